@@ -1,0 +1,133 @@
+"""Agent Adapter: write a tool once, and run every call to it through one executor."""
+
+from pkgutil import extend_path
+from typing import TYPE_CHECKING
+
+from agent_adapter._lazy import lazy_names
+
+# The other distributions install their modules inside this package.
+__path__ = extend_path(__path__, __name__)
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from ._calls import ToolCall, ToolResult
+    from ._context import Principal, ToolContext
+    from ._logs import enable_logging
+    from ._media import File, Image
+    from ._messages import LLMRequest, LLMResponse, Message, ToolDef, Usage
+    from ._tools._build import build_spec
+    from ._tools._from_schema import spec_from_schema
+    from ._tools._registry import Registry, default_registry, tool, wrap
+    from ._tools._spec import ToolSpec
+    from .approval import (
+        ApprovalDecision,
+        ApprovalRequest,
+        AutoApprove,
+        AutoDeny,
+        CallbackApproval,
+        Decision,
+        DeferredApproval,
+        MemoryApprovalStore,
+        SQLiteApprovalStore,
+    )
+    from .cache import MemoryCache
+    from .cost import Ledger, LedgerEntry, Prices
+    from .errors import AdapterError, ApprovalDenied, ApprovalPending, MissingDependency, ToolError
+    from .exec import (
+        Executor,
+        RunLimits,
+        Step,
+        acall,
+        call,
+        configure,
+        run_tool_loop,
+        set_default_executor,
+    )
+    from .hooks import BudgetHook, GuardrailHook, Hook, LoggingHook, RateLimitHook
+    from .integrations.discovery import attach
+    from .models import CallableModel, FallbackModel
+    from .runtime import run_sync
+    from .tracing import Event
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "._calls": "ToolCall ToolResult",
+            "._context": "Principal ToolContext",
+            "._logs": "enable_logging",
+            "._media": "File Image",
+            "._messages": "LLMRequest LLMResponse Message ToolDef Usage",
+            "._tools._build": "build_spec",
+            "._tools._from_schema": "spec_from_schema",
+            "._tools._registry": "Registry default_registry tool wrap",
+            "._tools._spec": "ToolSpec",
+            ".approval": "ApprovalDecision ApprovalRequest AutoApprove AutoDeny CallbackApproval Decision DeferredApproval MemoryApprovalStore SQLiteApprovalStore",
+            ".cache": "MemoryCache",
+            ".cost": "Ledger LedgerEntry Prices",
+            ".errors": "AdapterError ApprovalDenied ApprovalPending MissingDependency ToolError",
+            ".exec": "Executor RunLimits Step acall call configure run_tool_loop set_default_executor",
+            ".hooks": "BudgetHook GuardrailHook Hook LoggingHook RateLimitHook",
+            ".integrations.discovery": "attach",
+            ".models": "CallableModel FallbackModel",
+            ".runtime": "run_sync",
+            ".tracing": "Event",
+        },
+    )
+
+__all__ = [
+    "AdapterError",
+    "ApprovalDecision",
+    "ApprovalDenied",
+    "ApprovalPending",
+    "ApprovalRequest",
+    "AutoApprove",
+    "AutoDeny",
+    "BudgetHook",
+    "CallableModel",
+    "CallbackApproval",
+    "Decision",
+    "DeferredApproval",
+    "Event",
+    "Executor",
+    "FallbackModel",
+    "File",
+    "GuardrailHook",
+    "Hook",
+    "Image",
+    "LLMRequest",
+    "LLMResponse",
+    "Ledger",
+    "LedgerEntry",
+    "LoggingHook",
+    "MemoryApprovalStore",
+    "MemoryCache",
+    "Message",
+    "MissingDependency",
+    "Prices",
+    "Principal",
+    "RateLimitHook",
+    "Registry",
+    "RunLimits",
+    "SQLiteApprovalStore",
+    "Step",
+    "ToolCall",
+    "ToolContext",
+    "ToolDef",
+    "ToolError",
+    "ToolResult",
+    "ToolSpec",
+    "Usage",
+    "acall",
+    "attach",
+    "build_spec",
+    "call",
+    "configure",
+    "default_registry",
+    "enable_logging",
+    "run_sync",
+    "run_tool_loop",
+    "set_default_executor",
+    "spec_from_schema",
+    "tool",
+    "wrap",
+]

@@ -1,0 +1,80 @@
+"""A tool call and its outcome."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from agent_adapter._encoding import to_text
+from agent_adapter._media import File, Image, media_in
+from agent_adapter._record import Record
+from agent_adapter._tools._decode import decode_arguments
+from agent_adapter.errors import ErrorInfo
+
+ToolStatus = Literal["ok", "error", "denied", "pending", "cancelled"]
+
+
+class ToolCall(Record):
+    """One call of a tool, requested by a model or by the host."""
+
+    name: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    id: str = ""
+    malformed: str = ""
+    """Why the model's argument text could not be read; such a call never runs."""
+
+    @classmethod
+    def from_json(cls, name: str, text: str, *, id: str = "", cut_off: bool = False) -> Self:
+        """The call for a model's argument text; unreadable text gives a `malformed` call.
+
+        Args:
+            name: The tool's name.
+            text: The arguments as the model wrote them.
+            id: The model's id for the call.
+            cut_off: Whether the reply ended at its token limit, inside or just after this call.
+        """
+        try:
+            return cls(name=name, arguments=decode_arguments(text, cut_off=cut_off), id=id)
+        except ValueError as error:
+            return cls(name=name, id=id, malformed=str(error))
+
+
+@dataclass(slots=True)
+class ToolResult:
+    """The outcome of one call."""
+
+    call_id: str
+    name: str
+    status: ToolStatus
+    value: Any = None
+    error: ErrorInfo | None = None
+    exception: BaseException | None = field(default=None, repr=False, compare=False)
+    attempts: int = 0
+    cached: bool = False
+    latency_ms: float = 0.0
+    replayed: bool = False
+    """The call had already run, and this is its stored outcome."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether the call gave a value."""
+        return self.status == "ok"
+
+    @property
+    def text(self) -> str:
+        """What a model sees: the value, or `{"error": {"kind", "message"}}`."""
+        if self.error is None:
+            return to_text(self.value)
+        return to_text({"error": {"kind": self.error.kind, "message": self.error.message}})
+
+    @property
+    def parts(self) -> tuple[Image | File, ...]:
+        """The images and files in the value; `text` has a placeholder for each."""
+        return media_in(self.value)
+
+    @property
+    def approval_id(self) -> str:
+        """The approval that a pending or denied call is about, else an empty string."""
+        return str(self.error.details.get("approval_id", "")) if self.error else ""

@@ -1,0 +1,23 @@
+"""Checks of numeric settings, with errors that name the setting."""
+
+from __future__ import annotations
+
+import math
+
+from agent_adapter.errors import ConfigError
+
+
+def require_count(name: str, value: int, *, minimum: int = 1) -> int:
+    """`value`, if it is a whole number of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
+        raise ConfigError(f"{name} must be a whole number of at least {minimum}, got {value!r}")
+    return value
+
+
+def require_amount(name: str, value: float, *, allow_zero: bool = False) -> float:
+    """`value`, if it is a finite number above zero (or zero, where that is allowed)."""
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not is_number or not math.isfinite(value) or value < 0 or (value == 0 and not allow_zero):
+        bound = "of at least 0" if allow_zero else "above 0"
+        raise ConfigError(f"{name} must be a finite number {bound}, got {value!r}")
+    return value

@@ -1,0 +1,27 @@
+"""Exceptions with which a framework steers a run; they pass through the executor untouched."""
+
+from __future__ import annotations
+
+import asyncio
+
+from agent_adapter.errors import ConfigError
+
+_registered: tuple[type[BaseException], ...] = (asyncio.CancelledError,)
+
+
+def register_control_flow(*types: type[BaseException]) -> None:
+    """Let these exception types and their subclasses pass through the executor and its ports."""
+    global _registered
+    for kind in types:
+        if not (isinstance(kind, type) and issubclass(kind, BaseException)):
+            raise ConfigError(f"register_control_flow takes exception classes, got {kind!r}")
+    _registered = tuple(dict.fromkeys((*_registered, *types)))
+
+
+def is_control_flow(exc: BaseException) -> bool:
+    """Whether `exc` is a cancellation, a registered type, a LangGraph signal, or holds one."""
+    if isinstance(exc, BaseExceptionGroup):
+        return any(map(is_control_flow, exc.exceptions))
+    return isinstance(exc, _registered) or any(
+        base.__name__ == "GraphBubbleUp" for base in type(exc).__mro__
+    )

@@ -1,0 +1,42 @@
+"""Names that a package exports without importing them until they are used."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any
+
+from agent_adapter.errors import MissingDependency
+
+
+def lazy_names(
+    package: str,
+    homes: Mapping[str, str],
+    elsewhere: Mapping[str, tuple[str, str]] | None = None,
+) -> Callable[[str], Any]:
+    """A module `__getattr__` for `package`.
+
+    Args:
+        package: The module that exports the names.
+        homes: Module of this distribution -> its names, separated by spaces.
+        elsewhere: Name -> (the extra that brings it, its module).
+    """
+    local = {name: module for module, names in homes.items() for name in names.split()}
+
+    def load(name: str) -> Any:
+        if name in local:
+            module = import_module(local[name], package)
+        elif elsewhere and name in elsewhere:
+            extra, path = elsewhere[name]
+            try:
+                module = import_module(path)
+            except ModuleNotFoundError as error:
+                raise MissingDependency.for_extra(extra, name, module=error.name) from error
+        else:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        value = getattr(module, name)
+        setattr(sys.modules[package], name, value)
+        return value
+
+    return load

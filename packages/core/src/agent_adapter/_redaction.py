@@ -1,0 +1,102 @@
+"""Hiding the values of secret-named keys."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+MASK = "***"
+DEFAULT_REDACT = (
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "api_key",
+    "access_key",
+    "private_key",
+    "authorization",
+    "credential",
+    "cookie",
+    "card_number",
+    "cvv",
+)
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_MAX_DEPTH = 100
+# `max_tokens` and `input_tokens` are counts that a reviewer needs to see.
+_TOKEN_COUNT = re.compile(r"(max|min|num|total|input|output|prompt|completion|reasoning)tokens$")
+
+
+def _squash(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).lower()
+
+
+@lru_cache(maxsize=64)
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    needles = [needle for needle in map(_squash, patterns) if needle]
+
+    @lru_cache(maxsize=4096)
+    def is_secret(key: str) -> bool:
+        name = _squash(key)
+        if name in needles:
+            return True
+        name = _TOKEN_COUNT.sub("", name)
+        return any(needle in name for needle in needles)
+
+    return is_secret
+
+
+_is_secret_by_default = _matcher(DEFAULT_REDACT)
+
+
+def redact(
+    value: Any,
+    patterns: Iterable[str] = DEFAULT_REDACT,
+    *,
+    match: Callable[[str], bool] | None = None,
+) -> Any:
+    """A copy of `value` in which every secret-named key, at any depth, holds `***`.
+
+    A key is secret when it contains a pattern, ignoring case and punctuation, or when `match`,
+    which replaces the patterns, says so.
+    """
+    if match is None and patterns is DEFAULT_REDACT:
+        match = _is_secret_by_default
+    elif match is None:
+        match = _matcher((patterns,) if isinstance(patterns, str) else tuple(patterns))
+    return _redact(value, match, ())
+
+
+def _redact(value: Any, is_secret: Callable[[str], bool], parents: tuple[int, ...]) -> Any:
+    if type(value) in _SCALARS:
+        return value
+    if id(value) in parents or len(parents) > _MAX_DEPTH:
+        return MASK
+    parents = (*parents, id(value))
+    if type(value) is dict or isinstance(value, Mapping):
+        return {
+            key: MASK
+            if isinstance(key, str) and is_secret(key)
+            else (item if type(item) in _SCALARS else _redact(item, is_secret, parents))
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        items = [_redact(item, is_secret, parents) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value
+
+
+def unmask(edited: Any, original: Any) -> Any:
+    """`edited`, with the original secret wherever a reviewer left the mask in place."""
+    if isinstance(edited, dict) and isinstance(original, dict):
+        return {
+            key: original[key]
+            if item == MASK and key in original and _is_secret_by_default(key)
+            else unmask(item, original.get(key))
+            for key, item in edited.items()
+        }
+    if isinstance(edited, list) and isinstance(original, list) and len(edited) == len(original):
+        return [unmask(*pair) for pair in zip(edited, original, strict=True)]
+    return edited

@@ -1,0 +1,161 @@
+"""A SQLite file that threads, event loops and processes share."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from agent_adapter._checks import require_amount
+from agent_adapter.errors import ConfigError
+from agent_adapter.runtime._threads import in_thread
+
+T = TypeVar("T")
+_FORMATS = "CREATE TABLE IF NOT EXISTS aa_formats (name TEXT PRIMARY KEY, version INTEGER NOT NULL)"
+
+
+class Database:
+    """One store's tables in a private WAL file, with every commit synced to disk.
+
+    Several stores can share a file: each records its format version under its own `name`.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        name: str,
+        version: int,
+        schema: Sequence[str],
+        timeout: float,
+    ) -> None:
+        if os.fspath(path) in ("", ":memory:"):
+            raise ConfigError(f"the SQLite {name} store needs a file path; or use the memory store")
+        self.path = Path(path).expanduser().absolute()
+        self._timeout = require_amount("timeout", timeout)
+        self._lock = threading.Lock()
+        self._open: list[sqlite3.Connection] = []
+        weakref.finalize(self, _close_all, self._open).atexit = False
+        _databases.add(self)
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _create_private(self.path)
+            self._prepare(name, version, schema)
+        except (OSError, sqlite3.Error) as error:
+            raise ConfigError(f"cannot open {self.path} as the {name} store: {error}") from error
+        finally:
+            self.close()
+
+    async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `query` off the event loop."""
+        return await in_thread(self._run, query, "BEGIN")
+
+    async def write(self, change: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `change` off the event loop as one transaction, with no other writer."""
+        return await in_thread(self._run, change, "BEGIN IMMEDIATE")
+
+    def close(self) -> None:
+        """Close the connection; the next use opens another."""
+        with self._lock:
+            _close_all(self._open)
+
+    def _run(self, work: Callable[[sqlite3.Connection], T], begin: str) -> T:
+        with self._connection() as connection, connection:
+            connection.execute(begin)
+            return work(connection)
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            if not self._open:
+                self._open.append(
+                    sqlite3.connect(
+                        self.path, self._timeout, isolation_level=None, check_same_thread=False
+                    )
+                )
+                self._open[0].execute("PRAGMA synchronous=FULL")
+            yield self._open[0]
+
+    def _prepare(self, name: str, version: int, schema: Sequence[str]) -> None:
+        def is_current(connection: sqlite3.Connection) -> bool:
+            if not connection.execute("PRAGMA table_info(aa_formats)").fetchall():
+                return False
+            query = "SELECT version FROM aa_formats WHERE name = ?"
+            row = connection.execute(query, (name,)).fetchone()
+            if row and row[0] != version:
+                raise ConfigError(
+                    f"{self.path} holds {name} in format {row[0]}, and this release reads format "
+                    f"{version}: upgrade Agent Adapter. The file was left as it is"
+                )
+            return row is not None
+
+        def create(connection: sqlite3.Connection) -> None:
+            if not is_current(connection):
+                for statement in (_FORMATS, *schema):
+                    connection.execute(statement)
+                connection.execute("INSERT INTO aa_formats VALUES (?, ?)", (name, version))
+
+        exists = self._run(is_current, "BEGIN")
+        self._switch_to_wal()
+        if not exists:
+            self._run(create, "BEGIN IMMEDIATE")
+
+    def _switch_to_wal(self) -> None:
+        # SQLite does not wait for other processes here, whatever the busy timeout.
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                with self._connection() as connection:
+                    connection.execute("PRAGMA journal_mode=WAL").fetchall()
+                return
+            except sqlite3.OperationalError as error:
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.005)
+
+
+def _create_private(path: Path) -> None:
+    # Never reopen an existing file: closing any descriptor drops the process's SQLite locks.
+    try:
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except FileExistsError:
+        return
+
+
+def _close_all(connections: list[sqlite3.Connection]) -> None:
+    while connections:
+        connections.pop().close()
+
+
+_databases: weakref.WeakSet[Database] = weakref.WeakSet()
+_forking = threading.Lock()
+_held: list[Database] = []
+
+
+def _close_before_fork() -> None:
+    # A connection that crosses a fork makes the child believe in locks that it does not hold.
+    _forking.acquire()
+    _held.extend(_databases)
+    for database in _held:
+        database._lock.acquire()
+        _close_all(database._open)
+
+
+def _release_after_fork() -> None:
+    while _held:
+        _held.pop()._lock.release()
+    _forking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_close_before_fork,
+        after_in_parent=_release_after_fork,
+        after_in_child=_release_after_fork,
+    )

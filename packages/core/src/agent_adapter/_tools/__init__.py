@@ -1,0 +1,1 @@
+"""Turning functions and schemas into tools."""

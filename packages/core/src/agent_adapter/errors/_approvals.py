@@ -1,0 +1,105 @@
+"""Errors of asking for, storing and using approvals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ._base import AdapterError
+
+if TYPE_CHECKING:
+    from agent_adapter.approval import ApprovalRequest
+
+
+class AboutApproval(AdapterError):
+    """An error that concerns one approval, named in `approval_id`."""
+
+    approval_id: str = ""
+    _details = ("approval_id",)
+
+    def __init__(self, message: str = "", *, approval_id: str = "") -> None:
+        super().__init__(message)
+        self.approval_id = approval_id
+
+
+class ApprovalDenied(AboutApproval):
+    """The call was refused, by a reviewer or for want of one."""
+
+    kind = "approval-denied"
+    _details = ("tool", "reason", "approval_id")
+
+    def __init__(self, reason: str = "", *, tool: str = "", approval_id: str = "") -> None:
+        message = "approval denied" + (f" for tool {tool!r}" if tool else "")
+        super().__init__(message + (f": {reason}" if reason else ""), approval_id=approval_id)
+        self.reason = reason
+        self.tool = tool
+
+
+class ApprovalPending(AboutApproval):
+    """The call waits for a decision that arrives later; keep `approval_id` to resume it.
+
+    An agent tool can wait for several decisions: `requests` has them all, `request` the first.
+    """
+
+    kind = "approval-pending"
+    _details = ("tool", "approval_id")
+
+    def __init__(self, request: ApprovalRequest, *others: ApprovalRequest) -> None:
+        super().__init__(
+            f"tool {request.tool!r} has not run: it is waiting for approval",
+            approval_id=request.approval_id,
+        )
+        self.request = request
+        self.requests = (request, *others)
+        self.tool = request.tool
+        self.run_id = request.run_id
+        self.call_id = request.call_id
+
+
+class ApprovalNotFound(AboutApproval):
+    """No approval request has this id."""
+
+    kind = "approval-not-found"
+
+
+class ApprovalAlreadyDecided(AboutApproval):
+    """The request already has a decision, and the first one stands."""
+
+    kind = "approval-already-decided"
+
+
+class ApprovalAlreadyUsed(ApprovalDenied, ApprovalAlreadyDecided):
+    """Another resume used this decision; `in_doubt` is set while that call has no outcome."""
+
+    _details = (*ApprovalDenied._details, "in_doubt")
+
+    def __init__(self, *, tool: str = "", approval_id: str = "", in_doubt: bool = False) -> None:
+        reason = "approval already used by an earlier resume, whose outcome is stored"
+        if in_doubt:
+            reason = (
+                "approval already used by a concurrent request, or by one that crashed: "
+                "the call is in doubt until it finishes or is settled"
+            )
+        super().__init__(reason, tool=tool, approval_id=approval_id)
+        self.args = (f"tool {tool!r} was not run again: {reason}",)
+        self.in_doubt = in_doubt
+
+
+class ApprovalStoreCorrupt(AboutApproval):
+    """A stored approval is unreadable or disagrees with itself; its call does not run."""
+
+
+class ApprovalStoreFull(AdapterError):
+    """The store holds only open requests, so it has no room for another."""
+
+    kind = "approval-store-full"
+
+
+class RecoveryNeedsDecision(AdapterError):
+    """The `calls` started and left no outcome; a person must say what became of them."""
+
+    kind = "recovery-needs-decision"
+
+    def __init__(self, message: str = "", *, calls: Iterable[ApprovalRequest] = ()) -> None:
+        super().__init__(message)
+        self.calls = tuple(calls)

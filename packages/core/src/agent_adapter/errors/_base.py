@@ -1,0 +1,114 @@
+"""The root of the error hierarchy, and the errors of setting the product up."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import Field
+
+from agent_adapter._record import Record
+
+if TYPE_CHECKING:
+    from agent_adapter._messages import Message
+
+
+class ErrorInfo(Record):
+    """A JSON-safe description of a failure; it never holds input values."""
+
+    kind: str
+    message: str
+    exception: str = ""
+    retryable: bool = False
+    details: dict[str, Any] = Field(default_factory=dict)
+
+    @classmethod
+    def from_exception(cls, error: BaseException) -> Self:
+        """Describe `error`; of a foreign exception, only the class name is kept."""
+        name = type(error).__name__
+        if not isinstance(error, AdapterError):
+            return cls(kind=AdapterError.kind, message=name, exception=name)
+        details = {key: getattr(error, key, None) for key in error._details}
+        return cls(
+            kind=error.kind,
+            message=str(error),
+            exception=name,
+            retryable=error.retryable,
+            details={key: value for key, value in details.items() if value not in (None, "")},
+        )
+
+
+class AdapterError(Exception):
+    """The base of every error that Agent Adapter raises; `kind` tells them apart."""
+
+    kind: str = "internal-error"
+    retryable: bool = False
+    history: tuple[Message, ...] = ()
+    """The conversation so far, when this error ended a tool loop; pass it back to go on."""
+
+    _details: ClassVar[tuple[str, ...]] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The default calls __init__ with `args`, which breaks task queues for keyword arguments.
+        return _rebuild, (type(self), self.args), self.__dict__
+
+
+def _rebuild(cls: type[AdapterError], args: tuple[Any, ...]) -> AdapterError:
+    error = cls.__new__(cls)
+    error.args = args
+    if isinstance(error, ImportError):
+        error.msg = args[0]
+    return error
+
+
+class ConfigError(AdapterError):
+    """A setting is invalid."""
+
+    kind = "config-invalid"
+
+
+class MissingDependency(AdapterError, ModuleNotFoundError):
+    """A distribution that this call needs is not installed."""
+
+    kind = "missing-dependency"
+    extra: str = ""
+    _details = ("extra",)
+
+    @classmethod
+    def for_extra(cls, extra: str, needed_by: str, *, module: str | None = None) -> Self:
+        """The error for `needed_by`, with the command that installs `extra`."""
+        error = cls(
+            f"{needed_by} needs the agent-adapter-{extra} distribution and its dependencies: "
+            f'run `pip install ".[{extra}]"` in a checkout of Agent Adapter'
+        )
+        error.extra, error.name = extra, module
+        return error
+
+
+class IntegrationError(AdapterError):
+    """A framework integration is unknown or failed."""
+
+    kind = "integration-error"
+
+
+class AuthError(AdapterError):
+    """Authentication or authorisation failed."""
+
+    kind = "auth-error"
+
+
+class Unauthorized(AuthError):
+    """The caller has no valid credentials."""
+
+    kind = "unauthorized"
+
+
+class Forbidden(AuthError):
+    """The caller is known but lacks the permission."""
+
+    kind = "forbidden"
+
+
+class OptimiserError(AdapterError):
+    """The optimiser could not complete."""
+
+    kind = "optimiser-error"

@@ -1,0 +1,87 @@
+"""The hook base class."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ._invocations import LLMInvocation, NodeInvocation, ToolInvocation
+
+if TYPE_CHECKING:
+    from agent_adapter._calls import ToolResult
+    from agent_adapter._messages import LLMResponse
+
+
+@dataclass(frozen=True, slots=True)
+class ShortCircuit:
+    """Return it from `before_*` to skip the call, or from `on_*_error` to recover, with `value`."""
+
+    value: Any
+
+
+Verdict = ShortCircuit | None | Awaitable[ShortCircuit | None]
+Nothing = None | Awaitable[None]
+
+
+class Hook:
+    """Code that runs around calls. Override any phase, with `def` or `async def`.
+
+    A hook that raises stops the call, except in `on_*_end`, where it is only logged.
+    """
+
+    blocking: bool = True
+    """Sync methods run in a worker thread; if they never wait, set False to save the hop."""
+
+    def before_tool(self, inv: ToolInvocation, /) -> Verdict:
+        """Before approval; and again, with the same `inv`, if a reviewer edits the arguments."""
+        return None
+
+    def after_tool(self, inv: ToolInvocation, value: Any, /) -> Any:
+        """After a value, cached or not; return anything but None to replace it."""
+        return None
+
+    def on_tool_error(self, inv: ToolInvocation, error: BaseException, /) -> Verdict:
+        """After the function failed for good; never for a denial, a parked call or a block."""
+        return None
+
+    def on_tool_end(self, inv: ToolInvocation, result: ToolResult, /) -> Nothing:
+        """Once for every outcome, also where `before_tool` never ran."""
+        return None
+
+    def before_llm(self, inv: LLMInvocation, /) -> Verdict:
+        """Before a model call, and before the response cache."""
+        return None
+
+    def after_llm(self, inv: LLMInvocation, response: LLMResponse, /) -> Any:
+        """After a reply, cached or not; return an `LLMResponse` to replace it."""
+        return None
+
+    def on_llm_error(self, inv: LLMInvocation, error: BaseException, /) -> Verdict:
+        """After the model failed."""
+        return None
+
+    def on_llm_end(self, inv: LLMInvocation, result: LLMResponse | BaseException, /) -> Nothing:
+        """Once for every outcome: the reply, or what ended the call."""
+        return None
+
+    def before_node(self, inv: NodeInvocation, /) -> Verdict:
+        """Before a flow node."""
+        return None
+
+    def after_node(self, inv: NodeInvocation, value: Any, /) -> Any:
+        """After a flow node; return anything but None to replace its updates."""
+        return None
+
+    def on_node_error(self, inv: NodeInvocation, error: BaseException, /) -> Verdict:
+        """After a flow node failed."""
+        return None
+
+    def on_node_end(self, inv: NodeInvocation, result: Any, /) -> Nothing:
+        """Once for every outcome: the node's updates, or what ended it."""
+        return None
+
+
+def hook_name(hook: Hook) -> str:
+    """The hook's `name` attribute, or else the name of its class."""
+    return str(getattr(hook, "name", "") or type(hook).__name__)

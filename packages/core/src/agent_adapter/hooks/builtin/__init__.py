@@ -1,0 +1,1 @@
+"""The hooks that ship with the product."""

@@ -1,0 +1,17 @@
+"""Crossing between sync and async code, per-loop values, the current context and ids."""
+
+from ._bridge import LoopRunner, run_sync
+from ._current import current_context, use_context
+from ._ids import new_id
+from ._loop_local import LoopLocal
+from ._threads import call_off_loop
+
+__all__ = [
+    "LoopLocal",
+    "LoopRunner",
+    "call_off_loop",
+    "current_context",
+    "new_id",
+    "run_sync",
+    "use_context",
+]

@@ -1,0 +1,91 @@
+"""Trace events and their catalogue."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter.errors import ConfigError
+
+if TYPE_CHECKING:
+    from agent_adapter._context import ToolContext
+
+
+class EventType:
+    """The types of the product's own events; any other type starts with `custom.`."""
+
+    TOOL_START = "tool.start"
+    TOOL_PROGRESS = "tool.progress"
+    TOOL_RETRY = "tool.retry"
+    TOOL_FINISH = "tool.finish"
+    TOOL_ERROR = "tool.error"
+    APPROVAL_REQUESTED = "approval.requested"
+    APPROVAL_DECIDED = "approval.decided"
+    APPROVAL_SETTLED = "approval.settled"
+    CACHE_HIT = "cache.hit"
+    CACHE_MISS = "cache.miss"
+    LLM_START = "llm.start"
+    LLM_FINISH = "llm.finish"
+    LLM_ERROR = "llm.error"
+    LLM_FALLBACK = "llm.fallback"
+    BUDGET_EXCEEDED = "budget.exceeded"
+    GUARDRAIL_BLOCKED = "guardrail.blocked"
+    LOOP_START = "loop.start"
+    LOOP_FINISH = "loop.finish"
+
+
+REQUIRED_DATA: dict[str, frozenset[str]] = {
+    EventType.TOOL_START: frozenset({"tool"}),
+    EventType.TOOL_PROGRESS: frozenset({"done", "total", "message"}),
+    EventType.TOOL_RETRY: frozenset({"tool", "attempt", "delay_s", "error_kind"}),
+    EventType.TOOL_FINISH: frozenset({"tool", "status", "latency_ms", "attempts", "cached"}),
+    EventType.TOOL_ERROR: frozenset({"tool", "status", "latency_ms", "attempts", "error_kind"}),
+    EventType.APPROVAL_REQUESTED: frozenset({"tool", "approval_id"}),
+    EventType.APPROVAL_DECIDED: frozenset({"tool", "approval_id", "approved", "decided_by"}),
+    EventType.APPROVAL_SETTLED: frozenset({"tool", "approval_id", "status", "decided_by"}),
+    EventType.CACHE_HIT: frozenset({"kind"}),
+    EventType.CACHE_MISS: frozenset({"kind"}),
+    EventType.LLM_START: frozenset({"provider", "model", "stage"}),
+    EventType.LLM_FINISH: frozenset({"provider", "model", "latency_ms", "usage", "cost_usd"}),
+    EventType.LLM_ERROR: frozenset({"provider", "model", "latency_ms", "error_kind"}),
+    EventType.LLM_FALLBACK: frozenset({"from_model", "to_model", "error_kind"}),
+    EventType.BUDGET_EXCEEDED: frozenset({"budget", "scope", "spent_usd", "max_usd", "action"}),
+    EventType.GUARDRAIL_BLOCKED: frozenset({"stage", "reason"}),
+    EventType.LOOP_START: frozenset({"stage"}),
+    EventType.LOOP_FINISH: frozenset({"stage", "finish", "steps"}),
+}
+"""Event type -> the keys that its `data` always has."""
+
+CONTENT_KEYS = frozenset({"arguments", "result", "text"})
+"""The keys of `data` that hold what users and tools wrote; sinks keep them only on request."""
+
+
+@dataclass(slots=True)
+class Event:
+    """Something that happened in a run."""
+
+    type: str
+    run_id: str = ""
+    call_id: str = ""
+    parent_id: str = ""
+    ts: float = field(default_factory=time.time)
+    data: Mapping[str, Any] = field(default_factory=dict)
+    owner: str = ""
+    """The `ToolContext.owner` of the run: two callers may choose the same run id."""
+
+
+def make_event(
+    type: str, ctx: ToolContext | None = None, *, call_id: str | None = None, **data: Any
+) -> Event:
+    """An event with the ids of `ctx`; an explicit `call_id` makes `ctx.call_id` the parent."""
+    if type not in REQUIRED_DATA and not type.startswith("custom."):
+        raise ConfigError(f"unknown event type {type!r}: use an EventType, or 'custom.{type}'")
+    if ctx is None:
+        return Event(type, "", call_id or "", "", time.time(), data)
+    if call_id is None or call_id == ctx.call_id:
+        return Event(
+            type, ctx.run_id, ctx.call_id, ctx.parent_call_id, time.time(), data, ctx.owner
+        )
+    return Event(type, ctx.run_id, call_id, ctx.call_id, time.time(), data, ctx.owner)

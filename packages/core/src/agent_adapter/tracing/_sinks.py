@@ -1,0 +1,136 @@
+"""Where events go. A sink that fails is logged, and the call goes on."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Protocol, runtime_checkable
+
+from agent_adapter._checks import require_count
+from agent_adapter._logs import log_failure
+from agent_adapter._redaction import redact
+from agent_adapter.errors import ConfigError
+
+from ._events import CONTENT_KEYS, Event
+
+_log = logging.getLogger("agent_adapter.tracing")
+
+
+@runtime_checkable
+class EventSink(Protocol):
+    """Receives events, from any thread; `emit` must not block."""
+
+    def emit(self, event: Event, /) -> None: ...
+
+
+def emit(sink: EventSink | None, event: Event) -> None:
+    """Send `event` to `sink`, if there is one; it never raises."""
+    if sink is not None:
+        try:
+            sink.emit(event)
+        except Exception as error:
+            log_failure(_log, f"event sink {type(sink).__name__}", error)
+
+
+def _checked(sink: EventSink) -> EventSink:
+    if isinstance(sink, type) or not isinstance(sink, EventSink):
+        raise ConfigError(
+            f"an event sink is an object with emit(event), got {type(sink).__name__}; "
+            "wrap a function in CallbackEventSink"
+        )
+    return sink
+
+
+class EventLog:
+    """Keeps the latest `max_events` events in memory."""
+
+    def __init__(self, *, max_events: int = 10000) -> None:
+        self._events: deque[Event] = deque(maxlen=require_count("max_events", max_events))
+
+    def emit(self, event: Event) -> None:
+        self._events.append(event)
+
+    @property
+    def events(self) -> list[Event]:
+        """The kept events, oldest first."""
+        return list(self._events)
+
+    def of_type(self, *types: str) -> list[Event]:
+        """The kept events of these types, oldest first."""
+        return [event for event in self.events if event.type in types]
+
+    def clear(self) -> None:
+        """Forget every event."""
+        self._events.clear()
+
+    def __iter__(self) -> Iterator[Event]:
+        return iter(self.events)
+
+
+class CallbackEventSink:
+    """Calls `fn(event)` for each event."""
+
+    def __init__(self, fn: Callable[[Event], None]) -> None:
+        if not callable(fn) or inspect.iscoroutinefunction(fn):
+            raise ConfigError("CallbackEventSink takes a sync function; queue slow or async work")
+        self._fn = fn
+
+    def emit(self, event: Event) -> None:
+        try:
+            self._fn(event)
+        except Exception as error:
+            log_failure(_log, "an event callback", error)
+
+
+class FanoutSink:
+    """Sends each event to every sink, in order."""
+
+    def __init__(self, *sinks: EventSink) -> None:
+        self.sinks = tuple(map(_checked, sinks))
+
+    def emit(self, event: Event) -> None:
+        for sink in self.sinks:
+            emit(sink, event)
+
+
+class SinkHub(FanoutSink):
+    """An executor's sink, which stays the same object while sinks come and go."""
+
+    def __init__(self, base: EventSink | None = None, extra: tuple[EventSink, ...] = ()) -> None:
+        super().__init__(*(() if base is None else (base,)), *extra)
+        self._lock = threading.Lock()
+
+    def add(self, sink: EventSink) -> None:
+        """Send later events to `sink` too; adding it again changes nothing."""
+        with self._lock:
+            if not any(known is sink for known in self.sinks):
+                self.sinks = (*self.sinks, _checked(sink))
+
+    def remove(self, sink: EventSink) -> None:
+        """Stop sending events to `sink`."""
+        with self._lock:
+            self.sinks = tuple(known for known in self.sinks if known is not sink)
+
+
+class LoggingSink:
+    """Logs each event at `level`; content appears only with `capture_content`, and at DEBUG."""
+
+    def __init__(
+        self,
+        logger: logging.Logger | None = None,
+        *,
+        level: int = logging.DEBUG,
+        capture_content: bool = False,
+    ) -> None:
+        self._logger = logger or _log
+        self._level = level
+        self._hidden = frozenset() if capture_content and level <= logging.DEBUG else CONTENT_KEYS
+
+    def emit(self, event: Event) -> None:
+        if self._logger.isEnabledFor(self._level):
+            data = redact({k: v for k, v in event.data.items() if k not in self._hidden})
+            line = "%s run=%r call=%r %r"
+            self._logger.log(self._level, line, event.type, event.run_id, event.call_id, data)

@@ -1,0 +1,104 @@
+"""What the monorepo holds, and the parts of the root pyproject.toml that follow from it.
+
+Run it after adding a distribution; `--check` changes nothing and fails when the file is stale.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PREFIX = "agent-adapter-"
+# Their pins exclude each other's, and those of the current vendor SDKs.
+LONERS = ("crewai", "camel", "semantic-kernel")
+# These bring no vendor SDK, framework or server, so they fit every environment.
+NEUTRAL = ("core", "testing", "context", "policy", "cli")
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str
+    siblings: tuple[str, ...]
+    requirements: tuple[str, ...]
+
+    @property
+    def folder(self) -> Path:
+        return ROOT / "packages" / self.name
+
+
+def distributions() -> dict[str, Distribution]:
+    found = {}
+    for file in sorted(ROOT.glob("packages/*/pyproject.toml")):
+        needs = tomllib.loads(file.read_text("utf-8"))["project"]["dependencies"]
+        ours = [need for need in needs if need.startswith(PREFIX)]
+        siblings = tuple(re.split(r"[\[=]", need.removeprefix(PREFIX))[0] for need in ours)
+        others = tuple(need for need in needs if need not in ours)
+        found[file.parent.name] = Distribution(file.parent.name, siblings, others)
+    return found
+
+
+def with_siblings(name: str) -> list[str]:
+    """`name` and every distribution of ours that it needs, directly or not."""
+    known = distributions()
+    needed = [name]
+    for current in needed:
+        needed += [sibling for sibling in known[current].siblings if sibling not in needed]
+    return needed
+
+
+def environments() -> dict[str, list[str]]:
+    """The fewest environments that cover every distribution, with what each one holds."""
+    names = list(distributions())
+    neutral = [name for name in names if name in NEUTRAL]
+    alone = {name: [*neutral, name] for name in LONERS if name in names}
+    return {"main": [name for name in names if name not in LONERS], **alone}
+
+
+def _extra(name: str, members: list[str]) -> str:
+    # Every sibling is named by path: an installer would look for a bare name on the public index.
+    lines = [f'    "{PREFIX}{m} @ {{root:uri}}/packages/{m}",\n' for m in members if m != "core"]
+    return f"{name} = [\n{''.join(lines)}]\n"
+
+
+def _generated_blocks() -> dict[str, str]:
+    names = list(distributions())
+    extras = [_extra(name, with_siblings(name)) for name in names if name != "core"]
+    loners = [name for name in LONERS if name in names]
+    rivals = [*(n for n in names if n not in NEUTRAL and n not in LONERS), "all"] if loners else []
+    sets = [", ".join(f'{{ extra = "{n}" }}' for n in (rival, *loners)) for rival in rivals]
+    return {
+        "extras": "".join([*extras, _extra("all", environments()["main"])]),
+        "conflicts": "conflicts = [\n" + "".join(f"    [{s}],\n" for s in sets) + "]\n",
+        "sources": "".join(
+            f'{PREFIX}{n} = {{ path = "packages/{n}", editable = true }}\n' for n in names
+        ),
+        "mypy_path": "mypy_path = [\n"
+        + "".join(f'    "packages/{n}/src",\n' for n in names)
+        + "]\n",
+    }
+
+
+def main() -> int:
+    file = ROOT / "pyproject.toml"
+    current = file.read_text("utf-8")
+    blocks = _generated_blocks()
+    wanted = re.sub(
+        r"(# begin generated: (\w+)\n).*?(# end generated)",
+        lambda found: found[1] + blocks[found[2]] + found[3],
+        current,
+        flags=re.S,
+    )
+    if "--check" not in sys.argv:
+        file.write_text(wanted, "utf-8")
+    elif wanted != current:
+        print("pyproject.toml is stale: run `python scripts/workspace.py`", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
