@@ -1,0 +1,62 @@
+"""Checking a reply against the request's output schema."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, NoReturn
+
+from agent_adapter._messages import LLMRequest, LLMResponse
+from agent_adapter.errors import ModelContentFiltered, ModelError, ModelOutputInvalid
+
+_FENCE = re.compile(r"```[a-zA-Z]*(.*)```", re.DOTALL)
+_MAX_FAULTS = 10
+
+
+def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
+    """`response` with `parsed` set, if it is the final reply to a request with an output schema.
+
+    The JSON may be inside a code fence. A reply that already has `parsed` is left as it is.
+
+    Raises:
+        ModelOutputInvalid: The text is not JSON, or does not match; `usage` is what it cost.
+    """
+    schema = request.output_schema
+    if schema is None or response.tool_calls or response.parsed is not None:
+        return response
+    from agent_adapter.schema import SchemaValidator
+
+    def fail(problem: str, kind: type[ModelError] = ModelOutputInvalid) -> NoReturn:
+        raise kind(
+            f"the reply of model {response.model!r} is not a valid {schema.name!r}: {problem}",
+            provider=response.provider,
+            model=response.model,
+            usage=response.usage,
+        ) from None
+
+    try:
+        value = _parse(response.text)
+    except (ValueError, RecursionError):
+        if response.finish_reason == "content_filter":
+            fail("the provider's content filter stopped it", ModelContentFiltered)
+        if response.finish_reason == "length":
+            fail("it was cut off at the token limit; raise max_output_tokens")
+        fail("it is not JSON" if response.text.strip() else "it is empty")
+    validator = SchemaValidator(schema.json_schema)
+    value = validator.repair(value)
+    if faults := validator.errors(value):
+        fail("; ".join(map(str, faults[:_MAX_FAULTS])))
+    return response._with(parsed=value)
+
+
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text, parse_constant=_refuse_constant)
+    except ValueError:
+        if (fenced := _FENCE.search(text)) is None:
+            raise
+        return json.loads(fenced[1], parse_constant=_refuse_constant)
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")

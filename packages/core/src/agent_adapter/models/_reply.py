@@ -1,0 +1,76 @@
+"""Building a reply, and replaying a whole one as a stream."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+from agent_adapter._calls import ToolCall
+from agent_adapter._encoding import to_text
+from agent_adapter._messages import (
+    FinishReason,
+    LLMRequest,
+    LLMResponse,
+    Message,
+    ProviderRaw,
+    Usage,
+)
+
+from ._port import PartialOutput, StreamDone, StreamEvent, TextDelta, ToolCallDelta
+
+R = TypeVar("R", Message, LLMResponse)
+_MESSAGE = dict(Message(role="assistant"))
+_RESPONSE = dict(LLMResponse(provider="", model="", message=Message(role="assistant")))
+_ALL_FIELDS = {Message: set(_MESSAGE), LLMResponse: set(_RESPONSE)}
+_assign = object.__setattr__
+
+
+def make_response(
+    *,
+    provider: str,
+    model: str,
+    text: str = "",
+    tool_calls: Iterable[ToolCall] = (),
+    usage: Usage | None = None,
+    finish_reason: FinishReason = "stop",
+    raw_finish_reason: str = "",
+    id: str = "",
+    raw: ProviderRaw | None = None,
+) -> LLMResponse:
+    """A reply with its history message. The arguments are trusted, not validated.
+
+    With tool calls, a `finish_reason` of `stop` becomes `tool_calls`.
+    """
+    calls = tuple(tool_calls)
+    message = _MESSAGE.copy()
+    message["content"], message["tool_calls"], message["raw"] = text, calls, raw
+    reply = _RESPONSE.copy()
+    reply["provider"], reply["model"], reply["id"] = provider, model, id
+    reply["text"], reply["tool_calls"], reply["message"] = text, calls, _record(Message, message)
+    reply["finish_reason"] = "tool_calls" if calls and finish_reason == "stop" else finish_reason
+    reply["raw_finish_reason"] = raw_finish_reason
+    if usage is not None:
+        reply["usage"] = usage
+    return _record(LLMResponse, reply)
+
+
+def _record(cls: type[R], fields: dict[str, Any]) -> R:
+    # Every step of a tool loop comes here; this is twice as fast as validating or copying.
+    record = object.__new__(cls)
+    _assign(record, "__dict__", fields)
+    _assign(record, "__pydantic_fields_set__", _ALL_FIELDS[cls])
+    _assign(record, "__pydantic_extra__", None)
+    _assign(record, "__pydantic_private__", None)
+    return record
+
+
+def response_events(request: LLMRequest, response: LLMResponse) -> Iterator[StreamEvent]:
+    """The stream of a reply that is already whole."""
+    if response.text:
+        yield TextDelta(text=response.text)
+    for index, call in enumerate(response.tool_calls):
+        arguments = to_text(call.arguments)
+        yield ToolCallDelta(index=index, id=call.id, name=call.name, arguments_delta=arguments)
+    if request.output_schema is not None and response.parsed is not None:
+        yield PartialOutput(value=response.parsed)
+    yield StreamDone(response=response)
