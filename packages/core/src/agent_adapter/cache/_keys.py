@@ -1,0 +1,60 @@
+"""Cache keys: a readable prefix, then a digest that hides everything which varies."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from agent_adapter._digest import digest
+from agent_adapter.errors import ConfigError
+
+from ._fingerprint import fingerprint
+
+if TYPE_CHECKING:
+    from agent_adapter._messages import LLMRequest
+
+KEY_VERSION = 1
+CacheScope = Literal["run", "thread", "global"]
+_NO_EFFECT_ON_REPLY = {"stream", "stage", "metadata", "response_cache"}
+_ANY_OBJECT = {"extra", "compression"}
+
+
+def tool_key(
+    namespace: str,
+    tool: str,
+    args: Mapping[str, Any],
+    *,
+    scope: CacheScope,
+    run_id: str,
+    thread_id: str,
+    owner: str = "",
+) -> str:
+    """The key of a tool's result; "" if the scope needs a run or thread id that is missing."""
+    if scope == "global":
+        owner = within = ""
+    elif scope not in ("run", "thread"):
+        raise ConfigError(f"a cache scope is 'run', 'thread' or 'global', got {scope!r}")
+    elif not (within := run_id if scope == "run" else thread_id):
+        return ""
+    material = digest([tool, owner, within, dict(args)])
+    return f"{namespace}:v{KEY_VERSION}:tool:{tool}:{scope}:{material}"
+
+
+def llm_key(
+    namespace: str,
+    request: LLMRequest,
+    *,
+    provider: str,
+    model: str,
+    fields: Mapping[str, Any],
+    owner: str = "",
+) -> str:
+    """The key of a model's reply; `fields` are the port's settings that change it."""
+    asked = request.model_dump(exclude=_NO_EFFECT_ON_REPLY | _ANY_OBJECT)
+    settings = fingerprint([dict(fields), request.extra, request.compression])
+    return f"{namespace}:v{KEY_VERSION}:llm:{digest([owner, provider, model, asked, settings])}"
+
+
+def gcache_key(namespace: str, model: str, prefix_digest: str) -> str:
+    """The key under which to keep the name of Gemini's cached content for a prompt prefix."""
+    return f"{namespace}:v{KEY_VERSION}:gcache:{model}:{prefix_digest}"

@@ -1,0 +1,55 @@
+"""The protocol of a cache, and using one so that its failures are only misses."""
+
+from __future__ import annotations
+
+import logging
+from typing import Protocol, runtime_checkable
+
+from agent_adapter._logs import log_failure
+from agent_adapter.errors import ConfigError
+
+from ._envelope import Envelope, decode
+
+log = logging.getLogger("agent_adapter.cache")
+
+
+@runtime_checkable
+class CachePort(Protocol):
+    """Bytes by key. It is used from any thread and event loop, and may forget at any time."""
+
+    async def get(self, key: str, /) -> bytes | None:
+        """The value, or None if there is none or it has expired."""
+
+    async def set(self, key: str, value: bytes, /, ttl: float | None = None) -> None:
+        """Replace the value and its lifetime: `ttl` seconds, or no limit for None."""
+
+    async def delete(self, key: str, /) -> None:
+        """Forget the value, if there is one."""
+
+
+def checked_port(port: CachePort) -> CachePort:
+    """`port`, if it is a `CachePort`."""
+    if isinstance(port, type) or not isinstance(port, CachePort):
+        raise ConfigError(
+            "a cache is an object with async get, set and delete, such as MemoryCache(); "
+            f"got {type(port).__name__}"
+        )
+    return port
+
+
+async def read(port: CachePort, key: str, kind: str) -> Envelope | None:
+    """The envelope under `key`; None for a miss or a failure."""
+    try:
+        data = await port.get(key) if key else None
+    except Exception as error:
+        log_failure(log, f"cache {type(port).__name__}.get", error)
+        return None
+    return None if data is None else decode(data, kind)
+
+
+async def write(port: CachePort, key: str, data: bytes, ttl: float | None) -> None:
+    """Store `data`; a failure is only logged."""
+    try:
+        await port.set(key, data, ttl)
+    except Exception as error:
+        log_failure(log, f"cache {type(port).__name__}.set", error)

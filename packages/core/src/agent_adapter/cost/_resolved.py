@@ -1,0 +1,82 @@
+"""The rates that apply to one call, and the protocol of what finds them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from datetime import date
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+if TYPE_CHECKING:
+    from agent_adapter._messages import Usage
+
+    from ._entry import LedgerEntry
+
+When = date | float | None
+"""A `datetime` (UTC if it has no zone), a `date`, seconds since the epoch, or None for now."""
+
+
+@dataclass(frozen=True, slots=True)
+class ResolvedPrice:
+    """One model's rates for one prompt size and moment; token rates are USD per million."""
+
+    model: str
+    provider: str
+    input: float
+    cached_input: float
+    cache_write: float
+    cache_write_by_ttl: Mapping[str, float]
+    output: float
+    version: str
+    per_call: float = 0.0
+    per_second: float = 0.0
+    free: bool = False
+    _: KW_ONLY
+    reasoning: float | None = None
+    """The rate of reasoning tokens, where it is not that of other output."""
+    per_unit: float | None = None
+    """USD for each of `Usage.units`. Without it, a unit is a million input tokens."""
+
+    def cost(
+        self, usage: Usage | LedgerEntry | None = None, *, seconds: float = 0.0, calls: int = 1
+    ) -> float:
+        """The USD for `calls` calls that used `usage` and took `seconds` between them."""
+        if self.free:
+            return 0.0
+        cost = self.per_call * calls + self.per_second * max(seconds, 0.0)
+        if usage is None:
+            return cost
+        if self.per_unit is not None:
+            cost += usage.units * self.per_unit
+        elif not usage.input_tokens:
+            cost += usage.units * self.input
+        return cost + (self._input_cost(usage) + self._output_cost(usage)) / 1e6
+
+    def _input_cost(self, usage: Usage | LedgerEntry) -> float:
+        by_ttl, rates = usage.cache_write_by_ttl, self.cache_write_by_ttl
+        other_writes = max(usage.cache_write_input_tokens - sum(by_ttl.values()), 0)
+        return (
+            usage.input_tokens * self.input
+            + usage.cached_input_tokens * self.cached_input
+            + other_writes * self.cache_write
+            + sum(tokens * rates.get(ttl, self.cache_write) for ttl, tokens in by_ttl.items())
+        )
+
+    def _output_cost(self, usage: Usage | LedgerEntry) -> float:
+        if self.reasoning is None:
+            return usage.output_tokens * self.output
+        thought = min(usage.reasoning_tokens, usage.output_tokens)
+        return thought * self.reasoning + (usage.output_tokens - thought) * self.output
+
+
+@runtime_checkable
+class PriceTable(Protocol):
+    """Finds rates. It is called on the event loop, so it must not wait."""
+
+    def resolve(
+        self, model: str, *, provider: str = "", input_tokens: int = 0, at: When = None
+    ) -> ResolvedPrice | None:
+        """The rates of `model` for a prompt of `input_tokens`; None if they are unknown."""
+
+    def resolve_tool(self, name: str) -> ResolvedPrice | None:
+        """The rates of a tool; None if it has none, and so costs nothing."""
