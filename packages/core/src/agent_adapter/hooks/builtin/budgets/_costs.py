@@ -1,0 +1,86 @@
+"""What a finished call costs a budget. None stands for an unknown cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from agent_adapter._calls import ToolResult
+from agent_adapter._context import ToolContext
+from agent_adapter._messages import LLMResponse, Usage
+from agent_adapter.cost import LedgerEntry, PriceTable
+from agent_adapter.cost._ledger import ApiEntries, default_prices
+from agent_adapter.errors import ModelError, ModelTimeout
+
+from ..._invocations import LLMInvocation, ToolInvocation
+
+_NO_USAGE = Usage()
+
+
+def tool_costs(
+    inv: ToolInvocation, result: ToolResult, prices: PriceTable | None, watched: ApiEntries | None
+) -> list[float | None]:
+    """The call's own cost, and that of each service which the tool recorded under its call id."""
+    if not result.attempts or result.replayed:
+        return []
+    own = inv.cost_usd or 0.0
+    if not own and prices is not None and (price := prices.resolve_tool(inv.spec.name)):
+        own = price.cost(seconds=result.latency_ms / 1000, calls=result.attempts)
+    return [own, *(_service_cost(entry, prices) for entry in _services(inv.ctx, watched))]
+
+
+def _services(ctx: ToolContext, watched: ApiEntries | None) -> list[LedgerEntry]:
+    if watched is not None:
+        entries = list(watched.values())
+    else:
+        entries = [] if ctx.ledger is None else ctx.ledger.entries(ctx.run_id, call_id=ctx.call_id)
+    return [entry for entry in entries if entry.kind == "api" and entry.owner in ("", ctx.owner)]
+
+
+def _service_cost(entry: LedgerEntry, prices: PriceTable | None) -> float | None:
+    if entry.cost_usd is not None or prices is None:
+        return entry.cost_usd
+    price = prices.resolve(entry.model, provider=entry.provider, input_tokens=entry.input_tokens)
+    return None if price is None else price.cost(entry, seconds=entry.latency_ms / 1000)
+
+
+def model_costs(
+    inv: LLMInvocation, result: LLMResponse | BaseException, prices: PriceTable | None
+) -> list[float | None]:
+    """The cost of a model call; empty if the provider billed nothing."""
+    reply = inv.billed
+    if inv.cost_usd:
+        return [inv.cost_usd]
+    if reply is None:
+        return [None] if _may_have_been_billed(inv, result) else []
+    prompt = reply.usage.total_input_tokens
+    found = (
+        table.resolve(name, provider=reply.provider, input_tokens=prompt)
+        for table in _tables(inv.ctx, prices)
+        for name in (reply.model, inv.model)
+    )
+    price = next(filter(None, found), None)
+    if price is None:
+        return [inv.cost_usd]
+    cost = price.cost(reply.usage, seconds=reply.latency_ms / 1000)
+    is_unreported = not cost and not price.free and reply.usage == _NO_USAGE
+    return [None if is_unreported else cost]
+
+
+def _may_have_been_billed(inv: LLMInvocation, result: LLMResponse | BaseException) -> bool:
+    """Whether the provider may have worked on a reply that never arrived whole."""
+    if isinstance(result, ModelError):
+        return isinstance(result, ModelTimeout) or inv.request.stream
+    return not isinstance(result, LLMResponse | Exception)
+
+
+def is_priced(inv: LLMInvocation, prices: PriceTable | None) -> bool:
+    """Whether some table knows the model that is about to be called."""
+    tables = _tables(inv.ctx, prices)
+    return any(table.resolve(inv.model, provider=inv.provider) for table in tables)
+
+
+def _tables(ctx: ToolContext, prices: PriceTable | None) -> Iterator[PriceTable]:
+    for table in (getattr(ctx.ledger, "prices", None), prices):
+        if table is not None:
+            yield table
+    yield default_prices()

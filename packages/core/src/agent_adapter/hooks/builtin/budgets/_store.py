@@ -1,0 +1,83 @@
+"""The protocol of a budget store, and the rule by which every store admits a call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+LATE_SETTLE_S = 7 * 86400.0
+"""For how long after it expires a hold can still be settled."""
+_NANOS = 10**9
+MAX_NANOS = 9 * 10**18  # fits a 64-bit column
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hold:
+    """Money set aside in one account while one call runs."""
+
+    key: str
+    """The account: one budget, for one scope, in one period."""
+    id: str
+    usd: float
+    expires_at: float
+    """When it stops counting, in seconds since the epoch."""
+    period_end: float | None = None
+    """When the account stops being used, if it has a period."""
+    recoverable: bool = False
+    """The caller keeps the account's total too, and passes it as `floor_usd`."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reservation:
+    """A store's answer to `reserve`."""
+
+    granted: bool
+    spent_usd: float
+    """What the account has spent, and at least the floor."""
+    held_usd: float
+    """What other calls in flight hold."""
+
+
+@runtime_checkable
+class BudgetStore(Protocol):
+    """Counts spend by account. Each method is one atomic step, exact to a billionth of a dollar."""
+
+    async def reserve(
+        self, hold: Hold, /, *, max_usd: float | None, now: float, floor_usd: float = 0.0
+    ) -> Reservation:
+        """Keep `hold`, in place of any with its key and id, if the account has room for it.
+
+        There is room if `max_usd` is None, or if spend plus the other unexpired holds is below
+        `max_usd` and adding `hold.usd` does not pass it. Spend counts as at least `floor_usd`.
+        The floor is stored as the spend only when there is no other unexpired hold, since it may
+        include a call that is about to be settled.
+        """
+
+    async def settle(self, hold: Hold, cost_usd: float, /, *, now: float) -> float:
+        """Turn the hold into `cost_usd` of spend, and return the account's spend.
+
+        It works for a week after the hold expired, and adds nothing if the hold is gone, so it
+        is safe to repeat.
+        """
+
+    async def release(self, hold: Hold, /) -> None:
+        """Drop the hold, if it is there."""
+
+    async def spent(self, key: str, /) -> float:
+        """The account's spend, without its holds; 0 for an unknown one."""
+
+
+def to_nanos(usd: float) -> int:
+    """Whole billionths of a dollar, which add up exactly where floats would not."""
+    return round(min(usd * _NANOS, MAX_NANOS))
+
+
+def to_usd(nanos: float) -> float:
+    return nanos / _NANOS
+
+
+def admit(spent: int, held: int, wanted: int, max_usd: float | None) -> Reservation:
+    """The answer to a request for `wanted`; the first three are in billionths."""
+    left = None if max_usd is None else to_nanos(max_usd) - spent - held
+    granted = left is None or (left > 0 and wanted <= left)
+    return Reservation(granted=granted, spent_usd=to_usd(spent), held_usd=to_usd(held))
