@@ -1,0 +1,129 @@
+"""Tools from Python functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from agent_adapter.errors import SchemaNotPortable, ToolDefinitionError
+from agent_adapter.schema._names import is_safe_name
+
+from ._callables import Source
+from ._docstrings import parse_docstring
+from ._options import POLICY, function_problems, identity_problems, option_problems, unknown_options
+from ._plain import is_plain
+from ._signature import Signature
+from ._spec import ToolSpec
+
+_OPTIONS = (
+    *POLICY,
+    *("name", "description", "fixed", "hide", "rename", "result", "args_model"),
+    *("context_param", "returns"),
+)
+
+
+def build_spec(
+    func: Callable[..., Any],
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    hide: Iterable[str] | str = (),
+    rename: Mapping[str, str] | None = None,
+    result: Callable[[Any], Any] | None = None,
+    args_model: type[BaseModel] | None = None,
+    **policy: Any,
+) -> ToolSpec:
+    """Make a tool from a function, without registering it.
+
+    Args:
+        func: A function, bound method, partial or callable object; sync or async.
+        name: Replaces the function's name.
+        description: Replaces the docstring's text.
+        fixed: Values for parameters that the model never sees.
+        hide: Parameters that the model never sees, and that keep their defaults.
+        rename: A parameter's name -> the name that the model sees.
+        result: Turns the function's value into the tool's.
+        args_model: Replaces the signature; its fields are passed as keywords.
+        **policy: Other fields of `ToolSpec`, such as `confirm` or `timeout`.
+
+    Raises:
+        ToolDefinitionError: With every fault of the definition in `problems`.
+        SchemaNotPortable: The schema is not portable, and `portable=False` was not given.
+    """
+    if not callable(func):
+        hint = "; a name goes in name=" if isinstance(func, str) else ""
+        problem = f"expected a function, got {type(func).__name__}{hint}"
+        raise ToolDefinitionError("cannot define a tool", problems=[problem])
+    source = Source(func)
+    docstring = parse_docstring(source.docstring)
+    name = source.name if name is None else name
+    if description is None:
+        # A docstring of nothing but its parameters still says something.
+        listed = (f"{key}: {text}" for key, text in docstring.parameters.items())
+        description = docstring.description or "\n".join(listed)
+    fixed, rename = fixed or {}, rename or {}
+    hide = [hide] if isinstance(hide, str) else list(hide)
+    unusable = list(option_problems({"fixed": fixed, "rename": rename}))
+    problems = [
+        *identity_problems(name, description),
+        *function_problems(func),
+        *unknown_options(policy, _OPTIONS),
+        *option_problems({**policy, "result": result}),
+        *unusable,
+    ]
+    if unusable:
+        raise ToolDefinitionError(f"cannot define tool {name!r}", problems=problems)
+    signature = Signature(source, fixed, hide, rename, policy.pop("context_param", None))
+    if args_model is None:
+        args_model = signature.build_model(name, docstring.parameters)
+    elif faults := _model_problems(args_model):
+        problems += faults
+    else:
+        signature.adopt_model(args_model)
+    if problems := problems + signature.problems:
+        raise ToolDefinitionError(f"cannot define tool {name!r}", problems=problems)
+    policy.setdefault("returns", (source if result is None else Source(result)).returns())
+    spec = ToolSpec(
+        name,
+        description,
+        args_model,
+        func,
+        context_param=signature.context_param,
+        fixed=fixed,
+        llm_to_python=signature.llm_to_python,
+        result=result,
+        **policy,
+    )
+    # Scalars under their own names are portable, and such a tool may never need its schema.
+    if spec.portable and (spec.llm_to_python or not _is_trivially_portable(args_model)):
+        from agent_adapter.schema._portability import portability_problems
+
+        if problems := portability_problems(spec.parameters):
+            raise not_portable(name, problems)
+    return spec
+
+
+def not_portable(name: str, problems: list[str]) -> SchemaNotPortable:
+    """The error for a tool that has to be portable and is not."""
+    message = f"tool {name!r} needs a portable schema, or portable=False to be sent non-strict"
+    return SchemaNotPortable(message, problems=problems)
+
+
+def _is_trivially_portable(model: type[BaseModel]) -> bool:
+    return is_plain(model) and all(map(is_safe_name, model.model_fields))
+
+
+def _model_problems(model: Any) -> list[str]:
+    is_model = isinstance(model, type) and issubclass(model, BaseModel)
+    if not is_model or model.__pydantic_root_model__:
+        return ["args_model must be a pydantic model class with named fields"]
+    from ._model_schema import model_schema
+
+    try:
+        model_schema(model)
+    except Exception as error:
+        return [f"args_model has no JSON Schema: {str(error).splitlines()[0]}"]
+    return []

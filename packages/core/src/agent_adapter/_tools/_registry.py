@@ -1,0 +1,170 @@
+"""Tools by name."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar, overload
+
+from agent_adapter.errors import DuplicateTool, ToolDefinitionError, ToolNotFound
+from agent_adapter.schema._names import safe_name, shorten, suggestion
+
+from ._build import build_spec
+from ._spec import ToolSpec
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MAX_NAMES_SHOWN = 50
+# One lock for all, because a registry that held its own could not be copied.
+_changing = threading.RLock()
+
+
+class Registry:
+    """The tools that an executor runs and an integration exports, in the order they were added.
+
+    An empty registry is falsy, like any empty collection.
+    """
+
+    def __init__(self, specs: Iterable[ToolSpec] = ()) -> None:
+        self._specs: dict[str, ToolSpec] = {}
+        self._by_any_name: dict[str, ToolSpec] = {}
+        self.add_many(specs)
+
+    @overload
+    def tool(self, func: F, /, **options: Any) -> F: ...
+    @overload
+    def tool(self, func: None = None, /, **options: Any) -> Callable[[F], F]: ...
+    def tool(self, func: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
+        """Register a function and return it unchanged; the options are those of `build_spec`."""
+
+        def register(func: F) -> F:
+            self.wrap(func, **options)
+            return func
+
+        return register if func is None else register(func)
+
+    def wrap(self, func: Callable[..., Any], **options: Any) -> ToolSpec:
+        """Register a callable that you cannot decorate; the options are those of `build_spec`."""
+        return self.add(build_spec(func, **options))
+
+    def add(self, spec: ToolSpec) -> ToolSpec:
+        """Register a tool, or raise `DuplicateTool`."""
+        return self.add_many([spec])[0]
+
+    def add_many(self, specs: Iterable[ToolSpec]) -> list[ToolSpec]:
+        """Register all of these tools, or none of them."""
+        specs = list(specs)
+        with _changing:
+            added: dict[str, ToolSpec] = {}
+            taken = []
+            for spec in specs:
+                if not isinstance(spec, ToolSpec):
+                    raise ToolDefinitionError(
+                        f"expected a ToolSpec, got {type(spec).__name__}; use wrap() for a function"
+                    )
+                if spec.name in self._specs or spec.name in added:
+                    taken.append(f"tool {spec.name!r} is already registered")
+                added[spec.name] = spec
+            if taken:
+                message = "choose another name=, remove() the old tool or use a separate Registry"
+                raise DuplicateTool(f"a name is taken ({message})", problems=taken)
+            self._specs.update(added)
+            self._by_any_name.update({name: spec for spec in specs for name in _names_of(spec)})
+        return specs
+
+    def get(self, name: str) -> ToolSpec:
+        """The tool of this name, or of this name before it was made safe; else `ToolNotFound`."""
+        spec = self._by_any_name.get(name)
+        if spec is not None:
+            return spec
+        known, shown = self.names, shorten(str(name))
+        more = f" and {len(known) - _MAX_NAMES_SHOWN} more" if known[_MAX_NAMES_SHOWN:] else ""
+        listed = f"{known[:_MAX_NAMES_SHOWN]}{more}{suggestion(shown, known)}"
+        raise ToolNotFound(f"no tool named {shown!r}; known: {listed}", tool=shown)
+
+    def remove(self, name: str) -> ToolSpec:
+        """Unregister a tool and return it."""
+        with _changing:
+            spec = self._specs.pop(self.get(name).name)
+            for each in _names_of(spec):
+                del self._by_any_name[each]
+        return spec
+
+    def spec_of(self, func: Callable[..., Any]) -> ToolSpec | None:
+        """The first tool that was registered with this function, if any."""
+        # Not identity: each access to a method makes a new, equal object.
+        return next((spec for spec in self if spec.func == func), None)
+
+    @property
+    def names(self) -> list[str]:
+        """The tools' names."""
+        return list(self._specs)
+
+    def subset(
+        self,
+        names: Iterable[str] | str | None = None,
+        tags: Iterable[str] | str | None = None,
+        kinds: Iterable[str] | str | None = None,
+    ) -> Registry:
+        """A new registry of the tools that pass every filter given; any one tag is enough."""
+        specs = list(self)
+        if names is not None:
+            chosen = {self.get(name).name for name in _as_set(names)}
+            specs = [spec for spec in specs if spec.name in chosen]
+        if tags is not None:
+            chosen = _as_set(tags)
+            specs = [spec for spec in specs if spec.tags & chosen]
+        if kinds is not None:
+            chosen = _as_set(kinds)
+            specs = [spec for spec in specs if spec.kind in chosen]
+        return Registry(specs)
+
+    def for_target(self, name: str) -> list[ToolSpec]:
+        """The tools that the integration `name` may export."""
+        return [spec for spec in self if spec.targets is None or name in spec.targets]
+
+    def __len__(self) -> int:
+        return len(self._specs)
+
+    def __contains__(self, name: object) -> bool:
+        if isinstance(name, ToolSpec):
+            return self._specs.get(name.name) == name
+        return name in self._by_any_name
+
+    def __iter__(self) -> Iterator[ToolSpec]:
+        return iter(list(self._specs.values()))
+
+    def __repr__(self) -> str:
+        return f"Registry({self.names})"
+
+
+def _names_of(spec: ToolSpec) -> set[str]:
+    # A tool that was renamed since gives up its original name, which another may now own.
+    if spec.original_name and safe_name(spec.original_name) == spec.name:
+        return {spec.name, spec.original_name}
+    return {spec.name}
+
+
+def _as_set(values: Iterable[str] | str) -> set[str]:
+    return {values} if isinstance(values, str) else set(values)
+
+
+default_registry = Registry()
+
+
+@overload
+def tool(func: F, /, *, registry: Registry | None = None, **options: Any) -> F: ...
+@overload
+def tool(
+    func: None = None, /, *, registry: Registry | None = None, **options: Any
+) -> Callable[[F], F]: ...
+def tool(
+    func: F | None = None, /, *, registry: Registry | None = None, **options: Any
+) -> F | Callable[[F], F]:
+    """`Registry.tool` on `registry`, or else on the default registry."""
+    return (default_registry if registry is None else registry).tool(func, **options)
+
+
+def wrap(func: Callable[..., Any], *, registry: Registry | None = None, **options: Any) -> ToolSpec:
+    """`Registry.wrap` on `registry`, or else on the default registry."""
+    return (default_registry if registry is None else registry).wrap(func, **options)

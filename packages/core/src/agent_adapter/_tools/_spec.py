@@ -1,0 +1,204 @@
+"""A tool: its function, its arguments and the policy for running it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel
+
+from agent_adapter._calls import ToolCall
+from agent_adapter._context import ToolContext
+from agent_adapter.errors import ToolDefinitionError
+from agent_adapter.runtime._threads import is_async_callable
+
+from ._arguments import BoundArguments
+from ._fields import python_names, visible_name
+from ._json import MAX_BYTES, MAX_DEPTH
+from ._options import function_problems, identity_problems, option_problems
+from ._plain import PlainArguments, is_plain
+
+if TYPE_CHECKING:
+    from agent_adapter._messages import ToolDef
+
+    from ._binding import Binder
+
+Effects = Literal["read", "write", "destructive"]
+CacheScope = Literal["run", "thread", "global"]
+ConfirmRule = bool | Callable[[ToolCall, ToolContext], bool | Awaitable[bool]]
+
+
+@dataclass(frozen=True, repr=False)
+class ToolSpec:
+    """A tool. `build_spec` and `spec_from_schema` make one; `dataclasses.replace` varies it."""
+
+    name: str
+    description: str
+    args_model: type[BaseModel]
+    """Validates the arguments, unless there is an `input_schema`; its fields are the keywords."""
+    func: Callable[..., Any]
+    context_param: str | None = None
+    """The parameter that gets the `ToolContext`."""
+    fixed: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """Keywords that the host supplies and a model never sees."""
+    llm_to_python: Mapping[str, str] = field(default_factory=dict)
+    """The function's parameter for an argument that a model knows by another name."""
+    result: Callable[[Any], Any] | None = None
+    """Turns the function's value into the tool's."""
+    returns: Any = None
+    """The annotation of the tool's value, if it has one."""
+    kind: str = "tool"
+    tags: frozenset[str] = frozenset()
+    parallel_safe: bool = False
+    once_per_run: bool = False
+    confirm: ConfirmRule = False
+    """Whether a call needs approval, or a function of the call and its context that says so."""
+    timeout: float | None = None
+    retries: int = 0
+    cache_ttl: float | None = None
+    prompt_hint: str | None = None
+    """Advice on using the tool, for the system prompt."""
+    portable: bool = True
+    """Whether the schema passes the portability check; if not, it is sent non-strict."""
+    cache_scope: CacheScope = "run"
+    targets: frozenset[str] | None = None
+    """The integrations that may export the tool; None is all of them."""
+    input_schema: Mapping[str, Any] | None = None
+    output_schema: Mapping[str, Any] | None = None
+    effects: Effects | None = None
+    idempotent: bool | None = None
+    _: KW_ONLY
+    original_name: str | None = None
+    """The name that an imported tool had before it was made safe."""
+    max_argument_bytes: int = MAX_BYTES
+    max_argument_depth: int = MAX_DEPTH
+
+    def __post_init__(self) -> None:
+        problems = [
+            *identity_problems(self.name, self.description),
+            *function_problems(self.func),
+            *option_problems(vars(self)),
+        ]
+        if not (isinstance(self.args_model, type) and issubclass(self.args_model, BaseModel)):
+            problems.append("args_model must be a pydantic model class")
+        if problems:
+            raise ToolDefinitionError(f"cannot define tool {self.name!r}", problems=problems)
+        own = vars(self)
+        own.update(fixed=dict(self.fixed), llm_to_python=dict(self.llm_to_python))
+        for name in ("tags", "targets"):
+            if own[name] is not None:
+                own[name] = frozenset([own[name]] if isinstance(own[name], str) else own[name])
+        if self.input_schema is not None:
+            from ._input_schema import checked_input_schema
+
+            own["input_schema"] = checked_input_schema(self.name, self.input_schema)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        # No callables: the repr of a partial or a bound method can hold a secret too.
+        shown = (
+            f"{option.name}={'<rule>' if callable(value) else repr(value)}"
+            for option in fields(self)
+            if option.name not in _NOT_IN_REPR
+            and (value := getattr(self, option.name)) != option.default
+        )
+        return f"ToolSpec({', '.join(shown)})"
+
+    @cached_property
+    def is_async(self) -> bool:
+        """Whether `invoke` only creates a coroutine, and so cannot block."""
+        return is_async_callable(self.func)
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """The provider-neutral JSON Schema of the arguments; shared, so copy it to change it."""
+        if self.input_schema is not None:
+            from ._input_schema import visible_schema
+
+            return visible_schema(self.input_schema, {*self.fixed, self.context_param})
+        from ._model_schema import model_schema
+
+        return model_schema(self.args_model)
+
+    def tool_def(self) -> ToolDef:
+        """The tool as a model port receives it."""
+        return self._tool_def
+
+    def bind(self, arguments: Mapping[str, Any] | str | None) -> BoundArguments:
+        """Decode, repair and validate a call's arguments, or raise `ToolArgsInvalid`."""
+        plain = self._plain
+        if plain is not None and (type(arguments) is dict or arguments is None):
+            values = plain.complete(arguments or {})
+            if values is not None:
+                names = self._renamed
+                keywords = {names[k]: v for k, v in values.items()} if names else values.copy()
+                return BoundArguments(values, keywords)
+        return self._binder.bind(arguments)
+
+    def invoke(self, bound: BoundArguments, ctx: ToolContext) -> Any:
+        """Call the function and return what it returns, awaitable or not, without `result`."""
+        keywords = bound.keywords()
+        if self._only_keywords:
+            return self.func(**keywords)
+        keywords = {**keywords, **self.fixed}
+        if self.context_param is not None:
+            keywords[self.context_param] = ctx
+        leading = [keywords.pop(name, default) for name, default in self._positional]
+        return self.func(*leading, **keywords)
+
+    @cached_property
+    def _tool_def(self) -> ToolDef:
+        from agent_adapter._messages import ToolDef
+
+        return ToolDef(
+            name=self.name,
+            description=self.description,
+            parameters=self.parameters,
+            strict=self.portable,
+        )
+
+    @cached_property
+    def _plain(self) -> PlainArguments | None:
+        if self.input_schema is None and is_plain(self.args_model):
+            return PlainArguments(self.args_model, self.max_argument_bytes)
+        return None
+
+    @cached_property
+    def _renamed(self) -> dict[str, str] | None:
+        declared = self.args_model.model_fields
+        keywords = python_names(self.args_model, self.llm_to_python)
+        names = {visible_name(name, declared[name]): keywords[name] for name in declared}
+        return names if any(visible != python for visible, python in names.items()) else None
+
+    @cached_property
+    def _binder(self) -> Binder:
+        if self.input_schema is not None:
+            from ._binding import SchemaBinder
+
+            return SchemaBinder(self)
+        from ._model_binding import ModelBinder
+
+        return ModelBinder(self)
+
+    @cached_property
+    def _only_keywords(self) -> bool:
+        return not (self.fixed or self.context_param or self._positional)
+
+    @cached_property
+    def _positional(self) -> list[tuple[str, Any]]:
+        try:
+            parameters = inspect.signature(self.func).parameters.values()
+        except (TypeError, ValueError):
+            return []
+        return [(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
+
+
+_NOT_IN_REPR = frozenset(
+    {"args_model", "func", "fixed", "llm_to_python", "result", "returns"}
+    | {"input_schema", "output_schema"}
+)
