@@ -1,10 +1,13 @@
-"""Checks of numeric settings, with errors that name the setting."""
+"""Checks of settings, with errors that name the setting."""
 
 from __future__ import annotations
 
 import math
+from typing import TypeVar
 
 from agent_adapter.errors import ConfigError
+
+T = TypeVar("T")
 
 
 def require_count(name: str, value: int, *, minimum: int = 1) -> int:
@@ -20,4 +23,21 @@ def require_amount(name: str, value: float, *, allow_zero: bool = False) -> floa
     if not is_number or not math.isfinite(value) or value < 0 or (value == 0 and not allow_zero):
         bound = "of at least 0" if allow_zero else "above 0"
         raise ConfigError(f"{name} must be a finite number {bound}, got {value!r}")
+    return value
+
+
+def require_type(name: str, value: T, kind: type) -> T:
+    """`value`, if it is an instance of `kind`."""
+    if not isinstance(value, kind):
+        raise ConfigError(f"{name} must be a {kind.__name__}, got {type(value).__name__}")
+    return value
+
+
+def require_methods(name: str, value: T, *methods: str) -> T:
+    """`value`, if it is None or an object with these methods."""
+    if isinstance(value, type):
+        raise ConfigError(f"{name} must be an instance: write {value.__name__}(...)")
+    if value is not None and not all(callable(getattr(value, m, None)) for m in methods):
+        wanted = ", ".join(methods)
+        raise ConfigError(f"{name} must have the methods {wanted}, got {type(value).__name__}")
     return value

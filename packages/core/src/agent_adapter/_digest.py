@@ -34,3 +34,8 @@ def full_digest(obj: Any) -> str:
 def digest(obj: Any) -> str:
     """The first 32 hex characters of the SHA-256 of `canonical_json(obj)`."""
     return full_digest(obj)[:32]
+
+
+def call_digest(tool: str, arguments: Any, kind: str = "tool") -> str:
+    """What a decision is bound to. Approval stores keep it, so it can never change."""
+    return full_digest({"kind": kind, "tool": tool, "arguments": arguments})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -12,17 +12,21 @@ from agent_adapter.errors import MissingDependency
 
 def lazy_names(
     package: str,
-    homes: Mapping[str, str],
+    homes: Mapping[str, Iterable[str]],
     elsewhere: Mapping[str, tuple[str, str]] | None = None,
 ) -> Callable[[str], Any]:
     """A module `__getattr__` for `package`.
 
     Args:
         package: The module that exports the names.
-        homes: Module of this distribution -> its names, separated by spaces.
+        homes: Module of this distribution -> its names.
         elsewhere: Name -> (the extra that brings it, its module).
     """
-    local = {name: module for module, names in homes.items() for name in names.split()}
+    local = {
+        name: module
+        for module, names in homes.items()
+        for name in (names.split() if isinstance(names, str) else names)
+    }
 
     def load(name: str) -> Any:
         if name in local:

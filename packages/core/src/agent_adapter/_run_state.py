@@ -13,7 +13,7 @@ class RunState:
     Marks are only added and counters only grow, so restoring them can never loosen a limit.
     """
 
-    __slots__ = ("_calls", "_gates", "_in_flight", "_key", "counters", "lock", "marks")
+    __slots__ = ("_calls", "_gates", "_key", "counters", "lock", "marks")
 
     def __init__(self, key: tuple[str, str] | None = None) -> None:
         self.marks: set[str] = set()
@@ -21,7 +21,6 @@ class RunState:
         self.lock = threading.Lock()
         """Hold it to read and then change a mark or a counter; never across an `await`."""
         self._key = key
-        self._in_flight = 0
         self._calls: dict[str, Any] = {}
         self._gates: dict[tuple[str, int], Any] = {}
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from ._base import AdapterError
 
@@ -15,7 +15,7 @@ class AboutApproval(AdapterError):
     """An error that concerns one approval, named in `approval_id`."""
 
     approval_id: str = ""
-    _details = ("approval_id",)
+    _details: ClassVar[tuple[str, ...]] = ("approval_id",)
 
     def __init__(self, message: str = "", *, approval_id: str = "") -> None:
         super().__init__(message)
@@ -26,7 +26,7 @@ class ApprovalDenied(AboutApproval):
     """The call was refused, by a reviewer or for want of one."""
 
     kind = "approval-denied"
-    _details = ("tool", "reason", "approval_id")
+    _details: ClassVar[tuple[str, ...]] = ("tool", "reason", "approval_id")
 
     def __init__(self, reason: str = "", *, tool: str = "", approval_id: str = "") -> None:
         message = "approval denied" + (f" for tool {tool!r}" if tool else "")

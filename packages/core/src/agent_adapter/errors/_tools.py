@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from ._base import AdapterError
 
@@ -48,7 +48,7 @@ class AboutTool(AdapterError):
     """An error that concerns one tool, named in `tool`."""
 
     tool: str = ""
-    _details = ("tool",)
+    _details: ClassVar[tuple[str, ...]] = ("tool",)
 
     def __init__(self, message: str = "", *, tool: str = "") -> None:
         super().__init__(message)

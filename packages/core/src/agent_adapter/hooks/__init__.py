@@ -18,10 +18,10 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
-            ".builtin.budgets": "BudgetHook",
-            ".builtin._guardrail": "GuardrailHook",
-            ".builtin._logging": "LoggingHook",
-            ".builtin._rate_limit": "Rate RateLimitHook",
+            ".builtin.budgets": ["BudgetHook"],
+            ".builtin._guardrail": ["GuardrailHook"],
+            ".builtin._logging": ["LoggingHook"],
+            ".builtin._rate_limit": ["Rate", "RateLimitHook"],
         },
     )
 

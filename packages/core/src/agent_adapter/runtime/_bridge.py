@@ -65,7 +65,8 @@ def run_sync(work: Work[T], *, timeout: float | None = None) -> T:
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
             return runner.run(_finish(work, timeout, None))
     with concurrent.futures.ThreadPoolExecutor(1, "agent_adapter-sync") as thread:
-        return thread.submit(copy_context().run, run_sync, _finish(work, timeout, caller)).result()
+        context, waiting = copy_context(), _finish(work, timeout, caller)
+        return thread.submit(lambda: context.run(lambda: run_sync(waiting))).result()
 
 
 class LoopRunner:

@@ -134,3 +134,17 @@ class LoggingSink:
             data = redact({k: v for k, v in event.data.items() if k not in self._hidden})
             line = "%s run=%r call=%r %r"
             self._logger.log(self._level, line, event.type, event.run_id, event.call_id, data)
+
+
+def joined_sink(own: EventSink | None, given: EventSink | None) -> EventSink | None:
+    """A sink that reaches both, and neither twice."""
+    if given is None or given is own:
+        return own
+    if own is None or (isinstance(given, FanoutSink) and own in given.sinks):
+        return given
+    return FanoutSink(own, *given.sinks) if type(given) is FanoutSink else FanoutSink(own, given)
+
+
+def is_heard(sink: EventSink | None) -> bool:
+    """Whether an event sent to `sink` would reach anyone."""
+    return sink is not None and (type(sink) is not SinkHub or bool(sink.sinks))

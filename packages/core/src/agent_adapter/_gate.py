@@ -1,0 +1,51 @@
+"""A semaphore that works across threads and event loops."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections import OrderedDict
+
+
+class Gate:
+    """Lets `size` holders through at once; the rest wait in order of arrival."""
+
+    __slots__ = ("_free", "_lock", "_waiting")
+
+    def __init__(self, size: int) -> None:
+        self._free = size
+        self._lock = threading.Lock()
+        self._waiting: OrderedDict[asyncio.Future[None], None] = OrderedDict()
+
+    async def acquire(self) -> None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            turn = asyncio.get_running_loop().create_future()
+            self._waiting[turn] = None
+        try:
+            await turn
+        except BaseException:
+            with self._lock:
+                was_given_a_place = turn not in self._waiting
+                self._waiting.pop(turn, None)
+            if was_given_a_place and not turn.get_loop().is_closed():
+                self.release()
+            raise
+
+    def release(self) -> None:
+        with self._lock:
+            while self._waiting:
+                turn, _ = self._waiting.popitem(last=False)
+                try:
+                    turn.get_loop().call_soon_threadsafe(_wake, turn)
+                except RuntimeError:  # that waiter's loop is closed
+                    continue
+                return
+            self._free += 1
+
+
+def _wake(turn: asyncio.Future[None]) -> None:
+    if not turn.done():
+        turn.set_result(None)

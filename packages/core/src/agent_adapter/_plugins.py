@@ -1,0 +1,62 @@
+"""Entry points, scanned on first use and loaded one at a time."""
+
+from __future__ import annotations
+
+from difflib import get_close_matches
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from agent_adapter.errors import AdapterError, ConfigError, MissingDependency
+
+FIRST_PARTY_INTEGRATIONS = {
+    "openai": ("openai",),
+}
+"""Name -> the modules by which an object of its framework is known, without loading anything."""
+# For the install hint: each name, with hyphens, is also an extra.
+_FIRST_PARTY = {
+    "agent_adapter.integrations": tuple(FIRST_PARTY_INTEGRATIONS),
+    "agent_adapter.models": ("openai",),
+}
+
+
+@cache
+def _scan(group: str) -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group=group)}
+
+
+def rescan() -> None:
+    """Forget the scan, so that distributions installed since are found."""
+    _scan.cache_clear()
+
+
+def plugin_names(group: str) -> list[str]:
+    """The names registered in `group`, without loading any."""
+    return sorted(_scan(group))
+
+
+def load_plugin(
+    group: str, name: str, *, what: str, error: type[AdapterError] = ConfigError
+) -> object:
+    """The object registered as `name`; `what` is the word for it in an `error`."""
+    entry = _scan(group).get(name)
+    if entry is None:
+        if name in _FIRST_PARTY.get(group, ()):
+            raise MissingDependency.for_extra(name.replace("_", "-"), f"{what} {name!r}")
+        known = plugin_names(group)
+        nearest = get_close_matches(name, [*known, *_FIRST_PARTY.get(group, ())], n=1)
+        hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+        raise error(f"unknown {what} {name!r}{hint}; installed: {known}")
+    try:
+        return entry.load()
+    except AdapterError:
+        raise
+    except ModuleNotFoundError as cause:
+        source = entry.dist.name if entry.dist else entry.module
+        missing = MissingDependency(
+            f"{what} {name!r} needs the module {cause.name!r}: "
+            f"reinstall {source} with its dependencies"
+        )
+        missing.name = cause.name
+        raise missing from cause
+    except Exception as cause:
+        raise error(f"{what} {name!r} failed to load: {type(cause).__name__}: {cause}") from cause

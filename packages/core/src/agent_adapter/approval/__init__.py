@@ -1,0 +1,66 @@
+"""Approvals: confirm rules, the ports that decide, and the stores in which requests wait."""
+
+from typing import TYPE_CHECKING
+
+from agent_adapter._lazy import lazy_names
+from agent_adapter._tools._spec import ConfirmRule
+from agent_adapter.errors import ApprovalStoreCorrupt
+
+from ._asking import ask_each
+from ._confirm import evaluate_confirm
+from ._memory import MemoryApprovalStore
+from ._ports import (
+    ApprovalCallback,
+    ApprovalPort,
+    AutoApprove,
+    AutoDeny,
+    CallbackApproval,
+    DeferredApproval,
+    PreparedApproval,
+)
+from ._records import (
+    ApprovalDecision,
+    ApprovalRecord,
+    ApprovalRequest,
+    ApprovalStatus,
+    Caller,
+    CallOutcome,
+    Decision,
+    request_digest,
+)
+from ._store import ApprovalStore
+
+if TYPE_CHECKING:
+    from ._sqlite import SQLiteApprovalStore
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "._sqlite": ["SQLiteApprovalStore"],
+        },
+    )
+
+__all__ = [
+    "ApprovalCallback",
+    "ApprovalDecision",
+    "ApprovalPort",
+    "ApprovalRecord",
+    "ApprovalRequest",
+    "ApprovalStatus",
+    "ApprovalStore",
+    "ApprovalStoreCorrupt",
+    "AutoApprove",
+    "AutoDeny",
+    "CallOutcome",
+    "CallbackApproval",
+    "Caller",
+    "ConfirmRule",
+    "Decision",
+    "DeferredApproval",
+    "MemoryApprovalStore",
+    "PreparedApproval",
+    "SQLiteApprovalStore",
+    "ask_each",
+    "evaluate_confirm",
+    "request_digest",
+]

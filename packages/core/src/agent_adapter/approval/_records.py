@@ -1,0 +1,139 @@
+"""Requests, decisions and outcomes, as ports exchange them and stores keep them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import Field, StrictBool
+
+from agent_adapter._digest import call_digest
+from agent_adapter._record import Record
+from agent_adapter._redaction import redact
+from agent_adapter.errors import ApprovalStoreCorrupt, ErrorInfo
+
+ApprovalStatus = Literal["pending", "approved", "denied"]
+
+
+class ApprovalDecision(Record):
+    """A reviewer's answer; `edited_args`, when set, replaces all of the call's arguments."""
+
+    approved: StrictBool
+    edited_args: dict[str, Any] | None = Field(default=None, repr=False)
+    reason: str = ""
+    decided_by: str = ""
+    decided_at: float = 0.0
+
+
+Decision = ApprovalDecision
+
+
+class Caller(Record):
+    """Who made a parked call, and where their run stood; a resume runs as this caller."""
+
+    owner: str = ""
+    user_id: str = ""
+    thread_id: str = ""
+    principal_id: str | None = None
+    scopes: tuple[str, ...] = ()
+    claims: Any = Field(default=None, repr=False)
+    state: Any = Field(default=None, repr=False)
+    marks: tuple[str, ...] = ()
+    counters: dict[str, float] = Field(default_factory=dict)
+    parent_call_id: str = ""
+    agents: tuple[str, ...] = ()
+    """The agent tools around the call, outermost first."""
+
+
+class ApprovalRequest(Record):
+    """A call or flow node that waits for a decision. Show reviewers its `shown_arguments`."""
+
+    approval_id: str
+    run_id: str
+    call_id: str
+    tool: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    kind: Literal["tool", "node"] = "tool"
+    hint: str = ""
+    """Why the call needs a decision, when a hook or the policy gave a reason."""
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    created_at: float = 0.0
+    caller: Caller = Field(default_factory=Caller)
+    call_digest: str = ""
+    """The digest of the call as it was made, if a hook then replaced its arguments."""
+    rejoinable: bool = False
+    """The caller gave no call id, so an identical call in the same run rejoins this request."""
+
+    @property
+    def shown_arguments(self) -> dict[str, Any]:
+        """The arguments with secret-named ones masked."""
+        shown: dict[str, Any] = redact(self.arguments)
+        return shown
+
+    def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
+        for name, value in super().__repr_args__():
+            yield name, self.shown_arguments if name == "arguments" else value
+
+
+class CallOutcome(Record):
+    """How an approved call ended: with a `value` in JSON, or with an `error`."""
+
+    value: Any = Field(default=None, repr=False)
+    error: ErrorInfo | None = None
+    finished_at: float = 0.0
+    settled_by: str = ""
+    """Who recorded it, when the call itself left no outcome."""
+
+
+class ApprovalRecord(Record):
+    """A stored request, and what has become of it."""
+
+    request: ApprovalRequest
+    status: ApprovalStatus
+    decision: ApprovalDecision | None = None
+    consumed: bool = False
+    args_digest: str = ""
+    starts: int = 0
+    """How often the decision was consumed; above 1 only after a `reopen`."""
+    started_at: float = 0.0
+    outcome: CallOutcome | None = None
+    notes: dict[str, Any] = Field(default_factory=dict, repr=False)
+    """What the run needs in order to go on, such as the history of an agent around the call."""
+
+    @property
+    def in_doubt(self) -> bool:
+        """The call started and has left no outcome: it is still running, or it was cut short."""
+        return self.status == "approved" and self.consumed and self.outcome is None
+
+    @property
+    def finished(self) -> bool:
+        """Nothing more can happen to the call."""
+        return self.status == "denied" or self.outcome is not None
+
+
+def request_digest(request: ApprovalRequest) -> str:
+    """The SHA-256, in hex, of a request's kind, tool and arguments."""
+    return call_digest(request.tool, request.arguments, request.kind)
+
+
+def status_of(decision: ApprovalDecision | None) -> ApprovalStatus:
+    if decision is None:
+        return "pending"
+    return "approved" if decision.approved else "denied"
+
+
+def verified(record: ApprovalRecord) -> ApprovalRecord:
+    """`record`, if it agrees with itself."""
+    if record.args_digest != request_digest(record.request):
+        raise corrupt(record.request.approval_id, "its arguments do not match their digest")
+    if record.status != status_of(record.decision):
+        raise corrupt(record.request.approval_id, "its status does not match its decision")
+    return record
+
+
+def corrupt(approval_id: str, fault: str) -> ApprovalStoreCorrupt:
+    return ApprovalStoreCorrupt(
+        f"approval {approval_id!r} is damaged or was edited in the store ({fault}); "
+        "inspect it, delete it and ask again",
+        approval_id=approval_id,
+    )

@@ -1,0 +1,166 @@
+"""The store protocol, and the rules that every store applies to a record."""
+
+from __future__ import annotations
+
+import builtins
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, runtime_checkable
+
+from agent_adapter.errors import (
+    ApprovalAlreadyDecided,
+    ApprovalNotFound,
+    ApprovalStoreFull,
+    ToolUsageError,
+)
+
+from ._records import (
+    ApprovalDecision,
+    ApprovalRecord,
+    ApprovalRequest,
+    ApprovalStatus,
+    CallOutcome,
+    request_digest,
+    status_of,
+)
+
+Change = Callable[[ApprovalRecord], ApprovalRecord | None]
+
+
+@runtime_checkable
+class ApprovalStore(Protocol):
+    """Where deferred approvals wait. Each method is atomic; an unknown id is `ApprovalNotFound`."""
+
+    async def create(self, request: ApprovalRequest) -> ApprovalRecord:
+        """Store `request`, or return the record that its owner, run and call id already have."""
+
+    async def get(self, approval_id: str) -> ApprovalRecord:
+        """The record with this id."""
+
+    async def find(self, run_id: str, call_id: str, *, owner: str = "") -> ApprovalRecord | None:
+        """The record of one caller's call, if there is one."""
+
+    async def list(
+        self,
+        status: ApprovalStatus | None = None,
+        *,
+        run_id: str | None = None,
+        owner: str | None = None,
+    ) -> builtins.list[ApprovalRecord]:
+        """The records that match every given filter, oldest first."""
+
+    async def decide(self, approval_id: str, decision: ApprovalDecision) -> ApprovalRecord:
+        """Store the first decision; a later one is `ApprovalAlreadyDecided`."""
+
+    async def consume(self, approval_id: str) -> bool:
+        """Use the decision up and mark the call's start; true for exactly one caller."""
+
+    async def finish(self, approval_id: str, outcome: CallOutcome) -> ApprovalRecord:
+        """Store the outcome of a call that started; the first outcome stands."""
+
+    async def in_doubt(self) -> builtins.list[ApprovalRecord]:
+        """The approved calls that started and have no outcome, oldest first."""
+
+    async def reopen(self, approval_id: str, *, starts: int) -> bool:
+        """Let a call in doubt be consumed once more, if it has started exactly `starts` times."""
+
+    async def annotate(self, approval_id: str, notes: Mapping[str, Any]) -> None:
+        """Merge JSON `notes` into the record's own."""
+
+
+class RecordStore(ABC):
+    """The state changes of `ApprovalStore`, over one atomic read-and-write."""
+
+    @abstractmethod
+    async def _update(self, approval_id: str, change: Change) -> tuple[ApprovalRecord, bool]:
+        """Atomically replace a record with `change(record)` unless that is None.
+
+        Returns the record as it now is, and whether it changed.
+        """
+
+    async def decide(self, approval_id: str, decision: ApprovalDecision) -> ApprovalRecord:
+        decision = as_decision(decision)
+
+        def change(record: ApprovalRecord) -> ApprovalRecord:
+            if record.decision is not None:
+                raise already_decided(record)
+            return record._with(decision=decision, status=status_of(decision))
+
+        return (await self._update(approval_id, change))[0]
+
+    async def consume(self, approval_id: str) -> bool:
+        def change(record: ApprovalRecord) -> ApprovalRecord | None:
+            if record.decision is None or record.consumed:
+                return None
+            return record._with(consumed=True, starts=record.starts + 1, started_at=time.time())
+
+        return (await self._update(approval_id, change))[1]
+
+    async def finish(self, approval_id: str, outcome: CallOutcome) -> ApprovalRecord:
+        def change(record: ApprovalRecord) -> ApprovalRecord | None:
+            if record.status != "approved" or not record.starts:
+                raise ToolUsageError(
+                    f"the call of approval {approval_id!r} never started, so it has no outcome"
+                )
+            # An outcome that arrives after a reopen also takes the second start away.
+            return None if record.outcome else record._with(outcome=outcome, consumed=True)
+
+        return (await self._update(approval_id, change))[0]
+
+    async def reopen(self, approval_id: str, *, starts: int) -> bool:
+        def change(record: ApprovalRecord) -> ApprovalRecord | None:
+            still_open = record.in_doubt and record.starts == starts
+            return record._with(consumed=False) if still_open else None
+
+        return (await self._update(approval_id, change))[1]
+
+    async def annotate(self, approval_id: str, notes: Mapping[str, Any]) -> None:
+        await self._update(
+            approval_id, lambda record: record._with(notes={**record.notes, **notes})
+        )
+
+
+def as_decision(answer: object, decided_by: str = "") -> ApprovalDecision:
+    """A bool or a decision, as a decision with a time."""
+    if isinstance(answer, bool):
+        answer = ApprovalDecision(approved=answer)
+    if not isinstance(answer, ApprovalDecision):
+        # Truthiness would approve on "no", or on a coroutine that was never awaited.
+        got = type(answer).__name__
+        raise ToolUsageError(f"a decision is True, False or an ApprovalDecision, got {got}")
+    return answer._with(
+        decided_by=decided_by or answer.decided_by, decided_at=answer.decided_at or time.time()
+    )
+
+
+def new_record(request: ApprovalRequest) -> ApprovalRecord:
+    # Through JSON first, so that the digest is that of what a later read gives.
+    stored = ApprovalRequest.model_validate(request.model_dump(mode="json"))
+    return ApprovalRecord(request=stored, status="pending", args_digest=request_digest(stored))
+
+
+def already_decided(record: ApprovalRecord) -> ApprovalAlreadyDecided:
+    approval_id = record.request.approval_id
+    return ApprovalAlreadyDecided(
+        f"approval {approval_id!r} is already {record.status}, and the first decision stands",
+        approval_id=approval_id,
+    )
+
+
+def not_found(approval_id: str) -> ApprovalNotFound:
+    return ApprovalNotFound(
+        f"no approval has the id {approval_id!r}: it expired, or belongs to another store",
+        approval_id=approval_id,
+    )
+
+
+def id_taken(approval_id: str) -> ToolUsageError:
+    return ToolUsageError(f"approval id {approval_id!r} belongs to another call: use a new id")
+
+
+def store_full(max_records: int) -> ApprovalStoreFull:
+    return ApprovalStoreFull(
+        f"the approval store holds {max_records} open requests: decide, resume or settle them, "
+        "or raise max_records"
+    )

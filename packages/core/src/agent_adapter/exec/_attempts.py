@@ -1,0 +1,111 @@
+"""Running the function itself, under its timeout and retries."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import logging
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter._control_flow import is_control_flow
+from agent_adapter._logs import log_failure
+from agent_adapter.errors import AdapterError, ToolError, ToolFailed, ToolTimeout
+from agent_adapter.runtime._threads import call_off_loop, in_thread
+from agent_adapter.tracing import EventType
+
+if TYPE_CHECKING:
+    from ._call import Call
+
+_log = logging.getLogger("agent_adapter.exec.pipeline")
+_PLAIN = frozenset({str, int, float, bool, dict, list, type(None)})
+
+
+async def attempt(call: Call) -> Any:
+    """The function's value. A foreign exception becomes `ToolFailed`, without its text."""
+    spec = call.spec
+    retry_with = call.bound.json if spec.retries else None
+    while True:
+        call.attempts += 1
+        call.cut_short = True
+        try:
+            if spec.timeout is not None:
+                value = await _within_timeout(call, spec.timeout)
+            else:
+                value = await _invoke(call)
+        except (Exception, SystemExit) as error:
+            if is_control_flow(error):
+                raise
+            call.cut_short = isinstance(error, ToolTimeout)
+            if retry_with is None or call.attempts > spec.retries or not _may_retry(call, error):
+                if isinstance(error, AdapterError):
+                    raise
+                raise _failed(call, error) from error
+            await _pause(call, error)
+            # The failed attempt may have changed its arguments, or may still be using them.
+            call.bound, call.inner_calls = spec.bind(retry_with), None
+        else:
+            call.cut_short = False
+            break
+    return value if spec.result is None else await _shape(call, spec.result, value)
+
+
+async def _invoke(call: Call) -> Any:
+    spec = call.spec
+    if spec.is_async:
+        value = await spec.invoke(call.bound, call.ctx)
+    else:
+        value = await in_thread(spec.invoke, call.bound, call.ctx)
+    # A sync decorator around an async function hands back a coroutine.
+    while type(value) not in _PLAIN and inspect.isawaitable(value):
+        value = await value
+    return value
+
+
+async def _within_timeout(call: Call, seconds: float) -> Any:
+    try:
+        async with asyncio.timeout(seconds) as deadline:
+            return await _invoke(call)
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+    fate = "it may have had an effect" if call.spec.is_async else "its work may still finish"
+    raise ToolTimeout(f"tool {call.name!r} timed out after {seconds:g} s; {fate}", tool=call.name)
+
+
+async def _shape(call: Call, result: Any, value: Any) -> Any:
+    # Outside the retries: the function has succeeded, and must not run again for this.
+    try:
+        return await call_off_loop(result, value)
+    except Exception as error:
+        if isinstance(error, AdapterError) or is_control_flow(error):
+            raise
+        cause = type(error).__name__
+        log_failure(_log, f"the result= function of tool {call.name!r}", error)
+        message = f"tool {call.name!r} ran, but its result= function failed ({cause})"
+        raise ToolFailed(message, tool=call.name, cause_type=cause) from error
+
+
+def _may_retry(call: Call, error: BaseException) -> bool:
+    spec = call.spec
+    writes = spec.effects in ("write", "destructive")
+    if (writes or call.decision is not None) and not spec.idempotent:
+        # Only the tool can say that a failed write had no effect.
+        return isinstance(error, ToolError) and error.retryable
+    return error.retryable if isinstance(error, AdapterError) else isinstance(error, Exception)
+
+
+async def _pause(call: Call, error: BaseException) -> None:
+    setup = call.setup
+    delay = setup.backoff.delay(call.attempts, setup.rng())
+    kind = error.kind if isinstance(error, AdapterError) else ToolFailed.kind
+    _log.debug("attempt %d of tool %r failed", call.attempts, call.name, exc_info=error)
+    call.emit(EventType.TOOL_RETRY, attempt=call.attempts, delay_s=delay, error_kind=kind)
+    await setup.sleep(delay)
+
+
+def _failed(call: Call, error: BaseException) -> ToolFailed:
+    log_failure(_log, f"tool {call.name!r}", error)
+    cause = type(error).__name__
+    attempts = f"{call.attempts} attempt{'s' if call.attempts > 1 else ''}"
+    message = f"tool {call.name!r} failed after {attempts} ({cause})"
+    return ToolFailed(message, tool=call.name, cause_type=cause)

@@ -1,0 +1,58 @@
+"""Storing the caller with a parked call, and becoming that caller again to resume it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter._context import Principal, ToolContext
+from agent_adapter._stored_values import pack, unpack
+from agent_adapter.approval._records import ApprovalRecord, ApprovalRequest, Caller
+
+if TYPE_CHECKING:
+    from agent_adapter._run_state import RunState
+
+RUN_NOTE = "run"
+
+
+def snapshot(run: RunState) -> dict[str, Any]:
+    with run.lock:
+        return {"marks": sorted(run.marks), "counters": dict(run.counters)}
+
+
+def caller_of(ctx: ToolContext, agents: tuple[str, ...] = ()) -> Caller:
+    principal = ctx.principal
+    return Caller(
+        owner=ctx.owner,
+        user_id=ctx.user_id,
+        thread_id=ctx.thread_id,
+        principal_id=None if principal is None else principal.id,
+        scopes=() if principal is None else tuple(sorted(principal.scopes)),
+        claims=None if principal is None else pack(dict(principal.claims)),
+        state=pack(dict(ctx.state)),
+        parent_call_id=ctx.parent_call_id,
+        agents=agents,
+        **snapshot(ctx.run),
+    )
+
+
+def context_of(request: ApprovalRequest, extras: dict[str, Any] | None = None) -> ToolContext:
+    caller, principal = request.caller, None
+    if caller.principal_id is not None:
+        claims = unpack(caller.claims) or {}
+        principal = Principal(caller.principal_id, frozenset(caller.scopes), claims)
+    return ToolContext(
+        run_id=request.run_id,
+        call_id=request.call_id,
+        state=unpack(caller.state) or {},
+        extras={} if extras is None else extras,
+        thread_id=caller.thread_id,
+        user_id=caller.user_id,
+        principal=principal,
+        parent_call_id=caller.parent_call_id,
+    )
+
+
+def restore_run(run: RunState, record: ApprovalRecord) -> None:
+    run.restore(record.request.caller.marks, record.request.caller.counters)
+    if later := record.notes.get(RUN_NOTE):
+        run.restore(later["marks"], later["counters"])

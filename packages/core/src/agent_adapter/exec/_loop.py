@@ -1,0 +1,212 @@
+"""The tool loop: call the model, run its calls, and repeat until it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import ValidationError
+
+from agent_adapter._checks import require_count, require_type
+from agent_adapter._messages import LLMRequest, LLMResponse, Message, OutputSchema, Usage
+from agent_adapter._tools._registry import Registry
+from agent_adapter.errors import AdapterError, ConfigError
+from agent_adapter.models._instrumented import port_name
+from agent_adapter.runtime._current import use_context
+from agent_adapter.tracing import EventType, emit, make_event
+
+from ._batch import in_run
+from ._default import runner_for
+from ._handoff import HandoffModel
+from ._history import History
+from ._replies import EventCallback, TextCallback, streamed_reply
+from ._turns import Turns
+
+if TYPE_CHECKING:
+    from agent_adapter._calls import ToolResult
+    from agent_adapter._context import ToolContext
+    from agent_adapter.approval import ApprovalRequest
+    from agent_adapter.models import LLMPort
+
+    from ._executor import Executor
+
+LoopFinish = Literal["stop", "max_steps", "pending"]
+_SET_BY_THE_LOOP = ("messages", "tools", "tool_choice", "output_schema", "stage")
+
+
+@dataclass(frozen=True, slots=True)
+class ToolLoopResult:
+    """Where a tool loop ended."""
+
+    messages: tuple[Message, ...]
+    """The whole history; pass it back, with `run_id`, to go on."""
+    final: LLMResponse
+    steps: int
+    """The model calls that were made."""
+    finish: LoopFinish
+    tool_results: tuple[ToolResult, ...]
+    usage: Usage
+    pending: tuple[ApprovalRequest, ...] = ()
+    """The requests that wait for a decision or, if their call is in doubt, to be settled."""
+    run_id: str = ""
+
+
+async def run_tool_loop(
+    model: LLMPort,
+    registry: Registry,
+    messages: Sequence[Message],
+    *,
+    max_steps: int = 8,
+    executor: Executor | None = None,
+    ctx: ToolContext | None = None,
+    output_schema: OutputSchema | None = None,
+    tool_choice: Literal["auto", "none", "required"] | str = "auto",
+    concurrency: int | None = None,
+    stage: str = "tool_loop",
+    request_options: Mapping[str, Any] | None = None,
+    on_text: TextCallback | None = None,
+    on_event: EventCallback | None = None,
+    run_id: str | None = None,
+) -> ToolLoopResult:
+    """Let `model` call the tools of `registry` until it answers, parks or runs out of steps.
+
+    A parked loop goes on when it is called again with `result.messages` and `result.run_id`,
+    for the same caller; only the unanswered calls run. An error that ends the loop carries the
+    conversation so far in its `history`.
+
+    Args:
+        model: The model; the executor's hooks, ledger and sinks apply to it.
+        registry: The only tools that it sees and can call.
+        messages: The conversation so far.
+        max_steps: The most model calls to make.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller.
+        output_schema: The JSON that the answer must be; see `result.final.parsed`.
+        tool_choice: A forced choice holds until the model has a tool result.
+        concurrency: How many of a turn's calls run at once. By default neighbouring
+            `parallel_safe` calls run together, and any other call runs alone.
+        stage: The ledger's label for the model calls.
+        request_options: More `LLMRequest` fields, such as `temperature`.
+        on_text: Streams the replies, and gets each piece of text.
+        on_event: Streams the replies, and gets every other stream event.
+        run_id: The run to join, in place of that of `ctx`.
+    """
+    require_count("max_steps", max_steps)
+    require_type("registry", registry, Registry)
+    runner, history = runner_for(executor), History(messages)
+    with in_run(runner._setup, ctx, run_id) as run, use_context(run):
+        turns = Turns(runner._setup, registry, run, history, concurrency)
+        tools = tuple(spec.tool_def() for spec in runner.visible_tools(run, registry=registry))
+        template = _request_template(request_options, tools, tool_choice, output_schema, stage)
+        loop = _Loop(model, runner.model(model, ctx=run), template, history, on_text, on_event)
+        emit(run.sink, make_event(EventType.LOOP_START, run, stage=stage))
+        finish = "error"
+        try:
+            finish = ending = await loop.run(turns, max_steps)
+        except AdapterError as error:
+            error.history = history.all
+            raise
+        finally:
+            ended: dict[str, Any] = {"stage": stage, "finish": finish, "steps": len(loop.usages)}
+            emit(run.sink, make_event(EventType.LOOP_FINISH, run, **ended))
+    return ToolLoopResult(
+        messages=history.all,
+        final=loop.reply or _earlier_reply(model, history),
+        steps=len(loop.usages),
+        finish=ending,
+        tool_results=tuple(turns.results),
+        usage=sum(loop.usages, Usage()),
+        pending=tuple(turns.waiting),
+        run_id=run.run_id,
+    )
+
+
+class _Loop:
+    def __init__(
+        self,
+        model: LLMPort,
+        instrumented: LLMPort,
+        template: LLMRequest,
+        history: History,
+        on_text: TextCallback | None,
+        on_event: EventCallback | None,
+    ) -> None:
+        self._handoffs = model if isinstance(model, HandoffModel) else None
+        self._model = instrumented
+        self._streams = template.stream or on_text is not None or on_event is not None
+        self._template = template._with(stream=self._streams)
+        self._history = history
+        self._listeners = (on_text, on_event)
+        self.reply: LLMResponse | None = None
+        self.usages: list[Usage] = []
+
+    async def run(self, turns: Turns, max_steps: int) -> LoopFinish:
+        history = self._history
+        while True:
+            if history.unanswered:
+                await turns.run()
+                if history.unanswered:
+                    return "pending"
+            # A handoff's answer needs no model call, so it is neither billed nor a step.
+            handed = self._handoffs is not None and self._handoffs.has_answer(history.messages)
+            if not handed and len(self.usages) == max_steps:
+                return "max_steps"
+            reply = await self._ask(self._handoffs if handed and self._handoffs else self._model)
+            self.reply = history.add_reply(reply, turns.is_taken)
+            if not handed:
+                self.usages.append(reply.usage)
+            if not history.unanswered:
+                return "stop"
+
+    async def _ask(self, model: LLMPort) -> LLMResponse:
+        messages = self._history.messages
+        choice = self._template.tool_choice
+        if choice != "none" and messages[-1].role == "tool":
+            choice = "auto"  # forcing a call on every step would never let the model answer
+        request = self._template._with(messages=tuple(messages), tool_choice=choice)
+        if self._streams:
+            return await streamed_reply(model, request, *self._listeners)
+        return await model.generate(request)
+
+
+def _request_template(
+    options: Mapping[str, Any] | None,
+    tools: tuple[Any, ...],
+    tool_choice: str,
+    output_schema: OutputSchema | None,
+    stage: str,
+) -> LLMRequest:
+    if taken := [name for name in options or () if name in _SET_BY_THE_LOOP]:
+        raise ConfigError(f"request_options cannot set {taken}: the loop's own arguments do")
+    names = [tool.name for tool in tools]
+    if tool_choice not in ("auto", "none", "required", *names):
+        raise ConfigError(
+            f"tool_choice must be 'auto', 'none', 'required' or one of {names}, got {tool_choice!r}"
+        )
+    try:
+        return LLMRequest(
+            messages=(),
+            tools=tools,
+            tool_choice=tool_choice,
+            output_schema=output_schema,
+            stage=stage,
+            **(options or {}),
+        )
+    except ValidationError as error:
+        faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
+        raise ConfigError(f"invalid options for the model's request: {faults}") from None
+
+
+def _earlier_reply(model: LLMPort, history: History) -> LLMResponse:
+    """The reply whose calls a resumed loop is still waiting on."""
+    message = next(m for m in reversed(history.messages) if m.role == "assistant")
+    provider, name = port_name(model)
+    return LLMResponse(
+        provider=provider,
+        model=name,
+        text=message.content,
+        tool_calls=message.tool_calls,
+        finish_reason="tool_calls",
+        message=message,
+    )

@@ -1,0 +1,53 @@
+"""The table of recent runs, which lets separate calls with one run id share limits."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+
+from agent_adapter._run_state import RunState
+from agent_adapter.runtime._fork import reset_after_fork
+
+
+class RunTable:
+    """The `max_runs` most recently used runs, and every run that has a call in flight."""
+
+    def __init__(self, max_runs: int) -> None:
+        self._max_runs = max_runs
+        self._idle: OrderedDict[tuple[str, str], RunState] = OrderedDict()
+        self._busy: dict[tuple[str, str], tuple[RunState, int]] = {}
+        reset_after_fork(self)
+
+    def _reset(self) -> None:
+        # The calls in flight, and so the places that they hold, stayed in the parent.
+        self._lock = threading.Lock()
+        for key, (run, _) in self._busy.items():
+            run.lock, run._gates = threading.Lock(), {}
+            self._idle[key] = run
+        self._busy = {}
+
+    def enter(self, key: tuple[str, str], carried: RunState) -> RunState:
+        """The state of the run `(owner, run id)`, held until `leave`.
+
+        `carried` is the caller's own copy, which is taken back if the table has dropped it.
+        """
+        with self._lock:
+            run, holders = self._busy.get(key) or (self._idle.pop(key, None), 0)
+            if run is None:
+                if carried._key is None:
+                    carried._key = key
+                run = carried if carried._key == key else RunState(key)
+            self._busy[key] = (run, holders + 1)
+            return run
+
+    def leave(self, key: tuple[str, str]) -> None:
+        with self._lock:
+            run, holders = self._busy.pop(key, (None, 0))
+            if run is None:
+                return
+            if holders > 1:
+                self._busy[key] = (run, holders - 1)
+                return
+            self._idle[key] = run
+            if len(self._idle) > self._max_runs:
+                self._idle.popitem(last=False)

@@ -1,0 +1,40 @@
+"""Stages 3 and 5: what the policy and the `before_tool` hooks make of a call."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ._policy import enforce
+
+if TYPE_CHECKING:
+    from agent_adapter.hooks import ShortCircuit
+
+    from ._call import Call
+
+
+async def apply_policy(call: Call) -> None:
+    await enforce(call.setup.policies, call.inv)
+    _adopt_replacement(call)
+
+
+async def apply_hooks(call: Call) -> ShortCircuit | None:
+    verdict = await call.setup.before_tool.first(call.inv)
+    if _adopt_replacement(call) and call.setup.policies:
+        await apply_policy(call)  # it has not seen these arguments
+    return verdict
+
+
+def might_ask(call: Call) -> bool:
+    """Whether the approval stage has anything to decide."""
+    return (
+        call.spec.confirm is not False or call.record is not None or bool(call.inv.approval_reasons)
+    )
+
+
+def _adopt_replacement(call: Call) -> bool:
+    inv = call.inv
+    if inv._replacement is None:
+        return False
+    _ = call.digest  # fixed now, while it is still that of the call as it was made
+    call.bound, inv._replacement = inv._replacement, None
+    return True

@@ -1,0 +1,71 @@
+"""An executor's configuration, in the form that the call path reads."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from agent_adapter.errors import ConfigError
+from agent_adapter.hooks._dispatch import Phase
+from agent_adapter.tracing import SinkHub
+
+from ._limits import Backoff, RunLimits
+from ._runs import RunTable
+
+if TYPE_CHECKING:
+    from agent_adapter._tools._registry import Registry
+    from agent_adapter.approval import ApprovalPort, ApprovalStore, PreparedApproval
+    from agent_adapter.cache import CachePort
+    from agent_adapter.cost import LedgerPort
+    from agent_adapter.hooks import Hook
+
+    from ._policy import ToolPolicy
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Setup:
+    registry: Registry
+    hooks: tuple[Hook, ...]
+    approval: ApprovalPort | None
+    cache: CachePort | None
+    ledger: LedgerPort | None
+    hub: SinkHub
+    limits: RunLimits
+    backoff: Backoff
+    namespace: str
+    clock: Callable[[], float]
+    sleep: Callable[[float], Awaitable[None]]
+    rng: Callable[[], float]
+    runs: RunTable
+    policies: tuple[ToolPolicy, ...]
+
+    deferred: PreparedApproval | None = field(init=False)
+    before_tool: Phase = field(init=False)
+    after_tool: Phase = field(init=False)
+    on_tool_error: Phase = field(init=False)
+    on_tool_end: Phase = field(init=False)
+    screens: bool = field(init=False)
+    """Whether a policy or a hook looks at calls before they run."""
+
+    def __post_init__(self) -> None:
+        self.deferred = None
+        if self.approval is not None:
+            from agent_adapter.approval._asking import checked_port
+            from agent_adapter.approval._ports import PreparedApproval
+
+            if isinstance(port := checked_port(self.approval), PreparedApproval):
+                self.deferred = port
+        self.before_tool = Phase(self.hooks, "before_tool")
+        self.after_tool = Phase(self.hooks, "after_tool")
+        self.on_tool_error = Phase(self.hooks, "on_tool_error")
+        self.on_tool_end = Phase(self.hooks, "on_tool_end")
+        self.screens = bool(self.policies or self.before_tool)
+
+    def store(self) -> ApprovalStore:
+        if self.deferred is None:
+            raise ConfigError(
+                "this executor parks no calls: give it approval=DeferredApproval(store), "
+                "on the store that holds the request"
+            )
+        return self.deferred.store

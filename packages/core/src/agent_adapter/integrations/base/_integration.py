@@ -1,0 +1,56 @@
+"""The base class of integrations."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter._context import ToolContext
+from agent_adapter.errors import ToolUsageError
+from agent_adapter.runtime._current import current_context
+
+if TYPE_CHECKING:
+    from agent_adapter._tools._registry import Registry
+    from agent_adapter.approval import ApprovalPort
+
+    from ._protocols import Integration, ToolRunner
+
+
+class IntegrationBase:
+    """An `Integration`, once a subclass sets `name` and adds `export_tool`."""
+
+    name: str = ""
+    extra: str = ""
+    requires: tuple[str, ...] = ()
+
+    if TYPE_CHECKING:
+        export_tool: Callable[..., Any]
+
+    def export(
+        self, registry: Registry, *, executor: ToolRunner | None = None, **options: Any
+    ) -> Any:
+        """What `attach` returns: the framework's own tool for each one that targets it."""
+        return export_each(self, registry, executor, options)
+
+    def bind_context(self, native: Any) -> ToolContext:
+        """The current context, or else one whose calls are each a run of their own."""
+        return current_context() or ToolContext()
+
+    def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:
+        """None: without a gate in the framework, the executor's port decides."""
+        return None
+
+
+def export_each(
+    integration: Integration,
+    registry: Registry,
+    executor: ToolRunner | None,
+    options: dict[str, Any],
+) -> list[Any]:
+    try:
+        inspect.signature(integration.export_tool).bind(None, executor=executor, **options)
+    except TypeError as error:
+        raise ToolUsageError(f"integration {integration.name!r} {error}") from None
+    specs = registry.for_target(integration.name)
+    return [integration.export_tool(spec, executor=executor, **options) for spec in specs]

@@ -1,0 +1,151 @@
+"""A model with hooks, a response cache, ledger entries and events."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from agent_adapter._checks import require_methods
+from agent_adapter._messages import LLMRequest, LLMResponse
+from agent_adapter.errors import ConfigError, ModelError, ModelUnavailable, ToolUsageError
+from agent_adapter.hooks._dispatch import checked_hooks
+from agent_adapter.runtime._current import CURRENT
+
+from ._model_call import Instruments, ModelCall, ModelHooks
+from ._port import LLMPort, StreamDone, StreamEvent
+from ._reply import response_events
+from ._streams import closing_stream
+
+if TYPE_CHECKING:
+    from agent_adapter._context import ToolContext
+    from agent_adapter.cache import CachePort
+    from agent_adapter.cost import LedgerPort
+    from agent_adapter.hooks import Hook
+    from agent_adapter.tracing import EventSink
+
+T = TypeVar("T")
+
+
+def port_name(port: LLMPort) -> tuple[str, str]:
+    """The provider and the model that a port says it is."""
+    provider, model = getattr(port, "provider", None), getattr(port, "model", None)
+    return (
+        provider if isinstance(provider, str) else "",
+        model if isinstance(model, str) else type(port).__name__,
+    )
+
+
+def cut_short(port: LLMPort) -> ModelUnavailable:
+    provider, model = port_name(port)
+    message = f"the stream of model {model!r} ended without its StreamDone"
+    return ModelUnavailable(message, provider=provider, model=model)
+
+
+class InstrumentedModel:
+    """`model` under hooks, a ledger and a sink; `executor.model(model)` makes one.
+
+    With a `cache`, each caller's replies are kept for `cache_ttl` seconds, except those that
+    hold tool calls. Calls join the run of `ctx`, or else of the current context.
+    """
+
+    def __init__(
+        self,
+        model: LLMPort,
+        *,
+        hooks: Sequence[Hook] = (),
+        ledger: LedgerPort | None = None,
+        cache: CachePort | None = None,
+        cache_ttl: float | None = None,
+        sink: EventSink | None = None,
+        namespace: str = "aa",
+        ctx: ToolContext | None = None,
+    ) -> None:
+        if isinstance(model, type) or not callable(getattr(model, "generate", None)):
+            raise ConfigError(
+                f"expected a model port, got {type(model).__name__}: wrap a function in "
+                "CallableModel, and pass a name to load_model"
+            )
+        replies = None
+        if cache is not None:
+            from agent_adapter.cache import LLMResponseCache
+
+            replies = LLMResponseCache(cache, namespace=namespace, ttl=cache_ttl)
+        elif cache_ttl is not None:
+            raise ConfigError("cache_ttl needs a cache: pass cache=MemoryCache() to the executor")
+        self.provider, self.model = port_name(model)
+        self._port = model
+        self._instruments = Instruments(
+            port=model,
+            provider=self.provider,
+            model=self.model,
+            hooks=ModelHooks(checked_hooks(hooks)),
+            ledger=require_methods("ledger", ledger, "record"),
+            cache=replies,
+            sink=sink,
+            ctx=ctx,
+        )
+
+    async def generate(self, request: LLMRequest, /) -> LLMResponse:
+        """The reply to `request`."""
+        call = self._start(request)
+        token = CURRENT.set(call.ctx)
+        try:
+            if (reply := await call.begin()) is None:
+                try:
+                    reply = call.answered(await self._port.generate(call.inv.request))
+                except ModelError as error:
+                    reply = await call.recover(error)
+            reply = await call.accept(reply)
+        except BaseException as error:
+            await call.end(error)
+            raise
+        else:
+            await call.end(reply)
+            return reply
+        finally:
+            CURRENT.reset(token)
+
+    async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
+        """The reply in pieces. `after_llm` hooks see it after its pieces, before `StreamDone`."""
+        call, has_streamed = self._start(request), False
+        try:
+            if (reply := await _inside(call, call.begin())) is None:
+                try:
+                    async with closing_stream(self._port.stream(call.inv.request)) as events:
+                        while event := await _inside(call, anext(events, None)):
+                            if isinstance(event, StreamDone):
+                                reply = call.answered(event.response)
+                            else:
+                                has_streamed = True
+                                yield event
+                    if reply is None:
+                        raise cut_short(self._port)
+                except ModelError as error:
+                    reply = await _inside(call, call.recover(error))
+            reply = await _inside(call, call.accept(reply))
+        except BaseException as error:
+            await _inside(call, call.end(error))
+            raise
+        await _inside(call, call.end(reply))
+        for last in (
+            [StreamDone(response=reply)] if has_streamed else response_events(request, reply)
+        ):
+            yield last
+
+    def cache_key_fields(self, request: LLMRequest, /) -> Mapping[str, Any]:
+        """Those of the wrapped model."""
+        return self._port.cache_key_fields(request)
+
+    def _start(self, request: LLMRequest) -> ModelCall:
+        if not isinstance(request, LLMRequest):
+            raise ToolUsageError(f"a model takes an LLMRequest, got {type(request).__name__}")
+        return ModelCall(self._instruments, request)
+
+
+async def _inside(call: ModelCall, step: Awaitable[T]) -> T:
+    # Set for each step: across a `yield` the variable would leak into the stream's reader.
+    token = CURRENT.set(call.ctx)
+    try:
+        return await step
+    finally:
+        CURRENT.reset(token)

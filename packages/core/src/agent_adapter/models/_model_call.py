@@ -1,0 +1,234 @@
+"""One model call under an `InstrumentedModel`: its context, hooks, cache, bill and events."""
+
+from __future__ import annotations
+
+import logging
+import time
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter._context import ToolContext
+from agent_adapter._logs import log_failure
+from agent_adapter._messages import LLMRequest, LLMResponse, Usage
+from agent_adapter._run_state import RunState
+from agent_adapter.errors import ErrorInfo, GuardrailBlocked, ModelError, ToolUsageError
+from agent_adapter.hooks._dispatch import Phase
+from agent_adapter.hooks._invocations import LLMInvocation
+from agent_adapter.runtime._current import CURRENT
+from agent_adapter.runtime._ids import quick_id
+from agent_adapter.tracing._events import EventType, make_event
+from agent_adapter.tracing._sinks import emit, is_heard, joined_sink
+
+from ._host_reply import read_reply
+from ._output import finalise_output
+
+if TYPE_CHECKING:
+    from agent_adapter.cache import LLMResponseCache
+    from agent_adapter.cost import LedgerPort
+    from agent_adapter.hooks import Hook
+    from agent_adapter.tracing import EventSink
+
+    from ._port import LLMPort
+
+_log = logging.getLogger("agent_adapter.models")
+
+
+class ModelHooks:
+    def __init__(self, hooks: tuple[Hook, ...]) -> None:
+        self.all = hooks
+        self.before = Phase(hooks, "before_llm")
+        self.after = Phase(hooks, "after_llm")
+        self.on_error = Phase(hooks, "on_llm_error")
+        self.on_end = Phase(hooks, "on_llm_end")
+
+
+@dataclass(frozen=True, slots=True)
+class Instruments:
+    port: LLMPort
+    provider: str
+    model: str
+    hooks: ModelHooks
+    ledger: LedgerPort | None
+    cache: LLMResponseCache | None
+    sink: EventSink | None
+    ctx: ToolContext | None
+
+
+class ModelCall:
+    def __init__(self, instruments: Instruments, request: LLMRequest) -> None:
+        current = CURRENT.get()
+        outer = instruments.ctx or current or ToolContext()
+        self.id = quick_id("llm_")
+        self.tool_call = outer._call and outer._call.tool_call
+        self.ctx = _context_inside(outer, instruments, self)
+        self.inv = LLMInvocation(
+            request, instruments.provider, request.model or instruments.model, self.ctx
+        )
+        self._port, self._cache = instruments.port, instruments.cache
+        self._hooks, self._ledger = instruments.hooks, self.ctx.ledger
+        self._sink = self.ctx.sink if is_heard(self.ctx.sink) else None
+        self._cache_key = ""
+        self._reply: LLMResponse | None = None
+        self._reached_model = False
+        self._failed_usage: Usage | None = None
+        self._billed_inside: LLMResponse | None = None
+        self._started_at, self._began = time.time(), time.perf_counter()
+        around = current and current._call
+        self._around = around if isinstance(around, ModelCall) else None
+        if self._around is not None and self._around.inv.request is request:
+            self._leave_to(self._around)
+
+    def _leave_to(self, outer: ModelCall) -> None:
+        """A model that is instrumented twice runs each hook, and is billed and traced, once."""
+        own = [hook for hook in self._hooks.all if not any(hook is h for h in outer._hooks.all)]
+        self._hooks = ModelHooks(tuple(own))
+        self._ledger = None if self._ledger is outer.ctx.ledger else self._ledger
+        self._sink = None if self._sink is outer.ctx.sink else self._sink
+
+    async def begin(self) -> LLMResponse | None:
+        """The reply of a hook or of the cache; None when the model has to be asked."""
+        inv = self.inv
+        self._emit(EventType.LLM_START)
+        if self._hooks.before and (verdict := await self._hooks.before.first(inv)) is not None:
+            return self._from_hook(verdict.value)
+        if self._cache is not None and inv.request.response_cache:
+            fields = self._port.cache_key_fields(inv.request)
+            self._cache_key = self._cache.key(
+                inv.request,
+                provider=inv.provider,
+                model=inv.request.model or inv.model,
+                fields=fields,
+                owner=self.ctx.owner,
+            )
+            self._reply = await self._cache.get(self._cache_key)
+            self._emit(EventType.CACHE_HIT if self._reply else EventType.CACHE_MISS, kind="llm")
+        self._reached_model = self._reply is None
+        return self._reply
+
+    def answered(self, reply: LLMResponse) -> LLMResponse:
+        if not isinstance(reply, LLMResponse):
+            raise ToolUsageError(
+                f"model {self.inv.model!r} returned {type(reply).__name__}, not an LLMResponse: "
+                "wrap a plain function in CallableModel"
+            )
+        self._reply = reply
+        self.inv.billed = None if reply.cached else reply
+        self._billed_inside = reply if self._billed_inside is reply else None
+        reply = finalise_output(self.inv.request, reply)
+        return reply if reply.latency_ms else reply._with(latency_ms=self._elapsed_ms())
+
+    async def recover(self, error: ModelError) -> LLMResponse:
+        self._failed_usage, self._cache_key = error.usage, ""
+        if (verdict := await self._hooks.on_error.first(self.inv, error)) is None:
+            raise error
+        return self._from_hook(verdict.value)
+
+    async def accept(self, reply: LLMResponse) -> LLMResponse:
+        accepted = reply
+        if self._hooks.after:
+            changed = await self._hooks.after.thread(self.inv, reply)
+            accepted = reply if changed is reply else self._as_history_shows(changed, reply)
+        # A cached call would come back with the same id, and ask for its side effect again.
+        if self._cache is not None and self._reached_model and not reply.tool_calls:
+            await self._cache.set(self._cache_key, reply)
+        return accepted
+
+    async def end(self, outcome: LLMResponse | BaseException) -> None:
+        error = ErrorInfo.from_exception(outcome) if isinstance(outcome, BaseException) else None
+        if self._ledger is not None and (self._reached_model or self._reply is not None):
+            self._bill(self._ledger, error)
+        if self._sink is not None:
+            self._announce_end(outcome, error)
+        if self._hooks.on_end:
+            await self._hooks.on_end.notify(self.inv, outcome)
+        if (around := self._around) is not None and self._ledger is around.ctx.ledger is not None:
+            around._billed_inside = outcome if isinstance(outcome, LLMResponse) else None
+
+    def _from_hook(self, value: Any) -> LLMResponse:
+        reply = read_reply(value, self.inv.provider, self.inv.model)
+        return finalise_output(self.inv.request, reply)
+
+    def _as_history_shows(self, changed: Any, original: LLMResponse) -> LLMResponse:
+        """A hook's replacement, whose history message and parsed output say what its text says."""
+        if isinstance(changed, str):
+            changed = original._with(text=changed)
+        reply = read_reply(changed, original.provider, original.model)
+        if (reply.text, reply.tool_calls) == (original.text, original.tool_calls):
+            return reply
+        message = reply.message._with(content=reply.text, tool_calls=reply.tool_calls, raw=None)
+        parsed = None if reply.parsed is original.parsed else reply.parsed
+        return finalise_output(self.inv.request, reply._with(message=message, parsed=parsed))
+
+    def _bill(self, ledger: LedgerPort, error: ErrorInfo | None) -> None:
+        from agent_adapter.cost._entry import LedgerEntry
+
+        if self._billed_inside is not None:
+            self.inv.cost_usd = 0.0
+            return
+        reply, inv, ctx = self._reply, self.inv, self.ctx
+        usage = self._failed_usage if reply is None else self.inv.billed and reply.usage
+        try:
+            entry = LedgerEntry(
+                run_id=ctx.run_id,
+                call_id=self.id,
+                kind="llm",
+                stage=inv.request.stage,
+                provider=reply.provider if reply else inv.provider,
+                model=reply.model if reply else inv.model,
+                latency_ms=self._elapsed_ms(),
+                started_at=self._started_at,
+                ended_at=time.time(),
+                ok=error is None and reply is not None,
+                error_kind=error.kind if error else "" if reply else ModelError.kind,
+                cache_hit=reply is not None and reply.cached,
+                thread_id=ctx.thread_id,
+                owner=ctx.owner,
+                metadata=inv.request.metadata,
+                **dict(usage or ()),
+            )
+            inv.cost_usd = (ledger.record(entry) or entry).cost_usd
+        except Exception as failure:
+            log_failure(_log, "the ledger", failure)
+
+    def _announce_end(self, outcome: LLMResponse | BaseException, error: ErrorInfo | None) -> None:
+        totals = {"latency_ms": self._elapsed_ms(), "cost_usd": self.inv.cost_usd}
+        if isinstance(outcome, LLMResponse):
+            self._emit(
+                EventType.LLM_FINISH,
+                provider=outcome.provider,
+                model=outcome.model,
+                usage=outcome.usage.model_dump(),
+                cached=outcome.cached,
+                finish_reason=outcome.finish_reason,
+                text=outcome.text,
+                **totals,
+            )
+        elif error is not None:
+            if isinstance(outcome, GuardrailBlocked):
+                self._emit(EventType.GUARDRAIL_BLOCKED, stage=outcome.stage, reason=outcome.reason)
+            kind = error.kind if isinstance(outcome, Exception) else "cancelled"
+            self._emit(EventType.LLM_ERROR, error_kind=kind, **totals)
+
+    def _emit(self, type: str, **data: Any) -> None:
+        if self._sink is not None:
+            inv = self.inv
+            names = {"provider": inv.provider, "model": inv.model, "stage": inv.request.stage}
+            emit(self._sink, make_event(type, self.ctx, **(names | data)))
+
+    def _elapsed_ms(self) -> float:
+        return (time.perf_counter() - self._began) * 1000
+
+
+def _context_inside(outer: ToolContext, instruments: Instruments, call: ModelCall) -> ToolContext:
+    is_same_run = outer.run_id and outer.run._key in (None, (outer.owner, outer.run_id))
+    return replace(
+        outer,
+        run_id=outer.run_id or quick_id("run_"),
+        call_id=call.id,
+        parent_call_id=outer.call_id,
+        ledger=instruments.ledger if outer.ledger is None else outer.ledger,
+        sink=joined_sink(instruments.sink, outer.sink),
+        approval=None,
+        run=outer.run if is_same_run else RunState(),
+        _call=call,
+    )
