@@ -1,0 +1,13 @@
+"""The tests that every implementation of a port must pass, for pytest with pytest-asyncio."""
+
+from pkgutil import iter_modules
+
+import pytest
+
+pytest.register_assert_rewrite(*(f"{__name__}.{m.name}" for m in iter_modules(__path__)))
+
+from ._approvals import ApprovalStoreContract  # noqa: E402
+from ._budgets import BudgetStoreContract  # noqa: E402
+from ._cache import CacheContract  # noqa: E402
+
+__all__ = ["ApprovalStoreContract", "BudgetStoreContract", "CacheContract"]
