@@ -29,7 +29,9 @@ class CachePort(Protocol):
 
 def checked_port(port: CachePort) -> CachePort:
     """`port`, if it is a `CachePort`."""
-    if isinstance(port, type) or not isinstance(port, CachePort):
+    # Not isinstance(port, CachePort), which is too slow to do for every call.
+    has_methods = hasattr(port, "get") and hasattr(port, "set") and hasattr(port, "delete")
+    if isinstance(port, type) or not has_methods:
         raise ConfigError(
             "a cache is an object with async get, set and delete, such as MemoryCache(); "
             f"got {type(port).__name__}"

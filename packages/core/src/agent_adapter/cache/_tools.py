@@ -7,8 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter._logs import log_failure
+from agent_adapter._once import Once
 from agent_adapter._stored_values import pack, unpack
-from agent_adapter.cost._once import Once
 
 from ._envelope import Envelope, encode
 from ._fingerprint import fingerprint
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from agent_adapter._context import ToolContext
     from agent_adapter._tools._spec import ToolSpec
 
+_unstorable = Once()
+
 
 class ToolResultCache:
     """Keeps tools' results in `port`. A port that fails is logged, and counts as a miss."""
@@ -26,7 +28,6 @@ class ToolResultCache:
     def __init__(self, port: CachePort, *, namespace: str = "aa") -> None:
         self._port = checked_port(port)
         self._namespace = namespace
-        self._unstorable = Once()
 
     def key(self, spec: ToolSpec, arguments: Mapping[str, Any], ctx: ToolContext) -> str:
         """The key of a call with these validated arguments; "" if it cannot be cached."""
@@ -63,7 +64,7 @@ class ToolResultCache:
         packed = pack(value)
         if survives(value, packed, returns):
             await write(self._port, key, encode("tool", packed), ttl)
-        elif self._unstorable.is_new(tool := key.partition(":tool:")[2].rsplit(":", 2)[0]):
+        elif _unstorable.is_new(tool := key.partition(":tool:")[2].rsplit(":", 2)[0]):
             log.warning(
                 "a %s from tool %r is not cached, because it would not come back the same: "
                 "return plain data, or a model or dataclass that the return annotation names",

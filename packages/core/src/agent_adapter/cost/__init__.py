@@ -13,7 +13,7 @@ from ._summary import LedgerSummary, StageSummary
 if TYPE_CHECKING:
     from ._prices import Prices
 else:
-    __getattr__ = lazy_names(__name__, {"._prices": "Prices"})
+    __getattr__ = lazy_names(__name__, {"._prices": ["Prices"]})
 
 __all__ = [
     "CallbackSink",

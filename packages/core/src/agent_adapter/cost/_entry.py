@@ -48,15 +48,6 @@ class LedgerEntry(Record):
     """The `ToolContext.owner` of the run: two callers may choose the same run id."""
 
 
-EntryKey = tuple[str, bool]
-
-
-def key_in_run(entry: LedgerEntry) -> EntryKey:
-    """What makes `entry` the same as another of its run."""
-    # A tool's `api` entry shares the call's id, and the call's own entry must not replace it.
-    return entry.entry_id or entry.call_id, entry.kind == "api"
-
-
 _DEFAULTS = LedgerEntry(run_id="", call_id="", kind="tool").__dict__
 _ALL_FIELDS = set(_DEFAULTS)  # shared, since a frozen model never changes it
 # The slots' own setters take half the time of `object.__setattr__`.

@@ -10,11 +10,11 @@ from weakref import WeakValueDictionary
 
 from agent_adapter._checks import require_count
 from agent_adapter._logs import log_failure
+from agent_adapter._once import Once
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime._fork import reset_after_fork
 
-from ._entry import EntryKey, LedgerEntry, key_in_run, with_cost
-from ._once import Once
+from ._entry import LedgerEntry, with_cost
 from ._resolved import PriceTable
 from ._runs import Runs
 from ._sinks import LedgerSink, checked_sinks
@@ -39,7 +39,7 @@ class LedgerPort(Protocol):
         """The sum of the known costs; None matches anything."""
 
 
-class ApiEntries(dict[tuple[str, EntryKey], LedgerEntry]):
+class ApiEntries(dict[tuple[str, str], LedgerEntry]):
     """The `api` entries of one call in flight, which no eviction touches."""
 
 
@@ -154,7 +154,7 @@ class Ledger:
 
     def _tell_watchers(self, entry: LedgerEntry) -> None:
         if (watched := self._watched.get((entry.run_id, entry.call_id))) is not None:
-            watched[entry.owner, key_in_run(entry)] = entry
+            watched[entry.owner, entry.entry_id or entry.call_id] = entry
 
     def _priced(self, entry: LedgerEntry) -> LedgerEntry:
         if entry.cache_hit:

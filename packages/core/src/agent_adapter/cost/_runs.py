@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from itertools import islice
 
-from ._entry import EntryKey, LedgerEntry, key_in_run
+from ._entry import LedgerEntry
 from ._summary import Totals
 
 
@@ -16,7 +16,7 @@ class Run:
     __slots__ = ("dropped", "entries", "total_usd")
 
     def __init__(self) -> None:
-        self.entries: dict[EntryKey, LedgerEntry] = {}
+        self.entries: dict[str, LedgerEntry] = {}
         self.dropped: Totals | None = None
         self.total_usd = 0.0
 
@@ -44,7 +44,7 @@ class Runs:
             self._by_id.setdefault(run_id, {})[owner] = run
         else:
             self._runs.move_to_end(name)
-        entries, key = run.entries, key_in_run(entry)
+        entries, key = run.entries, fields["entry_id"] or fields["call_id"]
         earlier = entries.get(key)
         entries[key] = entry
         if earlier is not None:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from agent_adapter.errors import ConfigError
 
-from ._entry import LedgerEntry, key_in_run
+from ._entry import LedgerEntry
 
 _log = logging.getLogger("agent_adapter.cost")
 _FORMAT = 1
@@ -100,7 +100,7 @@ def read_jsonl(path: str | os.PathLike[str]) -> list[LedgerEntry]:
             for number, line in enumerate(file, 1):
                 where = f"{os.fspath(path)}, line {number}"
                 if (entry := _decode(line, where)) is not None:
-                    entries[entry.owner, entry.run_id, key_in_run(entry)] = entry
+                    entries[entry.owner, entry.run_id, entry.entry_id or entry.call_id] = entry
     except OSError as error:
         raise ConfigError(f"cannot read the ledger {os.fspath(path)}: {error.strerror}") from error
     return list(entries.values())

@@ -11,7 +11,7 @@ from ._store import BudgetStore, Hold, Reservation
 if TYPE_CHECKING:
     from ._sqlite import SQLiteBudgetStore
 else:
-    __getattr__ = lazy_names(__name__, {"._sqlite": "SQLiteBudgetStore"})
+    __getattr__ = lazy_names(__name__, {"._sqlite": ["SQLiteBudgetStore"]})
 
 __all__ = [
     "BudgetHook",

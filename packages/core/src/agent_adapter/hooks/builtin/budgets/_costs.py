@@ -47,29 +47,42 @@ def model_costs(
     inv: LLMInvocation, result: LLMResponse | BaseException, prices: PriceTable | None
 ) -> list[float | None]:
     """The cost of a model call; empty if the provider billed nothing."""
-    reply = inv.billed
+    # A ledger also charges 0 for a call that it billed to an inner model, out of this hook's sight.
     if inv.cost_usd:
         return [inv.cost_usd]
-    if reply is None:
-        return [None] if _may_have_been_billed(inv, result) else []
-    prompt = reply.usage.total_input_tokens
+    if (reply := inv.billed) is not None:
+        return [_cost_of(inv, reply, reply.usage, reply.latency_ms / 1000, prices)]
+    if isinstance(result, ModelError) and result.usage is not None:
+        return [_cost_of(inv, result, result.usage, 0.0, prices)]
+    return [None] if _may_have_been_billed(inv, result) else []
+
+
+def _cost_of(
+    inv: LLMInvocation,
+    bill: LLMResponse | ModelError,
+    usage: Usage,
+    seconds: float,
+    prices: PriceTable | None,
+) -> float | None:
+    provider = bill.provider or inv.provider
     found = (
-        table.resolve(name, provider=reply.provider, input_tokens=prompt)
+        table.resolve(name, provider=provider, input_tokens=usage.total_input_tokens)
         for table in _tables(inv.ctx, prices)
-        for name in (reply.model, inv.model)
+        for name in (bill.model, inv.model)
     )
-    price = next(filter(None, found), None)
-    if price is None:
-        return [inv.cost_usd]
-    cost = price.cost(reply.usage, seconds=reply.latency_ms / 1000)
-    is_unreported = not cost and not price.free and reply.usage == _NO_USAGE
-    return [None if is_unreported else cost]
+    if (price := next(filter(None, found), None)) is None:
+        return None
+    cost = price.cost(usage, seconds=seconds)
+    is_unreported = not cost and not price.free and usage == _NO_USAGE
+    return None if is_unreported else cost
 
 
 def _may_have_been_billed(inv: LLMInvocation, result: LLMResponse | BaseException) -> bool:
     """Whether the provider may have worked on a reply that never arrived whole."""
+    if not getattr(inv.ctx._call, "_reached_model", True):
+        return False
     if isinstance(result, ModelError):
-        return isinstance(result, ModelTimeout) or inv.request.stream
+        return isinstance(result, ModelTimeout) or (inv.request.stream and result.status is None)
     return not isinstance(result, LLMResponse | Exception)
 
 

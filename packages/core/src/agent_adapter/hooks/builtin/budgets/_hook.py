@@ -13,9 +13,9 @@ from agent_adapter._calls import ToolResult
 from agent_adapter._checks import require_amount
 from agent_adapter._context import ToolContext
 from agent_adapter._messages import LLMResponse
+from agent_adapter._once import Once
 from agent_adapter.cost import Ledger, PriceTable
 from agent_adapter.cost._ledger import ApiEntries, checked_prices
-from agent_adapter.cost._once import Once
 from agent_adapter.errors import BudgetExceeded, ConfigError
 from agent_adapter.runtime import call_off_loop
 from agent_adapter.runtime._ids import quick_id
@@ -123,7 +123,10 @@ class BudgetHook(Hook):
         await self._admit(inv, estimate)
 
     async def on_tool_end(self, inv: ToolInvocation, result: ToolResult, /) -> None:
-        services = claim.services if (claim := inv.scratch.get(self)) else None
+        services = None
+        if claim := inv.scratch.get(self):
+            # Let go of it now, or a later call with the same id would be charged for these too.
+            services, claim.services = claim.services, None
         await self._end(inv, inv.spec.name, lambda: tool_costs(inv, result, self._prices, services))
 
     async def on_llm_end(self, inv: LLMInvocation, result: LLMResponse | BaseException, /) -> None:
@@ -144,7 +147,7 @@ class BudgetHook(Hook):
         return claim
 
     async def _reserve(
-        self, inv: Invocation, estimate: float, max_usd: float | None
+        self, inv: Invocation, estimate: float, max_usd: float | None, *, has_run: bool = False
     ) -> tuple[_Claim, Reservation]:
         now, earlier = self._clock(), inv.scratch.get(self)
         account = earlier.account if earlier else await self._accounts.of(inv.ctx, now)
@@ -158,9 +161,10 @@ class BudgetHook(Hook):
             recoverable=bool(account.counter),
         )
         # Before the store answers, so that a cancelled reservation is released too.
-        claim = inv.scratch[self] = _Claim(account, hold)
+        claim = inv.scratch[self] = _Claim(account, hold, may_run=has_run)
+        floor = 0.0 if has_run else _floor(account, inv.ctx)  # or it would count the call twice
         try:
-            answer = await self._steps.reserve(hold, max_usd, now, _floor(account, inv.ctx))
+            answer = await self._steps.reserve(hold, max_usd, now, floor)
         except Exception:
             claim.is_held = earlier is not None
             raise
@@ -195,8 +199,7 @@ class BudgetHook(Hook):
     ) -> None:
         claim: _Claim | None = inv.scratch.get(self)
         if claim is None and inv.cost_usd:
-            claim, _ = await self._reserve(inv, 0.0, None)
-            claim.may_run = True
+            claim, _ = await self._reserve(inv, 0.0, None, has_run=True)
         if claim is None or not claim.is_held:
             return
         costs: list[float | None] = [None]
