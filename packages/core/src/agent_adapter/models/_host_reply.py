@@ -20,7 +20,7 @@ HostResult = LLMResponse | str | Mapping[str, Any]
 _LABELS = ("provider", "model", "id", "raw_finish_reason")
 _COMMON_KEYS = frozenset({"text", "tool_calls", "usage", "finish_reason"})
 _KEYS = _COMMON_KEYS | {*_LABELS, "parsed", "raw"}
-_FINISH_REASONS = frozenset(get_args(FinishReason))
+_FINISH_REASONS = get_args(FinishReason)
 _USAGE_KEYS = frozenset(Usage.model_fields)
 _CALL_KEYS = frozenset({"name", "arguments", "id", "call_id", "type", "index", "malformed"})
 
@@ -61,7 +61,7 @@ def _read_mapping(reply: Mapping[str, Any], provider: str, model: str) -> LLMRes
     if not isinstance(text, str):
         raise _Unreadable(f"'text' must be a string, got {type(text).__name__}")
     finish: Any = reply.get("finish_reason") or "stop"
-    if not isinstance(finish, str) or finish not in _FINISH_REASONS:
+    if finish not in _FINISH_REASONS:
         raise _Unreadable(f"'finish_reason' must be one of {sorted(_FINISH_REASONS)}")
     calls, usage = reply.get("tool_calls"), reply.get("usage")
     response = make_response(
@@ -125,6 +125,8 @@ def _read_usage(usage: Any) -> Usage:
         return usage
     if type(usage) is dict and _USAGE_KEYS.issuperset(usage):
         return Usage(**usage)
+    if type(usage) is dict and ("input_tokens" in usage) != ("output_tokens" in usage):
+        return Usage.model_validate(usage)  # no vendor's format: this names the misspelt key
     return usage_by_shape(usage) or Usage.model_validate(usage)
 
 

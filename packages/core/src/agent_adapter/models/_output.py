@@ -45,7 +45,7 @@ def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
     validator = SchemaValidator(schema.json_schema)
     value = validator.repair(value)
     if faults := validator.errors(value):
-        fail("; ".join(map(str, faults[:_MAX_FAULTS])))
+        fail("; ".join(f"{f['field']}: {f['message']}" for f in faults[:_MAX_FAULTS]))
     return response._with(parsed=value)
 
 

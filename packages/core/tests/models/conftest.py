@@ -1,0 +1,16 @@
+import pytest
+
+import agent_adapter as aa
+from agent_adapter.models import OutputSchema
+
+
+@pytest.fixture
+def ask():
+    return aa.LLMRequest(messages=(aa.Message(role="user", content="hi"),))
+
+
+@pytest.fixture
+def ask_for_place(ask):
+    fields = {"city": {"type": "string"}, "floor": {"type": "integer"}}
+    shape = {"type": "object", "properties": fields, "required": ["city"]}
+    return ask.model_copy(update={"output_schema": OutputSchema(name="Place", json_schema=shape)})
