@@ -1,6 +1,17 @@
 """Scripted models for tests: one in the process, and one behind the providers' HTTP APIs."""
 
 from ._model import ScriptedModel
+from ._request import ServerRequest
 from ._script import Call, Failure, Hang, Reply, ScriptError
+from ._server import ScriptedServer
 
-__all__ = ["Call", "Failure", "Hang", "Reply", "ScriptError", "ScriptedModel"]
+__all__ = [
+    "Call",
+    "Failure",
+    "Hang",
+    "Reply",
+    "ScriptError",
+    "ScriptedModel",
+    "ScriptedServer",
+    "ServerRequest",
+]

@@ -51,6 +51,8 @@ class Reply:
     refusal: str = ""
     cut_after: int | None = None
     """Break off after this many stream events; a reply that is not streamed breaks off halfway."""
+    cut_by: Literal["drop", "end", "error"] = "drop"
+    """How a server's stream breaks off: a lost connection, a clean end or an error event."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The providers' HTTP formats, one per module."""
