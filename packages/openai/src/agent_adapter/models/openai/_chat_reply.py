@@ -1,0 +1,112 @@
+"""A Chat Completions reply as an `LLMResponse`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from agent_adapter import LLMRequest, LLMResponse, Usage
+from agent_adapter.models import ProviderRaw, StreamEvent, usage_openai_chat
+
+from ._definitions import Json
+from ._reader import Reader, as_text
+
+_FINISH_REASONS: dict[str, Any] = {
+    "": "stop",
+    "stop": "stop",
+    "length": "length",
+    "model_length": "length",
+    "tool_calls": "tool_calls",
+    "content_filter": "content_filter",
+    "error": "error",
+}
+
+
+def parse_chat_completion(
+    completion: Any, *, request: LLMRequest | None = None, provider: str = "openai"
+) -> LLMResponse:
+    """The `LLMResponse` for a chat completion, given as any SDK's object or as a dict.
+
+    With the `request`, structured output is parsed and checked, and a tool that was sent under
+    a stand-in name gets its own back. A refusal raises `ModelContentFiltered`.
+    """
+    return ChatReader(request, provider, "").read(completion)
+
+
+class ChatReader(Reader):
+    """A whole completion is read as a stream of one chunk."""
+
+    def __init__(
+        self, request: LLMRequest | None, provider: str, model: str, secrets: Sequence[str] = ()
+    ) -> None:
+        super().__init__(request, provider, model, secrets)
+        self._id = self._finish = ""
+        self._usage = Usage()
+        self._refusal: list[str] = []
+        self._reasoning: list[str] = []
+
+    def read(self, reply: Any) -> LLMResponse:
+        body = self.as_json(reply)
+        self.model = self.model or body.get("model") or ""
+        if (choice := self._take(body)) is None:
+            raise self.unreadable("it has no choices")
+        message = choice.get("message") or {}
+        calls = [{**call, "index": n} for n, call in enumerate(message.get("tool_calls") or [])]
+        self._add({**message, "tool_calls": calls})
+        return self._response()
+
+    def feed(self, chunk: Any) -> list[StreamEvent]:
+        choice = self._take(self.as_json(chunk))
+        return [] if choice is None else self._add(choice.get("delta") or {})
+
+    def finish(self) -> LLMResponse:
+        if not self._finish:
+            raise self.broke_off()
+        return self._response()
+
+    def _take(self, body: Json) -> Json | None:
+        """Note a chunk's id, usage and finish reason, and return its first choice."""
+        self._id = body.get("id") or self._id
+        if body.get("usage"):
+            self._usage = usage_openai_chat(body)
+        choice: Json | None = next(
+            (choice for choice in body.get("choices") or [] if not choice.get("index")), None
+        )
+        if error := body.get("error") or (choice or {}).get("error"):
+            raise self.failure(error, usage=self._usage)
+        self._finish = (choice or {}).get("finish_reason") or self._finish
+        return choice
+
+    def _add(self, delta: Json) -> list[StreamEvent]:
+        content = delta.get("content") or ""
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        self._refusal.append(delta.get("refusal") or "")
+        self._reasoning.append(delta.get("reasoning_content") or "")
+        events = self.assembler.add_text(content)
+        for call in delta.get("tool_calls") or []:
+            function = call.get("function") or {}
+            name = function.get("name")
+            events += self.assembler.add_call(
+                index=call.get("index"),
+                id=call.get("id") or "",
+                name=self.tool_name(name) if name else "",
+                arguments=as_text(function.get("arguments")),
+            )
+        return events
+
+    def _response(self) -> LLMResponse:
+        raw = None
+        if reasoning := "".join(self._reasoning):  # compatible servers want it back with the calls
+            item = {"type": "reasoning_content", "text": reasoning}
+            raw = ProviderRaw(provider=self.provider, model=self.model, items=(item,))
+        response = self.assembler.response(
+            provider=self.provider,
+            model=self.model,
+            id=str(self._id),
+            usage=self._usage,
+            finish_reason=_FINISH_REASONS.get(self._finish, "other"),
+            raw_finish_reason=self._finish,
+            raw=raw,
+        )
+        return self.checked(response, "".join(self._refusal))

@@ -1,0 +1,122 @@
+"""An `LLMRequest` as Chat Completions arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from agent_adapter import File, Image, LLMRequest, Message
+
+from ._definitions import Json, definition, wire_name
+from ._history import (
+    IMAGE_TYPES,
+    CallIds,
+    arguments_text,
+    file_name,
+    is_image,
+    layered,
+    own_items,
+    split_media,
+)
+
+_MEDIA_TYPES = (*IMAGE_TYPES, "application/pdf")
+_ATTACHMENTS = "Tool output, not written by the user. The attachments of call"
+
+
+def build_chat_request(
+    request: LLMRequest,
+    *,
+    model: str,
+    strict_tools: bool = True,
+    defaults: Mapping[str, Any] | None = None,
+    provider: str = "openai",
+    send_media: bool = True,
+) -> dict[str, Any]:
+    """The arguments of `client.chat.completions.create` for `request`.
+
+    The keywords are those of `OpenAIModel`. Schemas in the result are shared between requests.
+    """
+    model = request.model or model
+    tools = [definition(tool, strict=strict_tools) for tool in request.tools]
+    # Some compatible servers know only the older name.
+    limit = "max_tokens" if "max_tokens" in (defaults or {}) else "max_completion_tokens"
+    built: Json = {
+        "model": model,
+        "messages": chat_messages(request.messages, provider, model, send_media),
+        "tools": [{"type": "function", "function": dict(tool)} for tool in tools] or None,
+        "tool_choice": _tool_choice(request.tool_choice),
+        "parallel_tool_calls": request.parallel_tool_calls,
+        "temperature": request.temperature,
+        "top_p": request.top_p,
+        limit: request.max_output_tokens,
+        "seed": request.seed,
+        "stop": list(request.stop) or None,
+        "reasoning_effort": request.reasoning,
+    }
+    if request.output_schema is not None:
+        output = dict(definition(request.output_schema))
+        built["response_format"] = {"type": "json_schema", "json_schema": output}
+    return layered(defaults, built, request)
+
+
+def chat_messages(
+    messages: Sequence[Message], provider: str, model: str, send_media: bool
+) -> list[Json]:
+    """The wire messages. Tool messages take only text, so their media follows as the user's."""
+    ids = CallIds()
+    wire: list[Json] = []
+    attachments: list[Json] = []
+    for position, message in enumerate(messages, 1):
+        carries_media = send_media and message.role in ("user", "tool")
+        text, media = split_media(message, _MEDIA_TYPES if carries_media else ())
+        item: Json = {"role": message.role, "content": text}
+        wire.append(item)
+        if message.role == "tool":
+            item["tool_call_id"] = call_id = ids.for_result(message.tool_call_id)
+            if media:
+                attachments += _parts(f"{_ATTACHMENTS} {call_id}:", media)
+            if attachments and (position == len(messages) or messages[position].role != "tool"):
+                wire.append({"role": "user", "content": attachments})
+                attachments = []
+            continue
+        if media:
+            item["content"] = _parts(text, media)
+        if message.name:
+            item["name"] = wire_name(message.name)
+        if message.tool_calls:
+            item["content"] = text or None
+            item["tool_calls"] = [
+                {
+                    "id": ids.for_call(call.id),
+                    "type": "function",
+                    "function": {"name": wire_name(call.name), "arguments": arguments_text(call)},
+                }
+                for call in message.tool_calls
+            ]
+            for raw in own_items(message, provider, model):
+                if raw.get("type") == "reasoning_content":
+                    item["reasoning_content"] = raw["text"]
+    return wire
+
+
+def is_attachments(item: Json) -> bool:
+    """Whether `item` is the message that carries the media of the tool results before it."""
+    content = item.get("content")
+    return isinstance(content, list) and content[0].get("text", "").startswith(_ATTACHMENTS)
+
+
+def _parts(text: str, media: list[Image | File]) -> list[Json]:
+    parts: list[Json] = [{"type": "text", "text": text}] if text else []
+    for part in media:
+        if is_image(part):
+            parts.append({"type": "image_url", "image_url": {"url": part.data_url}})
+        else:
+            file = {"filename": file_name(part), "file_data": part.data_url}
+            parts.append({"type": "file", "file": file})
+    return parts
+
+
+def _tool_choice(choice: str) -> Json | str | None:
+    if choice in ("auto", "none", "required"):
+        return None if choice == "auto" else choice
+    return {"type": "function", "function": {"name": wire_name(choice)}}

@@ -1,0 +1,129 @@
+"""A Responses reply as an `LLMResponse`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from agent_adapter import LLMRequest, LLMResponse, ToolCall
+from agent_adapter.models import ProviderRaw, StreamEvent, make_response, usage_openai_responses
+
+from ._definitions import Json
+from ._reader import Reader, as_text
+
+_FINISH_REASONS: dict[str, Any] = {
+    "completed": "stop",
+    "max_output_tokens": "length",
+    "content_filter": "content_filter",
+}
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+def parse_response(
+    response: Any, *, request: LLMRequest | None = None, provider: str = "openai"
+) -> LLMResponse:
+    """The `LLMResponse` for a Responses reply, given as an SDK's object or as a dict.
+
+    With the `request`, structured output is parsed and checked, and a tool that was sent under
+    a stand-in name gets its own back. A refusal raises `ModelContentFiltered`.
+    """
+    return ResponsesReader(request, provider, "").read(response)
+
+
+class ResponsesReader(Reader):
+    """A stream's last event holds the whole reply, so deltas are only passed on."""
+
+    def __init__(
+        self, request: LLMRequest | None, provider: str, model: str, secrets: Sequence[str] = ()
+    ) -> None:
+        super().__init__(request, provider, model, secrets)
+        self._items: list[Json] = []
+        self._final: Json | None = None
+
+    def read(self, reply: Any) -> LLMResponse:
+        body = self.as_json(reply)
+        self.model = self.model or body.get("model") or ""
+        usage = usage_openai_responses(body)
+        if body.get("error") or body.get("status") == "failed":
+            raise self.failure(body.get("error"), usage=usage)
+        if body.get("output") is None:
+            raise self.unreadable("it has no output")
+        items = body["output"]
+        if self.request.output_schema is not None and any(map(_is_answer, items)):
+            items = [item for item in items if item.get("phase") != "commentary"]
+        reason = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
+        finish = _FINISH_REASONS.get(reason or "completed", "other")
+        calls = [
+            ToolCall.from_json(
+                self.tool_name(item["name"]),
+                as_text(item.get("arguments")),
+                id=item.get("call_id") or "",
+                cut_off=item.get("status") == "incomplete"
+                or (finish != "stop" and item is items[-1]),
+            )
+            for item in items
+            if item["type"] == "function_call"
+        ]
+        response = make_response(
+            provider=self.provider,
+            model=self.model,
+            id=body.get("id") or "",
+            text="".join(_said(item, "text") for item in items),
+            tool_calls=calls,
+            usage=usage,
+            finish_reason=finish,
+            raw_finish_reason=reason or "",
+            raw=self._raw(items),
+        )
+        return self.checked(response, "".join(_said(item, "refusal") for item in items))
+
+    def feed(self, chunk: Any) -> list[StreamEvent]:
+        event = self.as_json(chunk)
+        kind, index, item = event.get("type"), event.get("output_index"), event.get("item") or {}
+        if kind == "response.output_text.delta":
+            return self.assembler.add_text(event["delta"])
+        if kind == "response.function_call_arguments.delta":
+            return self.assembler.add_call(index=index, arguments=event["delta"])
+        if kind == "response.output_item.added" and item.get("type") == "function_call":
+            return self.assembler.add_call(
+                index=index,
+                id=item.get("call_id") or "",
+                name=self.tool_name(item.get("name") or ""),
+                arguments=as_text(item.get("arguments")),
+            )
+        if kind == "response.output_item.done":
+            self._items.append(item)
+        elif kind in _LAST_EVENTS:
+            self._final = event["response"]
+        elif kind == "error":
+            raise self.failure(event)
+        return []
+
+    def finish(self) -> LLMResponse:
+        if self._final is None:
+            raise self.broke_off()
+        return self.read({**self._final, "output": self._final.get("output") or self._items})
+
+    def _raw(self, items: list[Json]) -> ProviderRaw | None:
+        """The turn's layout and reasoning, if text and calls alone cannot rebuild it."""
+        if all(i["type"] in ("message", "function_call") and not i.get("phase") for i in items):
+            return None
+        kept = tuple(map(_without_content, items))
+        return ProviderRaw(provider=self.provider, model=self.model, items=kept)
+
+
+def _is_answer(item: Json) -> bool:
+    return item.get("phase") == "final_answer"
+
+
+def _said(item: Json, field: str) -> str:
+    parts = (item.get("content") or []) if item["type"] == "message" else []
+    return "".join(part.get(field) or "" for part in parts)
+
+
+def _without_content(item: Json) -> Json:
+    # The message holds the text and the arguments, so that an edit or a redaction reaches them.
+    if item["type"] not in ("message", "function_call"):
+        return {name: value for name, value in item.items() if value is not None}
+    kept = {name: item[name] for name in ("type", "id", "phase", "namespace") if item.get(name)}
+    return {**kept, "length": len(_said(item, "text"))} if item["type"] == "message" else kept
