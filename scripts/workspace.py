@@ -23,6 +23,7 @@ NEUTRAL = ("core", "testing", "context", "policy", "cli")
 class Distribution:
     name: str
     siblings: tuple[str, ...]
+    optional_siblings: tuple[str, ...]
     requirements: tuple[str, ...]
 
     @property
@@ -33,12 +34,17 @@ class Distribution:
 def distributions() -> dict[str, Distribution]:
     found = {}
     for file in sorted(ROOT.glob("packages/*/pyproject.toml")):
-        needs = tomllib.loads(file.read_text("utf-8"))["project"]["dependencies"]
-        ours = [need for need in needs if need.startswith(PREFIX)]
-        siblings = tuple(re.split(r"[\[=]", need.removeprefix(PREFIX))[0] for need in ours)
-        others = tuple(need for need in needs if need not in ours)
-        found[file.parent.name] = Distribution(file.parent.name, siblings, others)
+        project, name = tomllib.loads(file.read_text("utf-8"))["project"], file.parent.name
+        needs = project["dependencies"]
+        extras = [n for extra in project.get("optional-dependencies", {}).values() for n in extra]
+        others = tuple(need for need in needs if not need.startswith(PREFIX))
+        found[name] = Distribution(name, _ours(needs), _ours(extras), others)
     return found
+
+
+def _ours(requirements: list[str]) -> tuple[str, ...]:
+    names = (re.split(r"[\[=]", requirement)[0] for requirement in requirements)
+    return tuple(name.removeprefix(PREFIX) for name in names if name.startswith(PREFIX))
 
 
 def with_siblings(name: str) -> list[str]:

@@ -1,0 +1,104 @@
+"""Every check of the project. `scripts/test` runs the default ones; `nox -l` lists them all."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import nox
+
+sys.path.insert(0, str(Path(__file__).parent / "scripts"))
+from workspace import environments
+
+nox.options.default_venv_backend = "uv"
+nox.options.reuse_venv = "yes"
+nox.options.error_on_missing_interpreters = True
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+OLDEST_PYTHON, *NEWER_PYTHONS = nox.project.python_versions(PROJECT)
+OLDEST_PYDANTIC = "2.12.0"
+PYTEST = ("pytest", "-q", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal")
+
+
+def sync(
+    session: nox.Session, *, extras: tuple[str, ...] = (), groups: tuple[str, ...] = ()
+) -> None:
+    session.run_install(
+        *(
+            "uv",
+            "sync",
+            "--quiet",
+            "--no-default-groups",
+            f"--python={session.virtualenv.location}",
+        ),
+        *(f"--extra={extra}" for extra in extras if extra != "core"),
+        *(f"--group={group}" for group in groups),
+        env={"UV_PROJECT_ENVIRONMENT": session.virtualenv.location},
+    )
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Style, the generated parts of pyproject.toml, and the direction of imports."""
+    sync(session, groups=("lint",))
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("python", "scripts/workspace.py", "--check")
+    session.run("python", "scripts/check_imports.py")
+
+
+@nox.session(python=OLDEST_PYTHON)
+@nox.parametrize("environment", list(environments()), ids=list(environments()))
+def tests(session: nox.Session, environment: str) -> None:
+    """Strict types and the tests of the distributions that fit in one environment."""
+    held = environments()[environment]
+    sync(session, extras=tuple(held), groups=("test", "lint", "hosts"))
+    own = held if environment == "main" else [environment]
+    session.run("mypy", *(f"packages/{name}/src" for name in own))
+    crossing = ["tests-integration"] if environment == "main" else []
+    session.run(*PYTEST, *(f"packages/{name}" for name in own), *crossing, *session.posargs)
+
+
+@nox.session
+@nox.parametrize(
+    ("python", "pydantic"),
+    [(OLDEST_PYTHON, OLDEST_PYDANTIC), *((python, "newest") for python in NEWER_PYTHONS)],
+)
+def core(session: nox.Session, pydantic: str) -> None:
+    """Core with nothing but pydantic, on the other Pythons and on the oldest pydantic."""
+    sync(session, extras=("testing",), groups=("test",))
+    if pydantic != "newest":
+        session.install(f"pydantic=={pydantic}")
+    session.run(*PYTEST, "packages/core", *session.posargs)
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the site into site/; with `-- serve`, preview it."""
+    sync(session, groups=("docs",))
+    session.run("mkdocs", *(session.posargs or ["build", "--strict"]))
+
+
+@nox.session(python=OLDEST_PYTHON, default=False)
+def bench(session: nox.Session) -> None:
+    """Speed and memory beside the peers; it fails when a target is missed."""
+    sync(session, groups=("bench",))
+    session.run("python", "benchmarks/run.py", *session.posargs)
+
+
+@nox.session(default=False)
+def local_model(session: nox.Session) -> None:
+    """The example against a real model on this machine; it needs micromamba and 2 GB of disk."""
+    sync(session, extras=("openai",))
+    session.install("gguf", "huggingface_hub", "numpy")
+    serve = ("python", "scripts/local_model/serve.py", "--", "python")
+    session.run(*serve, "examples/order_support.py", "--model=smollm2", "--base-url={base_url}")
+    session.run(*serve, "scripts/local_model/check.py", "{base_url}")
+
+
+@nox.session(default=False)
+def prices(session: nox.Session) -> None:
+    """Write the bundled price table again, from the newest genai-prices."""
+    sync(session)
+    session.install("--no-config", "--upgrade-package=genai-prices", "genai-prices")
+    session.run("python", "scripts/generate_prices.py", *session.posargs)

@@ -1,0 +1,97 @@
+"""Check that imports point towards core, and that distributions use only what they declare.
+
+import-linter cannot see a namespace that is split over folders, so it runs on a merged copy.
+"""
+
+from __future__ import annotations
+
+import ast
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from workspace import ROOT, distributions, with_siblings
+
+PACKAGE = "agent_adapter"
+
+
+def modules_by_distribution(root: Path) -> dict[str, dict[str, Path]]:
+    found: dict[str, dict[str, Path]] = {}
+    for source in sorted(root.glob("packages/*/src")):
+        files = sorted(source.rglob("*.py"))
+        names = [".".join(file.relative_to(source).with_suffix("").parts) for file in files]
+        modules = [name.removesuffix(".__init__") for name in names]
+        found[source.parent.name] = dict(zip(modules, files, strict=True))
+    return found
+
+
+def _imports(module: str, file: Path) -> Iterator[str]:
+    """Each name that the file imports when it runs, in full."""
+    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
+    pending: list[ast.AST] = [ast.parse(file.read_text("utf-8"))]
+    for node in pending:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package.rsplit(".", node.level - 1)[0] if node.level else ""
+            origin = ".".join(filter(None, [base, node.module]))
+            yield from (f"{origin}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+            pending += node.orelse
+        else:
+            pending += ast.iter_child_nodes(node)
+
+
+def boundary_faults(root: Path) -> Iterator[str]:
+    """Imports of another distribution that is not declared, or of its private names."""
+    owners: dict[str, str] = {}
+    modules = modules_by_distribution(root)
+    for name, files in modules.items():
+        yield from (f"{m} is in both {owners[m]} and {name}" for m in files if m in owners)
+        owners |= dict.fromkeys(files, name)
+    for name, files in modules.items():
+        allowed = {*with_siblings(name), *distributions()[name].optional_siblings}
+        for module, file in files.items():
+            for imported in _imports(module, file):
+                parts = imported.split(".")
+                if name == "core" and parts[0] not in _CORE_MAY_IMPORT:
+                    yield f"{module} imports {imported}, and core needs only pydantic"
+                prefixes = (".".join(parts[:size]) for size in range(len(parts), 0, -1))
+                owner = next((owners[prefix] for prefix in prefixes if prefix in owners), name)
+                if owner not in allowed:
+                    yield f"{module} imports {imported}, but {name} does not declare {owner}"
+                elif owner != name and any(p.startswith("_") and p[1:2] != "_" for p in parts):
+                    yield f"{module} imports {imported}, which is private to {owner}"
+
+
+_CORE_MAY_IMPORT = {
+    *sys.stdlib_module_names,
+    *(PACKAGE, "pydantic", "pydantic_core", "annotated_types", "typing_extensions"),
+    "annotationlib",  # in the standard library from 3.14
+}
+
+
+def layers_hold(root: Path) -> bool:
+    with tempfile.TemporaryDirectory() as merged:
+        for source in root.glob(f"packages/*/src/{PACKAGE}"):
+            only_code = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(source, Path(merged, PACKAGE), ignore=only_code, dirs_exist_ok=True)
+        for folder in [path for path in Path(merged).rglob("*") if path.is_dir()]:
+            (folder / "__init__.py").touch()
+        linter = "from importlinter.cli import lint_imports_command as main; main()"
+        options = [str(ROOT / ".importlinter"), "--no-cache"]
+        return not subprocess.run([sys.executable, "-c", linter, *options], cwd=merged).returncode
+
+
+def main() -> int:
+    root = Path(sys.argv[1]) if sys.argv[1:] else ROOT
+    faults = list(boundary_faults(root))
+    print(*faults, sep="\n", flush=True)
+    return int(not layers_hold(root) or bool(faults))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
