@@ -15,6 +15,7 @@ from agent_adapter.schema._constraints import compile_pattern
 from agent_adapter.schema._faults import Fault, describe, unknown_key
 from agent_adapter.schema._repair import Repair
 from agent_adapter.schema._rules import Rules
+from agent_adapter.schema._shortcut import Shortcut
 from agent_adapter.schema._walk import allows_extra_keys, bounded_copy, facets
 
 from ._arguments import BoundArguments
@@ -38,6 +39,7 @@ class Binder(ABC):
     def __init__(self, spec: ToolSpec) -> None:
         self._spec = spec
         self._rules = Rules(bounded_copy(spec.parameters))
+        self._shortcut = Shortcut(self._rules)
         # An open schema must not let a model set what the host supplies.
         self._reserved = {*spec.fixed, spec.context_param}
 
@@ -102,14 +104,17 @@ class Binder(ABC):
 
     def _repair(self, data: dict[str, Any]) -> tuple[dict[str, Any], bytes, list[Fault]]:
         """The repaired data, its JSON text, and what the schema still finds wrong with it."""
-        check = Check(self._rules)
-        repaired = Repair(check, coerce=True).apply(self._rules.root, data)
-        if repaired is not data:
-            repaired = self._copier().copy(repaired)  # decoded text is subject to the limits too
-        text = to_json(repaired)
+        root, faults = self._rules.root, []
+        if not self._shortcut.passes(root, data):
+            check = Check(self._rules)
+            repaired = Repair(check, coerce=True).apply(root, data)
+            if repaired is not data:
+                data = self._copier().copy(repaired)  # decoded text is subject to the limits too
+            faults = check.faults(root, data)
+        text = to_json(data)
         if len(text) > self._spec.max_argument_bytes:
             raise too_many_bytes(self._spec.max_argument_bytes)
-        return repaired, text, check.faults(self._rules.root, repaired)
+        return data, text, faults
 
 
 class SchemaBinder(Binder):

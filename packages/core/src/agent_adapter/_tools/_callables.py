@@ -13,6 +13,7 @@ from types import FrameType, NoneType, SimpleNamespace
 from typing import Any, get_args, get_origin, get_type_hints
 
 _AWAITABLES = (collections.abc.Awaitable, collections.abc.Coroutine)
+UNREADABLE = inspect.Parameter("arguments", inspect.Parameter.VAR_KEYWORD)
 
 
 class Source:
@@ -97,6 +98,14 @@ class Source:
         if get_origin(annotation) in _AWAITABLES and get_args(annotation):
             annotation = get_args(annotation)[-1]
         return None if annotation in (inspect.Signature.empty, NoneType) else annotation
+
+
+def parameters_of(func: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """The parameters by name; one that takes anything if the signature cannot be read."""
+    try:
+        return dict(inspect.signature(func).parameters)
+    except (TypeError, ValueError):
+        return {"arguments": UNREADABLE}
 
 
 def _is_bare_partial(layer: Any) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -14,6 +13,7 @@ from agent_adapter.schema._portability import portability_problems
 from agent_adapter.schema._walk import Schema, bounded_copy, facets
 
 from ._build import not_portable
+from ._callables import parameters_of
 from ._fields import field_name
 from ._input_schema import checked_input_schema, visible_schema
 from ._options import POLICY, function_problems, identity_problems, option_problems, unknown_options
@@ -92,10 +92,7 @@ def _call_problems(
     names = _properties(schema).keys()
     if context_param in names:
         yield f"context_param {context_param!r} is also an argument; choose another keyword"
-    try:
-        parameters = inspect.signature(func).parameters
-    except (TypeError, ValueError):
-        return
+    parameters = parameters_of(func)
     if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
         for name in sorted((names | supplied) - parameters.keys()):
             yield f"the function has no parameter {name!r}; add it, or take **arguments"

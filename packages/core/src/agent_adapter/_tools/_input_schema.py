@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from agent_adapter.errors import ToolDefinitionError
+from agent_adapter.schema._rules import ANNOTATIONS
 from agent_adapter.schema._walk import (
     COMBINATORS,
     NAMED,
@@ -19,6 +20,8 @@ from agent_adapter.schema._walk import (
 from agent_adapter.schema._well_formed import checked_copy
 
 _DESCRIBES_ARGUMENTS = ("properties", "$ref", *COMBINATORS)
+_KEYWORDS = {*NAMED, *SINGLE, *ANNOTATIONS, "required", "dependentRequired"}
+_KEYWORDS |= {"minProperties", "maxProperties"}
 
 
 def checked_input_schema(tool: str, schema: Any) -> Schema:
@@ -30,20 +33,19 @@ def checked_input_schema(tool: str, schema: Any) -> Schema:
         copy = checked_copy(schema, subject)
         if "object" in (declared_types(copy) or ["object"]):
             return copy
-        problem = (
-            f"$: the type must be 'object', with a property per argument, not {copy['type']!r}"
-        )
+        problem = f"$: the type must be 'object', with the arguments in it, not {copy['type']!r}"
     raise ToolDefinitionError(f"{subject} is malformed", problems=[problem])
 
 
 def _stray_properties(schema: Mapping[str, Any]) -> list[str]:
-    """The names in a bare map of properties, which as a schema would accept anything."""
-    if schema.get("type") == "object" or any(word in schema for word in _DESCRIBES_ARGUMENTS):
+    """The names in a bare map of properties or examples; as a schema it would accept anything."""
+    has_type = isinstance(schema.get("type"), str | list)
+    if has_type or any(word in schema for word in _DESCRIBES_ARGUMENTS):
         return []
     return [
         repr(name)
-        for name, value in schema.items()
-        if isinstance(value, Mapping) and name not in NAMED | SINGLE
+        for name in schema
+        if name not in _KEYWORDS and not str(name).startswith(("$", "x-"))
     ]
 
 

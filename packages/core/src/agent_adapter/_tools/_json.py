@@ -10,6 +10,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic_core import to_json
+
 MAX_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64
 # Python refuses to write longer integers as text.
@@ -49,6 +51,11 @@ def is_unicode(text: str) -> bool:
     return True
 
 
+def sort_key(item: Any) -> tuple[float, bytes]:
+    """An order for the JSON items of a set that is the same in every process."""
+    return (item, b"") if isinstance(item, int | float) else (0, to_json(item))
+
+
 class JsonCopier:
     """Copies one call's arguments, and stops early once they are certain to be past a limit."""
 
@@ -57,6 +64,8 @@ class JsonCopier:
         self._max_depth = max_depth
         self.instances = 0
         """How many models and dataclass instances it has taken apart."""
+        self.secrets = 0
+        """How many secret values it has revealed."""
 
     def copy(self, value: Any, level: int = 1) -> Any:
         """`value` as JSON data that shares no container with it."""
@@ -78,10 +87,13 @@ class JsonCopier:
         return value
 
     def _container(self, value: Any, level: int) -> Any:
-        if not isinstance(value, dict | list | Mapping):
-            from ._objects import is_instance, simplify
+        if isinstance(value, (set, frozenset)):
+            return sorted(self._container(list(value), level), key=sort_key)
+        if not isinstance(value, (dict, list, Mapping)):
+            from ._objects import SECRETS, is_instance, simplify
 
             self.instances += is_instance(value)
+            self.secrets += isinstance(value, SECRETS)
             return self.copy(simplify(value), level)
         if level > self._max_depth:
             raise too_many_levels(self._max_depth)

@@ -7,25 +7,26 @@ they validate to themselves, and otherwise what was given.
 
 from __future__ import annotations
 
-import contextlib
 import logging
 from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import to_json
 
 from agent_adapter.errors import ToolError
 from agent_adapter.schema._check import Check
 from agent_adapter.schema._faults import Fault, unknown_key
-from agent_adapter.schema._values import identity
 
 from ._arguments import BoundArguments
 from ._binding import Binder, Refused
+from ._callables import parameters_of
 from ._fields import Arguments, has_static_default, python_names, visible_name
 from ._json import JsonCopier, NotJson, OverLimit
 from ._plain import plain_types
-from ._reflect import reflect
+from ._reflect import equivalent, reflect
 from ._validation_faults import validation_faults
 
 if TYPE_CHECKING:
@@ -49,35 +50,35 @@ class ModelBinder(Binder):
         fields = spec.args_model.model_fields
         self._field_names = {visible_name(name, field): name for name, field in fields.items()}
         self._python_names = python_names(spec.args_model, spec.llm_to_python)
-        self._reserved |= {*fields, *self._python_names.values()}
+        self._reserved |= {*fields, *self._python_names.values(), *parameters_of(spec.func)}
         self._properties = {k for n in self._rules.nodes.values() for k in n.get("properties", ())}
         self._defaults: dict[str, Any] = {}
         self._plain_defaults: dict[str, Any] = {}
         for visible, name in self._field_names.items():
-            field = fields[name]
-            if not has_static_default(field) or not self._shows_default(visible):
-                continue
-            with contextlib.suppress(ValueError):
-                self._defaults[visible] = default = JsonCopier().copy(field.default)
-                if (
-                    spec.args_model.__base__ is Arguments
-                    and type(field.default) in (plain_types(field) or ())
-                    and not Check(self._rules).faults(self._schema_of(visible), default)
-                ):
-                    self._plain_defaults[visible] = default
+            if has_static_default(fields[name]):
+                self._note_default(visible, fields[name])
 
-    def _schema_of(self, visible: str) -> Any:
-        return self._rules.root.get("properties", {}).get(visible, {})
-
-    def _shows_default(self, visible: str) -> bool:
-        # What the schema withholds, such as a secret, stays out of the JSON too.
-        shown = self._schema_of(visible)
-        return "default" in shown and "**********" not in str(shown["default"])
+    def _note_default(self, name: str, field: FieldInfo) -> None:
+        copier = JsonCopier()
+        try:
+            default = copier.copy(field.default)
+        except ValueError:
+            return
+        schema = self._rules.root.get("properties", {}).get(name)
+        if copier.secrets or schema is None:
+            return
+        self._defaults[name] = default
+        if (
+            self._spec.args_model.__base__ is Arguments
+            and type(field.default) in (plain_types(field) or ())
+            and not Check(self._rules).faults(schema, default)
+        ):
+            self._plain_defaults[name] = default
 
     def _bind(self, data: dict[str, Any], instances: set[str]) -> BoundArguments:
         current = self._validate(self._plain_defaults | data)
         shown = self._reflect(current)
-        changes = {k: v for k, v in shown.items() if identity(v) != identity(current.data[k])}
+        changes = {k: v for k, v in shown.items() if not _same_json(v, current.data[k])}
         for name, default in self._defaults.items():
             if name not in shown:
                 changes[name] = JsonCopier().copy(default)
@@ -114,14 +115,8 @@ class ModelBinder(Binder):
             shown = self._reflect(attempt)
         except (Refused, NotJson, OverLimit):
             return None
-        for name, value in changes.items():
-            if identity(shown.get(name)) != identity(value):
-                return None
-            if name not in current.data:
-                field = self._field_names[name]
-                if not _equal(vars(attempt.model)[field], vars(current.model)[field]):
-                    return None
-        return attempt
+        stays = all(_same_json(shown.get(name), value) for name, value in changes.items())
+        return attempt if stays and equivalent(attempt.model, current.model) else None
 
     def _validate(self, data: dict[str, Any]) -> _Validated:
         data, text, schema_faults = self._repair(data)
@@ -131,6 +126,8 @@ class ModelBinder(Binder):
         faults += [unknown_key(k, names) for k in data if k in self._reserved and k not in names]
         try:
             model = self._spec.args_model.model_validate_json(text)
+            if schema_faults and any(hasattr(value, "__next__") for value in vars(model).values()):
+                faults += schema_faults  # an Iterable's items would fail only inside the function
             if not faults:
                 return _Validated(data, text, model)
         except ValidationError as error:
@@ -165,8 +162,6 @@ class ModelBinder(Binder):
         return self._keywords(model, model.model_fields_set)
 
 
-def _equal(first: Any, second: Any) -> bool:
-    try:
-        return bool(first == second)
-    except Exception:  # as arrays do
-        return False
+def _same_json(first: Any, second: Any) -> bool:
+    # As text, because in Python 1 equals True.
+    return first is second or to_json(first) == to_json(second)

@@ -18,10 +18,10 @@ from typing import Any
 from uuid import UUID
 
 from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
-from pydantic_core import to_json, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
 from ._fields import visible_name
-from ._json import JsonCopier, NotJson
+from ._json import NotJson
 
 SECRETS = (SecretStr, SecretBytes, Secret)
 _AS_TEXT = (Decimal, Fraction, UUID, PurePath, IPv4Address, IPv6Address, IPv4Network, IPv6Network)
@@ -42,8 +42,6 @@ def simplify(value: Any) -> Any:
         return value.root
     if is_instance(value):
         return fields_of(value, given_only=True)
-    if isinstance(value, set | frozenset):
-        return sorted(JsonCopier().copy(list(value)), key=sort_key)
     if isinstance(value, tuple | deque | range):
         return list(value)
     return _simplify_scalar(value)
@@ -70,11 +68,6 @@ def _simplify_scalar(value: Any) -> Any:
     if "numpy" in homes and hasattr(value, "tolist"):
         return value.tolist()
     raise NotJson(f"Input should be JSON data, not {type(value).__name__}")
-
-
-def sort_key(item: Any) -> tuple[float, bytes]:
-    """An order for the JSON items of a set that is the same in every process."""
-    return (item, b"") if isinstance(item, int | float) else (0, to_json(item))
 
 
 def fields_of(instance: Any, *, given_only: bool = False) -> dict[str, Any]:

@@ -40,6 +40,10 @@ _flag = _expect("True or False", lambda value: isinstance(value, bool))
 _text = _expect("a string", lambda value: isinstance(value, str))
 _labels = _expect("a collection of strings", _all_text)
 _mapping = _expect("a mapping with string keys", lambda v: isinstance(v, Mapping) and _all_text(v))
+_names = _expect(
+    "a mapping of names to names",
+    lambda value: isinstance(value, Mapping) and _all_text([*value, *value.values()]),
+)
 
 POLICY: dict[str, Callable[[str, Any], object]] = {
     "kind": _text,
@@ -67,8 +71,8 @@ POLICY: dict[str, Callable[[str, Any], object]] = {
 }
 _CHECKS = POLICY | {
     "fixed": _mapping,
-    "rename": _mapping,
-    "llm_to_python": _mapping,
+    "rename": _names,
+    "llm_to_python": _names,
     "input_schema": _optional(_mapping),
     "context_param": _optional(_text),
     "original_name": _optional(_text),

@@ -62,7 +62,7 @@ class PlainArguments:
         overhead = sum(_BYTES_PER_FIELD + _BYTES_PER_CHARACTER * len(name) for name in fields)
         self._max_characters = (max_bytes - overhead - 2) // _BYTES_PER_CHARACTER
         constrained = any(
-            field.metadata or Literal in map(get_origin, _members(field))
+            field.metadata or any(get_origin(member) is Literal for member in _members(field))
             for field in fields.values()
         )
         self._constrained = model if constrained else None

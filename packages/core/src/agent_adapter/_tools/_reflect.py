@@ -7,10 +7,12 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import RootModel
+from pydantic import BaseModel, RootModel
 
-from ._json import JsonCopier, NotJson
-from ._objects import fields_of, is_instance, sort_key
+from ._json import JsonCopier, NotJson, sort_key
+from ._objects import fields_of, is_instance
+
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def reflect(given: Any, value: Any) -> Any:
@@ -20,7 +22,7 @@ def reflect(given: Any, value: Any) -> Any:
     fields stay unset.
     """
     kind = type(value)
-    if kind is type(given) and kind in (str, int, bool):
+    if kind is type(given) and kind in _SCALARS and (kind is not float or math.isfinite(value)):
         return value
     if isinstance(value, RootModel):
         return reflect(given, value.root)
@@ -29,21 +31,47 @@ def reflect(given: Any, value: Any) -> Any:
         return {k: reflect(item, fields[k]) if k in fields else item for k, item in given.items()}
     if isinstance(given, list):
         return _reflect_items(given, value)
-    if kind is float and not math.isfinite(value):
-        raise NotJson("Input should be a finite number")
+    _require_finite(value)
     shown = _as_json(value, given)
     return given if isinstance(shown, dict | list) else shown
+
+
+def equivalent(first: Any, second: Any) -> bool:
+    """Whether two validations gave the same values, leaving aside what factories made."""
+    if isinstance(first, BaseModel) and type(first) is type(second):
+        given = first.model_fields_set | second.model_fields_set
+        return first.model_extra == second.model_extra and all(
+            equivalent(vars(first).get(name), vars(second).get(name))
+            for name, field in type(first).model_fields.items()
+            if name in given or field.default_factory is None
+        )
+    if isinstance(first, list | tuple) and type(first) is type(second):
+        return len(first) == len(second) and all(map(equivalent, first, second))
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(equivalent(first[k], second[k]) for k in first)
+    try:
+        return bool(first == second)
+    except Exception:  # as arrays do
+        return False
 
 
 def _reflect_items(given: list[Any], value: Any) -> list[Any]:
     if isinstance(value, set | frozenset):
         if any(isinstance(item, dict | list) for item in given):
             return sorted(given, key=sort_key)
+        for item in value:
+            _require_finite(item)
         items: list[Any] = _as_json(value, given)
         return items
     if isinstance(value, list | tuple | deque) and len(value) == len(given):
         return list(map(reflect, given, value))
     return given
+
+
+def _require_finite(value: Any) -> None:
+    # pydantic reads the text "inf" as a float.
+    if type(value) is float and not math.isfinite(value):
+        raise NotJson("Input should be a finite number")
 
 
 def _by_name(value: Any) -> Mapping[Any, Any]:

@@ -16,7 +16,7 @@ from pydantic.fields import FieldInfo
 from agent_adapter._context import ToolContext
 from agent_adapter.schema._names import suggestion
 
-from ._callables import Source
+from ._callables import UNREADABLE, Source, parameters_of
 from ._fields import Arguments, field_name, python_names, visible_name
 from ._plain import is_plain
 
@@ -42,13 +42,8 @@ class Signature:
         self.context_param = context_param
         self.llm_to_python: dict[str, str] = {}
         self._source, self._rename = source, rename
-        try:
-            every = list(inspect.signature(source.func).parameters.values())
-        except (TypeError, ValueError):
-            every = [Parameter("arguments", Parameter.VAR_KEYWORD)]
-            self._readable = False
-        else:
-            self._readable = True
+        every = parameters_of(source.func).values()
+        self._readable = all(parameter is not UNREADABLE for parameter in every)
         self._takes_any = any(p.kind is p.VAR_KEYWORD for p in every)
         self._named = {p.name: p for p in every if p.kind not in _VARIADIC}
         self._check_options(fixed, hide)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cached_property
@@ -16,6 +15,7 @@ from agent_adapter.errors import ToolDefinitionError
 from agent_adapter.runtime._threads import is_async_callable
 
 from ._arguments import BoundArguments
+from ._callables import parameters_of
 from ._fields import python_names, visible_name
 from ._json import MAX_BYTES, MAX_DEPTH
 from ._options import function_problems, identity_problems, option_problems
@@ -191,10 +191,7 @@ class ToolSpec:
 
     @cached_property
     def _positional(self) -> list[tuple[str, Any]]:
-        try:
-            parameters = inspect.signature(self.func).parameters.values()
-        except (TypeError, ValueError):
-            return []
+        parameters = parameters_of(self.func).values()
         return [(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
 
 

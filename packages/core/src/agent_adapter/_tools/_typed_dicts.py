@@ -26,7 +26,7 @@ def backport_typed_dicts(annotation: Any, local_names: dict[str, Any]) -> Any:
         if isinstance(hint, UnionType):
             return reduce(operator.or_, converted)
         if isinstance(hint, GenericAlias):
-            return get_origin(hint)[converted]
+            return GenericAlias(get_origin(hint), converted)
         return hint.copy_with(converted)
 
     def twin_of(hint: Any) -> Any:

@@ -22,7 +22,7 @@ class Check:
 
     def faults(self, schema: Schema | bool, value: Any) -> list[Fault]:
         """Everything about `value` that `schema` refuses."""
-        if schema is True:
+        if type(value) in self.rules.settled[id(schema)]:
             return []
         key = (id(schema), id(value))
         if key not in self._known:
@@ -40,7 +40,7 @@ class Check:
         if kind == "number" and not math.isfinite(value):
             yield Fault((), "Input should be a finite number")
             return
-        node = self.rules.nodes[id(schema)] if schema else {}
+        node = {} if isinstance(schema, bool) else self.rules.nodes[id(schema)]
         choice = wrong_choice(node, value)
         if kind not in allowed:
             message = choice or _expected(allowed)
@@ -76,13 +76,16 @@ class Check:
                 step = key if key in properties else ANY_KEY
                 for fault in self.faults(schema, item):
                     yield fault._replace(path=(step, *fault.path))
-            for fault in self.faults(node.get("propertyNames", True), key):
+        for key in value if "propertyNames" in node else ():
+            for fault in self.faults(node["propertyNames"], key):
                 yield Fault((ANY_KEY,), f"Invalid key: {fault.message}")
         for key, needed in node.get("dependentRequired", {}).items():
             required += needed if key in value else ()
         for key, schema in node.get("dependentSchemas", {}).items():
             yield from self.faults(schema, value) if key in value else ()
-        yield from (Fault((key,), "Field required") for key in required if key not in value)
+        for key in required:
+            if key not in value:
+                yield Fault((key,), "Field required")
 
     def _in_array(self, node: Schema, value: list[Any]) -> Iterator[Fault]:
         for index, item in enumerate(value):

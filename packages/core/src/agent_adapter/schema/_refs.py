@@ -28,7 +28,7 @@ _BOOKKEEPING = frozenset({"$schema", "$id", "$anchor", "$comment", "discriminato
 
 
 def gather(schema: Mapping[str, Any]) -> tuple[Schema, dict[str, Any]]:
-    """The schema in 2020-12 form, and by name the targets of its references, now `PREFIX + name`."""
+    """The schema in 2020-12 form with every `$ref` as `PREFIX + name`, and the targets by name."""
     root = checked_copy(schema)
     lone_refs = ignores_ref_siblings(root)
     names: dict[int, str] = {}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import math
+import operator
 from typing import Any
 
 from pydantic_core import from_json
@@ -24,7 +26,7 @@ class Repair:
 
     def apply(self, schema: Schema | bool, value: Any) -> Any:
         """`value` as near to `schema` as a repair brings it; the same object if none applies."""
-        if isinstance(schema, bool):
+        if isinstance(schema, bool) or type(value) in self._rules.settled[id(schema)]:
             return value
         key = (id(schema), id(value))
         if key not in self._known:
@@ -54,7 +56,8 @@ class Repair:
         decoded = value
         with contextlib.suppress(ValueError):
             decoded = from_json(value, allow_inf_nan=False)
-        if isinstance(decoded, str) or type_of(decoded) not in types:
+        overflowed = isinstance(decoded, float) and math.isinf(decoded)
+        if overflowed or isinstance(decoded, str) or type_of(decoded) not in types:
             return value
         decoded = self.apply(schema, decoded)
         return value if "string" in types and self._check.faults(schema, decoded) else decoded
@@ -78,7 +81,7 @@ class Repair:
 
     def _array(self, node: Schema, value: list[Any]) -> list[Any]:
         items = [self.apply(schema_for_index(node, i), item) for i, item in enumerate(value)]
-        return value if all(a is b for a, b in zip(items, value, strict=True)) else items
+        return value if all(map(operator.is_, items, value)) else items
 
     def _union(self, branches: list[Any], value: Any) -> Any:
         fitting = [branch for branch in branches if type_of(value) in self._rules.types(branch)]

@@ -11,6 +11,9 @@ from ._walk import Schema, declared_types, resolve
 
 _ANY_TYPE = frozenset(TYPES)
 _NOT_ENFORCED = ("unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recursiveRef")
+ANNOTATIONS = frozenset({"title", "description", "default", "examples", "format", "deprecated"})
+# A float is not here: it may be infinite, or an integer in disguise.
+_CLASSES = {"string": str, "integer": int, "number": int, "boolean": bool, "null": type(None)}
 
 
 class Rules:
@@ -26,6 +29,10 @@ class Rules:
         }
         self.exact = not any(map(_is_checked_loosely, self.nodes.values()))
         """False when a check may be too lenient, and so `not` or `oneOf` of it too strict."""
+        self.settled = {key: _settled_classes(node) for key, node in self.nodes.items()}
+        """By a subschema's `id`, the classes whose values need neither check nor repair."""
+        self.settled[id(True)] = frozenset({*_CLASSES.values(), float, dict, list})
+        self.settled[id(False)] = frozenset()
         self._types: dict[int, frozenset[str]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -64,8 +71,10 @@ class Rules:
 def schemas_for_key(node: Schema, key: str) -> list[Any]:
     """The subschemas that an object's value under `key` must match."""
     found = [node["properties"][key]] if key in node.get("properties", ()) else []
+    if "patternProperties" not in node:
+        return found or [node.get("additionalProperties", True)]
     may_match = False
-    for source, schema in node.get("patternProperties", {}).items():
+    for source, schema in node["patternProperties"].items():
         if (pattern := compile_pattern(source)) is None:
             may_match = True
         elif pattern.search(key):
@@ -77,6 +86,15 @@ def schema_for_index(node: Schema, index: int) -> Any:
     """The subschema that an array's item at `index` must match."""
     leading = node.get("prefixItems", ())
     return leading[index] if index < len(leading) else node.get("items", True)
+
+
+def _settled_classes(node: Any) -> frozenset[type]:
+    keywords = node.keys() - ANNOTATIONS if isinstance(node, dict) else None
+    if keywords == {"anyOf"}:
+        return frozenset().union(*map(_settled_classes, node["anyOf"]))
+    if keywords == {"type"}:
+        return frozenset(_CLASSES[name] for name in declared_types(node) if name in _CLASSES)
+    return frozenset()
 
 
 def _is_checked_loosely(node: Schema) -> bool:
