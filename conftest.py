@@ -1,6 +1,7 @@
 """Settings and fixtures for every test in the repository."""
 
 import os
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,13 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+def pytest_ignore_collect(collection_path):
+    """Leave out the tests of a distribution that this environment does not have."""
+    if collection_path.parent == Path(__file__).parent / "packages":
+        return not any(distributions(name=f"agent-adapter-{collection_path.name}")) or None
+    return None
 
 
 @pytest.fixture(autouse=True, scope="session")

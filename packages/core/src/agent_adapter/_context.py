@@ -48,6 +48,7 @@ class ToolContext:
     run: RunState = field(default_factory=RunState, repr=False, compare=False)
     """Marks and counters for hooks."""
     _call: Any = field(default=None, repr=False, compare=False)
+    _issued_id: str = field(default="", repr=False, compare=False)
 
     @property
     def owner(self) -> str:

@@ -94,7 +94,7 @@ def _simplify(value: Any) -> Any:
     try:
         return to_jsonable_python(value)
     except ValueError:
-        if type(value).__str__ is object.__str__:
+        if not any("__str__" in vars(base) for base in type(value).__mro__[:-1]):
             raise
         return str(value)
 

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt
 
 from agent_adapter._calls import ToolCall, ToolResult
 from agent_adapter._media import File, Image
-from agent_adapter._record import Record
+from agent_adapter._record import Record, unvalidated
 
 FinishReason = Literal["stop", "length", "tool_calls", "content_filter", "error", "other"]
 
@@ -42,14 +42,17 @@ class Message(Record):
     @classmethod
     def from_result(cls, result: ToolResult) -> Self:
         """The tool message that answers a call."""
-        return cls(
-            role="tool",
-            content=result.text,
-            tool_call_id=result.call_id,
-            name=result.name,
-            parts=result.parts,
-            error_kind=result.error.kind if result.error else "",
-        )
+        fields = _TOOL_MESSAGE.copy()
+        fields["content"], fields["name"] = result.text, result.name
+        fields["tool_call_id"] = result.call_id
+        if result.error is not None:
+            fields["error_kind"] = result.error.kind
+        elif type(result.value) is not str:
+            fields["parts"] = result.parts
+        return unvalidated(cls, fields)
+
+
+_TOOL_MESSAGE = dict(Message(role="tool"))
 
 
 class Usage(Record):
@@ -86,6 +89,9 @@ class Usage(Record):
             reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
             units=self.units + other.units,
         )
+
+
+NO_USAGE = Usage()
 
 
 class ToolDef(Record):
@@ -145,7 +151,7 @@ class LLMResponse(Record):
     """The validated JSON of a reply to a request with an `output_schema`."""
     finish_reason: FinishReason = "stop"
     raw_finish_reason: str = ""
-    usage: Usage = Field(default_factory=Usage)
+    usage: Usage = Field(default_factory=lambda: NO_USAGE)
     message: Message
     latency_ms: float = 0.0
     cached: bool = False

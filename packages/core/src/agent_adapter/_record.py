@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-_assign = object.__setattr__
+R = TypeVar("R", bound="Record")
+
+# The slots' own setters take half the time of `object.__setattr__`.
+_set_fields, _set_given, _set_extra, _set_private = (
+    vars(BaseModel)[slot].__set__
+    for slot in (
+        "__dict__",
+        "__pydantic_fields_set__",
+        "__pydantic_extra__",
+        "__pydantic_private__",
+    )
+)
+_all_fields: dict[type, set[str]] = {}
 
 
 class Record(BaseModel):
@@ -16,10 +28,16 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     def _with(self, **changes: Any) -> Self:
-        """An unvalidated copy; several times faster than `model_copy`, for the call path."""
-        copy = object.__new__(type(self))
-        _assign(copy, "__dict__", self.__dict__ | changes)
-        _assign(copy, "__pydantic_fields_set__", {*self.__pydantic_fields_set__, *changes})
-        _assign(copy, "__pydantic_extra__", None)
-        _assign(copy, "__pydantic_private__", None)
-        return copy
+        """An unvalidated copy; several times faster than `model_copy`."""
+        return unvalidated(type(self), self.__dict__ | changes)
+
+
+def unvalidated(cls: type[R], fields: dict[str, Any]) -> R:
+    """A record of `fields`, which are all of its fields and known to be right."""
+    record = object.__new__(cls)
+    _set_fields(record, fields)
+    # Shared, since a frozen model never changes it.
+    _set_given(record, _all_fields.get(cls) or _all_fields.setdefault(cls, set(fields)))
+    _set_extra(record, None)
+    _set_private(record, None)
+    return record

@@ -63,10 +63,21 @@ def redact(
     which replaces the patterns, says so.
     """
     if match is None and patterns is DEFAULT_REDACT:
+        if type(value) is dict and _is_flat_and_public(value):
+            return value.copy()
         match = _is_secret_by_default
     elif match is None:
         match = _matcher((patterns,) if isinstance(patterns, str) else tuple(patterns))
     return _redact(value, match, ())
+
+
+def _is_flat_and_public(mapping: dict[Any, Any]) -> bool:
+    return _SCALARS.issuperset(map(type, mapping.values())) and _are_public(*mapping)
+
+
+@lru_cache(maxsize=1024)
+def _are_public(*keys: Any) -> bool:
+    return not any(isinstance(key, str) and _is_secret_by_default(key) for key in keys)
 
 
 def _redact(value: Any, is_secret: Callable[[str], bool], parents: tuple[int, ...]) -> Any:

@@ -76,7 +76,10 @@ class Database:
             if not self._open:
                 self._open.append(
                     sqlite3.connect(
-                        self.path, timeout=self._timeout, isolation_level=None, check_same_thread=False
+                        self.path,
+                        timeout=self._timeout,
+                        isolation_level=None,
+                        check_same_thread=False,
                     )
                 )
                 self._open[0].execute("PRAGMA synchronous=FULL")

@@ -233,10 +233,10 @@ async def test_a_warning_budget_and_a_stopping_one_share_an_account(caplog):
     assert caplog.text.count("has no room") == 1
 
 
-async def test_a_model_that_cannot_be_counted_is_refused_unless_allowed(caplog):
+async def test_a_model_that_cannot_be_counted_is_reported_or_refused(caplog):
     with pytest.raises(ConfigError, match="'mystery', which has no price"):
-        await executor_with(budget(1)).model(model("mystery")).generate(ASK)
-    await executor_with(budget(1, on_unpriced="warn")).model(model("mystery")).generate(ASK)
+        await executor_with(budget(1, on_unpriced="stop")).model(model("mystery")).generate(ASK)
+    await executor_with(budget(1)).model(model("mystery")).generate(ASK)
     assert "could not count a call of 'mystery'" in caplog.text
 
 

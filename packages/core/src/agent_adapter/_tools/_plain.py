@@ -9,6 +9,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+from pydantic_core import from_json
 
 from ._fields import Arguments, visible_name
 from ._json import is_unicode
@@ -66,6 +67,18 @@ class PlainArguments:
             for field in fields.values()
         )
         self._constrained = model if constrained else None
+
+    def read(self, arguments: object) -> dict[str, Any] | None:
+        """The object that None or short, clean JSON text stands for; None for anything else."""
+        if arguments is None:
+            return {}
+        if type(arguments) is not str or len(arguments) > self._max_characters:
+            return None
+        try:
+            given = from_json(arguments)
+        except (ValueError, TypeError):
+            return None
+        return given if type(given) is dict else None
 
     def complete(self, arguments: Mapping[str, Any]) -> dict[str, Any] | None:
         """The arguments with their defaults, or None when they need the full treatment."""

@@ -132,8 +132,9 @@ class ToolSpec:
     def bind(self, arguments: Mapping[str, Any] | str | None) -> BoundArguments:
         """Decode, repair and validate a call's arguments, or raise `ToolArgsInvalid`."""
         plain = self._plain
-        if plain is not None and (type(arguments) is dict or arguments is None):
-            values = plain.complete(arguments or {})
+        if plain is not None:
+            given = arguments if type(arguments) is dict else plain.read(arguments)
+            values = None if given is None else plain.complete(given)
             if values is not None:
                 names = self._renamed
                 keywords = {names[k]: v for k, v in values.items()} if names else values.copy()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt
+from pydantic import Field, FiniteFloat, NonNegativeInt
 
-from agent_adapter._record import Record
+from agent_adapter._record import Record, unvalidated
 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -49,70 +49,37 @@ class LedgerEntry(Record):
 
 
 _DEFAULTS = LedgerEntry(run_id="", call_id="", kind="tool").__dict__
-_ALL_FIELDS = set(_DEFAULTS)  # shared, since a frozen model never changes it
-# The slots' own setters take half the time of `object.__setattr__`.
-_set_fields, _set_given, _set_extra, _set_private = (
-    vars(BaseModel)[slot].__set__
-    for slot in (
-        "__dict__",
-        "__pydantic_fields_set__",
-        "__pydantic_extra__",
-        "__pydantic_private__",
-    )
-)
 
-
-def _unvalidated(fields: dict[str, Any]) -> LedgerEntry:
-    entry = object.__new__(LedgerEntry)
-    _set_fields(entry, fields)
-    _set_given(entry, _ALL_FIELDS)
-    _set_extra(entry, None)
-    _set_private(entry, None)
-    return entry
+ToolRow = tuple[str, str, str, str, str, int, float, float, str, bool, int]
+"""A tool call's run id, owner, call id, thread id, tool, a number unique in this process, end
+time, latency, error kind, cache hit and attempts: a fifth of the size and cost of an entry."""
 
 
 def with_cost(entry: LedgerEntry, cost_usd: float, price_version: str = "") -> LedgerEntry:
     """A priced copy of `entry`."""
-    fields = entry.__dict__.copy()
-    fields["cost_usd"] = cost_usd
-    if price_version:
-        fields["price_version"] = price_version
-    return _unvalidated(fields)
+    return entry._with(cost_usd=cost_usd, price_version=price_version or entry.price_version)
 
 
-def tool_entry(
-    *,
-    run_id: str,
-    call_id: str,
-    entry_id: str,
-    owner: str,
-    thread_id: str,
-    tool: str,
-    started_at: float,
-    ended_at: float,
-    latency_ms: float,
-    ok: bool,
-    error_kind: str,
-    cache_hit: bool,
-    attempts: int,
-) -> LedgerEntry:
-    """The entry of a tool call, unvalidated; it costs 0 if the function never ran."""
-    fields = _DEFAULTS.copy()
-    fields["run_id"] = run_id
-    fields["call_id"] = call_id
-    fields["entry_id"] = entry_id
-    fields["owner"] = owner
-    fields["thread_id"] = thread_id
-    fields["model"] = tool
-    fields["started_at"] = started_at
-    fields["ended_at"] = ended_at
-    fields["latency_ms"] = latency_ms
-    fields["ok"] = ok
-    fields["error_kind"] = error_kind
-    fields["cache_hit"] = cache_hit
-    fields["attempts"] = attempts
-    fields["cache_write_by_ttl"] = {}
-    fields["metadata"] = {}
-    if not attempts:
-        fields["cost_usd"] = 0.0
-    return _unvalidated(fields)
+def tool_entry(row: ToolRow, cost_usd: float | None = None) -> LedgerEntry:
+    """The entry of a tool call; it costs 0 if the function never ran."""
+    run_id, owner, call_id, thread_id, tool, number, ended_at, latency_ms, error, hit, tries = row
+    fields: dict[str, Any] = {
+        "run_id": run_id,
+        "call_id": call_id,
+        # Not the call id alone, which a tool's own entry or a repeat of the call may use too.
+        "entry_id": f"{call_id}:{ended_at:.6f}:{number}",
+        "owner": owner,
+        "thread_id": thread_id,
+        "model": tool,
+        "started_at": ended_at - latency_ms / 1000,
+        "ended_at": ended_at,
+        "latency_ms": latency_ms,
+        "ok": not error,
+        "error_kind": error,
+        "cache_hit": hit,
+        "attempts": tries,
+        "cost_usd": cost_usd if tries else 0.0,
+        "cache_write_by_ttl": {},
+        "metadata": {},
+    }
+    return unvalidated(LedgerEntry, _DEFAULTS | fields)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol, runtime_checkable
 from weakref import WeakValueDictionary
 
@@ -14,7 +14,7 @@ from agent_adapter._once import Once
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime._fork import reset_after_fork
 
-from ._entry import LedgerEntry, with_cost
+from ._entry import LedgerEntry, ToolRow, tool_entry, with_cost
 from ._resolved import PriceTable
 from ._runs import Runs
 from ._sinks import LedgerSink, checked_sinks
@@ -41,6 +41,13 @@ class LedgerPort(Protocol):
 
 class ApiEntries(dict[tuple[str, str], LedgerEntry]):
     """The `api` entries of one call in flight, which no eviction touches."""
+
+
+def tool_recorder(ledger: LedgerPort) -> Callable[[ToolRow], float | None]:
+    """What records a tool call in `ledger` and gives its cost."""
+    if type(ledger) is Ledger:
+        return ledger._record_tool
+    return lambda row: (ledger.record(entry := tool_entry(row)) or entry).cost_usd
 
 
 def default_prices() -> PriceTable:
@@ -126,8 +133,7 @@ class Ledger:
     ) -> list[LedgerEntry]:
         """The kept entries that match, run by run and oldest first; None matches anything."""
         with self._lock:
-            found = [e for run in self._runs.select(run_id, owner) for e in run.entries.values()]
-        return found if call_id is None else [e for e in found if e.call_id == call_id]
+            return [e for run in self._runs.select(run_id, owner) for e in run.kept(call_id)]
 
     def total_usd(self, run_id: str | None = None, *, owner: str | None = None) -> float:
         """The known costs of a run, or of all the kept runs."""
@@ -140,12 +146,20 @@ class Ledger:
         kept: list[LedgerEntry] = []
         with self._lock:
             for run in self._runs.select(run_id, owner):
-                kept += run.entries.values()
+                kept += run.kept()
                 if run.dropped is not None:
                     totals.merge(run.dropped)
         for entry in kept:
             totals.add(entry)
         return totals.summary(run_id)
+
+    def _record_tool(self, row: ToolRow) -> float | None:
+        """`record`, for the executor: most tool calls are free, and their entries never read."""
+        if self._sinks or (self._prices is not None and self._prices.resolve_tool(row[4])):
+            return self.record(tool_entry(row)).cost_usd
+        with self._lock:
+            self._runs.put_free(row)
+        return 0.0
 
     def _watch(self, run_id: str, call_id: str) -> ApiEntries:
         """Collect a call's `api` entries for as long as the caller keeps the result."""

@@ -57,6 +57,7 @@ async def _get_decision(call: Call) -> ShortCircuit | None:
     port, deferred = call.setup.approval, call.setup.deferred
     if port is None:
         raise ApprovalDenied("no approval port configured", tool=call.name)
+    call.keep_identity()
     request = _request_for(call)
     if deferred is not None:
         with denying_on_failure("the approval store", call.name):

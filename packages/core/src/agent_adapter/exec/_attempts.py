@@ -23,26 +23,28 @@ _PLAIN = frozenset({str, int, float, bool, dict, list, type(None)})
 async def attempt(call: Call) -> Any:
     """The function's value. A foreign exception becomes `ToolFailed`, without its text."""
     spec = call.spec
-    retry_with = call.bound.json if spec.retries else None
     while True:
         call.attempts += 1
         call.cut_short = True
         try:
             if spec.timeout is not None:
                 value = await _within_timeout(call, spec.timeout)
+            elif spec.is_async:
+                value = await spec.invoke(call.bound, call.ctx)
+                if type(value) not in _PLAIN:
+                    value = await _awaited(value)
             else:
                 value = await _invoke(call)
         except (Exception, SystemExit) as error:
             if is_control_flow(error):
                 raise
             call.cut_short = isinstance(error, ToolTimeout)
-            if retry_with is None or call.attempts > spec.retries or not _may_retry(call, error):
+            if call.attempts > spec.retries or not _may_retry(call, error):
                 if isinstance(error, AdapterError):
                     raise
                 raise _failed(call, error) from error
             await _pause(call, error)
-            # The failed attempt may have changed its arguments, or may still be using them.
-            call.bound, call.inner_calls = spec.bind(retry_with), None
+            call.inner_calls = None
         else:
             call.cut_short = False
             break
@@ -55,8 +57,12 @@ async def _invoke(call: Call) -> Any:
         value = await spec.invoke(call.bound, call.ctx)
     else:
         value = await in_thread(spec.invoke, call.bound, call.ctx)
+    return value if type(value) in _PLAIN else await _awaited(value)
+
+
+async def _awaited(value: Any) -> Any:
     # A sync decorator around an async function hands back a coroutine.
-    while type(value) not in _PLAIN and inspect.isawaitable(value):
+    while inspect.isawaitable(value):
         value = await value
     return value
 

@@ -41,7 +41,7 @@ def in_run(
     run_id = run_id or outer.run_id or new_id("run_")
     key = (outer.owner, run_id)
     inner = child_context(setup, outer, run_id, outer.call_id, setup.runs.enter(key, outer.run))
-    inner._call = outer._call
+    inner._call, inner._issued_id = outer._call, outer._issued_id
     try:
         yield inner
     finally:
@@ -68,7 +68,8 @@ def calls_for(setup: Setup, requests: Iterable[ToolCall]) -> list[Call]:
         seen: set[tuple[str, str]] = set()
         for call in calls:
             if not call.id:
-                call.is_twin = (key := (call.name, to_text(call.arguments))) in seen
+                # Identical calls in one batch are separate, and each needs a decision.
+                call.rejoinable = (key := (call.name, to_text(call.arguments))) not in seen
                 seen.add(key)
     return calls
 

@@ -12,7 +12,7 @@ from agent_adapter.hooks._invocations import ToolInvocation
 from agent_adapter.runtime._current import CURRENT
 from agent_adapter.runtime._ids import quick_id
 from agent_adapter.tracing._events import make_event
-from agent_adapter.tracing._sinks import emit, is_heard, joined_sink
+from agent_adapter.tracing._sinks import emit, joined_sink
 
 if TYPE_CHECKING:
     from agent_adapter._gate import Gate
@@ -20,53 +20,29 @@ if TYPE_CHECKING:
     from agent_adapter._tools._registry import Registry
     from agent_adapter._tools._spec import ToolSpec
     from agent_adapter.approval import ApprovalDecision, ApprovalRecord
+    from agent_adapter.tracing import EventSink
 
     from ._guards import CallNote
     from ._setup import Setup
 
 AGENT_KIND = "agent"
+_SHORT_TEXT = 128
 
 
 class Call:
-    """The state of one call. The class holds the defaults, so a plain call sets few fields."""
+    """The state of one call."""
 
-    # Given by whoever makes the call.
-    spec: ToolSpec = None  # type: ignore[assignment]  # set by stage 1 unless it was given
-    registry: Registry | None = None
-    refusal: BaseException | None = None
-    """Ends the call at once, with an outcome like any other."""
-    is_twin = False
-    """An identical call is in the same batch, so this one never rejoins its request."""
-    is_resume = False
-    unsaved_decision = False
-    """A resume brought edited arguments, which are stored only once they have passed."""
+    __slots__ = (
+        *("_digest", "_fingerprint", "_inv", "announced", "approval_id", "arguments", "attempts"),
+        *("bound", "cached", "consumed", "ctx", "cut_short", "decision", "has_arguments"),
+        *("has_given_id", "holds_once", "id", "inner_calls", "inner_gates", "is_resume", "name"),
+        *("note", "owner", "parent", "record", "refusal", "registry", "rejoinable", "replayed"),
+        *("result", "run_key", "setup", "sinks", "spec", "unsaved_decision"),
+    )
 
     ctx: ToolContext
     bound: BoundArguments
-    parent: Call | None = None
-    run_key: tuple[str, str] | None = None
-    """None for a call that is a run of its own."""
-    has_given_id = False
-    rejoinable = True
-    heard = False
-    started_at = 0.0
-    note: CallNote | None = None
-    record: ApprovalRecord | None = None
-    approval_id = ""
-    decision: ApprovalDecision | None = None
-    consumed = False
-    holds_once = False
-    announced = False
-    attempts = 0
-    cached = False
-    replayed = False
-    cut_short = False
-    """The function was interrupted, so nobody knows whether its effect happened."""
-    result: ToolResult | None = None
-    inner_gates: dict[tuple[str, int], Gate] | None = None
-    inner_calls: dict[str, int] | None = None
-    _inv: ToolInvocation | None = None
-    _digest = ""
+    sinks: tuple[EventSink, ...]
 
     def __init__(self, setup: Setup, name: str, arguments: Any, call_id: str = "") -> None:
         self.setup = setup
@@ -74,21 +50,48 @@ class Call:
         self.arguments = arguments
         self.id = call_id
 
+        # Whoever makes the call may set these.
+        self.spec: ToolSpec = None  # type: ignore[assignment]  # or else stage 1 does
+        self.registry: Registry | None = None
+        self.refusal: BaseException | None = None  # ends the call with an outcome like any other
+        self.rejoinable = True  # it may take over the request of an identical call
+        self.is_resume = False
+        self.unsaved_decision = False  # edited arguments are stored only once they have passed
+
+        self.owner = self.approval_id = self._digest = self._fingerprint = ""
+        self.has_given_id = self.has_arguments = self.announced = self.holds_once = False
+        self.consumed = self.cached = self.replayed = False
+        self.cut_short = False  # nobody knows whether the function had its effect
+        self.attempts = 0
+        self.run_key: tuple[str, str] | None = None  # None for a call that is a run of its own
+        self.parent: Call | None = None
+        self.note: CallNote | None = None
+        self.record: ApprovalRecord | None = None
+        self.decision: ApprovalDecision | None = None
+        self.result: ToolResult | None = None
+        self.inner_gates: dict[tuple[str, int], Gate] | None = None
+        self.inner_calls: dict[str, int] | None = None
+        self._inv: ToolInvocation | None = None
+
     def join_run(self, given: ToolContext | None) -> None:
         """Make the call's own context, inside the run of `given` or of the current context."""
         setup, current = self.setup, CURRENT.get()
-        self.has_given_id = bool(self.id)
-        self.id = self.id or quick_id("call_")
+        fresh = quick_id("call_")
+        if self.id:
+            self.has_given_id = True
+        else:
+            self.id = fresh
         if (outer := current if given is None else given) is None:
-            run_id = quick_id("run_")
+            run_id = "run_" + fresh[5:]
             self.ctx = ctx = ToolContext(
                 run_id, self.id, {}, {}, "", setup.ledger, setup.cache, setup.hub
             )
-            ctx._call = self
-            self.heard = bool(setup.hub.sinks)
+            ctx._call, ctx._issued_id = self, self.id
+            self.sinks = setup.hub.sinks
             return
+        self.owner = outer.owner
         if outer.run_id:
-            run_id, self.run_key = outer.run_id, (outer.owner, outer.run_id)
+            run_id, self.run_key = outer.run_id, (self.owner, outer.run_id)
             run = setup.runs.enter(self.run_key, outer.run)
         else:
             run_id, run = quick_id("run_"), RunState()
@@ -96,17 +99,18 @@ class Call:
         if holder and (parent := holder.tool_call) and parent.ctx.run_id == run_id:
             self.parent = parent
         self.ctx = child_context(setup, outer, run_id, self.id, run)
-        self.ctx._call = self
-        self.heard = is_heard(self.ctx.sink)
+        self.ctx._call, self.ctx._issued_id = self, self.id
+        sink = self.ctx.sink
+        self.sinks = setup.hub.sinks if sink is setup.hub or sink is None else (sink,)
 
     def rename(self, call_id: str) -> None:
-        self.id = self.ctx.call_id = call_id
+        self.id = self.ctx.call_id = self.ctx._issued_id = call_id
         self._inv = None
 
     def use_arguments(self, bound: BoundArguments) -> None:
         self.bound = bound
         if self._inv is not None:
-            self._inv.call = self._inv.call._with(arguments=bound.json)
+            self._inv._bound, self._inv._call = bound, None
 
     @property
     def tool_call(self) -> Call:
@@ -116,24 +120,48 @@ class Call:
     @property
     def inv(self) -> ToolInvocation:
         """The call as hooks see it, made on first use."""
-        if self._inv is None:
-            arguments = self.bound.json if hasattr(self, "bound") else {}
-            call = ToolCall(name=self.name, arguments=arguments, id=self.id)
-            self._inv = ToolInvocation(self.spec, call, self.ctx)
-        return self._inv
+        if (inv := self._inv) is None:
+            if self.has_arguments:
+                inv = ToolInvocation(self.spec, None, self.ctx)  # type: ignore[arg-type]
+                inv._bound = self.bound
+            else:
+                inv = ToolInvocation(self.spec, ToolCall(name=str(self.name), id=self.id), self.ctx)
+            self._inv = inv
+        return inv
 
     @property
     def digest(self) -> str:
-        """The digest of the call as it was made. Read it before anything replaces arguments."""
+        """The digest of the call as it was made."""
         if not self._digest:
             from agent_adapter._digest import call_digest
 
             self._digest = call_digest(self.name, self.bound.json)
         return self._digest
 
+    @property
+    def fingerprint(self) -> str:
+        """Like `digest`, for a run's own memory of its calls."""
+        if not self._fingerprint:
+            self._fingerprint = fingerprint_of(self.name, self.bound.json)
+        return self._fingerprint
+
+    def keep_identity(self) -> None:
+        """Fix `digest` and `fingerprint`, before other arguments take the caller's place."""
+        _ = self.digest, self.fingerprint
+
     def emit(self, type: str, **data: Any) -> None:
-        if self.heard:
+        if self.sinks:
             emit(self.ctx.sink, make_event(type, self.ctx, tool=self.name, **data))
+
+
+def fingerprint_of(tool: str, arguments: dict[str, Any]) -> str:
+    """Equal for equal calls. Short, flat arguments stand for themselves, which saves hashing."""
+    text = repr(sorted(arguments.items()))
+    if len(text) <= _SHORT_TEXT and "{" not in text:
+        return tool + text
+    from agent_adapter._digest import call_digest
+
+    return call_digest(tool, arguments)
 
 
 def child_context(
@@ -167,4 +195,4 @@ def checked_context(ctx: ToolContext | None) -> ToolContext | None:
 def id_in(ctx: ToolContext) -> str:
     """The call id that the host put in `ctx`; that of a running tool is the parent's instead."""
     checked_context(ctx)
-    return "" if ctx._call is not None and ctx._call.id == ctx.call_id else ctx.call_id
+    return "" if ctx.call_id == ctx._issued_id else ctx.call_id

@@ -18,10 +18,10 @@ CALLS = "calls"
 class CallNote:
     """What a run remembers of a call that has an id of its own."""
 
-    __slots__ = ("digest", "holds_once", "parked", "result", "started")
+    __slots__ = ("fingerprint", "holds_once", "parked", "result", "started")
 
-    def __init__(self, digest: str) -> None:
-        self.digest = digest
+    def __init__(self, fingerprint: str) -> None:
+        self.fingerprint = fingerprint
         self.parked = False
         self.holds_once = False
         self.started = False
@@ -32,8 +32,15 @@ class CallNote:
 def admit(call: Call) -> None:
     """Count the call, or refuse it. A parked call that comes back was counted when it parked."""
     run, limit = call.ctx.run, call.setup.limits.max_calls
+    if call.run_key is None and limit != 0 and not call.spec.once_per_run:
+        run.counters[CALLS] = 1  # nobody else can be in this run yet
+        return
     with run.lock:
-        if call.has_given_id and (note := remember(call)).parked:
+        if call.record is not None:  # the store has checked the id
+            call.note = run._calls.get(call.id)
+        elif call.has_given_id:
+            remember(call)
+        if (note := call.note) is not None and note.parked:
             note.parked, call.holds_once = False, note.holds_once
             return
         if call.record is not None:
@@ -55,10 +62,10 @@ def remember(call: Call) -> CallNote:
     """The run's note of this call id, which must be about this call. Hold the run's lock."""
     notes = call.ctx.run._calls
     if (note := notes.get(call.id)) is None:
-        note = notes[call.id] = CallNote(call.digest)
+        note = notes[call.id] = CallNote(call.fingerprint)
         if len(notes) > MAX_REMEMBERED_CALLS:
             del notes[next(iter(notes))]
-    elif note.digest != call.digest:
+    elif note.fingerprint != call.fingerprint:
         from agent_adapter.approval._ports import reused_call_id
 
         call.note = None
@@ -72,7 +79,7 @@ def after_failure(call: Call, result: ToolResult) -> None:
     with call.ctx.run.lock:
         if result.status == "pending":
             if call.note is not None or call.holds_once:
-                note = remember(call)
+                note = call.note or remember(call)
                 note.parked, note.holds_once = True, note.holds_once or call.holds_once
             return
         has_run = call.attempts or call.consumed or call.replayed

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import ValidationError
 
 from agent_adapter._checks import require_count, require_type
-from agent_adapter._messages import LLMRequest, LLMResponse, Message, OutputSchema, Usage
+from agent_adapter._messages import NO_USAGE, LLMRequest, LLMResponse, Message, OutputSchema, Usage
 from agent_adapter._tools._registry import Registry
 from agent_adapter.errors import AdapterError, ConfigError
 from agent_adapter.models._instrumented import port_name
+from agent_adapter.models._output import finalise_output
 from agent_adapter.runtime._current import use_context
 from agent_adapter.tracing import EventType, emit, make_event
+from agent_adapter.tracing._sinks import is_heard
 
 from ._batch import in_run
 from ._default import runner_for
@@ -99,7 +101,7 @@ async def run_tool_loop(
         turns = Turns(runner._setup, registry, run, history, concurrency)
         tools = tuple(spec.tool_def() for spec in runner.visible_tools(run, registry=registry))
         template = _request_template(request_options, tools, tool_choice, output_schema, stage)
-        loop = _Loop(model, runner.model(model, ctx=run), template, history, on_text, on_event)
+        loop = _Loop(model, _instrumented(model, runner, run), template, history, on_text, on_event)
         emit(run.sink, make_event(EventType.LOOP_START, run, stage=stage))
         finish = "error"
         try:
@@ -116,7 +118,7 @@ async def run_tool_loop(
         steps=len(loop.usages),
         finish=ending,
         tool_results=tuple(turns.results),
-        usage=sum(loop.usages, Usage()),
+        usage=sum((usage for usage in loop.usages if usage is not NO_USAGE), NO_USAGE),
         pending=tuple(turns.waiting),
         run_id=run.run_id,
     )
@@ -167,7 +169,15 @@ class _Loop:
         request = self._template._with(messages=tuple(messages), tool_choice=choice)
         if self._streams:
             return await streamed_reply(model, request, *self._listeners)
-        return await model.generate(request)
+        reply = await model.generate(request)
+        return reply if request.output_schema is None else finalise_output(request, reply)
+
+
+def _instrumented(model: LLMPort, executor: Executor, run: ToolContext) -> LLMPort:
+    """`model` under the executor's hooks, ledger and sinks; as it is when there are none."""
+    wrapped = executor.model(model, ctx=run)
+    is_watched = executor.hooks or run.ledger is not None or is_heard(run.sink)
+    return wrapped if is_watched else model
 
 
 def _request_template(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from agent_adapter._calls import ToolResult
 from agent_adapter.runtime._current import CURRENT
 
-from . import _failures, _function, _guards, _recording, _resolve, _screening
+from . import _attempts, _failures, _function, _guards, _recording, _resolve, _screening
 
 if TYPE_CHECKING:
     from agent_adapter._context import ToolContext
@@ -42,12 +42,14 @@ async def run(call: Call, ctx: ToolContext | None) -> ToolResult:
             (setup.clock() - began) * 1000,
             call.replayed,
         )
-        if call.heard or call.consumed or setup.hooks or call.ctx.ledger is not None:
+        if call.consumed or setup.on_tool_end.steps:
             await _recording.record(call, result)  # 9
+        elif call.sinks or call.ctx.ledger is not None:
+            _recording.report(call, result)  # 9, with nothing to wait for
         return result
     finally:
         CURRENT.reset(token)
-        call.ctx._call = _resolve.Finished(call.id)
+        call.ctx._call = None  # a cycle, which would keep the call's values until a collection
         if call.run_key is not None:
             setup.runs.leave(call.run_key)
 
@@ -56,26 +58,34 @@ async def _stages(call: Call) -> Any:
     # A stage that is not configured is skipped here, and its module is never imported.
     setup = call.setup
     _resolve.resolve(call)  # 1
-    may_need_approval = setup.screens or call.spec.confirm is not False or call.is_resume
+    asks = call.spec.confirm is not False or call.is_resume
 
-    if may_need_approval and (call.run_key is not None and (setup.deferred or call.note)):  # 2
+    if call.run_key is not None and (asks or setup.screens) and (setup.deferred or call.note):
         from . import _replay
 
-        if (stored := await _replay.look_up(call)) is not None:
+        if (stored := await _replay.look_up(call)) is not None:  # 2
             return stored.value
-    if call.heard:
+    if call.sinks:
         _recording.announce(call)
 
-    if setup.policies:  # 3
-        await _screening.apply_policy(call)
+    if setup.policies:
+        await _screening.apply_policy(call)  # 3
     _guards.admit(call)  # 4
-    skip = await _screening.apply_hooks(call) if setup.before_tool.steps else None  # 5
+    if setup.screens:
+        inv = call.inv
+        if (skip := await setup.before_tool.first(inv)) is not None:  # 5
+            return skip.value
+        if inv._replacement is not None:
+            await _screening.adopt_hooks_arguments(call)
+        asks = asks or bool(inv.approval_reasons)
 
-    if skip is None and may_need_approval and _screening.might_ask(call):  # 6
+    if asks:
         from . import _approval
 
-        skip = await _approval.approve(call)
-    if skip is not None:
-        return skip.value
+        if (skip := await _approval.approve(call)) is not None:  # 6
+            return skip.value
 
-    return await _function.produce(call)  # 7 and 8
+    if call.run_key or call.decision or call.spec.cache_ttl or setup.on_tool_error.steps:
+        return await _function.produce(call)  # 7 and 8
+    value = await _attempts.attempt(call)  # 7, with no cache, cap or decision to mind
+    return await setup.after_tool.thread(call.inv, value) if setup.after_tool.steps else value  # 8

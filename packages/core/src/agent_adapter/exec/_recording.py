@@ -3,37 +3,42 @@
 from __future__ import annotations
 
 import logging
-import time
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from itertools import count
+from time import time
+from typing import TYPE_CHECKING
 
 from agent_adapter._encoding import to_jsonable
 from agent_adapter._logs import log_failure
 from agent_adapter._redaction import redact
 from agent_adapter.errors import GuardrailBlocked
-from agent_adapter.runtime._ids import quick_id
-from agent_adapter.tracing import Event, EventType, emit
+from agent_adapter.tracing import Event, EventType
+from agent_adapter.tracing._sinks import emit_to
 
 from . import _guards
+from ._setup import recorder_for
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from agent_adapter._calls import ToolResult
     from agent_adapter._tools._spec import ToolSpec
-    from agent_adapter.cost import LedgerEntry, LedgerPort
 
     from ._call import Call
 
 _log = logging.getLogger("agent_adapter.exec.pipeline")
+_numbers = count()
 
 
 def announce(call: Call) -> None:
     call.announced = True
-    data: dict[str, Any] = {"tool": call.name}
-    if hasattr(call, "bound"):
-        data["kind"], data["arguments"] = call.spec.kind, redact(call.bound.json)
-    _emit(call, EventType.TOOL_START, data)
+    ctx = call.ctx
+    if call.has_arguments:
+        data = {"tool": call.name, "kind": call.spec.kind, "arguments": redact(call.bound.json)}
+    else:
+        data = {"tool": call.name}
+    event = Event(
+        EventType.TOOL_START, ctx.run_id, call.id, ctx.parent_call_id, time(), data, call.owner
+    )
+    emit_to(call.sinks, event)
 
 
 async def record(call: Call, result: ToolResult) -> None:
@@ -46,11 +51,7 @@ async def record(call: Call, result: ToolResult) -> None:
 
             await conclude(call, result)
     finally:
-        cost, ledger = None, call.ctx.ledger
-        if ledger is not None and result.status != "pending" and not result.replayed:
-            cost = _bill(call, result, ledger)
-        if call.heard:
-            _announce_end(call, result, cost)
+        cost = report(call, result)
         if call.setup.on_tool_end.steps:
             call.spec = call.spec or _unknown_tool()
             inv = call.inv
@@ -58,34 +59,37 @@ async def record(call: Call, result: ToolResult) -> None:
             await call.setup.on_tool_end.notify(inv, result)
 
 
-def _bill(call: Call, result: ToolResult, ledger: LedgerPort) -> float | None:
-    ctx, now = call.ctx, time.time()
-    try:
-        entry = _entry_maker()(
-            run_id=ctx.run_id,
-            call_id=call.id,
-            # Not the call id, which a tool's own entry or a repeat of the call may use too.
-            entry_id=quick_id("entry_"),
-            owner=ctx.owner,
-            thread_id=ctx.thread_id,
-            tool=call.name,
-            started_at=now - result.latency_ms / 1000,
-            ended_at=now,
-            latency_ms=result.latency_ms,
-            ok=result.error is None,
-            error_kind="" if result.error is None else result.error.kind,
-            cache_hit=result.cached,
-            attempts=result.attempts,
-        )
-        return (ledger.record(entry) or entry).cost_usd
-    except Exception as error:
-        log_failure(_log, "the ledger", error)
-        return None
-
-
-def _announce_end(call: Call, result: ToolResult, cost: float | None) -> None:
+def report(call: Call, result: ToolResult) -> float | None:
+    """Tell the ledger and the sinks, and return the cost."""
+    ctx, setup, error, now, cost = call.ctx, call.setup, result.error, time(), None
+    if ctx.ledger is not None and not result.replayed and result.status != "pending":
+        record_tool = setup.record_tool
+        if record_tool is None or ctx.ledger is not setup.ledger:
+            record_tool = recorder_for(ctx.ledger)
+        kind = "" if error is None else error.kind
+        try:
+            cost = record_tool(
+                (
+                    ctx.run_id,
+                    call.owner,
+                    call.id,
+                    ctx.thread_id,
+                    call.name,
+                    next(_numbers),
+                    now,
+                    result.latency_ms,
+                    kind,
+                    result.cached,
+                    result.attempts,
+                )
+            )
+        except Exception as failure:
+            log_failure(_log, "the ledger", failure)
+    if not call.sinks:
+        return cost
     if not call.announced:
         announce(call)
+        now = time()
     data = {
         "tool": call.name,
         "status": result.status,
@@ -95,27 +99,17 @@ def _announce_end(call: Call, result: ToolResult, cost: float | None) -> None:
         "replayed": result.replayed,
         "cost_usd": cost,
     }
-    if result.error is None:
-        data["result"] = redact(to_jsonable(result.value))
-        return _emit(call, EventType.TOOL_FINISH, data)
-    if isinstance(blocked := result.exception, GuardrailBlocked) and not result.replayed:
-        call.emit(EventType.GUARDRAIL_BLOCKED, stage=blocked.stage, reason=blocked.reason)
-    data |= {"error_kind": result.error.kind, "message": result.error.message}
-    return _emit(call, EventType.TOOL_ERROR, data)
-
-
-def _emit(call: Call, type: str, data: dict[str, Any]) -> None:
-    ctx = call.ctx
-    emit(
-        ctx.sink, Event(type, ctx.run_id, call.id, ctx.parent_call_id, time.time(), data, ctx.owner)
-    )
-
-
-@cache
-def _entry_maker() -> Callable[..., LedgerEntry]:
-    from agent_adapter.cost._entry import tool_entry
-
-    return tool_entry
+    if error is None:
+        kind, value = EventType.TOOL_FINISH, result.value
+        is_plain_text = type(value) is str and value.isascii()
+        data["result"] = value if is_plain_text else redact(to_jsonable(value))
+    else:
+        if isinstance(blocked := result.exception, GuardrailBlocked) and not result.replayed:
+            call.emit(EventType.GUARDRAIL_BLOCKED, stage=blocked.stage, reason=blocked.reason)
+        kind, data["error_kind"], data["message"] = EventType.TOOL_ERROR, error.kind, error.message
+        now = time()
+    emit_to(call.sinks, Event(kind, ctx.run_id, call.id, ctx.parent_call_id, now, data, call.owner))
+    return cost
 
 
 @cache

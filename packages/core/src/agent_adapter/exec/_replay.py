@@ -30,8 +30,7 @@ if TYPE_CHECKING:
 
 async def look_up(call: Call) -> ShortCircuit | None:
     """The stored value, or None when the call has yet to run; any other past is raised."""
-    _ = call.digest  # fixed before approved arguments replace the caller's
-    if call.note is not None and call.note.started and call.note.digest == call.digest:
+    if call.note is not None and call.note.started and call.note.fingerprint == call.fingerprint:
         return _from_memory(call, call.note)
     if call.setup.deferred is None:
         return None
@@ -49,6 +48,7 @@ async def look_up(call: Call) -> ShortCircuit | None:
 def take_up(call: Call, record: ApprovalRecord) -> ShortCircuit | None:
     """Continue `call` from its record; None means approved and not yet run."""
     request, decision = record.request, record.decision
+    call.keep_identity()
     call.record, call.approval_id = record, request.approval_id
     if decision is not None and not decision.approved:
         call.note = note = call.ctx.run._calls.get(call.id)

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from agent_adapter.models._instrumented import cut_short
+from agent_adapter.models._output import finalise_output
 from agent_adapter.models._port import StreamDone, StreamEvent, TextDelta
 from agent_adapter.models._streams import closing_stream
 
@@ -37,4 +38,4 @@ async def streamed_reply(
                 reply = event.response
     if reply is None:
         raise cut_short(model)
-    return reply
+    return finalise_output(request, reply)

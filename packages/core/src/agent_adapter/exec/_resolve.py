@@ -8,16 +8,6 @@ if TYPE_CHECKING:
     from ._call import Call
 
 
-class Finished:
-    """Stands in a context for a call that has ended, which frees the call's values at once."""
-
-    __slots__ = ("id",)
-    tool_call = None
-
-    def __init__(self, call_id: str) -> None:
-        self.id = call_id
-
-
 def resolve(call: Call) -> None:
     if call.spec is None:
         registry = call.setup.registry if call.registry is None else call.registry
@@ -25,15 +15,13 @@ def resolve(call: Call) -> None:
     call.name = call.spec.name
     if call.refusal is not None:
         raise call.refusal
-    call.bound = call.spec.bind(call.arguments)
+    call.bound, call.has_arguments = call.spec.bind(call.arguments), True
     if call.run_key is None:
         return
     if call.has_given_id:
         call.rejoinable = False
     elif call.parent is not None:
         _derive_id(call, call.parent)
-    elif call.is_twin:
-        call.rejoinable = False
     if call.has_given_id:
         call.note = call.ctx.run._calls.get(call.id)
 
@@ -48,4 +36,4 @@ def _derive_id(call: Call, parent: Call) -> None:
         earlier = parent.inner_calls.get(call.digest, 0)
         parent.inner_calls[call.digest] = earlier + 1
     call.rename("call_" + digest([parent.id, call.digest, earlier]))
-    call.has_given_id, call.rejoinable = True, not earlier
+    call.has_given_id, call.rejoinable = True, call.rejoinable and not earlier

@@ -32,7 +32,8 @@ class RunTable:
         `carried` is the caller's own copy, which is taken back if the table has dropped it.
         """
         with self._lock:
-            run, holders = self._busy.get(key) or (self._idle.pop(key, None), 0)
+            busy = self._busy.get(key)
+            run, holders = (self._idle.pop(key, None), 0) if busy is None else busy
             if run is None:
                 if carried._key is None:
                     carried._key = key

@@ -19,22 +19,19 @@ async def apply_policy(call: Call) -> None:
 
 async def apply_hooks(call: Call) -> ShortCircuit | None:
     verdict = await call.setup.before_tool.first(call.inv)
-    if _adopt_replacement(call) and call.setup.policies:
-        await apply_policy(call)  # it has not seen these arguments
+    await adopt_hooks_arguments(call)
     return verdict
 
 
-def might_ask(call: Call) -> bool:
-    """Whether the approval stage has anything to decide."""
-    return (
-        call.spec.confirm is not False or call.record is not None or bool(call.inv.approval_reasons)
-    )
+async def adopt_hooks_arguments(call: Call) -> None:
+    if _adopt_replacement(call) and call.setup.policies:
+        await apply_policy(call)  # it has not seen these arguments
 
 
 def _adopt_replacement(call: Call) -> bool:
     inv = call.inv
     if inv._replacement is None:
         return False
-    _ = call.digest  # fixed now, while it is still that of the call as it was made
+    call.keep_identity()
     call.bound, inv._replacement = inv._replacement, None
     return True

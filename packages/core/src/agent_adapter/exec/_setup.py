@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalPort, ApprovalStore, PreparedApproval
     from agent_adapter.cache import CachePort
     from agent_adapter.cost import LedgerPort
+    from agent_adapter.cost._entry import ToolRow
     from agent_adapter.hooks import Hook
 
     from ._policy import ToolPolicy
@@ -45,6 +46,7 @@ class Setup:
     after_tool: Phase = field(init=False)
     on_tool_error: Phase = field(init=False)
     on_tool_end: Phase = field(init=False)
+    record_tool: Callable[[ToolRow], float | None] | None = field(init=False)
     screens: bool = field(init=False)
     """Whether a policy or a hook looks at calls before they run."""
 
@@ -60,6 +62,7 @@ class Setup:
         self.after_tool = Phase(self.hooks, "after_tool")
         self.on_tool_error = Phase(self.hooks, "on_tool_error")
         self.on_tool_end = Phase(self.hooks, "on_tool_end")
+        self.record_tool = None if self.ledger is None else recorder_for(self.ledger)
         self.screens = bool(self.policies or self.before_tool)
 
     def store(self) -> ApprovalStore:
@@ -69,3 +72,9 @@ class Setup:
                 "on the store that holds the request"
             )
         return self.deferred.store
+
+
+def recorder_for(ledger: LedgerPort) -> Callable[[ToolRow], float | None]:
+    from agent_adapter.cost._ledger import tool_recorder
+
+    return tool_recorder(ledger)

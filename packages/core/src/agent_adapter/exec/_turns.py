@@ -6,11 +6,11 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from agent_adapter._checks import require_count
-from agent_adapter._digest import call_digest
 from agent_adapter.errors import AdapterError, ApprovalPending, RecoveryNeedsDecision
 
 from . import _pipeline
 from ._batch import call_for, note_run_state, run_batch
+from ._call import fingerprint_of
 
 if TYPE_CHECKING:
     from agent_adapter._calls import ToolCall, ToolResult
@@ -53,7 +53,9 @@ class Turns:
             return False
         try:
             spec = self._registry.get(call.name)
-            return bool(note.digest != call_digest(spec.name, spec.bind(call.arguments).json))
+            return bool(
+                note.fingerprint != fingerprint_of(spec.name, spec.bind(call.arguments).json)
+            )
         except AdapterError:
             return True
 

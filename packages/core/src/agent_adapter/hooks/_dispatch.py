@@ -55,6 +55,8 @@ class Phase:
             except Exception as error:
                 self._stop_if_foreign(hook, error)
                 raise
+            if verdict is None:
+                continue
             if isinstance(verdict, ShortCircuit):
                 return verdict
             if verdict is False:

@@ -3,34 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+from agent_adapter._calls import ToolCall
+from agent_adapter._record import unvalidated
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from agent_adapter._calls import ToolCall
     from agent_adapter._context import ToolContext
     from agent_adapter._messages import LLMRequest, LLMResponse
     from agent_adapter._tools._arguments import BoundArguments
     from agent_adapter._tools._spec import ToolSpec
 
 
-@dataclass(slots=True, eq=False)
 class ToolInvocation:
-    """A tool call; `call.arguments` are validated JSON under the names that the model sees."""
+    """A tool call.
 
-    spec: ToolSpec
-    call: ToolCall
-    ctx: ToolContext
-    scratch: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
-    """For a hook to carry data between the phases of this call, keyed by itself."""
-    approval_reasons: tuple[str, ...] = field(default=(), init=False)
-    """Why hooks or the policy asked for an approval."""
-    cost_usd: float | None = field(default=None, init=False)
-    """In `on_tool_end`: what the ledger charged for the call itself; None when unknown."""
-    _replacement: BoundArguments | None = field(default=None, init=False, repr=False)
-    _is_approved: bool = field(default=False, init=False, repr=False)
+    Attributes:
+        spec: The tool.
+        ctx: The call's context.
+        scratch: For a hook to carry data between the phases of this call, keyed by itself.
+        approval_reasons: Why hooks or the policy asked for an approval.
+        cost_usd: In `on_tool_end`, what the ledger charged for the call; None when unknown.
+    """
+
+    __slots__ = (
+        *("_bound", "_call", "_is_approved", "_replacement"),
+        *("approval_reasons", "cost_usd", "ctx", "scratch", "spec"),
+    )
+
+    def __init__(self, spec: ToolSpec, call: ToolCall, ctx: ToolContext) -> None:
+        self.spec = spec
+        self.ctx = ctx
+        self.scratch: dict[Any, Any] = {}
+        self.approval_reasons: tuple[str, ...] = ()
+        self.cost_usd: float | None = None
+        # The executor gives `_bound` in place of a call, which many hooks never read.
+        self._call: ToolCall | None = call
+        self._bound: BoundArguments | None = None
+        self._replacement: BoundArguments | None = None
+        self._is_approved = False
+
+    @property
+    def call(self) -> ToolCall:
+        """The call, with validated JSON arguments under the names that the model sees."""
+        if self._call is None:
+            # A copy: a hook that changes it in place must not change what a reviewer is shown.
+            given = {} if self._bound is None else self._bound.json
+            arguments = deepcopy(given) if self.spec._plain is None else given.copy()
+            fields = {"name": self.spec.name, "arguments": arguments, "id": self.ctx.call_id}
+            self._call = unvalidated(ToolCall, fields | {"malformed": ""})
+        return self._call
 
     def replace_arguments(self, arguments: Mapping[str, Any]) -> None:
         """From `before_tool`: go on with these arguments, which are validated first.
@@ -38,8 +64,8 @@ class ToolInvocation:
         It has no effect on a resumed call whose arguments a reviewer approved as they are.
         """
         if not self._is_approved:
-            self._replacement = self.spec.bind(arguments)
-            self.call = self.call._with(arguments=self._replacement.json)
+            self._bound = self._replacement = self.spec.bind(arguments)
+            self._call = None
 
     def require_approval(self, reason: str = "") -> None:
         """From `before_tool` or a policy: run the call only if approved; reviewers see `reason`."""

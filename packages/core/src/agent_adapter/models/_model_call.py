@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter._context import ToolContext
@@ -221,14 +221,19 @@ class ModelCall:
 
 def _context_inside(outer: ToolContext, instruments: Instruments, call: ModelCall) -> ToolContext:
     is_same_run = outer.run_id and outer.run._key in (None, (outer.owner, outer.run_id))
-    return replace(
-        outer,
+    return ToolContext(
         run_id=outer.run_id or quick_id("run_"),
         call_id=call.id,
+        state=outer.state,
+        extras=outer.extras,
+        thread_id=outer.thread_id,
+        cache=outer.cache,
+        user_id=outer.user_id,
+        principal=outer.principal,
         parent_call_id=outer.call_id,
         ledger=instruments.ledger if outer.ledger is None else outer.ledger,
         sink=joined_sink(instruments.sink, outer.sink),
-        approval=None,
         run=outer.run if is_same_run else RunState(),
         _call=call,
+        _issued_id=call.id,
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
 
 from agent_adapter._calls import ToolCall
 from agent_adapter._encoding import to_text
@@ -15,14 +14,12 @@ from agent_adapter._messages import (
     ProviderRaw,
     Usage,
 )
+from agent_adapter._record import unvalidated
 
 from ._port import PartialOutput, StreamDone, StreamEvent, TextDelta, ToolCallDelta
 
-R = TypeVar("R", Message, LLMResponse)
 _MESSAGE = dict(Message(role="assistant"))
 _RESPONSE = dict(LLMResponse(provider="", model="", message=Message(role="assistant")))
-_ALL_FIELDS = {Message: set(_MESSAGE), LLMResponse: set(_RESPONSE)}
-_assign = object.__setattr__
 
 
 def make_response(
@@ -46,22 +43,16 @@ def make_response(
     message["content"], message["tool_calls"], message["raw"] = text, calls, raw
     reply = _RESPONSE.copy()
     reply["provider"], reply["model"], reply["id"] = provider, model, id
-    reply["text"], reply["tool_calls"], reply["message"] = text, calls, _record(Message, message)
+    reply["text"], reply["tool_calls"], reply["message"] = (
+        text,
+        calls,
+        unvalidated(Message, message),
+    )
     reply["finish_reason"] = "tool_calls" if calls and finish_reason == "stop" else finish_reason
     reply["raw_finish_reason"] = raw_finish_reason
     if usage is not None:
         reply["usage"] = usage
-    return _record(LLMResponse, reply)
-
-
-def _record(cls: type[R], fields: dict[str, Any]) -> R:
-    # Every step of a tool loop comes here; this is twice as fast as validating or copying.
-    record = object.__new__(cls)
-    _assign(record, "__dict__", fields)
-    _assign(record, "__pydantic_fields_set__", _ALL_FIELDS[cls])
-    _assign(record, "__pydantic_extra__", None)
-    _assign(record, "__pydantic_private__", None)
-    return record
+    return unvalidated(LLMResponse, reply)
 
 
 def response_events(request: LLMRequest, response: LLMResponse) -> Iterator[StreamEvent]:

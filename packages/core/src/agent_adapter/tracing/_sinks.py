@@ -29,6 +29,11 @@ class EventSink(Protocol):
 def emit(sink: EventSink | None, event: Event) -> None:
     """Send `event` to `sink`, if there is one; it never raises."""
     if sink is not None:
+        emit_to((sink,), event)
+
+
+def emit_to(sinks: tuple[EventSink, ...], event: Event) -> None:
+    for sink in sinks:
         try:
             sink.emit(event)
         except Exception as error:
@@ -92,8 +97,7 @@ class FanoutSink:
         self.sinks = tuple(map(_checked, sinks))
 
     def emit(self, event: Event) -> None:
-        for sink in self.sinks:
-            emit(sink, event)
+        emit_to(self.sinks, event)
 
 
 class SinkHub(FanoutSink):

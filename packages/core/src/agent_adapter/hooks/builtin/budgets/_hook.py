@@ -63,7 +63,7 @@ class BudgetHook(Hook):
         hold_s: When the reservation of a call that never ends stops counting.
         clock: Seconds since the epoch.
         on_unpriced: For a model with no price and no estimate, which no budget can count:
-            "stop" refuses the call, and "warn" lets it run. It follows `on_exceed` if None.
+            "stop" refuses the call, and "warn" lets it run and logs that once.
     """
 
     def __init__(
@@ -80,10 +80,10 @@ class BudgetHook(Hook):
         prices: PriceTable | None = None,
         hold_s: float = 900.0,
         clock: Callable[[], float] = time.time,
-        on_unpriced: OnExceed | None = None,
+        on_unpriced: OnExceed = "warn",
     ) -> None:
         _require_choice("on_exceed", on_exceed, get_args(OnExceed))
-        _require_choice("on_unpriced", on_unpriced, (*get_args(OnExceed), None))
+        _require_choice("on_unpriced", on_unpriced, get_args(OnExceed))
         _require_choice("scope", scope, get_args(BudgetScope))
         _require_choice("per", per, (*get_args(Per), None))
         if (scope == "team" or scope_key is not None) and not callable(scope_key):
@@ -93,7 +93,7 @@ class BudgetHook(Hook):
         self.max_usd = require_amount("max_usd", max_usd, allow_zero=True)
         self.store = _checked_store(store)
         self._stops = on_exceed == "stop"
-        self._needs_price = (on_unpriced or on_exceed) == "stop"
+        self._needs_price = on_unpriced == "stop"
         self._accounts = Accounts(budget, scope, per, scope_key)
         self._estimate = estimate_usd or 0.0
         self._prices = checked_prices(prices)

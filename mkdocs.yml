@@ -1,0 +1,62 @@
+site_name: Agent Adapter
+site_description: The layer that every agent's tool calls pass through.
+exclude_docs: examples/
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections, navigation.footer]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.snippets:
+      check_paths: true
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [packages/core/src]
+          options:
+            filters: ["!^_"]
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+
+nav:
+  - Start: index.md
+  - guarantees.md
+  - Tools:
+      - tools.md
+      - schemas.md
+      - executor.md
+      - approvals.md
+      - hooks.md
+      - caching.md
+      - sync.md
+  - Models:
+      - tool-loop.md
+      - models.md
+      - openai.md
+  - Cost and tracing:
+      - cost.md
+      - budgets.md
+      - tracing.md
+  - Reference:
+      - testing.md
+      - errors.md
+      - performance.md
+      - reference.md

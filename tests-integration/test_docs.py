@@ -1,0 +1,35 @@
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+EXAMPLES = sorted(DOCS.glob("examples/*.py"))
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda file: file.stem)
+def test_an_example_runs_and_prints_what_its_page_says(example, run, tmp_path):
+    printed = run(sys.executable, "-W", "error", example, cwd=tmp_path)
+    if (expected := example.with_suffix(".out")).exists():
+        assert printed == expected.read_text()
+
+
+def test_the_pages_show_every_example_and_no_python_that_is_not_run():
+    pages = "".join(page.read_text() for page in DOCS.rglob("*.md"))
+    blocks = re.findall(r"^ *```python[^\n]*\n(.*?)^ *```", pages, re.S | re.M)
+    assert [block for block in blocks if "--8<--" not in block] == []
+    shown = set(re.findall(r'--8<-- "docs/(examples/[\w/]+\.py)', pages))
+    assert shown == {file.relative_to(DOCS).as_posix() for file in DOCS.glob("examples/**/*.py")}
+
+
+def test_the_readme_shows_a_tested_example(root):
+    (block,) = re.findall(r"```python\n(.*?)```", (root / "README.md").read_text(), re.S)
+    assert block == (DOCS / "examples/first_tool.py").read_text()
+
+
+def test_nothing_says_to_install_by_bare_name(root, run):
+    bare = re.compile(r"""(pip install|uv add) +(-\w+ +)*["']?agent-adapter(?![\w\[\],-]* @ )""")
+    files = [root / name for name in run("git", "ls-files", cwd=root).splitlines()]
+    texts = {file: file.read_text(errors="ignore") for file in files if file.is_file()}
+    assert [file for file, text in texts.items() if bare.search(text)] == []

@@ -1,0 +1,118 @@
+import shutil
+import sys
+import zipfile
+from collections import Counter
+
+import pytest
+
+pytestmark = pytest.mark.timeout(900)
+USER_CODE = """
+import agent_adapter as aa
+from agent_adapter.models import OpenAIModel
+
+@aa.tool
+def double(n: int) -> int:
+    "Double a number."
+    return 2 * n
+
+model: aa.FallbackModel = aa.FallbackModel([OpenAIModel("gpt-5.4")])
+wrong: str = double(2)
+"""
+
+
+@pytest.fixture(scope="module")
+def clone(root, run, tmp_path_factory):
+    """A repository of the working tree's files, as a user's fresh clone would have them."""
+    folder = tmp_path_factory.mktemp("clone")
+    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=root).splitlines():
+        if (root / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(root / name, folder / name)
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+    for step in (("init", "-q"), ("add", "-A"), (*author, "commit", "-qm", "Snapshot")):
+        run("git", *step, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def uv(root, run):
+    return lambda *arguments: run(root / "scripts/uv", "--quiet", *arguments, installs=True)
+
+
+@pytest.fixture(scope="module")
+def wheels(clone, uv, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheels")
+    for project in clone.glob("packages/*/pyproject.toml"):
+        # Through the sdist, which is how a missing file shows.
+        uv("build", project.parent, "--out-dir", folder)
+    return {
+        wheel.name.split("-")[0].removeprefix("agent_adapter_"): wheel
+        for wheel in folder.glob("*.whl")
+    }
+
+
+@pytest.fixture
+def python(uv, tmp_path):
+    """The interpreter of an empty environment outside the checkout."""
+    uv("venv", "--python", sys.executable, tmp_path / "env")
+    return tmp_path / "env/bin/python"
+
+
+def run_example(run, python, clone, tmp_path):
+    example = shutil.copy(clone / "examples/order_support.py", tmp_path)
+    assert "Refunds paid: 1" in run(python, example, cwd=tmp_path)
+    where = run(python, "-c", "import agent_adapter; print(agent_adapter.__path__)", cwd=tmp_path)
+    assert (str(tmp_path) in where, str(clone) in where) == (True, False)
+
+
+def test_no_file_is_in_two_wheels_and_each_is_typed_and_licensed(wheels):
+    owners = Counter()
+    for wheel in wheels.values():
+        with zipfile.ZipFile(wheel) as archive:
+            names = archive.namelist()
+        owners.update(names)
+        assert {"py.typed", "LICENSE"} <= {name.rpartition("/")[2] for name in names}, wheel
+    assert [name for name, count in owners.items() if count > 1] == []
+    assert not {
+        f"agent_adapter/{space}/__init__.py" for space in ("integrations", "stores", "backends")
+    } & set(owners)
+
+
+def test_the_example_runs_on_the_core_wheel_alone(wheels, uv, run, python, clone, tmp_path):
+    uv("pip", "install", "--python", python, wheels["core"])
+    run_example(run, python, clone, tmp_path)
+    for use in (
+        "from agent_adapter.models import OpenAIModel",
+        "import agent_adapter as aa; aa.attach('openai')",
+    ):
+        assert 'pip install ".[openai]"' in run(python, "-c", use, cwd=tmp_path, expect=1)
+
+
+def test_a_type_checker_reads_the_installed_wheels(wheels, uv, run, python, tmp_path):
+    uv("pip", "install", "--python", python, wheels["core"], wheels["openai"])
+    (tmp_path / "app.py").write_text(USER_CODE)
+    mypy = (sys.executable, "-m", "mypy", "--strict", "--python-executable", python, "app.py")
+    found = run(*mypy, cwd=tmp_path, expect=1)
+    assert ("app.py:11: error: Incompatible types" in found, "Found 1 error" in found) == (
+        True,
+        True,
+    ), found
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_the_example_runs_from_a_git_url(installer, uv, run, python, clone, tmp_path):
+    requirement = f"agent-adapter[openai] @ git+{clone.as_uri()}"
+    if installer == "uv":
+        uv("pip", "install", "--no-config", "--python", python, requirement)
+    else:
+        uv("pip", "install", "--python", python, "pip")
+        run(
+            python, "-m", "pip", "install", "--no-compile", requirement, cwd=tmp_path, installs=True
+        )
+    run_example(run, python, clone, tmp_path)
+    assert run(python, "-c", "import agent_adapter as aa; print(aa.attach('openai'))") == "[]\n"
+
+
+def test_the_quickstart_runs_on_a_fresh_clone(clone, run):
+    assert "Refunds paid: 1" in run(clone / "scripts/quickstart", installs=True)
+    assert run("git", "status", "--porcelain", cwd=clone) == ""
