@@ -9,6 +9,7 @@ import re
 import sys
 import tomllib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -25,20 +26,32 @@ class Distribution:
     siblings: tuple[str, ...]
     optional_siblings: tuple[str, ...]
     requirements: tuple[str, ...]
+    clients: tuple[str, ...]
+    """What its tests need to drive the framework against a model server."""
+    is_framework: bool
 
     @property
     def folder(self) -> Path:
         return ROOT / "packages" / self.name
 
 
+@cache
 def distributions() -> dict[str, Distribution]:
     found = {}
     for file in sorted(ROOT.glob("packages/*/pyproject.toml")):
-        project, name = tomllib.loads(file.read_text("utf-8"))["project"], file.parent.name
+        settings, name = tomllib.loads(file.read_text("utf-8")), file.parent.name
+        project, groups = settings["project"], settings.get("dependency-groups", {})
         needs = project["dependencies"]
         extras = [n for extra in project.get("optional-dependencies", {}).values() for n in extra]
         others = tuple(need for need in needs if not need.startswith(PREFIX))
-        found[name] = Distribution(name, _ours(needs), _ours(extras), others)
+        found[name] = Distribution(
+            name=name,
+            siblings=_ours(needs),
+            optional_siblings=_ours(extras),
+            requirements=others,
+            clients=tuple(groups.get("clients", ())),
+            is_framework=(file.parent / "tests" / "test_conformance.py").exists(),
+        )
     return found
 
 
@@ -74,10 +87,14 @@ def _generated_blocks() -> dict[str, str]:
     names = list(distributions())
     extras = [_extra(name, with_siblings(name)) for name in names if name != "core"]
     loners = [name for name in LONERS if name in names]
-    rivals = [*(n for n in names if n not in NEUTRAL and n not in LONERS), "all"] if loners else []
-    sets = [", ".join(f'{{ extra = "{n}" }}' for n in (rival, *loners)) for rival in rivals]
+    rivals = [f'extra = "{n}"' for n in (*names, "all") if n not in (*NEUTRAL, *LONERS)]
+    rivals += ['group = "clients"', 'group = "bench"']
+    apart = [f'extra = "{name}"' for name in loners]
+    sets = [", ".join(f"{{ {item} }}" for item in (rival, *apart)) for rival in rivals]
+    clients = sorted({c for n in environments()["main"] for c in distributions()[n].clients})
     return {
         "extras": "".join([*extras, _extra("all", environments()["main"])]),
+        "clients": "clients = [\n" + "".join(f'    "{c}",\n' for c in clients) + "]\n",
         "conflicts": "conflicts = [\n" + "".join(f"    [{s}],\n" for s in sets) + "]\n",
         "sources": "".join(
             f'{PREFIX}{n} = {{ path = "packages/{n}", editable = true }}\n' for n in names

@@ -4,9 +4,6 @@ from pathlib import Path
 
 import pytest
 
-# Read before the tests get their scratch home: installs need the user's cache and index settings.
-INSTALLER_ENV = dict(os.environ)
-
 
 @pytest.fixture(scope="session")
 def root():
@@ -19,7 +16,9 @@ def run():
     """Run a command to its end and give its output; a failure fails the test and shows why."""
 
     def run(*command, cwd=None, installs=False, expect=0):
-        env = dict(INSTALLER_ENV if installs else os.environ)
+        env = dict(os.environ)
+        if installs:  # with the user's own package cache and index settings
+            env["HOME"] = env["AA_REAL_HOME"]
         for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON"):
             env.pop(name, None)
         done = subprocess.run(

@@ -9,13 +9,33 @@ from importlib.metadata import EntryPoint, entry_points
 from agent_adapter.errors import AdapterError, ConfigError, MissingDependency
 
 FIRST_PARTY_INTEGRATIONS = {
+    "adk": ("google.adk",),
+    "ag2": ("ag2",),
+    "agent_framework": ("agent_framework",),
+    "agno": ("agno",),
+    "anthropic": ("anthropic",),
+    "autogen": ("autogen_core", "autogen_agentchat"),
+    "camel": ("camel",),
+    "claude_agent": ("claude_agent_sdk",),
+    "crewai": ("crewai",),
+    "dspy": ("dspy",),
+    "gemini": ("google.genai",),
+    "haystack": ("haystack",),
+    "langchain": ("langchain", "langchain_core"),
+    "langgraph": ("langgraph",),
+    "llamaindex": ("llama_index",),
     "openai": ("openai",),
+    "openai_agents": ("agents",),
+    "pydantic_ai": ("pydantic_ai",),
+    "semantic_kernel": ("semantic_kernel",),
+    "smolagents": ("smolagents",),
+    "strands": ("strands",),
 }
 """Name -> the modules by which an object of its framework is known, without loading anything."""
 # For the install hint: each name, with hyphens, is also an extra.
 _FIRST_PARTY = {
     "agent_adapter.integrations": tuple(FIRST_PARTY_INTEGRATIONS),
-    "agent_adapter.models": ("openai",),
+    "agent_adapter.models": ("anthropic", "gemini", "litellm", "openai"),
 }
 
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from agent_adapter._control_flow import is_control_flow, register_control_flow
 from agent_adapter._lazy import lazy_names
+from agent_adapter.errors import AgentDepthExceeded
 
 from ._default import (
     acall,
@@ -37,6 +38,7 @@ else:
     )
 
 __all__ = [
+    "AgentDepthExceeded",
     "Backoff",
     "Executor",
     "HandoffModel",
