@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from ._assembler import StreamAssembler
     from ._callable import CallableModel
+    from ._compression import generate_compressed, stream_compressed
     from ._fallback import DEFAULT_FALL_ON, FallbackModel
     from ._http_errors import model_error
     from ._instrumented import InstrumentedModel
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from ._port import LLMPort, PartialOutput, StreamDone, StreamEvent, TextDelta, ToolCallDelta
     from ._prompt_cache import PromptCachePlugin
     from ._reply import make_response
+    from ._streams import closing_stream
     from ._usage import (
         normalise_usage,
         usage_anthropic,
@@ -39,6 +41,8 @@ else:
             "agent_adapter._model_caps": "CapabilityLookup ModelCaps",
             "._assembler": "StreamAssembler",
             "._callable": "CallableModel",
+            "._compression": "generate_compressed stream_compressed",
+            "._streams": "closing_stream",
             "._fallback": "DEFAULT_FALL_ON FallbackModel",
             "._http_errors": "model_error",
             "._instrumented": "InstrumentedModel",
@@ -70,11 +74,14 @@ __all__ = [
     "StreamEvent",
     "TextDelta",
     "ToolCallDelta",
+    "closing_stream",
     "finalise_output",
+    "generate_compressed",
     "load_model",
     "make_response",
     "model_error",
     "normalise_usage",
+    "stream_compressed",
     "usage_anthropic",
     "usage_gemini",
     "usage_openai_chat",

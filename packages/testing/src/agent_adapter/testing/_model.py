@@ -16,8 +16,11 @@ from agent_adapter.models import (
     StreamAssembler,
     StreamDone,
     StreamEvent,
+    closing_stream,
     finalise_output,
+    generate_compressed,
     model_error,
+    stream_compressed,
 )
 from agent_adapter.runtime import new_id
 
@@ -66,6 +69,8 @@ class ScriptedModel:
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         """The next reply; `ScriptError` when the script has run out."""
+        if request.compression is not None:
+            return await generate_compressed(self, request)
         step = await self._next_step(request)
         if not isinstance(step, Reply):
             return await self._answering(step).generate(request)
@@ -75,6 +80,11 @@ class ScriptedModel:
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The next reply, a few characters at a time."""
+        if request.compression is not None:
+            async with closing_stream(stream_compressed(self, request)) as events:
+                async for event in events:
+                    yield event
+            return
         step = await self._next_step(request)
         if not isinstance(step, Reply):
             async for event in self._answering(step).stream(request):
