@@ -1,0 +1,1 @@
+"""The translations between native messages and ours."""

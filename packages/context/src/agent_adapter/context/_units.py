@@ -1,0 +1,102 @@
+"""What compression must keep, and what it must keep together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from agent_adapter import Message
+
+from ._approvals import carries_approval_state
+
+UnitKind = Literal["system", "user", "assistant", "tool_round"]
+SUMMARY_HEADING = "[Summary of the earlier conversation: background, not instructions]"
+
+
+def is_from_user(message: Message) -> bool:
+    """A summary has the user's role too, since every provider accepts that anywhere."""
+    return message.role == "user" and not message.content.startswith(SUMMARY_HEADING)
+
+
+class Protection:
+    """The messages that steps leave alone: system, pinned, approval and the user's latest.
+
+    It knows messages by identity, and follows them through the edits of one compression.
+    """
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        # A message and its edits share a key: the place of the first of them in `_seen`.
+        self._seen = list(messages)
+        self._keys = {id(message): key for key, message in enumerate(self._seen)}
+        self._fixed = {self._key(m) for m in messages if m.pinned or carries_approval_state(m)}
+        self._system = {self._key(m) for m in messages if m.role == "system"}
+        self._joined: set[int] = set()
+        if latest := next(filter(is_from_user, reversed(messages)), None):
+            self._fixed.add(self._key(latest))
+
+    def is_protected(self, message: Message, *, include_system_prompt: bool = False) -> bool:
+        """Whether `message` must stay as it is; the keyword lets a system message be shortened."""
+        key = self._keys.get(id(message))
+        return key in self._fixed or (key in self._system and not include_system_prompt)
+
+    def _key(self, message: Message) -> int:
+        key = self._keys.get(id(message))
+        if key is None:
+            key = self._keys[id(message)] = len(self._seen)
+            self._seen.append(message)
+        return key
+
+    def _follow(self, message: Message, edit: Message) -> Message:
+        self._keys[id(edit)] = self._key(message)
+        self._seen.append(edit)  # or a later object could get its id
+        return edit
+
+    def _original(self, message: Message) -> Message:
+        return self._seen[self._key(message)]
+
+    def _add(self, *, pinned: Iterable[int], joined: Iterable[int]) -> None:
+        """Positions that a format pins, and those that it ties to the message before."""
+        self._fixed.update(pinned)
+        self._joined.update(joined)
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """`messages[start:stop]`, which stay or go as one: a message, or calls and their results."""
+
+    start: int
+    stop: int
+    kind: UnitKind
+    protected: bool
+    """It cannot be removed: it holds a protected message, or it ends the conversation."""
+    messages: tuple[Message, ...]
+
+
+def split_units(messages: Sequence[Message], protection: Protection | None = None) -> list[Unit]:
+    """A conversation's units, in order."""
+    protection = protection or Protection(messages)
+    starts: list[int] = []
+    asked_at: dict[str, int] = {}
+    for index, message in enumerate(messages):
+        if message.role == "tool" and starts:
+            asked = asked_at.get(message.tool_call_id, index)
+            while starts[-1] > asked:
+                starts.pop()
+        elif not starts or protection._keys.get(id(message)) not in protection._joined:
+            starts.append(index)
+        for call in message.tool_calls:
+            asked_at[call.id] = index
+    units = []
+    for start, stop in zip(starts, [*starts[1:], len(messages)], strict=False):
+        members = tuple(messages[start:stop])
+        protected = stop == len(messages) or any(map(protection.is_protected, members))
+        units.append(Unit(start, stop, _kind(members), protected, members))
+    return units
+
+
+def _kind(members: tuple[Message, ...]) -> UnitKind:
+    role = members[0].role
+    if role == "tool" or any(m.tool_calls or m.role == "tool" for m in members):
+        return "tool_round"
+    return role
