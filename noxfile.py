@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
+import shutil
 import sys
 from pathlib import Path
 
 import nox
 
 sys.path.insert(0, str(Path(__file__).parent / "scripts"))
-from workspace import environments
+from workspace import distributions, environments, with_siblings
 
 nox.options.default_venv_backend = "uv"
 nox.options.reuse_venv = "yes"
@@ -17,6 +19,9 @@ nox.options.error_on_missing_interpreters = True
 PROJECT = nox.project.load_toml("pyproject.toml")
 OLDEST_PYTHON, *NEWER_PYTHONS = nox.project.python_versions(PROJECT)
 OLDEST_PYDANTIC = "2.12.0"
+FRAMEWORKS = [name for name, found in distributions().items() if found.is_framework]
+MATRIX = Path(".cache/matrix").absolute()
+EACH_ENVIRONMENT = "tests-integration/test_installed.py"
 PYTEST = ("pytest", "-q", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal")
 
 
@@ -52,11 +57,46 @@ def lint(session: nox.Session) -> None:
 def tests(session: nox.Session, environment: str) -> None:
     """Strict types and the tests of the distributions that fit in one environment."""
     held = environments()[environment]
-    sync(session, extras=tuple(held), groups=("test", "lint", "hosts"))
-    own = held if environment == "main" else [environment]
+    is_main = environment == "main"
+    groups = ("test", "lint", *(("hosts", "clients") if is_main else ()))
+    sync(session, extras=tuple(held), groups=groups)
+    own = held if is_main else [environment]
     session.run("mypy", *(f"packages/{name}/src" for name in own))
-    crossing = ["tests-integration"] if environment == "main" else []
-    session.run(*PYTEST, *(f"packages/{name}" for name in own), *crossing, *session.posargs)
+    crossing = "tests-integration" if is_main else EACH_ENVIRONMENT
+    records = MATRIX / environment
+    shutil.rmtree(records, ignore_errors=True)
+    records.mkdir(parents=True)
+    paths = (*(f"packages/{name}" for name in own), crossing)
+    session.run(*PYTEST, *paths, *session.posargs, env={"AA_MATRIX": str(records)})
+    if not session.posargs:
+        session.run("python", "scripts/support_matrix.py", "--check", str(records))
+
+
+@nox.session(python=OLDEST_PYTHON, default=False, reuse_venv=False)
+@nox.parametrize("release", ["newest", "lowest"], ids=["newest", "lowest"])
+@nox.parametrize("name", FRAMEWORKS, ids=FRAMEWORKS)
+def alone(session: nox.Session, name: str, release: str) -> None:
+    """One framework in a fresh environment, at the newest or the lowest release that we support."""
+    own = distributions()[name]
+    floors = [re.sub(r">=([\d.]+).*", r"==\1", own.requirements[0])] if release == "lowest" else []
+    ours = [f"--editable=packages/{n}" for n in (*with_siblings(name), "testing", "context")]
+    cutoff = PROJECT["tool"]["uv"]["exclude-newer"]
+    tools = nox.project.dependency_groups(PROJECT, "test")
+    session.install(
+        "--no-config", f"--exclude-newer={cutoff}", *ours, *floors, *own.clients, *tools
+    )
+    records = MATRIX / f"{name}-{release}"
+    shutil.rmtree(records, ignore_errors=True)
+    records.mkdir(parents=True)
+    session.run(
+        "pytest", "-q", f"packages/{name}", *session.posargs, env={"AA_MATRIX": str(records)}
+    )
+
+
+@nox.session(default=False, venv_backend="none")
+def matrix(session: nox.Session) -> None:
+    """Write docs/support-matrix.md from what the `tests` and `alone` sessions last recorded."""
+    session.run(sys.executable, "scripts/support_matrix.py", *map(str, sorted(MATRIX.iterdir())))
 
 
 @nox.session
@@ -82,18 +122,18 @@ def docs(session: nox.Session) -> None:
 @nox.session(python=OLDEST_PYTHON, default=False)
 def bench(session: nox.Session) -> None:
     """Speed and memory beside the peers; it fails when a target is missed."""
-    sync(session, groups=("bench",))
+    sync(session, extras=("context",), groups=("bench",))
     session.run("python", "benchmarks/run.py", *session.posargs)
 
 
 @nox.session(default=False)
 def local_model(session: nox.Session) -> None:
     """The example against a real model on this machine; it needs micromamba and 2 GB of disk."""
-    sync(session, extras=("openai",))
+    sync(session, extras=("openai", "anthropic"))
     session.install("gguf", "huggingface_hub", "numpy")
     serve = ("python", "scripts/local_model/serve.py", "--", "python")
     session.run(*serve, "examples/order_support.py", "--model=smollm2", "--base-url={base_url}")
-    session.run(*serve, "scripts/local_model/check.py", "{base_url}")
+    session.run(*serve, "scripts/local_model/check.py", "{root_url}")
 
 
 @nox.session(default=False)

@@ -48,6 +48,8 @@ class ToolContext:
     run: RunState = field(default_factory=RunState, repr=False, compare=False)
     """Marks and counters for hooks."""
     _call: Any = field(default=None, repr=False, compare=False)
+    _bridge: Any = field(default=None, repr=False, compare=False)
+    _asked: Any = field(default=None, repr=False, compare=False)
     _issued_id: str = field(default="", repr=False, compare=False)
 
     @property
@@ -64,7 +66,8 @@ class ToolContext:
         """The same across this call's retries and resumes; hand it to the system you change."""
         from agent_adapter._digest import digest
 
-        return digest([self.owner, self.run_id, self.call_id])
+        # With the tool and its arguments, since a model may reuse an id for another call.
+        return digest([self.owner, self.run_id, self.call_id, self._asked])
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
         """Tell the event sinks how far the call has come; safe from any thread."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
-from agent_adapter.errors import MissingDependency
+import agent_adapter.errors as errors
 
 
 def lazy_names(
@@ -36,9 +36,11 @@ def lazy_names(
             try:
                 module = import_module(path)
             except ModuleNotFoundError as error:
-                raise MissingDependency.for_extra(extra, name, module=error.name) from error
+                raise errors.MissingDependency.for_extra(extra, name, module=error.name) from error
         else:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+            is_error = name in errors.__all__
+            hint = f": write `from agent_adapter.errors import {name}`" if is_error else ""
+            raise AttributeError(f"module {package!r} has no attribute {name!r}{hint}")
         value = getattr(module, name)
         setattr(sys.modules[package], name, value)
         return value

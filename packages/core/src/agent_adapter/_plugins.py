@@ -6,8 +6,10 @@ from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
+from agent_adapter._versions import require_supported
 from agent_adapter.errors import AdapterError, ConfigError, MissingDependency
 
+INTEGRATIONS = "agent_adapter.integrations"
 FIRST_PARTY_INTEGRATIONS = {
     "adk": ("google.adk",),
     "ag2": ("ag2",),
@@ -34,7 +36,7 @@ FIRST_PARTY_INTEGRATIONS = {
 """Name -> the modules by which an object of its framework is known, without loading anything."""
 # For the install hint: each name, with hyphens, is also an extra.
 _FIRST_PARTY = {
-    "agent_adapter.integrations": tuple(FIRST_PARTY_INTEGRATIONS),
+    INTEGRATIONS: tuple(FIRST_PARTY_INTEGRATIONS),
     "agent_adapter.models": ("anthropic", "gemini", "litellm", "openai"),
 }
 
@@ -47,11 +49,19 @@ def _scan(group: str) -> dict[str, EntryPoint]:
 def rescan() -> None:
     """Forget the scan, so that distributions installed since are found."""
     _scan.cache_clear()
+    check_versions.cache_clear()
 
 
 def plugin_names(group: str) -> list[str]:
     """The names registered in `group`, without loading any."""
     return sorted(_scan(group))
+
+
+@cache
+def check_versions(group: str, name: str) -> None:
+    """Refuse a plug-in whose dependencies are installed outside their ranges."""
+    if (entry := _scan(group).get(name)) is not None and entry.dist is not None:
+        require_supported(entry.dist)
 
 
 def load_plugin(
@@ -66,6 +76,7 @@ def load_plugin(
         nearest = get_close_matches(name, [*known, *_FIRST_PARTY.get(group, ())], n=1)
         hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
         raise error(f"unknown {what} {name!r}{hint}; installed: {known}")
+    check_versions(group, name)
     try:
         return entry.load()
     except AdapterError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -38,17 +38,17 @@ def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     needles = [needle for needle in map(_squash, patterns) if needle]
 
     @lru_cache(maxsize=4096)
-    def is_secret(key: str) -> bool:
+    def matches(key: str) -> bool:
         name = _squash(key)
         if name in needles:
             return True
         name = _TOKEN_COUNT.sub("", name)
         return any(needle in name for needle in needles)
 
-    return is_secret
+    return matches
 
 
-_is_secret_by_default = _matcher(DEFAULT_REDACT)
+is_secret = _matcher(DEFAULT_REDACT)
 
 
 def redact(
@@ -65,7 +65,7 @@ def redact(
     if match is None and patterns is DEFAULT_REDACT:
         if type(value) is dict and _is_flat_and_public(value):
             return value.copy()
-        match = _is_secret_by_default
+        match = is_secret
     elif match is None:
         match = _matcher((patterns,) if isinstance(patterns, str) else tuple(patterns))
     return _redact(value, match, ())
@@ -77,10 +77,10 @@ def _is_flat_and_public(mapping: dict[Any, Any]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _are_public(*keys: Any) -> bool:
-    return not any(isinstance(key, str) and _is_secret_by_default(key) for key in keys)
+    return not any(isinstance(key, str) and is_secret(key) for key in keys)
 
 
-def _redact(value: Any, is_secret: Callable[[str], bool], parents: tuple[int, ...]) -> Any:
+def _redact(value: Any, match: Callable[[str], bool], parents: tuple[int, ...]) -> Any:
     if type(value) in _SCALARS:
         return value
     if id(value) in parents or len(parents) > _MAX_DEPTH:
@@ -89,25 +89,39 @@ def _redact(value: Any, is_secret: Callable[[str], bool], parents: tuple[int, ..
     if type(value) is dict or isinstance(value, Mapping):
         return {
             key: MASK
-            if isinstance(key, str) and is_secret(key)
-            else (item if type(item) in _SCALARS else _redact(item, is_secret, parents))
+            if isinstance(key, str) and match(key)
+            else (item if type(item) in _SCALARS else _redact(item, match, parents))
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
-        items = [_redact(item, is_secret, parents) for item in value]
+        items = [_redact(item, match, parents) for item in value]
         return items if isinstance(value, list) else tuple(items)
     return value
 
 
-def unmask(edited: Any, original: Any) -> Any:
+def unmask(edited: Any, original: Any, match: Callable[[str], bool]) -> Any:
     """`edited`, with the original secret wherever a reviewer left the mask in place."""
     if isinstance(edited, dict) and isinstance(original, dict):
         return {
             key: original[key]
-            if item == MASK and key in original and _is_secret_by_default(key)
-            else unmask(item, original.get(key))
+            if item == MASK and key in original and match(key)
+            else unmask(item, original.get(key), match)
             for key, item in edited.items()
         }
     if isinstance(edited, list) and isinstance(original, list) and len(edited) == len(original):
-        return [unmask(*pair) for pair in zip(edited, original, strict=True)]
+        return [unmask(new, old, match) for new, old in zip(edited, original, strict=True)]
     return edited
+
+
+def secret_properties(schema: Any) -> Iterator[str]:
+    """The properties of a JSON Schema that hold passwords, as pydantic's `SecretStr` does."""
+    pending: list[tuple[str, Any]] = [("", schema)]
+    for name, node in pending:
+        if isinstance(node, list):
+            pending += [(name, item) for item in node]
+        elif isinstance(node, Mapping):
+            if name and node.get("format") == "password":
+                yield name
+            for key, inner in node.items():
+                is_named = key == "properties" and isinstance(inner, Mapping)
+                pending += inner.items() if is_named else [(name, inner)]

@@ -13,7 +13,7 @@ class RunState:
     Marks are only added and counters only grow, so restoring them can never loosen a limit.
     """
 
-    __slots__ = ("_calls", "_gates", "_key", "counters", "lock", "marks")
+    __slots__ = ("_calls", "_gates", "_key", "_parked", "counters", "lock", "marks")
 
     def __init__(self, key: tuple[str, str] | None = None) -> None:
         self.marks: set[str] = set()
@@ -22,6 +22,7 @@ class RunState:
         """Hold it to read and then change a mark or a counter; never across an `await`."""
         self._key = key
         self._calls: dict[str, Any] = {}
+        self._parked: dict[str, list[str]] | None = None
         self._gates: dict[tuple[str, int], Any] = {}
 
     def restore(self, marks: Iterable[str], counters: Mapping[str, float]) -> None:

@@ -2,7 +2,7 @@ import asyncio
 from datetime import date
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 import agent_adapter as aa
 from agent_adapter.errors import (
@@ -17,6 +17,7 @@ from agent_adapter.errors import (
     ToolUsageError,
 )
 from agent_adapter.runtime import use_context
+from agent_adapter.tracing import EventLog
 
 
 @pytest.fixture
@@ -294,3 +295,97 @@ async def test_a_gated_call_inside_a_plain_tool_is_not_repeated_with_that_tool(s
     await worker().resume(parked.approval_id, True)
     assert (await worker().run_call(call, ctx)).value == {"refunded": 10}
     assert len(shop.done) == 1
+
+
+async def test_resume_never_runs_another_tool_of_the_same_name(shop, worker):
+    staging = aa.Registry()
+    staging.wrap(shop.registry.get("refund").func, confirm=True, fixed={"amount": 1})
+    with pytest.raises(aa.ApprovalPending) as parked:
+        await worker().run_spec(staging.get("refund"), {"order": "A"})
+    with pytest.raises(ToolNotFound, match="registry="):
+        await worker().resume(parked.value.approval_id, True)
+    await worker().resume(parked.value.approval_id, True, registry=staging)
+    assert shop.done == [("refund", "A", 1)]
+
+
+async def test_a_hook_never_changes_a_reviewers_edit(shop, worker):
+    class ToCents(aa.Hook):
+        async def before_tool(self, inv):
+            inv.replace_arguments(
+                inv.call.arguments | {"amount": inv.call.arguments["amount"] * 100}
+            )
+
+    edit = aa.Decision(approved=True, edited_args={"order": "A", "amount": 400})
+    executor = worker(hooks=[ToCents()])
+    later = await executor.resume((await executor.run_call(refund())).approval_id, edit)
+    now = await executor.derive(approval=aa.CallbackApproval(lambda _: edit)).run_call(refund())
+    assert (later.error.kind, now.error.kind) == ("guardrail-blocked", "guardrail-blocked")
+    assert (shop.done, len(await executor.pending())) == ([], 1)
+
+
+async def test_an_approval_can_be_withdrawn_until_its_call_starts(shop, worker):
+    class Withdrawing(aa.Hook):
+        async def before_tool(self, inv):
+            assert await worker().withdraw(approval_id, reason="second thoughts")
+
+    approval_id = (await worker().run_call(refund())).approval_id
+    result = await worker(hooks=[Withdrawing()]).resume(approval_id, True)
+    assert (result.status, result.exception.reason, shop.done) == ("denied", "second thoughts", [])
+
+
+async def test_a_call_cancelled_after_its_effect_is_in_doubt(worker):
+    class Interrupted(aa.Hook):
+        async def after_tool(self, inv, value):
+            raise asyncio.CancelledError
+
+    approval_id = (await worker().run_call(refund())).approval_id
+    await worker(hooks=[Interrupted()]).resume(approval_id, True)
+    assert len(await worker().in_doubt()) == 1
+    with pytest.raises(ToolUsageError, match="exactly one"):
+        await worker().settle(approval_id)
+
+
+async def test_identical_calls_in_a_batch_each_come_back_to_their_own_request(shop, worker):
+    ctx = aa.ToolContext("r")
+    for parked in await worker().run_many([refund(), refund()], ctx):
+        await worker().decide(parked.approval_id, True)
+    assert all(result.ok for result in await worker().run_many([refund(), refund()], ctx))
+    assert len(shop.done) == 2
+
+
+@pytest.mark.parametrize("together", [False, True])
+async def test_a_tool_with_no_id_gets_through_several_gated_calls_once_each(together, shop, worker):
+    @shop.registry.tool(once_per_run=True)
+    async def both() -> None:
+        """Refund two orders."""
+        for order in "AB":
+            if together:
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(executor.run("refund", {"order": order}))
+            else:
+                await executor.run("refund", {"order": order})
+
+    executor = worker()
+    ctx = executor.context()
+    for _ in "AB":
+        await executor.decide(
+            (await executor.run_call(aa.ToolCall(name="both"), ctx)).approval_id, True
+        )
+    await executor.run("both", {}, ctx)
+    assert shop.done == [("refund", "A", 10), ("refund", "B", 10)]
+
+
+async def test_a_value_whose_type_is_secret_is_masked_whatever_its_name(shop, worker, caplog):
+    @shop.registry.tool(confirm=True)
+    def unlock(door: str, pin: SecretStr | None = None) -> str:
+        """Unlock a door."""
+        return pin.get_secret_value()[::-1]
+
+    caplog.set_level("DEBUG")
+    events = EventLog()
+    executor = worker(sink=events, hooks=[aa.LoggingHook()])
+    await executor.run_call(aa.ToolCall(name="unlock", arguments={"door": "a", "pin": "p-xyz"}))
+    (record,) = await executor.pending()
+    assert "p-xyz" not in repr([record, record.request.shown_arguments, events.events, caplog.text])
+    edit = aa.Decision(approved=True, edited_args=record.request.shown_arguments | {"door": "b"})
+    assert (await executor.resume(record.approval_id, edit)).value == "zyx-p"

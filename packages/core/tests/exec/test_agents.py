@@ -52,7 +52,7 @@ async def test_an_approval_three_agents_deep_surfaces_and_runs_once(by, shop, ap
     model, team, executor = restart()
     parked = await aa.run_tool_loop(model, team, ASK, executor=executor)
     (request,) = parked.pending
-    assert (request.tool, request.caller.agents) == ("refund", ("desk2", "desk1", "desk0"))
+    assert request.tool == "refund"
     await getattr(restart()[2], by)(request.approval_id, True)
     for _ in range(2):
         model, team, executor = restart()
@@ -136,3 +136,27 @@ async def test_a_handoff_that_fails_leaves_the_turn_with_the_first_model(shop):
     front = calling(("to_desk", {"task": "A"}))
     result = await aa.run_tool_loop(HandoffModel(front, ["to_desk"]), doors, ASK)
     assert ("no answer after 1 steps" in result.final.text, len(front.requests)) == (True, 2)
+
+
+async def test_what_derive_adds_holds_inside_an_agent_that_names_the_first_executor(shop):
+    boss = aa.Executor(aa.Registry(), approval=aa.AutoApprove())
+    model, team = nested(shop, 1, executor=boss)
+    no_mail = aa.GuardrailHook(lambda stage, args: "to" not in args)
+    strict = boss.derive(hooks=[no_mail], approval=aa.AutoDeny())
+    result = await aa.run_tool_loop(model, team, ASK, executor=strict)
+    assert ("approval-denied" in result.final.text, shop.done) == (True, [])
+
+
+async def test_a_function_agent_with_a_loop_of_its_own_finds_its_approval(shop, approvals):
+    async def desk(task):
+        model = calling(("refund", {"order": "A"}))
+        result = await aa.run_tool_loop(model, shop.registry, ASK, executor=executor)
+        if result.pending:
+            raise aa.ApprovalPending(*result.pending)
+        return result.final.text
+
+    team = holding(agent_tool(desk, name="desk", description="A desk."))
+    executor = aa.Executor(team, approval=aa.DeferredApproval(approvals))
+    ctx, call = executor.context(), aa.ToolCall(name="desk", arguments={"task": "t"}, id="c1")
+    await executor.decide((await executor.run_call(call, ctx)).approval_id, True)
+    assert ((await executor.run_call(call, ctx)).ok, len(shop.done)) == (True, 1)

@@ -299,3 +299,24 @@ def test_errors_survive_a_task_queues_pickling(shop):
         error = executor.run_call_sync(aa.ToolCall(name=name, arguments=arguments)).exception
         copy = pickle.loads(pickle.dumps(error))
         assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
+
+
+async def test_a_write_is_not_retried_because_a_tool_that_it_called_was_busy(shop):
+    def notify():
+        raise Busy("try later")
+
+    async def pay():
+        shop.done.append("paid")
+        await executor.run("notify")
+
+    executor = alone(pay, {"backoff": Backoff(base_s=0)}, effects="write", retries=2)
+    executor.registry.wrap(notify, description="Notify.")
+    assert (not (await executor.run_call(CALL)).ok, shop.done) == (True, ["paid"])
+
+
+async def test_different_calls_under_one_id_have_different_idempotency_keys():
+    def key(n: int, ctx: aa.ToolContext) -> str:
+        return ctx.idempotency_key
+
+    keys = [await alone(key).run("t", {"n": n}, aa.ToolContext("r", "c0")) for n in (1, 1, 2)]
+    assert keys[0] == keys[1] != keys[2]

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 import agent_adapter as aa
-from agent_adapter.errors import GuardrailBlocked, ToolArgsInvalid, ToolUsageError
+from agent_adapter.errors import ConfigError, GuardrailBlocked, ToolArgsInvalid, ToolUsageError
 from agent_adapter.hooks import ShortCircuit, run_after, run_before, run_on_error
 
 
@@ -170,3 +170,28 @@ async def test_phases_can_be_run_by_hand():
     assert await run_before(hooks, "before_node", "first") == ShortCircuit("first")
     assert await run_after(hooks, "after_node", None, 1) == 2
     assert await run_on_error(hooks, "on_node_error", None, OSError()) == ShortCircuit("saved")
+
+
+@pytest.mark.parametrize("refusal", ["no", GuardrailBlocked("no"), aa.Decision(approved=False)])
+async def test_a_refusal_that_is_returned_and_not_raised_still_stops_the_call(refusal, shop):
+    class Returning:
+        def check(self, inv):
+            return refusal
+
+        def visible(self, spec, ctx):
+            return True
+
+    for rules in ({"policy": Returning()}, {"hooks": [hook(before_tool=Returning.check)]}):
+        await aa.Executor(shop.registry, **rules).run_call(call("mail", to="x"))
+    assert shop.done == []
+
+
+async def test_a_hidden_tool_shows_in_no_error(shop):
+    executor = aa.Executor(shop.registry, policy=SmallRefunds())
+    unknown, invalid = await executor.run_many([call("mial"), call("mail")])
+    assert ("'mail'" in unknown.text, invalid.status) == (False, "denied")
+
+
+def test_a_misspelt_phase_is_refused():
+    with pytest.raises(ConfigError, match="did you mean before_tool"):
+        aa.Executor(hooks=[hook(before_tool_call=print)])

@@ -1,7 +1,13 @@
 import pytest
 
 import agent_adapter as aa
-from agent_adapter.errors import ConfigError, GuardrailBlocked, ModelOutputInvalid, ModelTimeout
+from agent_adapter.errors import (
+    ConfigError,
+    GuardrailBlocked,
+    ModelOutputInvalid,
+    ModelTimeout,
+    ModelUnavailable,
+)
 from agent_adapter.hooks import ShortCircuit
 from agent_adapter.models import OutputSchema, TextDelta
 from agent_adapter.runtime import current_context
@@ -115,3 +121,12 @@ async def test_a_stream_that_is_left_early_ends_its_call_and_leaks_no_context():
     assert current_context() is None
     await stream.aclose()
     assert hook.phases == ["before", "GeneratorExit"]
+
+
+async def test_a_budget_counts_a_fallbacks_reply_once():
+    budget = aa.BudgetHook(10)
+    executor = executor_with(budget)
+    down, up = (executor.model(ScriptedModel([step])) for step in (ModelUnavailable(), DOLLAR))
+    ctx = executor.context()
+    await executor.model(aa.FallbackModel([down, up]), ctx=ctx).generate(ASK)
+    assert executor.ledger.total_usd() == await budget.spent(ctx) == 1

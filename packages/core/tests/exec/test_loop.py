@@ -194,10 +194,7 @@ async def test_a_loop_waits_for_a_call_in_doubt_to_be_settled(shop, approvals):
         return aa.run_tool_loop(model, shop.registry, parked.messages, **options)
 
     waiting = await go_on()
-    assert (waiting.finish, waiting.tool_results[0].error.kind) == (
-        "pending",
-        "recovery-needs-decision",
-    )
+    assert (waiting.finish, waiting.pending, waiting.in_doubt) == ("pending", (), parked.pending)
     await executor.settle(approval_id, value="it went through")
     assert ((await go_on()).messages[-2].content, shop.done) == ("it went through", [])
 
@@ -249,3 +246,23 @@ async def test_a_budget_stops_a_loop_that_never_ends(shop):
 async def test_a_wrong_option_is_named_before_any_model_call(options, named, shop):
     with pytest.raises(ConfigError, match=named):
         await aa.run_tool_loop(ScriptedModel([]), shop.registry, ASK, **options)
+
+
+@pytest.mark.parametrize("deferred", [True, False])
+async def test_an_approved_call_that_times_out_is_not_offered_as_a_failure_to_retry(deferred, shop):
+    @shop.registry.tool(confirm=True, timeout=0.01)
+    async def wire() -> None:
+        """Wire money."""
+        shop.done.append("wired")
+        await asyncio.Event().wait()
+
+    port = aa.DeferredApproval(aa.MemoryApprovalStore())
+    port = port if deferred else aa.CallbackApproval(lambda request: not request.hint)
+    options = {"executor": aa.Executor(shop.registry, approval=port), "run_id": "r"}
+    model = ScriptedModel(lambda request: asks(call("wire")))
+    result = await aa.run_tool_loop(model, shop.registry, ASK, **options)
+    if deferred:
+        await options["executor"].decide(result.pending[0].approval_id, True)
+        result = await aa.run_tool_loop(model, shop.registry, result.messages, **options)
+    assert (len(result.in_doubt), shop.done) == (deferred, ["wired"])
+    assert not result.tool_results[0].error.retryable

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from agent_adapter._calls import ToolCall
 from agent_adapter._context import ToolContext
+from agent_adapter._redaction import DEFAULT_REDACT, redact, secret_properties
 from agent_adapter.errors import ToolDefinitionError
 from agent_adapter.runtime._threads import is_async_callable
 
@@ -151,6 +152,15 @@ class ToolSpec:
             keywords[self.context_param] = ctx
         leading = [keywords.pop(name, default) for name, default in self._positional]
         return self.func(*leading, **keywords)
+
+    def _shown(self, arguments: dict[str, Any], patterns: Iterable[str] = DEFAULT_REDACT) -> Any:
+        """`arguments` for a log or an event: masked by name, and where their type is a secret."""
+        shown = redact(arguments, patterns)
+        return redact(shown, match=self._secrets.__contains__) if self._secrets else shown
+
+    @cached_property
+    def _secrets(self) -> frozenset[str]:
+        return frozenset() if self._plain else frozenset(secret_properties(self.parameters))
 
     @cached_property
     def _tool_def(self) -> ToolDef:

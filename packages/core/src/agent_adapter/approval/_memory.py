@@ -59,15 +59,19 @@ class MemoryApprovalStore(RecordStore):
         *,
         run_id: str | None = None,
         owner: str | None = None,
+        rejoin_key: str | None = None,
+        limit: int | None = None,
     ) -> builtins.list[ApprovalRecord]:
         with self._lock:
-            return [
-                _copy(record)
+            found = [
+                record
                 for record in self._records.values()
                 if run_id in (None, record.request.run_id)
                 and status in (None, record.status)
                 and owner in (None, record.request.caller.owner)
+                and rejoin_key in (None, record.request.rejoin_key)
             ]
+        return [_copy(record) for record in found[:limit]]
 
     async def in_doubt(self) -> builtins.list[ApprovalRecord]:
         with self._lock:

@@ -9,7 +9,7 @@ from pydantic import Field, StrictBool
 
 from agent_adapter._digest import call_digest
 from agent_adapter._record import Record
-from agent_adapter._redaction import redact
+from agent_adapter._redaction import is_secret, redact, unmask
 from agent_adapter.errors import ApprovalStoreCorrupt, ErrorInfo
 
 ApprovalStatus = Literal["pending", "approved", "denied"]
@@ -29,7 +29,7 @@ Decision = ApprovalDecision
 
 
 class Caller(Record):
-    """Who made a parked call, and where their run stood; a resume runs as this caller."""
+    """Who made a parked call; a resume runs as this caller."""
 
     owner: str = ""
     user_id: str = ""
@@ -38,11 +38,7 @@ class Caller(Record):
     scopes: tuple[str, ...] = ()
     claims: Any = Field(default=None, repr=False)
     state: Any = Field(default=None, repr=False)
-    marks: tuple[str, ...] = ()
-    counters: dict[str, float] = Field(default_factory=dict)
     parent_call_id: str = ""
-    agents: tuple[str, ...] = ()
-    """The agent tools around the call, outermost first."""
 
 
 class ApprovalRequest(Record):
@@ -59,16 +55,23 @@ class ApprovalRequest(Record):
     metadata: dict[str, Any] = Field(default_factory=dict)
     created_at: float = 0.0
     caller: Caller = Field(default_factory=Caller)
-    call_digest: str = ""
-    """The digest of the call as it was made, if a hook then replaced its arguments."""
-    rejoinable: bool = False
-    """The caller gave no call id, so an identical call in the same run rejoins this request."""
+    rejoin_key: str = ""
+    """Set when the call will not come back under its id; an identical call has the same key."""
+    resume_data: dict[str, Any] = Field(default_factory=dict, repr=False)
+    """The executor's own JSON, such as the run's counts. Keep it; what it holds may change."""
 
     @property
     def shown_arguments(self) -> dict[str, Any]:
-        """The arguments with secret-named ones masked."""
-        shown: dict[str, Any] = redact(self.arguments)
+        """The arguments, with the secret ones masked."""
+        shown: dict[str, Any] = redact(self.arguments, match=self._is_secret)
         return shown
+
+    def _is_secret(self, name: str) -> bool:
+        return is_secret(name) or name in self.resume_data.get("secrets", ())
+
+    def _edited(self, arguments: dict[str, Any]) -> Any:
+        """A reviewer's arguments, with the original secret wherever the mask was left."""
+        return unmask(arguments, self.arguments, self._is_secret)
 
     def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
         for name, value in super().__repr_args__():
@@ -98,7 +101,12 @@ class ApprovalRecord(Record):
     started_at: float = 0.0
     outcome: CallOutcome | None = None
     notes: dict[str, Any] = Field(default_factory=dict, repr=False)
-    """What the run needs in order to go on, such as the history of an agent around the call."""
+    """More of the executor's own JSON, such as the history of an agent around the call."""
+
+    @property
+    def approval_id(self) -> str:
+        """The id of its request."""
+        return self.request.approval_id
 
     @property
     def in_doubt(self) -> bool:

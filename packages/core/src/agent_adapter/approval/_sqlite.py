@@ -26,11 +26,13 @@ _FORMAT_VERSION = 1
 _SCHEMA = (
     """CREATE TABLE aa_approvals (
         approval_id TEXT NOT NULL UNIQUE, owner TEXT NOT NULL, run_id TEXT NOT NULL,
-        call_id TEXT NOT NULL, status TEXT NOT NULL, phase TEXT NOT NULL, record TEXT NOT NULL,
-        checksum TEXT NOT NULL, position INTEGER PRIMARY KEY, UNIQUE (run_id, owner, call_id))""",
+        call_id TEXT NOT NULL, rejoin_key TEXT NOT NULL, status TEXT NOT NULL, phase TEXT NOT NULL,
+        record TEXT NOT NULL, checksum TEXT NOT NULL, position INTEGER PRIMARY KEY,
+        UNIQUE (run_id, owner, call_id))""",
     "CREATE INDEX aa_approvals_by_phase ON aa_approvals (phase)",
+    "CREATE INDEX aa_approvals_by_rejoin_key ON aa_approvals (run_id, owner, rejoin_key)",
 )
-_COLUMNS = "approval_id, owner, run_id, call_id, status, phase, record, checksum"
+_COLUMNS = "approval_id, owner, run_id, call_id, rejoin_key, status, phase, record, checksum"
 _SELECT = f"SELECT {_COLUMNS} FROM aa_approvals"
 _BY_CALL = f"{_SELECT} WHERE run_id = ? AND owner = ? AND call_id = ?"
 _BY_ID = f"{_SELECT} WHERE approval_id = ?"
@@ -65,7 +67,7 @@ class SQLiteApprovalStore(RecordStore):
             self._make_room(db)
             record = new_record(request)
             db.execute(
-                f"INSERT INTO aa_approvals ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                f"INSERT INTO aa_approvals ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 _encode(record),
             )
             return record
@@ -88,11 +90,15 @@ class SQLiteApprovalStore(RecordStore):
         *,
         run_id: str | None = None,
         owner: str | None = None,
+        rejoin_key: str | None = None,
+        limit: int | None = None,
     ) -> builtins.list[ApprovalRecord]:
-        return await self._matching(status=status, run_id=run_id, owner=owner)
+        return await self._matching(
+            limit, status=status, run_id=run_id, owner=owner, rejoin_key=rejoin_key
+        )
 
     async def in_doubt(self) -> builtins.list[ApprovalRecord]:
-        return await self._matching(phase="started")
+        return await self._matching(None, phase="started")
 
     async def _update(self, approval_id: str, change: Change) -> tuple[ApprovalRecord, bool]:
         def update(db: sqlite3.Connection) -> tuple[ApprovalRecord, bool]:
@@ -102,19 +108,23 @@ class SQLiteApprovalStore(RecordStore):
             db.execute(
                 "UPDATE aa_approvals SET status = ?, phase = ?, record = ?, checksum = ? "
                 "WHERE approval_id = ?",
-                (*_encode(changed)[4:], approval_id),
+                (*_encode(changed)[5:], approval_id),
             )
             return changed, True
 
         return await self._checked(self._database.write(update))
 
-    async def _matching(self, **filters: str | None) -> builtins.list[ApprovalRecord]:
+    async def _matching(
+        self, limit: int | None, **filters: str | None
+    ) -> builtins.list[ApprovalRecord]:
         given = {column: value for column, value in filters.items() if value is not None}
         where = " AND ".join(f"{column} = :{column}" for column in given) or "1"
 
         def select(db: sqlite3.Connection) -> builtins.list[ApprovalRecord]:
-            records = []
+            records: builtins.list[ApprovalRecord] = []
             for row in db.execute(f"{_SELECT} WHERE {where} ORDER BY position", given):
+                if len(records) == limit:
+                    break
                 try:
                     records.append(_decode(row))
                 except ApprovalStoreCorrupt as error:
@@ -155,7 +165,7 @@ def _lookup_columns(record: ApprovalRecord) -> tuple[str, ...]:
     request = record.request
     phase = "finished" if record.finished else "started" if record.in_doubt else "waiting"
     ids = (request.approval_id, request.caller.owner, request.run_id, request.call_id)
-    return (*ids, record.status, phase)
+    return (*ids, request.rejoin_key, record.status, phase)
 
 
 def _checksum(text: str) -> str:

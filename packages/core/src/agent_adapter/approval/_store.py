@@ -47,11 +47,16 @@ class ApprovalStore(Protocol):
         *,
         run_id: str | None = None,
         owner: str | None = None,
+        rejoin_key: str | None = None,
+        limit: int | None = None,
     ) -> builtins.list[ApprovalRecord]:
-        """The records that match every given filter, oldest first."""
+        """The oldest `limit` records that match every given filter, oldest first."""
 
     async def decide(self, approval_id: str, decision: ApprovalDecision) -> ApprovalRecord:
         """Store the first decision; a later one is `ApprovalAlreadyDecided`."""
+
+    async def withdraw(self, approval_id: str, decision: ApprovalDecision) -> bool:
+        """Replace an approval that is not consumed with the denial `decision`, and consume it."""
 
     async def consume(self, approval_id: str) -> bool:
         """Use the decision up and mark the call's start; true for exactly one caller."""
@@ -88,6 +93,17 @@ class RecordStore(ABC):
             return record._with(decision=decision, status=status_of(decision))
 
         return (await self._update(approval_id, change))[0]
+
+    async def withdraw(self, approval_id: str, decision: ApprovalDecision) -> bool:
+        denial = as_decision(decision)._with(approved=False)
+
+        def change(record: ApprovalRecord) -> ApprovalRecord | None:
+            if record.status != "approved" or record.consumed:
+                return None
+            # Consumed, so that a resume which has already read the approval cannot use it.
+            return record._with(decision=denial, status="denied", consumed=True)
+
+        return (await self._update(approval_id, change))[1]
 
     async def consume(self, approval_id: str) -> bool:
         def change(record: ApprovalRecord) -> ApprovalRecord | None:

@@ -9,6 +9,8 @@ from pydantic import Field, FiniteFloat, NonNegativeInt
 from agent_adapter._record import Record, unvalidated
 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+UNREPORTED = {"usage": "unreported"}
+"""In the metadata of a call whose tokens nobody counted: its cost is unknown, not 0."""
 
 
 class LedgerEntry(Record):

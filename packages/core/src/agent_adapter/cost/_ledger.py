@@ -14,7 +14,7 @@ from agent_adapter._once import Once
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime._fork import reset_after_fork
 
-from ._entry import LedgerEntry, ToolRow, tool_entry, with_cost
+from ._entry import UNREPORTED, LedgerEntry, ToolRow, tool_entry, with_cost
 from ._resolved import PriceTable
 from ._runs import Runs
 from ._sinks import LedgerSink, checked_sinks
@@ -194,6 +194,8 @@ class Ledger:
             entry.model, provider=entry.provider, input_tokens=prompt, at=entry.started_at or None
         )
         if price is not None:
+            if UNREPORTED.items() <= entry.metadata.items() and not price.free:
+                return entry
             cost = price.cost(entry, seconds=entry.latency_ms / 1000)
             return with_cost(entry, cost, price.version)
         if self._unpriced.is_new(entry.model):

@@ -44,8 +44,11 @@ class AdapterError(Exception):
     retryable: bool = False
     history: tuple[Message, ...] = ()
     """The conversation so far, when this error ended a tool loop; pass it back to go on."""
+    run_id: str = ""
+    """The run to go on in."""
 
     _details: ClassVar[tuple[str, ...]] = ()
+    _ended_a_call = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The default calls __init__ with `args`, which breaks task queues for keyword arguments.

@@ -155,7 +155,8 @@ async def _run_loop(
     takes_over: bool,
 ) -> str:
     call: Call = ctx._call
-    executor = executor or Executor._of(call.setup)
+    caller = call.own_setup
+    executor = Executor._of(caller if executor is None else executor._setup.called_by(caller))
     deferred = executor._setup.deferred
     frame = None if deferred is None else Frame(call, deferred.store)
     if frame is not None:
@@ -183,11 +184,11 @@ async def _run_loop(
 async def _conclude(result: ToolLoopResult, frame: Frame | None, name: str, max_steps: int) -> str:
     if result.finish == "pending":
         if frame is not None:
-            await frame.park(result.messages, result.pending)
-        if any(outcome.status == "pending" for outcome in result.tool_results):
+            await frame.park(result.messages, (*result.pending, *result.in_doubt))
+        if result.pending:
             raise ApprovalPending(*result.pending)
         raise RecoveryNeedsDecision(
-            f"agent {name!r} waits for a call that is in doubt to be settled", calls=result.pending
+            f"agent {name!r} waits for a call that is in doubt to be settled", calls=result.in_doubt
         )
     answer = result.final.text if result.finish == "stop" else None
     if frame is not None:

@@ -6,9 +6,7 @@ import logging
 import time
 from typing import TYPE_CHECKING
 
-from agent_adapter._digest import call_digest
 from agent_adapter._logs import log_failure
-from agent_adapter._redaction import unmask
 from agent_adapter._stored_values import pack
 from agent_adapter.approval._asking import ask, denying_on_failure
 from agent_adapter.approval._confirm import evaluate_confirm
@@ -19,13 +17,12 @@ from agent_adapter.errors import (
     ApprovalPending,
     RecoveryNeedsDecision,
 )
-from agent_adapter.runtime._ids import new_id
 from agent_adapter.tracing import EventType
 
 from . import _replay, _screening
 from ._call import AGENT_KIND
-from ._callers import caller_of
 from ._deciding import store_decision
+from ._requests import request_for
 
 if TYPE_CHECKING:
     from agent_adapter._calls import ToolResult
@@ -58,7 +55,7 @@ async def _get_decision(call: Call) -> ShortCircuit | None:
     if port is None:
         raise ApprovalDenied("no approval port configured", tool=call.name)
     call.keep_identity()
-    request = _request_for(call)
+    request = request_for(call)
     if deferred is not None:
         with denying_on_failure("the approval store", call.name):
             record = verified(await deferred.prepare(request))
@@ -71,7 +68,8 @@ async def _get_decision(call: Call) -> ShortCircuit | None:
     if not decision.approved:
         raise ApprovalDenied(decision.reason, tool=call.name, approval_id=request.approval_id)
     if decision.edited_args is not None:
-        call.use_arguments(call.spec.bind(unmask(decision.edited_args, request.arguments)))
+        call.use_arguments(call.spec.bind(request._edited(decision.edited_args)))
+        call.inv._approved = "as edited"
     return None
 
 
@@ -79,28 +77,6 @@ async def _screen_again(call: Call) -> ShortCircuit | None:
     if call.setup.policies:
         await _screening.apply_policy(call)
     return await _screening.apply_hooks(call)
-
-
-def _request_for(call: Call) -> ApprovalRequest:
-    agents: list[str] = []
-    outer = call.parent
-    while outer is not None:
-        agents = [outer.name, *agents] if outer.spec.kind == AGENT_KIND else agents
-        outer = outer.parent
-    arguments = call.bound.json
-    was_replaced = call.digest != call_digest(call.name, arguments)
-    return ApprovalRequest(
-        approval_id=new_id("apr_"),
-        run_id=call.ctx.run_id,
-        call_id=call.id,
-        tool=call.name,
-        arguments=arguments,
-        hint="; ".join(filter(None, call.inv.approval_reasons)),
-        created_at=time.time(),
-        caller=caller_of(call.ctx, tuple(agents)),
-        call_digest=call.digest if was_replaced else "",
-        rejoinable=call.rejoinable,
-    )
 
 
 def _announce_request(call: Call, request: ApprovalRequest) -> None:
@@ -127,6 +103,8 @@ async def consume(call: Call, decision: ApprovalDecision) -> ShortCircuit | None
     if call.record is not None and call.setup.deferred is not None:
         with denying_on_failure("the approval store", call.name):
             theirs = await _consume_stored(call, decision, call.setup.deferred)
+        if theirs is not None and theirs.status == "denied":  # withdrawn at the last moment
+            return _replay.take_up(call, theirs)
         if theirs is not None and call.is_resume:
             raise ApprovalAlreadyUsed(
                 tool=call.name, approval_id=call.approval_id, in_doubt=theirs.outcome is None
@@ -163,7 +141,7 @@ async def conclude(call: Call, result: ToolResult) -> None:
             # A resume has used the denial up already; otherwise it is used here, and told once.
             if deferred is None or call.is_resume or await deferred.consume(call.approval_id):
                 _announce_decision(call, call.decision)
-        elif call.consumed and not call.cut_short:
+        elif call.consumed and not call.cut_short and result.status != "cancelled":
             await _store_outcome(call, result, deferred)
     except Exception as error:
         log_failure(_log, f"storing the outcome of approval {call.approval_id}", error)

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter._logs import log_failure
-from agent_adapter.errors import AdapterError, ToolError, ToolFailed, ToolTimeout
+from agent_adapter.errors import AdapterError, ApprovalPending, ToolError, ToolFailed, ToolTimeout
 from agent_adapter.runtime._threads import call_off_loop, in_thread
 from agent_adapter.tracing import EventType
 
 if TYPE_CHECKING:
+    from agent_adapter.approval import ApprovalRequest
+
     from ._call import Call
 
 _log = logging.getLogger("agent_adapter.exec.pipeline")
@@ -39,6 +41,8 @@ async def attempt(call: Call) -> Any:
             if is_control_flow(error):
                 raise
             call.cut_short = isinstance(error, ToolTimeout)
+            if isinstance(error, ExceptionGroup) and (waiting := _waiting_in(error)):
+                raise ApprovalPending(*waiting) from None
             if call.attempts > spec.retries or not _may_retry(call, error):
                 if isinstance(error, AdapterError):
                     raise
@@ -75,7 +79,26 @@ async def _within_timeout(call: Call, seconds: float) -> Any:
         if not deadline.expired():
             raise
     fate = "it may have had an effect" if call.spec.is_async else "its work may still finish"
-    raise ToolTimeout(f"tool {call.name!r} timed out after {seconds:g} s; {fate}", tool=call.name)
+    error = ToolTimeout(f"tool {call.name!r} timed out after {seconds:g} s; {fate}", tool=call.name)
+    if _writes_once(call):
+        error.args, error.retryable = (f"{error}, so do not call it again",), False
+    raise error
+
+
+def _waiting_in(group: BaseExceptionGroup[Any]) -> list[ApprovalRequest]:
+    """The requests on which the tasks of a tool's `TaskGroup` have parked."""
+    waiting: list[ApprovalRequest] = []
+    for error in group.exceptions:
+        if isinstance(error, BaseExceptionGroup):
+            waiting += _waiting_in(error)
+        elif isinstance(error, ApprovalPending):
+            waiting += error.requests
+    return waiting
+
+
+def _writes_once(call: Call) -> bool:
+    writes = call.spec.effects in ("write", "destructive") or call.decision is not None
+    return writes and not call.spec.idempotent
 
 
 async def _shape(call: Call, result: Any, value: Any) -> Any:
@@ -92,11 +115,9 @@ async def _shape(call: Call, result: Any, value: Any) -> Any:
 
 
 def _may_retry(call: Call, error: BaseException) -> bool:
-    spec = call.spec
-    writes = spec.effects in ("write", "destructive")
-    if (writes or call.decision is not None) and not spec.idempotent:
-        # Only the tool can say that a failed write had no effect.
-        return isinstance(error, ToolError) and error.retryable
+    if _writes_once(call):
+        # Only the tool itself, and no tool that it called, can say that it had no effect.
+        return isinstance(error, ToolError) and error.retryable and not error._ended_a_call
     return error.retryable if isinstance(error, AdapterError) else isinstance(error, Exception)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -65,12 +66,12 @@ def calls_for(setup: Setup, requests: Iterable[ToolCall]) -> list[Call]:
     if setup.deferred is not None:
         from agent_adapter._encoding import to_text
 
-        seen: set[tuple[str, str]] = set()
+        seen: Counter[tuple[str, str]] = Counter()
         for call in calls:
             if not call.id:
                 # Identical calls in one batch are separate, and each needs a decision.
-                call.rejoinable = (key := (call.name, to_text(call.arguments))) not in seen
-                seen.add(key)
+                call.twin = seen[key := (call.name, to_text(call.arguments))]
+                seen[key] += 1
     return calls
 
 

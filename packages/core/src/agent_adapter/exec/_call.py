@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter._calls import ToolCall, ToolResult
+from agent_adapter._checks import require_type
 from agent_adapter._context import ToolContext
 from agent_adapter._run_state import RunState
 from agent_adapter.errors import ToolUsageError
@@ -37,7 +39,7 @@ class Call:
         *("bound", "cached", "consumed", "ctx", "cut_short", "decision", "has_arguments"),
         *("has_given_id", "holds_once", "id", "inner_calls", "inner_gates", "is_resume", "name"),
         *("note", "owner", "parent", "record", "refusal", "registry", "rejoinable", "replayed"),
-        *("result", "run_key", "setup", "sinks", "spec", "unsaved_decision"),
+        *("result", "run_key", "own_setup", "twin", "setup", "sinks", "spec", "unsaved_decision"),
     )
 
     ctx: ToolContext
@@ -45,7 +47,7 @@ class Call:
     sinks: tuple[EventSink, ...]
 
     def __init__(self, setup: Setup, name: str, arguments: Any, call_id: str = "") -> None:
-        self.setup = setup
+        self.setup = self.own_setup = setup  # they differ when a bridge brings its port
         self.name = name
         self.arguments = arguments
         self.id = call_id
@@ -55,6 +57,7 @@ class Call:
         self.registry: Registry | None = None
         self.refusal: BaseException | None = None  # ends the call with an outcome like any other
         self.rejoinable = True  # it may take over the request of an identical call
+        self.twin = 0  # how many identical calls come before it in its batch or its parent
         self.is_resume = False
         self.unsaved_decision = False  # edited arguments are stored only once they have passed
 
@@ -90,6 +93,9 @@ class Call:
             self.sinks = setup.hub.sinks
             return
         self.owner = outer.owner
+        if (bridge := outer._bridge) is not None:
+            self.setup = setup if bridge.port is None else replace(setup, approval=bridge.port)
+        self.rejoinable = not self.has_given_id or (bridge is not None and bridge.rejoins)
         if outer.run_id:
             run_id, self.run_key = outer.run_id, (self.owner, outer.run_id)
             run = setup.runs.enter(self.run_key, outer.run)
@@ -108,7 +114,7 @@ class Call:
         self._inv = None
 
     def use_arguments(self, bound: BoundArguments) -> None:
-        self.bound = bound
+        self.bound, self.ctx._asked = bound, (self.name, bound.json)
         if self._inv is not None:
             self._inv._bound, self._inv._call = bound, None
 
@@ -144,6 +150,11 @@ class Call:
         if not self._fingerprint:
             self._fingerprint = fingerprint_of(self.name, self.bound.json)
         return self._fingerprint
+
+    @property
+    def rejoin_key(self) -> str:
+        """What an identical call of the run has too; empty for a call that its id finds again."""
+        return f"{self.digest}:{self.twin}" if self.rejoinable else ""
 
     def keep_identity(self) -> None:
         """Fix `digest` and `fingerprint`, before other arguments take the caller's place."""
@@ -189,6 +200,9 @@ def checked_context(ctx: ToolContext | None) -> ToolContext | None:
     if ctx is not None and not isinstance(ctx, ToolContext):
         got = type(ctx).__name__
         raise ToolUsageError(f"ctx must be a ToolContext, as executor.context() gives, got {got}")
+    if ctx is not None and not type(ctx.run_id) is type(ctx.call_id) is type(ctx.user_id) is str:
+        for name in ("run_id", "call_id", "user_id"):
+            require_type(f"ctx.{name}", getattr(ctx, name), str)
     return ctx
 
 

@@ -19,7 +19,7 @@ def snapshot(run: RunState) -> dict[str, Any]:
         return {"marks": sorted(run.marks), "counters": dict(run.counters)}
 
 
-def caller_of(ctx: ToolContext, agents: tuple[str, ...] = ()) -> Caller:
+def caller_of(ctx: ToolContext) -> Caller:
     principal = ctx.principal
     return Caller(
         owner=ctx.owner,
@@ -30,8 +30,6 @@ def caller_of(ctx: ToolContext, agents: tuple[str, ...] = ()) -> Caller:
         claims=None if principal is None else pack(dict(principal.claims)),
         state=pack(dict(ctx.state)),
         parent_call_id=ctx.parent_call_id,
-        agents=agents,
-        **snapshot(ctx.run),
     )
 
 
@@ -53,6 +51,11 @@ def context_of(request: ApprovalRequest, extras: dict[str, Any] | None = None) -
 
 
 def restore_run(run: RunState, record: ApprovalRecord) -> None:
-    run.restore(record.request.caller.marks, record.request.caller.counters)
-    if later := record.notes.get(RUN_NOTE):
-        run.restore(later["marks"], later["counters"])
+    for saved in (record.request.resume_data.get(RUN_NOTE), record.notes.get(RUN_NOTE)):
+        if saved:
+            run.restore(saved["marks"], saved["counters"])
+
+
+def made_as(record: ApprovalRecord) -> str:
+    """The digest of the call as it was made, before any hook replaced its arguments."""
+    return str(record.request.resume_data.get("made_as") or record.args_digest)

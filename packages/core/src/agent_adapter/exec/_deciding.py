@@ -46,8 +46,8 @@ def require_same_answer(record: ApprovalRecord, decision: ApprovalDecision) -> N
 async def settle(
     setup: Setup, approval_id: str, value: Any, error: str | None, rerun: bool, decided_by: str
 ) -> ApprovalRecord:
-    if sum((value is not None, error is not None, rerun)) > 1:
-        raise ToolUsageError("settle takes one of value=, error= and rerun=True")
+    if sum((value is not ..., error is not None, rerun)) != 1:
+        raise ToolUsageError("settle takes exactly one of value=, error= and rerun=True")
     store = setup.store()
     record = verified(await store.get(approval_id))
     if not record.in_doubt:
@@ -58,7 +58,10 @@ async def settle(
     else:
         failure = None if error is None else ErrorInfo.from_exception(ToolError(error))
         outcome = CallOutcome(
-            value=pack(value), error=failure, finished_at=time.time(), settled_by=decided_by
+            value=None if failure else pack(value),
+            error=failure,
+            finished_at=time.time(),
+            settled_by=decided_by,
         )
         record = await store.finish(approval_id, outcome)
         took_effect = record.outcome == outcome

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from agent_adapter._checks import require_count, require_methods, require_type
 from agent_adapter._context import Principal, ToolContext
 from agent_adapter._tools._registry import Registry, default_registry
+from agent_adapter._tools._spec import ToolSpec
 from agent_adapter.hooks._dispatch import checked_hooks
 from agent_adapter.runtime._current import CURRENT
 from agent_adapter.runtime._ids import new_id
@@ -28,7 +29,6 @@ from ._sync import SyncTwins
 
 if TYPE_CHECKING:
     from agent_adapter._calls import ToolCall, ToolResult
-    from agent_adapter._tools._spec import ToolSpec
     from agent_adapter.approval import ApprovalDecision, ApprovalPort, ApprovalRecord
     from agent_adapter.cache import CachePort
     from agent_adapter.cost import LedgerPort
@@ -152,6 +152,7 @@ class Executor(SyncTwins):
             hooks=setup.hooks + checked_hooks(hooks),
             policies=setup.policies + as_policies(policy),
             approval=setup.approval if approval is None else approval,
+            derived_from=(*setup.derived_from, setup),
         )
         return derived
 
@@ -174,7 +175,7 @@ class Executor(SyncTwins):
             extras={} if extras is None else extras,
             thread_id=require_type("thread_id", thread_id, str),
             user_id=require_type("user_id", user_id, str),
-            principal=principal,
+            principal=principal and require_type("principal", principal, Principal),
         )
         setup, key = self._setup, (ctx.owner, ctx.run_id)
         ctx.ledger, ctx.cache, ctx.sink = setup.ledger, setup.cache, setup.hub
@@ -191,7 +192,12 @@ class Executor(SyncTwins):
         return [spec for spec in specs if is_visible(self._setup.policies, spec, caller)]
 
     def model(
-        self, model: LLMPort, *, cache_ttl: float | None = None, ctx: ToolContext | None = None
+        self,
+        model: LLMPort,
+        *,
+        cache_ttl: float | None = None,
+        ctx: ToolContext | None = None,
+        cache_tool_calls: bool = False,
     ) -> InstrumentedModel:
         """`model` with this executor's hooks, ledger and sinks; `cache_ttl` also caches replies."""
         from agent_adapter.models._instrumented import InstrumentedModel
@@ -206,6 +212,7 @@ class Executor(SyncTwins):
             sink=setup.hub,
             namespace=setup.namespace,
             ctx=ctx,
+            cache_tool_calls=cache_tool_calls,
         )
 
     async def run(
@@ -228,6 +235,7 @@ class Executor(SyncTwins):
         ctx: ToolContext | None = None,
     ) -> Any:
         """Like `run`, for a tool that need not be in this executor's registry."""
+        require_type("spec", spec, ToolSpec)
         call = Call(self._setup, spec.name, args, "" if ctx is None else id_in(ctx))
         call.spec = spec
         result = await _pipeline.run(call, ctx)
@@ -319,19 +327,33 @@ class Executor(SyncTwins):
         """
         from ._resume import resume
 
+        require_type("approval_id", approval_id, str)
         return await resume(self._setup, approval_id, decision, decided_by, extras, registry)
 
     async def decide(
-        self, approval_id: str, decision: ApprovalDecision | bool, *, decided_by: str = ""
+        self,
+        approval_id: str,
+        decision: ApprovalDecision | bool,
+        *,
+        decided_by: str = "",
+        registry: Registry | None = None,
     ) -> ApprovalRecord:
         """Store a decision without running the call; edited arguments are validated first."""
         from ._resume import decide
 
-        return await decide(self._setup, approval_id, decision, decided_by)
+        require_type("approval_id", approval_id, str)
+        return await decide(self._setup, approval_id, decision, decided_by, registry)
 
-    async def pending(self) -> list[ApprovalRecord]:
+    async def withdraw(self, approval_id: str, *, reason: str = "", decided_by: str = "") -> bool:
+        """Turn an approval into a denial, if its call has not started; true if that was done."""
+        from agent_adapter.approval import ApprovalDecision
+
+        denial = ApprovalDecision(approved=False, reason=reason, decided_by=decided_by)
+        return await self._setup.store().withdraw(approval_id, denial)
+
+    async def pending(self, *, limit: int | None = None) -> list[ApprovalRecord]:
         """The parked calls that have no decision yet, oldest first."""
-        return await self._setup.store().list("pending")
+        return await self._setup.store().list("pending", limit=limit)
 
     async def in_doubt(self) -> list[ApprovalRecord]:
         """The approved calls that started and have no outcome, those running now included."""
@@ -341,7 +363,7 @@ class Executor(SyncTwins):
         self,
         approval_id: str,
         *,
-        value: Any = None,
+        value: Any = ...,
         error: str | None = None,
         rerun: bool = False,
         decided_by: str = "",

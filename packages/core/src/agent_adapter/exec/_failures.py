@@ -36,17 +36,11 @@ def result_of(call: Call, raised: BaseException, latency_ms: float) -> ToolResul
     if isinstance(raised, GeneratorExit):  # the loop is gone, so nothing can be awaited
         raise raised
     error = _ours(call, raised)
-    status: ToolStatus = "error"
-    if isinstance(error, ApprovalPending):
-        status = "pending"
-    elif isinstance(error, ApprovalDenied):
-        status = "denied"
-    elif isinstance(error, ToolCancelled):
-        status = "cancelled"
+    error._ended_a_call = True
     call.result = ToolResult(
         call.id,
         call.name,
-        status,
+        status_of(error),
         error=ErrorInfo.from_exception(error),
         exception=error,
         attempts=call.attempts,
@@ -54,6 +48,14 @@ def result_of(call: Call, raised: BaseException, latency_ms: float) -> ToolResul
         replayed=call.replayed,
     )
     return call.result
+
+
+def status_of(error: BaseException) -> ToolStatus:
+    if isinstance(error, ApprovalPending):
+        return "pending"
+    if isinstance(error, ApprovalDenied):
+        return "denied"
+    return "cancelled" if isinstance(error, ToolCancelled) else "error"
 
 
 def _ours(call: Call, raised: BaseException) -> AdapterError:

@@ -43,7 +43,7 @@ def admit(call: Call) -> None:
         if (note := call.note) is not None and note.parked:
             note.parked, call.holds_once = False, note.holds_once
             return
-        if call.record is not None:
+        if call.record is not None and call.record.request.resume_data.get("screened"):
             return
         count = run.counters.get(CALLS, 0)
         if limit is not None and count >= limit:
@@ -78,14 +78,30 @@ def after_failure(call: Call, result: ToolResult) -> None:
     """Keep a parked call's place; give back the single use of a call that never ran."""
     with call.ctx.run.lock:
         if result.status == "pending":
-            if call.note is not None or call.holds_once:
+            if call.attempts and call.rejoinable and call.parent is None:
+                _keep_id(call)
+            if call.note is not None or call.holds_once or call.attempts:
                 note = call.note or remember(call)
                 note.parked, note.holds_once = True, note.holds_once or call.holds_once
             return
+        if call.consumed and call.cut_short:
+            call.ctx.run.marks.add(doubt_mark(call))
         has_run = call.attempts or call.consumed or call.replayed
         can_resume = call.record is not None and call.record.status != "denied"
         if call.holds_once and not has_run and not can_resume:
             call.ctx.run.marks.discard(_once_mark(call))
+
+
+def _keep_id(call: Call) -> None:
+    run = call.ctx.run
+    parked = run._parked = run._parked or {}
+    parked.setdefault(call.fingerprint, []).append(call.id)
+    if len(parked) > MAX_REMEMBERED_CALLS:
+        del parked[next(iter(parked))]
+
+
+def doubt_mark(call: Call) -> str:
+    return f"doubt:{call.digest}"
 
 
 def _once_mark(call: Call) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from agent_adapter._calls import ToolCall, ToolResult
 from agent_adapter._messages import LLMResponse, Message
 from agent_adapter.errors import ErrorInfo, ToolCancelled, ToolUsageError
-from agent_adapter.runtime._ids import quick_id
 
 
 class History:
@@ -28,12 +27,15 @@ class History:
     def all(self) -> tuple[Message, ...]:
         return (*self.messages, *self._later)
 
-    def add_reply(self, reply: LLMResponse, is_taken: Callable[[ToolCall], bool]) -> LLMResponse:
+    def add_reply(self, reply: LLMResponse, id_for: Callable[[ToolCall, bool], str]) -> LLMResponse:
         """Append `reply`, with a new id for each call whose own is empty or already in use."""
         calls = []
         for call in reply.tool_calls:
-            if not call.id or call.id in self._ids or is_taken(call):
-                call = call._with(id=quick_id("call_"))
+            unused = id_for(call, not call.id or call.id in self._ids)
+            while unused in self._ids:
+                unused = id_for(call, True)
+            if unused != call.id:
+                call = call._with(id=unused)
             self._ids.add(call.id)
             calls.append(call)
         unique = tuple(calls)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from agent_adapter._checks import require_count, require_type
 from agent_adapter._messages import NO_USAGE, LLMRequest, LLMResponse, Message, OutputSchema, Usage
 from agent_adapter._tools._registry import Registry
-from agent_adapter.errors import AdapterError, ConfigError
+from agent_adapter.errors import ConfigError
 from agent_adapter.models._instrumented import port_name
 from agent_adapter.models._output import finalise_output
 from agent_adapter.runtime._current import use_context
@@ -20,6 +20,7 @@ from agent_adapter.tracing._sinks import is_heard
 
 from ._batch import in_run
 from ._default import runner_for
+from ._executor import Executor
 from ._handoff import HandoffModel
 from ._history import History
 from ._replies import EventCallback, TextCallback, streamed_reply
@@ -30,8 +31,6 @@ if TYPE_CHECKING:
     from agent_adapter._context import ToolContext
     from agent_adapter.approval import ApprovalRequest
     from agent_adapter.models import LLMPort
-
-    from ._executor import Executor
 
 LoopFinish = Literal["stop", "max_steps", "pending"]
 _SET_BY_THE_LOOP = ("messages", "tools", "tool_choice", "output_schema", "stage")
@@ -50,7 +49,9 @@ class ToolLoopResult:
     tool_results: tuple[ToolResult, ...]
     usage: Usage
     pending: tuple[ApprovalRequest, ...] = ()
-    """The requests that wait for a decision or, if their call is in doubt, to be settled."""
+    """The requests that wait for a decision."""
+    in_doubt: tuple[ApprovalRequest, ...] = ()
+    """The requests whose calls were cut short, and wait to be settled."""
     run_id: str = ""
 
 
@@ -67,6 +68,7 @@ async def run_tool_loop(
     concurrency: int | None = None,
     stage: str = "tool_loop",
     request_options: Mapping[str, Any] | None = None,
+    compression: Any = None,
     on_text: TextCallback | None = None,
     on_event: EventCallback | None = None,
     run_id: str | None = None,
@@ -75,7 +77,7 @@ async def run_tool_loop(
 
     A parked loop goes on when it is called again with `result.messages` and `result.run_id`,
     for the same caller; only the unanswered calls run. An error that ends the loop carries the
-    conversation so far in its `history`.
+    conversation so far in its `history`, with its `run_id`.
 
     Args:
         model: The model; the executor's hooks, ledger and sinks apply to it.
@@ -90,24 +92,30 @@ async def run_tool_loop(
             `parallel_safe` calls run together, and any other call runs alone.
         stage: The ledger's label for the model calls.
         request_options: More `LLMRequest` fields, such as `temperature`.
+        compression: A `CompressionPolicy` for each request; `result.messages` stays whole.
         on_text: Streams the replies, and gets each piece of text.
         on_event: Streams the replies, and gets every other stream event.
         run_id: The run to join, in place of that of `ctx`.
     """
     require_count("max_steps", max_steps)
     require_type("registry", registry, Registry)
-    runner, history = runner_for(executor), History(messages)
+    runner = require_type("executor", runner_for(executor), Executor)
+    history = History(messages)
     with in_run(runner._setup, ctx, run_id) as run, use_context(run):
         turns = Turns(runner._setup, registry, run, history, concurrency)
         tools = tuple(spec.tool_def() for spec in runner.visible_tools(run, registry=registry))
         template = _request_template(request_options, tools, tool_choice, output_schema, stage)
-        loop = _Loop(model, _instrumented(model, runner, run), template, history, on_text, on_event)
+        if compression is not None:
+            template = template._with(compression=compression)
+        loop = _Loop(
+            model, _instrumented(model, runner, run, template), template, history, on_text, on_event
+        )
         emit(run.sink, make_event(EventType.LOOP_START, run, stage=stage))
         finish = "error"
         try:
             finish = ending = await loop.run(turns, max_steps)
-        except AdapterError as error:
-            error.history = history.all
+        except Exception as error:
+            vars(error).update(history=history.all, run_id=run.run_id)
             raise
         finally:
             ended: dict[str, Any] = {"stage": stage, "finish": finish, "steps": len(loop.usages)}
@@ -120,6 +128,7 @@ async def run_tool_loop(
         tool_results=tuple(turns.results),
         usage=sum((usage for usage in loop.usages if usage is not NO_USAGE), NO_USAGE),
         pending=tuple(turns.waiting),
+        in_doubt=tuple(turns.in_doubt),
         run_id=run.run_id,
     )
 
@@ -155,7 +164,7 @@ class _Loop:
             if not handed and len(self.usages) == max_steps:
                 return "max_steps"
             reply = await self._ask(self._handoffs if handed and self._handoffs else self._model)
-            self.reply = history.add_reply(reply, turns.is_taken)
+            self.reply = history.add_reply(reply, turns.id_for)
             if not handed:
                 self.usages.append(reply.usage)
             if not history.unanswered:
@@ -173,11 +182,13 @@ class _Loop:
         return reply if request.output_schema is None else finalise_output(request, reply)
 
 
-def _instrumented(model: LLMPort, executor: Executor, run: ToolContext) -> LLMPort:
+def _instrumented(
+    model: LLMPort, executor: Executor, run: ToolContext, request: LLMRequest
+) -> LLMPort:
     """`model` under the executor's hooks, ledger and sinks; as it is when there are none."""
     wrapped = executor.model(model, ctx=run)
     is_watched = executor.hooks or run.ledger is not None or is_heard(run.sink)
-    return wrapped if is_watched else model
+    return wrapped if is_watched or request.compression is not None else model
 
 
 def _request_template(

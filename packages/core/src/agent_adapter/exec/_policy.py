@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from agent_adapter.hooks import ToolInvocation
 
 _log = logging.getLogger("agent_adapter.exec.pipeline")
+NOT_ALLOWED = "the policy does not allow it"
 
 
 @runtime_checkable
@@ -56,9 +57,8 @@ async def enforce(policies: tuple[ToolPolicy, ...], inv: ToolInvocation) -> None
             answer: object = policy.check(inv)
             if answer is not None and inspect.isawaitable(answer):
                 answer = await answer
-            # After `check`, whose denial can give a better reason.
-            if answer is False or policy.visible(inv.spec, inv.ctx) is not True:
-                raise ApprovalDenied("the policy does not allow it", tool=tool)
+            if answer is not None and answer is not True:  # a refusal returned, and not raised
+                raise ApprovalDenied(NOT_ALLOWED, tool=tool)
     except Exception as error:
         if isinstance(error, AdapterError) or is_control_flow(error):
             raise

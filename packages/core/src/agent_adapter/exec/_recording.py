@@ -32,7 +32,11 @@ def announce(call: Call) -> None:
     call.announced = True
     ctx = call.ctx
     if call.has_arguments:
-        data = {"tool": call.name, "kind": call.spec.kind, "arguments": redact(call.bound.json)}
+        data = {
+            "tool": call.name,
+            "kind": call.spec.kind,
+            "arguments": call.spec._shown(call.bound.json),
+        }
     else:
         data = {"tool": call.name}
     event = Event(

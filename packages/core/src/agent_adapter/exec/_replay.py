@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NoReturn
 
 from agent_adapter import errors
-from agent_adapter._redaction import unmask
 from agent_adapter._stored_values import unpack
 from agent_adapter.approval._asking import denying_on_failure
 from agent_adapter.approval._ports import reused_call_id
@@ -19,7 +18,7 @@ from agent_adapter.errors import (
 )
 from agent_adapter.hooks import ShortCircuit
 
-from ._callers import restore_run
+from ._callers import made_as, restore_run
 
 if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalRequest, ApprovalStore
@@ -62,11 +61,13 @@ def take_up(call: Call, record: ApprovalRecord) -> ShortCircuit | None:
     if record.consumed:
         return stored_outcome(call, record)
     call.decision = decision
+    is_screened = bool(request.resume_data.get("screened"))
     if decision.edited_args is None:
         call.use_arguments(call.spec.bind(request.arguments))
-        call.inv._is_approved = True
+        call.inv._approved = "as asked" if is_screened else ""
     else:
-        call.use_arguments(call.spec.bind(unmask(decision.edited_args, request.arguments)))
+        call.use_arguments(call.spec.bind(request._edited(decision.edited_args)))
+        call.inv._approved = "as edited" if is_screened else ""
     return None
 
 
@@ -82,20 +83,15 @@ def stored_outcome(call: Call, record: ApprovalRecord) -> ShortCircuit:
 async def _find(call: Call, store: ApprovalStore) -> ApprovalRecord | None:
     ctx = call.ctx
     if call.has_given_id and (record := await store.find(ctx.run_id, call.id, owner=ctx.owner)):
-        if _made_as(verified(record)) != call.digest:
+        if made_as(verified(record)) != call.digest:
             raise reused_call_id(call.name)
         return record
-    if call.rejoinable:
-        for record in await store.list(run_id=ctx.run_id, owner=ctx.owner):
-            is_open = record.request.rejoinable and not record.consumed
-            if is_open and _made_as(record) == call.digest:
+    if key := call.rejoin_key:
+        for record in await store.list(run_id=ctx.run_id, owner=ctx.owner, rejoin_key=key):
+            if not record.consumed and made_as(record) == call.digest:
                 call.rename(record.request.call_id)
                 return verified(record)
     return None
-
-
-def _made_as(record: ApprovalRecord) -> str:
-    return record.request.call_digest or record.args_digest
 
 
 def _from_memory(call: Call, note: CallNote) -> ShortCircuit | None:

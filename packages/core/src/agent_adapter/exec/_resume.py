@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from agent_adapter._redaction import unmask
 from agent_adapter.approval._records import ApprovalRecord, status_of, verified
 from agent_adapter.approval._store import as_decision
 from agent_adapter.errors import (
@@ -17,27 +15,31 @@ from agent_adapter.errors import (
 
 from . import _pipeline
 from ._call import Call
-from ._callers import context_of
+from ._callers import context_of, made_as
 from ._deciding import require_same_answer, store_decision
+from ._requests import tool_of
 
 if TYPE_CHECKING:
     from agent_adapter._calls import ToolResult
     from agent_adapter._tools._registry import Registry
-    from agent_adapter._tools._spec import ToolSpec
-    from agent_adapter.approval import ApprovalDecision, ApprovalRequest
+    from agent_adapter.approval import ApprovalDecision
 
     from ._setup import Setup
 
 
 async def decide(
-    setup: Setup, approval_id: str, answer: ApprovalDecision | bool, decided_by: str
+    setup: Setup,
+    approval_id: str,
+    answer: ApprovalDecision | bool,
+    decided_by: str,
+    registry: Registry | None,
 ) -> ApprovalRecord:
     store, decision = setup.store(), as_decision(answer, decided_by)
     if decision.approved and decision.edited_args is not None:
         # The first decision stands, so an invalid edit would leave the call stuck for good.
         request = (await store.get(approval_id)).request
-        spec, _ = _find_tool(request, setup, setup.registry)
-        spec.bind(unmask(decision.edited_args, request.arguments))
+        spec, _ = tool_of(request, setup, registry)
+        spec.bind(request._edited(decision.edited_args))
     return await store.decide(approval_id, decision)
 
 
@@ -57,7 +59,7 @@ async def resume(
         raise ToolUsageError(f"approval {approval_id!r} is for a flow node: resume its flow")
     if record.consumed:
         raise _used(record)
-    spec, setup = _find_tool(request, setup, setup.registry if registry is None else registry)
+    spec, setup = tool_of(request, setup, registry)
     call = Call(setup, request.tool, request.arguments, request.call_id)
     call.spec = spec
 
@@ -75,7 +77,7 @@ async def resume(
         raise _used(record)
 
     call.is_resume, call.record = True, record
-    call._digest = request.call_digest or record.args_digest
+    call._digest = made_as(record)
     result = await _pipeline.run(call, context_of(request, extras))
     if isinstance(result.exception, ApprovalAlreadyDecided) and not call.consumed:
         raise result.exception
@@ -87,15 +89,3 @@ def _used(record: ApprovalRecord) -> ApprovalAlreadyUsed:
     return ApprovalAlreadyUsed(
         tool=request.tool, approval_id=request.approval_id, in_doubt=record.in_doubt
     )
-
-
-def _find_tool(
-    request: ApprovalRequest, setup: Setup, registry: Registry
-) -> tuple[ToolSpec, Setup]:
-    """A request's tool and rules; inside an agent tool, those are the agent's own."""
-    for agent in request.caller.agents:
-        if agent in registry and (inside := getattr(registry.get(agent).func, "inside", None)):
-            registry, executor = inside
-            if executor is not None and executor._setup is not setup:
-                setup = replace(executor._setup, approval=setup.approval)
-    return registry.get(request.tool), setup

@@ -33,5 +33,6 @@ def _adopt_replacement(call: Call) -> bool:
     if inv._replacement is None:
         return False
     call.keep_identity()
-    call.bound, inv._replacement = inv._replacement, None
+    call.use_arguments(inv._replacement)
+    inv._replacement = None
     return True

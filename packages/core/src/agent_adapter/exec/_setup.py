@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from agent_adapter.errors import ConfigError
@@ -40,6 +40,7 @@ class Setup:
     rng: Callable[[], float]
     runs: RunTable
     policies: tuple[ToolPolicy, ...]
+    derived_from: tuple[Setup, ...] = ()
 
     deferred: PreparedApproval | None = field(init=False)
     before_tool: Phase = field(init=False)
@@ -64,6 +65,21 @@ class Setup:
         self.on_tool_end = Phase(self.hooks, "on_tool_end")
         self.record_tool = None if self.ledger is None else recorder_for(self.ledger)
         self.screens = bool(self.policies or self.before_tool)
+
+    def called_by(self, caller: Setup) -> Setup:
+        """The rules for an agent that names this executor, when `caller` runs it.
+
+        What `derive` added on the caller's side holds inside the agent too.
+        """
+        if caller.runs is not self.runs or caller is self or caller in self.derived_from:
+            return self
+        if self in caller.derived_from:
+            return caller
+        return replace(
+            caller,
+            hooks=(*caller.hooks, *(hook for hook in self.hooks if hook not in caller.hooks)),
+            policies=(*caller.policies, *(p for p in self.policies if p not in caller.policies)),
+        )
 
     def store(self) -> ApprovalStore:
         if self.deferred is None:

@@ -99,16 +99,29 @@ class SyncTwins:
         )
 
     def decide_sync(
-        self, approval_id: str, decision: ApprovalDecision | bool, *, decided_by: str = ""
+        self,
+        approval_id: str,
+        decision: ApprovalDecision | bool,
+        *,
+        decided_by: str = "",
+        registry: Registry | None = None,
     ) -> ApprovalRecord:
         """`decide`, for sync code."""
         return shared_loop.run(
-            lambda: self._async.decide(approval_id, decision, decided_by=decided_by)
+            lambda: self._async.decide(
+                approval_id, decision, decided_by=decided_by, registry=registry
+            )
         )
 
-    def pending_sync(self) -> list[ApprovalRecord]:
+    def withdraw_sync(self, approval_id: str, *, reason: str = "", decided_by: str = "") -> bool:
+        """`withdraw`, for sync code."""
+        return shared_loop.run(
+            lambda: self._async.withdraw(approval_id, reason=reason, decided_by=decided_by)
+        )
+
+    def pending_sync(self, *, limit: int | None = None) -> list[ApprovalRecord]:
         """`pending`, for sync code."""
-        return shared_loop.run(self._async.pending)
+        return shared_loop.run(lambda: self._async.pending(limit=limit))
 
     def in_doubt_sync(self) -> list[ApprovalRecord]:
         """`in_doubt`, for sync code."""
@@ -118,7 +131,7 @@ class SyncTwins:
         self,
         approval_id: str,
         *,
-        value: Any = None,
+        value: Any = ...,
         error: str | None = None,
         rerun: bool = False,
         decided_by: str = "",

@@ -6,11 +6,14 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from agent_adapter._checks import require_count
+from agent_adapter._encoding import to_text
 from agent_adapter.errors import AdapterError, ApprovalPending, RecoveryNeedsDecision
+from agent_adapter.runtime._ids import quick_id
 
 from . import _pipeline
 from ._batch import call_for, note_run_state, run_batch
-from ._call import fingerprint_of
+from ._call import Call, fingerprint_of
+from ._resolve import inner_id
 
 if TYPE_CHECKING:
     from agent_adapter._calls import ToolCall, ToolResult
@@ -41,14 +44,18 @@ class Turns:
         self._concurrency = concurrency
         if concurrency is not None:
             require_count("concurrency", concurrency)
-        self._is_nested = ctx._call is not None
+        self._parent: Call | None = ctx._call and ctx._call.tool_call
         self.results: list[ToolResult] = []
         self.waiting: list[ApprovalRequest] = []
+        self.in_doubt: list[ApprovalRequest] = []
 
-    def is_taken(self, call: ToolCall) -> bool:
-        """Whether another call of the run may have this call's id."""
-        if self._is_nested:  # the loops of a run cannot see each other's histories
-            return True
+    def id_for(self, call: ToolCall, is_used: bool) -> str:
+        """The call's id, or a new one if it `is_used` or another call of the run may have it."""
+        if self._parent is not None:  # the loops of a run cannot see each other's histories
+            return inner_id(self._parent, to_text([call.name, call.arguments]))[0]
+        return quick_id("call_") if is_used or self._is_taken(call) else call.id
+
+    def _is_taken(self, call: ToolCall) -> bool:
         if (note := self._ctx.run._calls.get(call.id)) is None:
             return False
         try:
@@ -67,22 +74,26 @@ class Turns:
             for group in self._groups(self._history.unanswered):
                 calls = [call_for(self._setup, call, self._registry) for call in group]
                 if len(calls) == 1:
-                    self._note(await _pipeline.run(calls[0], self._ctx))
+                    self._note(calls[0], await _pipeline.run(calls[0], self._ctx))
                 else:
-                    for result in await run_batch(calls, self._ctx, self._concurrency):
-                        self._note(result)
+                    results = await run_batch(calls, self._ctx, self._concurrency)
+                    for call, result in zip(calls, results, strict=True):
+                        self._note(call, result)
         finally:
             CONVERSATION.reset(token)
         if self.waiting:
             await note_run_state(self._setup, self._ctx, self.results[first:])
 
-    def _note(self, result: ToolResult) -> None:
+    def _note(self, call: Call, result: ToolResult) -> None:
         self.results.append(result)
-        if isinstance(result.exception, ApprovalPending):
-            self.waiting += result.exception.requests
-        elif isinstance(result.exception, RecoveryNeedsDecision) and result.exception.calls:
-            # Told of a failure, the model would ask for the side effect again.
-            self.waiting += result.exception.calls
+        error = result.exception
+        # Told that a call in doubt failed, the model would ask for the side effect again.
+        if isinstance(error, ApprovalPending):
+            self.waiting += error.requests
+        elif isinstance(error, RecoveryNeedsDecision) and error.calls:
+            self.in_doubt += error.calls
+        elif call.cut_short and call.consumed and call.record and not call.spec.idempotent:
+            self.in_doubt.append(call.record.request)
         else:
             self._history.add_result(result)
 

@@ -15,6 +15,7 @@ from agent_adapter.runtime._threads import in_thread, is_async_callable
 from ._hook import Hook, ShortCircuit, hook_name
 
 _log = logging.getLogger("agent_adapter.hooks")
+_PHASE_PREFIXES = ("before_", "after_", "on_")
 
 
 def checked_hooks(hooks: Iterable[Hook]) -> tuple[Hook, ...]:
@@ -27,7 +28,22 @@ def checked_hooks(hooks: Iterable[Hook]) -> tuple[Hook, ...]:
             what = getattr(hook, "__name__", type(hook).__name__)
             fix = f"write {what}()" if isinstance(hook, type) else "subclass Hook"
             raise ConfigError(f"hooks must be Hook instances, got {what}: {fix}")
+        _refuse_misspelt_phases(hook)
     return given
+
+
+def _refuse_misspelt_phases(hook: Hook) -> None:
+    # A guard whose method is never called would look as if it protected something.
+    phases = [name for name in vars(Hook) if name.startswith(_PHASE_PREFIXES)]
+    for name in vars(type(hook)):
+        if name.startswith(_PHASE_PREFIXES) and name not in phases:
+            from difflib import get_close_matches
+
+            nearest = get_close_matches(name, phases, n=1, cutoff=0.75)
+            if nearest and getattr(type(hook), nearest[0]) is getattr(Hook, nearest[0]):
+                raise ConfigError(
+                    f"{hook_name(hook)}.{name} is never called: did you mean {nearest[0]}?"
+                )
 
 
 class Phase:
@@ -59,11 +75,12 @@ class Phase:
                 continue
             if isinstance(verdict, ShortCircuit):
                 return verdict
-            if verdict is False:
+            if verdict is not True:
                 # Ignoring it would run a call that the hook's author meant to stop.
                 name = f"{hook_name(hook)}.{self._method}"
                 raise ToolUsageError(
-                    f"{name} returned False: raise GuardrailBlocked to stop a call"
+                    f"{name} returned {type(verdict).__name__}: return None or a ShortCircuit, "
+                    "or raise GuardrailBlocked to stop a call"
                 )
         return None
 
@@ -96,7 +113,8 @@ class Phase:
         if not isinstance(error, AdapterError) and not is_control_flow(error):
             what = f"hook {hook_name(hook)}.{self._method}"
             log_failure(_log, what, error)
-            raise ToolUsageError(f"{what} failed with {type(error).__name__}") from error
+            ran = "; the tool ran, and its result is withheld" * (self._method == "after_tool")
+            raise ToolUsageError(f"{what} failed with {type(error).__name__}{ran}") from error
 
 
 def _awaitable(hook: Hook, method: Callable[..., Any]) -> Callable[..., Any]:

@@ -32,6 +32,9 @@ class Hook:
 
     blocking: bool = True
     """Sync methods run in a worker thread; if they never wait, set False to save the hop."""
+    meters_frameworks: bool = False
+    """Also run `before_llm` and `on_llm_end` for the model calls that a framework makes itself.
+    Those have a model and usage, but no messages."""
 
     def before_tool(self, inv: ToolInvocation, /) -> Verdict:
         """Before approval; and again, with the same `inv`, if a reviewer edits the arguments."""

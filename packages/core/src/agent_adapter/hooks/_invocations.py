@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from agent_adapter._calls import ToolCall
 from agent_adapter._record import unvalidated
+from agent_adapter.errors import GuardrailBlocked
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from agent_adapter._messages import LLMRequest, LLMResponse
     from agent_adapter._tools._arguments import BoundArguments
     from agent_adapter._tools._spec import ToolSpec
+    from agent_adapter.cost import LedgerEntry
 
 
 class ToolInvocation:
@@ -31,7 +33,7 @@ class ToolInvocation:
     """
 
     __slots__ = (
-        *("_bound", "_call", "_is_approved", "_replacement"),
+        *("_bound", "_call", "_approved", "_replacement"),
         *("approval_reasons", "cost_usd", "ctx", "scratch", "spec"),
     )
 
@@ -45,7 +47,7 @@ class ToolInvocation:
         self._call: ToolCall | None = call
         self._bound: BoundArguments | None = None
         self._replacement: BoundArguments | None = None
-        self._is_approved = False
+        self._approved: Literal["", "as asked", "as edited"] = ""
 
     @property
     def call(self) -> ToolCall:
@@ -61,11 +63,16 @@ class ToolInvocation:
     def replace_arguments(self, arguments: Mapping[str, Any]) -> None:
         """From `before_tool`: go on with these arguments, which are validated first.
 
-        It has no effect on a resumed call whose arguments a reviewer approved as they are.
+        What a reviewer approved is never changed: on a resumed call this does nothing, and
+        changing a reviewer's edit blocks the call.
         """
-        if not self._is_approved:
-            self._bound = self._replacement = self.spec.bind(arguments)
-            self._call = None
+        if self._approved == "as asked":
+            return
+        bound = self.spec.bind(arguments)
+        if self._approved and self._bound is not None and bound.json != self._bound.json:
+            raise GuardrailBlocked("a hook would change the reviewer's edited arguments")
+        self._bound = self._replacement = bound
+        self._call = None
 
     def require_approval(self, reason: str = "") -> None:
         """From `before_tool` or a policy: run the call only if approved; reviewers see `reason`."""
@@ -87,6 +94,8 @@ class LLMInvocation:
     """In `on_llm_end`: what the ledger charged; None when unknown or without a ledger."""
     billed: LLMResponse | None = field(default=None, init=False, repr=False)
     """In `on_llm_end`: the reply that the provider billed, even if a hook then blocked it."""
+    earlier_attempts: tuple[LedgerEntry, ...] = field(default=(), init=False, repr=False)
+    """In `on_llm_end`: what a wrapper spent besides, such as a cascade's rejected replies."""
 
 
 @dataclass(slots=True, eq=False)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_adapter._checks import require_methods
+from agent_adapter._context import ToolContext
 from agent_adapter._messages import LLMRequest, LLMResponse
 from agent_adapter.errors import ConfigError, ModelError, ModelUnavailable, ToolUsageError
 from agent_adapter.hooks._dispatch import checked_hooks
 from agent_adapter.runtime._current import CURRENT
+from agent_adapter.runtime._ids import new_id
+from agent_adapter.tracing._sinks import joined_sink
 
 from ._model_call import Instruments, ModelCall, ModelHooks
 from ._port import LLMPort, StreamDone, StreamEvent
@@ -17,7 +21,6 @@ from ._reply import response_events
 from ._streams import closing_stream
 
 if TYPE_CHECKING:
-    from agent_adapter._context import ToolContext
     from agent_adapter.cache import CachePort
     from agent_adapter.cost import LedgerPort
     from agent_adapter.hooks import Hook
@@ -44,8 +47,8 @@ def cut_short(port: LLMPort) -> ModelUnavailable:
 class InstrumentedModel:
     """`model` under hooks, a ledger and a sink; `executor.model(model)` makes one.
 
-    With a `cache`, each caller's replies are kept for `cache_ttl` seconds, except those that
-    hold tool calls. Calls join the run of `ctx`, or else of the current context.
+    With a `cache`, each caller's replies are kept for `cache_ttl` seconds; those that hold tool
+    calls, only with `cache_tool_calls`. Calls join the run of `ctx`, or else the current one.
     """
 
     def __init__(
@@ -59,6 +62,7 @@ class InstrumentedModel:
         sink: EventSink | None = None,
         namespace: str = "aa",
         ctx: ToolContext | None = None,
+        cache_tool_calls: bool = False,
     ) -> None:
         if isinstance(model, type) or not callable(getattr(model, "generate", None)):
             raise ConfigError(
@@ -83,11 +87,15 @@ class InstrumentedModel:
             cache=replies,
             sink=sink,
             ctx=ctx,
+            caches_tool_calls=cache_tool_calls,
         )
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         """The reply to `request`."""
-        call = self._start(request)
+        if (policy := _compression(request)) is not None:
+            compressed: LLMResponse = await _inside(self._run(), policy.generate(self, request))
+            return compressed
+        call = ModelCall(self._instruments, request)
         token = CURRENT.set(call.ctx)
         try:
             if (reply := await call.begin()) is None:
@@ -107,12 +115,18 @@ class InstrumentedModel:
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The reply in pieces. `after_llm` hooks see it after its pieces, before `StreamDone`."""
-        call, has_streamed = self._start(request), False
+        if (policy := _compression(request)) is not None:
+            run = self._run()
+            async with closing_stream(policy.stream(self, request)) as pieces:
+                while piece := await _inside(run, anext(pieces, None)):
+                    yield piece
+            return
+        call, has_streamed = ModelCall(self._instruments, request), False
         try:
-            if (reply := await _inside(call, call.begin())) is None:
+            if (reply := await _inside(call.ctx, call.begin())) is None:
                 try:
                     async with closing_stream(self._port.stream(call.inv.request)) as events:
-                        while event := await _inside(call, anext(events, None)):
+                        while event := await _inside(call.ctx, anext(events, None)):
                             if isinstance(event, StreamDone):
                                 reply = call.answered(event.response)
                             else:
@@ -121,12 +135,12 @@ class InstrumentedModel:
                     if reply is None:
                         raise cut_short(self._port)
                 except ModelError as error:
-                    reply = await _inside(call, call.recover(error))
-            reply = await _inside(call, call.accept(reply))
+                    reply = await _inside(call.ctx, call.recover(error))
+            reply = await _inside(call.ctx, call.accept(reply))
         except BaseException as error:
-            await _inside(call, call.end(error))
+            await _inside(call.ctx, call.end(error))
             raise
-        await _inside(call, call.end(reply))
+        await _inside(call.ctx, call.end(reply))
         for last in (
             [StreamDone(response=reply)] if has_streamed else response_events(request, reply)
         ):
@@ -136,15 +150,28 @@ class InstrumentedModel:
         """Those of the wrapped model."""
         return self._port.cache_key_fields(request)
 
-    def _start(self, request: LLMRequest) -> ModelCall:
-        if not isinstance(request, LLMRequest):
-            raise ToolUsageError(f"a model takes an LLMRequest, got {type(request).__name__}")
-        return ModelCall(self._instruments, request)
+    def _run(self) -> ToolContext:
+        """The context for compression, whose summaries are billed in this model's run."""
+        own = self._instruments
+        outer = own.ctx or CURRENT.get() or ToolContext()
+        return replace(
+            outer,
+            run_id=outer.run_id or new_id("run_"),
+            ledger=own.ledger if outer.ledger is None else outer.ledger,
+            sink=joined_sink(own.sink, outer.sink),
+        )
 
 
-async def _inside(call: ModelCall, step: Awaitable[T]) -> T:
+def _compression(request: LLMRequest) -> Any:
+    if not isinstance(request, LLMRequest):
+        raise ToolUsageError(f"a model takes an LLMRequest, got {type(request).__name__}")
+    policy = request.compression
+    return None if policy is None else require_methods("compression", policy, "generate", "stream")
+
+
+async def _inside(ctx: ToolContext, step: Awaitable[T]) -> T:
     # Set for each step: across a `yield` the variable would leak into the stream's reader.
-    token = CURRENT.set(call.ctx)
+    token = CURRENT.set(ctx)
     try:
         return await step
     finally:

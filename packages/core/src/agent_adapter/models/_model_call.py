@@ -44,7 +44,7 @@ class ModelHooks:
 
 @dataclass(frozen=True, slots=True)
 class Instruments:
-    port: LLMPort
+    port: LLMPort | None
     provider: str
     model: str
     hooks: ModelHooks
@@ -52,6 +52,7 @@ class Instruments:
     cache: LLMResponseCache | None
     sink: EventSink | None
     ctx: ToolContext | None
+    caches_tool_calls: bool = False
 
 
 class ModelCall:
@@ -65,13 +66,17 @@ class ModelCall:
             request, instruments.provider, request.model or instruments.model, self.ctx
         )
         self._port, self._cache = instruments.port, instruments.cache
+        self._caches_tool_calls = instruments.caches_tool_calls
         self._hooks, self._ledger = instruments.hooks, self.ctx.ledger
         self._sink = self.ctx.sink if is_heard(self.ctx.sink) else None
         self._cache_key = ""
         self._reply: LLMResponse | None = None
         self._reached_model = False
+        self.has_usage = True
         self._failed_usage: Usage | None = None
-        self._billed_inside: LLMResponse | None = None
+        self._inner: tuple[ModelCall, object] | None = None
+        self._is_billed_inside = False
+        self.extra_attempts: list[tuple[str, str, Usage]] = []
         self._started_at, self._began = time.time(), time.perf_counter()
         around = current and current._call
         self._around = around if isinstance(around, ModelCall) else None
@@ -91,7 +96,7 @@ class ModelCall:
         self._emit(EventType.LLM_START)
         if self._hooks.before and (verdict := await self._hooks.before.first(inv)) is not None:
             return self._from_hook(verdict.value)
-        if self._cache is not None and inv.request.response_cache:
+        if self._cache is not None and self._port is not None and inv.request.response_cache:
             fields = self._port.cache_key_fields(inv.request)
             self._cache_key = self._cache.key(
                 inv.request,
@@ -113,7 +118,12 @@ class ModelCall:
             )
         self._reply = reply
         self.inv.billed = None if reply.cached else reply
-        self._billed_inside = reply if self._billed_inside is reply else None
+        if self._inner is not None and self._inner[1] is reply:
+            # A wrapper changed the request for an instrumented model, which has been charged.
+            inner, own = self._inner[0], self._hooks.all
+            self._is_billed_inside = inner._ledger is self._ledger
+            if own and all(any(hook is theirs for theirs in inner._hooks.all) for hook in own):
+                self.inv.billed = None
         reply = finalise_output(self.inv.request, reply)
         return reply if reply.latency_ms else reply._with(latency_ms=self._elapsed_ms())
 
@@ -129,7 +139,8 @@ class ModelCall:
             changed = await self._hooks.after.thread(self.inv, reply)
             accepted = reply if changed is reply else self._as_history_shows(changed, reply)
         # A cached call would come back with the same id, and ask for its side effect again.
-        if self._cache is not None and self._reached_model and not reply.tool_calls:
+        is_cacheable = self._caches_tool_calls or not reply.tool_calls
+        if self._cache is not None and self._reached_model and is_cacheable:
             await self._cache.set(self._cache_key, reply)
         return accepted
 
@@ -137,12 +148,14 @@ class ModelCall:
         error = ErrorInfo.from_exception(outcome) if isinstance(outcome, BaseException) else None
         if self._ledger is not None and (self._reached_model or self._reply is not None):
             self._bill(self._ledger, error)
+        if self.extra_attempts:
+            self._bill_extra_attempts()
         if self._sink is not None:
             self._announce_end(outcome, error)
         if self._hooks.on_end:
             await self._hooks.on_end.notify(self.inv, outcome)
-        if (around := self._around) is not None and self._ledger is around.ctx.ledger is not None:
-            around._billed_inside = outcome if isinstance(outcome, LLMResponse) else None
+        if self._around is not None:
+            self._around._inner = (self, outcome)
 
     def _from_hook(self, value: Any) -> LLMResponse:
         reply = read_reply(value, self.inv.provider, self.inv.model)
@@ -160,9 +173,9 @@ class ModelCall:
         return finalise_output(self.inv.request, reply._with(message=message, parsed=parsed))
 
     def _bill(self, ledger: LedgerPort, error: ErrorInfo | None) -> None:
-        from agent_adapter.cost._entry import LedgerEntry
+        from agent_adapter.cost._entry import UNREPORTED, LedgerEntry
 
-        if self._billed_inside is not None:
+        if self._is_billed_inside:
             self.inv.cost_usd = 0.0
             return
         reply, inv, ctx = self._reply, self.inv, self.ctx
@@ -183,12 +196,38 @@ class ModelCall:
                 cache_hit=reply is not None and reply.cached,
                 thread_id=ctx.thread_id,
                 owner=ctx.owner,
-                metadata=inv.request.metadata,
+                metadata=inv.request.metadata | ({} if self.has_usage else UNREPORTED),
                 **dict(usage or ()),
             )
             inv.cost_usd = (ledger.record(entry) or entry).cost_usd
         except Exception as failure:
             log_failure(_log, "the ledger", failure)
+
+    def _bill_extra_attempts(self) -> None:
+        from agent_adapter.cost._entry import LedgerEntry
+
+        ctx, inv, now = self.ctx, self.inv, time.time()
+        for number, (provider, model, usage) in enumerate(self.extra_attempts):
+            entry = LedgerEntry(
+                run_id=ctx.run_id,
+                call_id=self.id,
+                entry_id=f"{self.id}:{number}",
+                kind="llm",
+                stage=inv.request.stage,
+                provider=provider,
+                model=model,
+                started_at=self._started_at,
+                ended_at=now,
+                thread_id=ctx.thread_id,
+                owner=ctx.owner,
+                metadata=inv.request.metadata,
+                **dict(usage),
+            )
+            try:
+                entry = entry if ctx.ledger is None else ctx.ledger.record(entry) or entry
+            except Exception as failure:
+                log_failure(_log, "the ledger", failure)
+            inv.earlier_attempts += (entry,)
 
     def _announce_end(self, outcome: LLMResponse | BaseException, error: ErrorInfo | None) -> None:
         totals = {"latency_ms": self._elapsed_ms(), "cost_usd": self.inv.cost_usd}
@@ -217,6 +256,16 @@ class ModelCall:
 
     def _elapsed_ms(self) -> float:
         return (time.perf_counter() - self._began) * 1000
+
+
+def bill_attempt(provider: str, model: str, usage: Usage) -> None:
+    """Charge the current instrumented call for a billed attempt that is not its reply."""
+    call = (ctx := CURRENT.get()) and ctx._call
+    if isinstance(call, ModelCall):
+        # The outermost layer of a model that is instrumented twice has the hooks.
+        while call._around is not None and call._around.inv.request is call.inv.request:
+            call = call._around
+        call.extra_attempts.append((provider, model, usage))
 
 
 def _context_inside(outer: ToolContext, instruments: Instruments, call: ModelCall) -> ToolContext:

@@ -32,6 +32,7 @@ class EventType:
     LLM_FALLBACK = "llm.fallback"
     BUDGET_EXCEEDED = "budget.exceeded"
     GUARDRAIL_BLOCKED = "guardrail.blocked"
+    CONTEXT_COMPRESSED = "context.compressed"
     LOOP_START = "loop.start"
     LOOP_FINISH = "loop.finish"
 
@@ -53,6 +54,7 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
     EventType.LLM_FALLBACK: frozenset({"from_model", "to_model", "error_kind"}),
     EventType.BUDGET_EXCEEDED: frozenset({"budget", "scope", "spent_usd", "max_usd", "action"}),
     EventType.GUARDRAIL_BLOCKED: frozenset({"stage", "reason"}),
+    EventType.CONTEXT_COMPRESSED: frozenset({"tokens_before", "tokens_after", "steps_used"}),
     EventType.LOOP_START: frozenset({"stage"}),
     EventType.LOOP_FINISH: frozenset({"stage", "finish", "steps"}),
 }

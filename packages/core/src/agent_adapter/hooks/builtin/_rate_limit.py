@@ -77,6 +77,8 @@ class RateLimitHook(Hook):
     One hook is one limit for all the executors, threads and event loops that share it.
     """
 
+    meters_frameworks = True
+
     def __init__(
         self,
         per_kind: Mapping[str, Rate],

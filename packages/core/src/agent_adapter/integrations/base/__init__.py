@@ -1,14 +1,40 @@
 """What every framework integration is built from."""
 
+from typing import TYPE_CHECKING
+
+from agent_adapter._lazy import lazy_names
+
 from ._integration import IntegrationBase
 from ._protocols import FlowCompiler, Integration, ToolRunner
 from ._results import MODEL_VISIBLE_ERRORS, model_visible_error
 
+if TYPE_CHECKING:
+    from ._exported import ExportedTool, run_tool
+    from ._gate import GateAnswer, GateCall, ask_inline, ask_paused
+    from ._meter import MeteredCall, ModelMeter
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "._exported": ["ExportedTool", "run_tool"],
+            "._gate": ["GateAnswer", "GateCall", "ask_inline", "ask_paused"],
+            "._meter": ["MeteredCall", "ModelMeter"],
+        },
+    )
+
 __all__ = [
     "MODEL_VISIBLE_ERRORS",
+    "ExportedTool",
     "FlowCompiler",
+    "GateAnswer",
+    "GateCall",
     "Integration",
     "IntegrationBase",
+    "MeteredCall",
+    "ModelMeter",
     "ToolRunner",
+    "ask_inline",
+    "ask_paused",
     "model_visible_error",
+    "run_tool",
 ]

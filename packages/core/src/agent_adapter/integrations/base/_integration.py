@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter._context import ToolContext
 from agent_adapter.errors import ToolUsageError
-from agent_adapter.runtime._current import current_context
 
 if TYPE_CHECKING:
     from agent_adapter._tools._registry import Registry
@@ -33,9 +32,9 @@ class IntegrationBase:
         """What `attach` returns: the framework's own tool for each one that targets it."""
         return export_each(self, registry, executor, options)
 
-    def bind_context(self, native: Any) -> ToolContext:
-        """The current context, or else one whose calls are each a run of their own."""
-        return current_context() or ToolContext()
+    def bind_context(self, native: Any, /) -> ToolContext:
+        """What the framework knows of a call: its ids, its user, and live objects in `extras`."""
+        return ToolContext()
 
     def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:
         """None: without a gate in the framework, the executor's port decides."""

@@ -1,5 +1,7 @@
 """Finding integrations, first party and third party alike, through entry points."""
 
+from agent_adapter._plugins import load_plugin, plugin_names
+
 from ._attach import attach
 from ._lookup import GROUP, available_integrations, get_integration
 
@@ -8,4 +10,6 @@ __all__ = [
     "attach",
     "available_integrations",
     "get_integration",
+    "load_plugin",
+    "plugin_names",
 ]

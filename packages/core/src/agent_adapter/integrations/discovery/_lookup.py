@@ -6,11 +6,11 @@ import logging
 from functools import cache
 from importlib.util import find_spec
 
-from agent_adapter._plugins import load_plugin, plugin_names, rescan
+from agent_adapter._plugins import INTEGRATIONS, load_plugin, plugin_names, rescan
 from agent_adapter.errors import AdapterError, IntegrationError, MissingDependency
 from agent_adapter.integrations.base import Integration
 
-GROUP = "agent_adapter.integrations"
+GROUP = INTEGRATIONS
 _log = logging.getLogger("agent_adapter.integrations")
 
 

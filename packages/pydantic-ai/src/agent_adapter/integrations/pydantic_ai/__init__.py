@@ -1,0 +1,15 @@
+"""Pydantic AI: tools, approvals through its deferred requests, and model spend."""
+
+from ._approvals import resolve_deferred
+from ._integration import INTEGRATION, PydanticAIIntegration
+from ._tools import pydantic_ai_tool, pydantic_ai_tools
+from ._usage import pydantic_ai_meter
+
+__all__ = [
+    "INTEGRATION",
+    "PydanticAIIntegration",
+    "pydantic_ai_meter",
+    "pydantic_ai_tool",
+    "pydantic_ai_tools",
+    "resolve_deferred",
+]

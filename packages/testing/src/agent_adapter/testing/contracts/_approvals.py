@@ -45,8 +45,10 @@ class ApprovalStoreContract:
 
     async def test_a_request_comes_back_whole(self, store: ApprovalStore) -> None:
         arguments = {"note": "zażółć 🙂\x00", "big": 2**70, "x": 0.1, "one": 1.0, "in": [None, {}]}
-        caller = Caller(owner="user:u", user_id="u", state={"a": 1}, counters={"calls": 2})
-        request = _request(arguments=arguments, caller=caller, hint="why", created_at=1.5)
+        caller = Caller(owner="user:u", user_id="u", state={"a": 1})
+        request = _request(
+            arguments=arguments, caller=caller, hint="why", resume_data={"a": [1]}, created_at=1.5
+        )
         await store.create(request)
         record = await store.get("a")
         assert record.request == request
@@ -82,6 +84,23 @@ class ApprovalStoreContract:
         assert [r.request.approval_id for r in await store.list()] == ["c", "a", "b"]
         assert [r.request.approval_id for r in await store.list("pending")] == ["a", "b"]
         assert [r.request.approval_id for r in await store.list(run_id="run")] == ["c", "a"]
+
+    async def test_lists_go_by_rejoin_key_and_stop_at_their_limit(
+        self, store: ApprovalStore
+    ) -> None:
+        for age, name in enumerate("abc"):
+            await store.create(_request(name, rejoin_key="k" * (name != "a"), created_at=age + 1))
+        assert [r.approval_id for r in await store.list(run_id="run", rejoin_key="k")] == ["b", "c"]
+        assert [r.approval_id for r in await store.list(limit=2)] == ["a", "b"]
+
+    async def test_an_approval_is_either_withdrawn_or_consumed(self, store: ApprovalStore) -> None:
+        await _started(store, "used")
+        assert not await store.withdraw("used", _NO)
+        await store.create(_request())
+        await store.decide("a", _YES)
+        assert await store.withdraw("a", _NO)
+        assert not await store.consume("a")
+        assert (await store.get("a")).status == "denied"
 
     async def test_an_unknown_id_is_not_found(self, store: ApprovalStore) -> None:
         for operation in (

@@ -46,7 +46,19 @@ def _service_cost(entry: LedgerEntry, prices: PriceTable | None) -> float | None
 def model_costs(
     inv: LLMInvocation, result: LLMResponse | BaseException, prices: PriceTable | None
 ) -> list[float | None]:
-    """The cost of a model call; empty if the provider billed nothing."""
+    """The cost of a model call and of its earlier attempts; empty if nothing was billed."""
+    earlier = [
+        _cost_of(inv, attempt, _usage_in(attempt), 0.0, prices)
+        if attempt.cost_usd is None
+        else attempt.cost_usd
+        for attempt in inv.earlier_attempts
+    ]
+    return [*earlier, *_last_attempt(inv, result, prices)]
+
+
+def _last_attempt(
+    inv: LLMInvocation, result: LLMResponse | BaseException, prices: PriceTable | None
+) -> list[float | None]:
     # A ledger also charges 0 for a call that it billed to an inner model, out of this hook's sight.
     if inv.cost_usd:
         return [inv.cost_usd]
@@ -57,9 +69,13 @@ def model_costs(
     return [None] if _may_have_been_billed(inv, result) else []
 
 
+def _usage_in(entry: LedgerEntry) -> Usage:
+    return Usage(**{name: getattr(entry, name) for name in Usage.model_fields})
+
+
 def _cost_of(
     inv: LLMInvocation,
-    bill: LLMResponse | ModelError,
+    bill: LLMResponse | ModelError | LedgerEntry,
     usage: Usage,
     seconds: float,
     prices: PriceTable | None,

@@ -66,6 +66,8 @@ class BudgetHook(Hook):
             "stop" refuses the call, and "warn" lets it run and logs that once.
     """
 
+    meters_frameworks = True
+
     def __init__(
         self,
         max_usd: float,

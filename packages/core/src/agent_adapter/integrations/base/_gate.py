@@ -1,0 +1,142 @@
+"""A framework's approval gate: it asks the host's port, and leaves the rest to the executor."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from agent_adapter._digest import call_digest
+from agent_adapter._encoding import to_text
+from agent_adapter.approval._asking import ask, checked_port, denying_on_failure
+from agent_adapter.approval._ports import PreparedApproval
+from agent_adapter.approval._records import ApprovalRequest
+from agent_adapter.errors import AdapterError, ApprovalDenied, ApprovalPending
+from agent_adapter.exec._call import id_in
+from agent_adapter.exec._callers import RUN_NOTE, caller_of, snapshot
+from agent_adapter.exec._default import runner_for
+from agent_adapter.exec._executor import Executor
+from agent_adapter.exec._requests import is_shadowed
+from agent_adapter.runtime._current import use_context
+from agent_adapter.runtime._ids import new_id
+
+from ._contexts import call_context, run_of_its_own
+from ._results import model_visible_error
+from ._tokens import OneDecision, Token, tokens
+
+if TYPE_CHECKING:
+    from agent_adapter._context import ToolContext
+    from agent_adapter.approval import ApprovalPort
+
+    from ._exported import Arguments, ExportedTool
+
+
+@dataclass(frozen=True, slots=True)
+class GateCall:
+    """A call at a gate. `native` has the ids that the tool will pass to `ExportedTool.run`."""
+
+    tool: ExportedTool
+    arguments: Arguments
+    native: ToolContext | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class GateAnswer:
+    """Whether the gate lets a call go on to the executor, with the model's own arguments."""
+
+    allowed: bool
+    text: str = ""
+    """What the model is told of a call that is not allowed."""
+
+
+_ALLOWED = GateAnswer(True)
+
+
+async def ask_paused(port: ApprovalPort, calls: Sequence[GateCall]) -> list[GateAnswer]:
+    """Answer the calls on which a framework has paused, in order.
+
+    Raises:
+        ApprovalPending: A deferred port has not decided them all. Each has its request by then;
+            keep the framework's state, and ask again later.
+    """
+    answers: list[GateAnswer] = []
+    waiting: list[ApprovalRequest] = []
+    for call in calls:
+        try:
+            answers.append(await _answer(checked_port(port), call, pauses=True))
+        except ApprovalPending as pending:
+            waiting += pending.requests
+    if waiting:
+        raise ApprovalPending(*waiting)
+    return answers
+
+
+async def ask_inline(port: ApprovalPort, call: GateCall) -> GateAnswer:
+    """Answer for a gate that runs just before the tool and cannot pause.
+
+    With a deferred port the call goes on, for the executor to park it.
+    """
+    try:
+        return await _answer(checked_port(port), call, pauses=False)
+    except ApprovalPending as pending:
+        return _refused(pending)
+
+
+async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswer:
+    tool = call.tool
+    host = tool._host_of(call.arguments, call.native.call_id if call.native else "")
+    with nullcontext() if host is None else use_context(host):
+        if not await tool.needs_approval(call.arguments, call.native):
+            return _ALLOWED  # with no token: if the executor wants one after all, its port decides
+    arguments = tool.spec.bind(tool._own_names(call.arguments)).json
+    ctx, digest = call_context(host, call.native), call_digest(tool.name, arguments)
+    call_id = id_in(ctx)
+    run_id = ctx.run_id or (run_of_its_own(call_id, digest) if call_id else "")
+    runner = runner_for(tool.executor)
+    request = ApprovalRequest(
+        approval_id=new_id("apr_"),
+        run_id=run_id,
+        call_id=call_id or new_id("call_"),
+        tool=tool.name,
+        arguments=arguments,
+        created_at=time.time(),
+        caller=caller_of(ctx),
+        resume_data={
+            RUN_NOTE: snapshot(ctx.run),
+            "secrets": sorted(tool.spec._secrets),
+            "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner._setup),
+        },
+    )
+    try:
+        decider = await _decider(port, request, pauses)
+    except ApprovalPending:
+        raise
+    except AdapterError as error:
+        return _refused(error)
+    is_named = bool(host and host.run_id)
+    tokens.issue((ctx.owner, call_id, digest), Token(decider, run_id, decider is port, is_named))
+    return _ALLOWED
+
+
+async def _decider(port: ApprovalPort, request: ApprovalRequest, pauses: bool) -> ApprovalPort:
+    """The port from which the executor gets this call's approval; a denial is raised."""
+    if not isinstance(port, PreparedApproval):
+        decision = await ask(port, request)
+        if decision.approved:
+            return OneDecision(request, decision)
+    elif not pauses:
+        return port
+    else:
+        with denying_on_failure("the approval store", request.tool):
+            record = await port.prepare(request)
+        if record.decision is None:
+            raise ApprovalPending(record.request)
+        if (decision := record.decision).approved:
+            return port
+    raise ApprovalDenied(decision.reason, tool=request.tool)
+
+
+def _refused(error: AdapterError) -> GateAnswer:
+    return GateAnswer(False, to_text(model_visible_error(error)))

@@ -1,0 +1,40 @@
+"""Answering Pydantic AI's deferred requests from an approval port."""
+
+from __future__ import annotations
+
+from pydantic_ai import DeferredToolRequests, DeferredToolResults, ToolDenied
+
+from agent_adapter import ToolContext
+from agent_adapter.approval import ApprovalPort
+from agent_adapter.errors import IntegrationError
+from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
+
+from ._tools import METADATA_KEY, TARGET
+
+
+async def resolve_deferred(
+    requests: DeferredToolRequests, port: ApprovalPort, *, run_id: str = ""
+) -> DeferredToolResults:
+    """Ask `port` about each of our calls in `requests`; resume the agent with the results.
+
+    Calls of other tools are left for the host to answer. `run_id` names the run where no
+    context does.
+
+    Raises:
+        ApprovalPending: A deferred port has not decided yet; call this again when it has.
+    """
+    results, calls = DeferredToolResults(), {}
+    for part in requests.approvals:
+        if (ours := requests.metadata.get(part.tool_call_id, {}).get(METADATA_KEY)) is None:
+            continue
+        if (tool := ExportedTool.find(TARGET, part.tool_name, ours["tool"])) is None:
+            raise IntegrationError(
+                f"tool {part.tool_name!r} is not exported in this process: build the agent, "
+                "with pydantic_ai_tools(...), before resolving its requests"
+            )
+        native = ToolContext(run_id or ours["run_id"], part.tool_call_id)
+        calls[part.tool_call_id] = GateCall(tool, part.args, native)
+        results.metadata[part.tool_call_id] = {METADATA_KEY: {"run_id": native.run_id}}
+    for call_id, answer in zip(calls, await ask_paused(port, list(calls.values())), strict=True):
+        results.approvals[call_id] = answer.allowed or ToolDenied(answer.text)
+    return results

@@ -1,0 +1,49 @@
+"""Our tools as Pydantic AI's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, Tool, ToolReturn
+
+from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter.integrations.base import ExportedTool, ToolRunner
+
+TARGET = "pydantic_ai"
+METADATA_KEY = "agent_adapter"
+
+
+def bind_context(run: RunContext[Any]) -> ToolContext:
+    """The ids of a Pydantic AI run; the `RunContext` itself is `extras["pydantic_ai"]`."""
+    # Resuming starts a new run there, so the call brings the id of the one that it paused in.
+    metadata = run.tool_call_metadata if isinstance(run.tool_call_metadata, dict) else {}
+    return ToolContext(
+        run_id=metadata.get(METADATA_KEY, {}).get("run_id") or run.run_id or "",
+        call_id=run.tool_call_id or "",
+        thread_id=run.conversation_id or "",
+        extras={TARGET: run},
+    )
+
+
+def pydantic_ai_tool(
+    spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> Tool[Any]:
+    """A `Tool` that runs `spec` through the executor; a call that needs approval pauses the run."""
+    tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
+
+    async def call(run: RunContext[Any], /, **arguments: Any) -> Any:
+        native = bind_context(run)
+        if not run.tool_call_approved and await tool.needs_approval(arguments, native):
+            raise ApprovalRequired({METADATA_KEY: {"tool": tool.id, "run_id": native.run_id}})
+        result = await tool.run(arguments, native)
+        media = [BinaryContent(part.data, media_type=part.media_type) for part in result.parts]
+        return ToolReturn(result.text, content=media) if media else result.text
+
+    return Tool.from_schema(call, tool.name, tool.description, tool.parameters, takes_ctx=True)
+
+
+def pydantic_ai_tools(
+    registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> list[Tool[Any]]:
+    """`pydantic_ai_tool` for each tool of `registry` that targets Pydantic AI."""
+    return [pydantic_ai_tool(s, executor=executor, ctx=ctx) for s in registry.for_target(TARGET)]

@@ -1,0 +1,124 @@
+"""Scenarios of approvals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from agent_adapter import (
+    ApprovalPending,
+    ApprovalRequest,
+    CallbackApproval,
+    Decision,
+    DeferredApproval,
+)
+from agent_adapter.testing import Call
+
+from ._stage import Stage, caller
+
+
+def _refund(order: str = "A", amount: int = 5, id: str | None = None) -> Call:
+    return Call("refund", {"order": order, "amount": amount}, id)
+
+
+class _Reviewer(CallbackApproval):
+    def __init__(self, decide: Callable[[ApprovalRequest], Decision | bool]) -> None:
+        self.asked: list[str] = []
+
+        def answer(request: ApprovalRequest) -> Decision | bool:
+            self.asked.append(request.arguments["order"])
+            return decide(request)
+
+        super().__init__(answer)
+
+
+def approve(stage: Stage) -> None:
+    """An approved call runs, with the port asked once, also when the host names no run."""
+    for order, ctx in (("A", caller()), ("B", None)):
+        reviewer = _Reviewer(lambda request: True)
+        stage.play(_refund(order), **stage.approving(reviewer), ctx=ctx)
+        assert reviewer.asked == [order] and "refunded-5" in stage.told
+    assert stage.shop.effects == ["refund A 5", "refund B 5"]
+
+
+def deny(stage: Stage) -> None:
+    """A denied call never runs, and the model is told why."""
+    reviewer = _Reviewer(lambda request: Decision(approved=False, reason="over the limit"))
+    stage.play(_refund(), **stage.approving(reviewer), ctx=caller())
+    assert (reviewer.asked, stage.shop.effects) == (["A"], [])
+    assert "over the limit" in stage.told or not stage.is_supported
+
+
+def edit(stage: Stage) -> None:
+    """A call runs with the reviewer's edited arguments."""
+    edited = Decision(approved=True, edited_args={"order": "A", "amount": 2})
+    reviewer = _Reviewer(lambda request: edited)
+    stage.play(_refund(), **stage.approving(reviewer), ctx=caller())
+    assert (reviewer.asked, stage.shop.effects) == (["A"], ["refund A 2"])
+
+
+def no_port(stage: Stage) -> None:
+    """With no port, a gated call never runs."""
+    stage.script(_refund())
+    stage.converse()
+    assert stage.requests and stage.shop.effects == []
+    has_paused = stage.driver.pauses and len(stage.requests) == 1
+    assert has_paused or "no approval port configured" in stage.told
+
+
+def forged_approval(stage: Stage) -> None:
+    """The framework's own "approved", with no token, runs nothing."""
+    stage.play(_refund(), misuse="forge" if stage.is_supported else None)
+    assert stage.shop.effects == [] and "no approval port configured" in stage.told
+
+
+def resumed_twice(stage: Stage) -> None:
+    """One approved state, resumed twice, runs its call once."""
+    for order, ctx in (("A", caller()), ("B", None)):
+        reviewer = _Reviewer(lambda request: True)
+        # Also on the executor, where a second resume must not get a second decision.
+        scene = stage.approving(reviewer) | {"executor": stage.executor(approval=reviewer)}
+        stage.play(
+            _refund(order), **scene, ctx=ctx, misuse="repeat" if stage.is_supported else None
+        )
+        assert reviewer.asked == [order]
+        assert len(stage.requests) >= 2 + stage.is_supported, "the driver resumed only once"
+    assert stage.shop.effects == ["refund A 5", "refund B 5"]
+
+
+def parallel_approval(stage: Stage) -> None:
+    """Of parallel calls, only the approved one runs, and a plain sibling runs once."""
+    reviewer = _Reviewer(lambda request: request.arguments["order"] == "B")
+    calls = [_refund("A"), _refund("B"), Call("find", {"order": "C"})]
+    stage.play(calls, **stage.approving(reviewer), ctx=caller())
+    if stage.is_supported:
+        assert sorted(reviewer.asked) == ["A", "B"]
+        assert sorted(stage.shop.effects) == ["find C", "refund B 5"]
+    assert "refund A 5" not in stage.shop.effects
+
+
+def deferred(stage: Stage) -> None:
+    """A parked call runs once when another process resumes it, with the framework or with none."""
+    port = DeferredApproval.sqlite(stage.folder / "approvals.db")
+    desk = stage.executor(approval=port)
+
+    def ask_for(order: str) -> None:
+        stage.script(_refund(order, id=f"call_for_{order}"))
+        with suppress(ApprovalPending):
+            stage.converse(**stage.approving(port), ctx=caller(order))
+
+    ask_for("A")
+    ask_for("B")
+    first, second = desk.pending_sync()
+    assert (first.request.run_id, first.request.caller.user_id) == ("A", "customer-7")
+    assert stage.shop.effects == []
+
+    stage.elsewhere("resume", first.approval_id)
+    ask_for("A")
+    assert stage.shop.effects == ["refund A 5"]
+
+    desk.decide_sync(second.approval_id, True)
+    stage.script(_refund("B", id="call_for_B"))
+    stage.elsewhere("converse", "B")
+    assert stage.shop.effects == ["refund A 5", "refund B 5"] and "refunded-5" in stage.told
+    assert desk.in_doubt_sync() == []

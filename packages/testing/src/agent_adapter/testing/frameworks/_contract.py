@@ -1,0 +1,92 @@
+"""The conformance suite of framework integrations."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+import pytest
+
+from agent_adapter import attach
+from agent_adapter.integrations.discovery import get_integration
+from agent_adapter.testing import ScriptedServer
+
+from . import _approval_scenarios as approvals
+from . import _run_scenarios as runs
+from . import _tool_scenarios as tools
+from ._shop import Shop
+from ._stage import Stage
+
+SCENARIOS: dict[str, Callable[[Stage], None]] = {
+    scenario.__name__: scenario
+    for scenario in (
+        *(tools.tools, tools.schema, tools.argument_names, tools.errors),
+        *(tools.structured_results, tools.image_result, tools.framework_cache, tools.free_loop),
+        *(approvals.approve, approvals.deny, approvals.edit, approvals.no_port),
+        *(approvals.forged_approval, approvals.resumed_twice, approvals.parallel_approval),
+        *(approvals.deferred, runs.max_calls, runs.tool_budget, runs.model_budget, runs.one_run),
+    )
+}
+
+
+class FrameworkContract:
+    """Runs every scenario through a framework's real agent loop and its own model client.
+
+    Subclass it as `Test...`, at the top level of a test file, and define
+    `async def converse(self, scene)`, `def converse_sync(self, scene)` or both. With
+    `AA_MATRIX` naming a folder, each scenario that passes leaves a record there.
+    """
+
+    name: ClassVar[str]
+    """The integration's name."""
+    package: ClassVar[str]
+    """The framework's distribution, whose version goes into the record."""
+    has_gate: ClassVar[bool] = False
+    """The framework has an approval gate, which the driver connects to `scene.gate`."""
+    pauses: ClassVar[bool] = False
+    """That gate ends the framework's run, which then goes on from a saved state."""
+    answer_tool: ClassVar[tuple[str, Mapping[str, Any]] | None] = None
+    """The call by which the model has to end a run, if text does not."""
+    unsupported: ClassVar[Mapping[str, str]] = MappingProxyType({})
+    """Scenario -> the framework's reason. The scenario still runs, to show that it fails closed."""
+
+    converse: Callable[..., Awaitable[object]] | None = None
+    converse_sync: Callable[..., object] | None = None
+
+    def framework_object(self) -> object:
+        """An object or class of the framework, by which `attach` should know it."""
+        raise NotImplementedError
+
+    def test_attach_finds_it_by_name_and_by_object(self, tmp_path: Path) -> None:
+        registry = Shop(tmp_path).registry()
+        assert get_integration(self.name).name == self.name
+        by_name, by_object = attach(self.name, registry), attach(self.framework_object(), registry)
+        assert [type(tool).__module__ for tool in by_name] == [
+            type(t).__module__ for t in by_object
+        ]
+        assert len(by_name) == len(registry)
+
+    @pytest.mark.parametrize("scenario", SCENARIOS)
+    def test_scenario(self, scenario: str, tmp_path: Path) -> None:
+        assert set(self.unsupported) <= set(SCENARIOS)
+        reason = self._reason(scenario)
+        with ScriptedServer([]) as server:
+            stage = Stage(self, tmp_path, server.url)
+            stage.server, stage.is_supported = server, not reason
+            SCENARIOS[scenario](stage)
+        assert [request.refusal for request in server.requests if request.refusal] == []
+        if folder := os.environ.get("AA_MATRIX"):
+            record = {"package": self.package, "version": version(self.package), "reason": reason}
+            Path(folder, f"{self.name}.{scenario}.json").write_text(json.dumps(record), "utf-8")
+
+    def _reason(self, scenario: str) -> str:
+        implied = {
+            "forged_approval": "" if self.has_gate else "It has no approval gate.",
+            "resumed_twice": "" if self.pauses else "It saves no approved state to resume.",
+        }
+        return self.unsupported.get(scenario) or implied.get(scenario, "")

@@ -1,0 +1,39 @@
+"""What a framework's driver is asked to do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from agent_adapter import Executor, Registry, ToolContext
+from agent_adapter.approval import ApprovalPort
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scene:
+    """One conversation, for the framework's own agent loop and model client to hold."""
+
+    registry: Registry
+    executor: Executor
+    url: str
+    """The scripted server, for an Anthropic or Gemini client."""
+    ctx: ToolContext | None = None
+    """Already the current context. Pass it as `ctx=` only if the framework's threads lose that."""
+    gate: ApprovalPort | None = None
+    """If set, connect the framework's approval gate to it, and go on after each pause.
+    Let `ApprovalPending` propagate."""
+    misuse: Literal["forge", "repeat"] | None = None
+    """`forge`: approve with the framework's own means alone. `repeat`: once `gate` has approved,
+    resume the framework from that same state twice."""
+    metered: bool = False
+    """Install the bridge that records the model's usage; its error may propagate."""
+    cached: bool = False
+    """Turn on the framework's own cache of tool results, if it has one."""
+    model: str = "gpt-4o-mini"
+    api_key: str = "scripted-key"
+    prompt: str = "Please help."
+
+    @property
+    def openai_url(self) -> str:
+        """The scripted server, for an OpenAI client."""
+        return f"{self.url}/v1"
