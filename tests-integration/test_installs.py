@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 import zipfile
@@ -116,3 +117,13 @@ def test_the_example_runs_from_a_git_url(installer, uv, run, python, clone, tmp_
 def test_the_quickstart_runs_on_a_fresh_clone(clone, run):
     assert "Refunds paid: 1" in run(clone / "scripts/quickstart", installs=True)
     assert run("git", "status", "--porcelain", cwd=clone) == ""
+
+
+def test_a_third_partys_plugin_is_found_and_passes_the_suite(
+    wheels, uv, run, python, clone, tmp_path
+):
+    plugin = shutil.copytree(clone / "examples/plugin", tmp_path / "plugin")
+    uv("pip", "install", "--python", python, wheels["core"], wheels["testing"], plugin)
+    # Without AA_MATRIX: the support matrix is of our own integrations.
+    printed = run("env", "-u", "AA_MATRIX", python, "-m", "pytest", "-q", cwd=plugin)
+    assert re.search(r"\b2\d passed in", printed), printed

@@ -81,7 +81,12 @@ class FrameworkContract:
             SCENARIOS[scenario](stage)
         assert [request.refusal for request in server.requests if request.refusal] == []
         if folder := os.environ.get("AA_MATRIX"):
-            record = {"package": self.package, "version": version(self.package), "reason": reason}
+            record = {
+                "package": self.package,
+                "version": version(self.package),
+                "reason": reason,
+                "scenarios": {name: play.__doc__ for name, play in SCENARIOS.items()},
+            }
             Path(folder, f"{self.name}.{scenario}.json").write_text(json.dumps(record), "utf-8")
 
     def _reason(self, scenario: str) -> str:
