@@ -18,9 +18,10 @@ from workspace import ROOT
 PAGE = ROOT / "docs" / "support-matrix.md"
 INTRODUCTION = """# Support matrix
 
-These are the results of the [conformance suite](frameworks.md#writing-an-integration), run through the framework's own agent
-loop and model client against a scripted server. No hosted model was called. `scripts/test -s matrix` writes this page from
-the results. A framework passes every scenario that its row does not name; each one that it names was run too, and fails closed.
+These are the results of the [conformance suite](frameworks.md#writing-an-integration), run through
+each framework's own agent loop and model client against a scripted server. No hosted model was
+called. `scripts/test -s matrix` writes this page. A framework passes every scenario that its row
+does not name; each one that it names was run too, and fails closed.
 """
 
 

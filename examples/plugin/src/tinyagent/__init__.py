@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from urllib.request import Request, urlopen
 
 
@@ -27,7 +28,7 @@ class Agent:
     def run(self, prompt: str) -> str:
         messages = [{"role": "user", "content": prompt}]
         while True:
-            reply = self.around_model(self.model, lambda: self._send(messages))
+            reply = self.around_model(self.model, partial(self._send, messages))
             messages.append(message := reply["choices"][0]["message"])
             if not message.get("tool_calls"):
                 return message["content"]

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field
 
-from agent_adapter._encoding import to_text
-from agent_adapter._media import File, Image, media_in
 from agent_adapter._record import Record
 from agent_adapter._tools._decode import decode_arguments
 from agent_adapter.errors import ErrorInfo
+
+if TYPE_CHECKING:
+    from agent_adapter._media import File, Image
 
 ToolStatus = Literal["ok", "error", "denied", "pending", "cancelled"]
 
@@ -65,6 +66,11 @@ class ToolResult:
     @property
     def text(self) -> str:
         """What a model sees: the value, or `{"error": {"kind", "message"}}`."""
+        if self.error is None and type(self.value) is str and self.value.isascii():
+            return self.value
+        # Imported on use, like the media types: a process that only wants values starts sooner.
+        from agent_adapter._encoding import to_text
+
         if self.error is None:
             return to_text(self.value)
         return to_text({"error": {"kind": self.error.kind, "message": self.error.message}})
@@ -72,6 +78,8 @@ class ToolResult:
     @property
     def parts(self) -> tuple[Image | File, ...]:
         """The images and files in the value; `text` has a placeholder for each."""
+        from agent_adapter._media import media_in
+
         return media_in(self.value)
 
     @property

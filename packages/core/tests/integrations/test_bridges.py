@@ -48,7 +48,8 @@ async def test_a_token_is_used_once_even_by_another_executor(shop, refund, nativ
     other = ExportedTool(
         refund.spec, executor=aa.Executor(shop.registry, approval=aa.AutoApprove())
     )
-    assert [(await tool.run(ORDER, native)).status for tool in (refund, other)] == ["ok", "denied"]
+    assert (await refund.run(ORDER, native)).ok
+    assert (await other.run(ORDER, aa.ToolContext(call_id=native.call_id))).status == "denied"
     assert len(shop.done) == 1
 
 

@@ -6,9 +6,8 @@ import logging
 from functools import cache
 from itertools import count
 from time import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from agent_adapter._encoding import to_jsonable
 from agent_adapter._logs import log_failure
 from agent_adapter._redaction import redact
 from agent_adapter.errors import GuardrailBlocked
@@ -106,7 +105,7 @@ def report(call: Call, result: ToolResult) -> float | None:
     if error is None:
         kind, value = EventType.TOOL_FINISH, result.value
         is_plain_text = type(value) is str and value.isascii()
-        data["result"] = value if is_plain_text else redact(to_jsonable(value))
+        data["result"] = value if is_plain_text else _shown(value)
     else:
         if isinstance(blocked := result.exception, GuardrailBlocked) and not result.replayed:
             call.emit(EventType.GUARDRAIL_BLOCKED, stage=blocked.stage, reason=blocked.reason)
@@ -114,6 +113,12 @@ def report(call: Call, result: ToolResult) -> float | None:
         now = time()
     emit_to(call.sinks, Event(kind, ctx.run_id, call.id, ctx.parent_call_id, now, data, call.owner))
     return cost
+
+
+def _shown(value: Any) -> Any:
+    from agent_adapter._encoding import to_jsonable
+
+    return redact(to_jsonable(value))
 
 
 @cache
