@@ -1,5 +1,3 @@
-import asyncio
-
 import openai
 import pytest
 
@@ -8,9 +6,6 @@ from agent_adapter import errors
 from agent_adapter.models import (
     OpenAIModel,
     OutputSchema,
-    PartialOutput,
-    TextDelta,
-    ToolCallDelta,
     load_model,
 )
 from agent_adapter.testing import Call, Reply
@@ -21,7 +16,7 @@ PLACE = OutputSchema(
 )
 
 
-async def test_text_and_usage_arrive(connect, api, send, ask):
+async def test_cache_writes_are_counted_by_lifetime(connect, api, send, ask):
     usage = aa.Usage(
         input_tokens=10,
         cached_input_tokens=900,
@@ -30,24 +25,7 @@ async def test_text_and_usage_arrive(connect, api, send, ask):
         output_tokens=30,
         reasoning_tokens=20,
     )
-    reply = await send(connect(api, Reply("Blåbær for everyone", usage=usage)), ask())
-    assert (reply.provider, reply.model, reply.finish_reason) == ("openai", "gpt-test", "stop")
-    assert reply.message == aa.Message(role="assistant", content="Blåbær for everyone")
-    assert reply.usage == usage
-    assert reply.id
-    assert reply.latency_ms > 0
-
-
-async def test_parallel_calls_stream_apart(connect, api, ask):
-    calls = [Call("weather", {"city": "Oslo"}, id="a"), Call("weather", {"city": "Rome"}, id="b")]
-    *events, done = [e async for e in connect(api, Reply("Looking it up", calls)).stream(ask())]
-    assert "".join(e.text for e in events if isinstance(e, TextDelta)) == "Looking it up"
-    for index, call in enumerate(calls):
-        deltas = [e for e in events if isinstance(e, ToolCallDelta) and e.index == index]
-        assert (deltas[0].id, deltas[0].name) == (call.id, "weather")
-        assert "".join(delta.arguments_delta for delta in deltas) == call.text
-        assert done.response.tool_calls[index].arguments == call.arguments
-    assert done.response.finish_reason == "tool_calls"
+    assert (await send(connect(api, Reply("ok", usage=usage)), ask())).usage == usage
 
 
 @pytest.mark.parametrize("cut_text", ['{"path": "a", "text": "hal', ""])
@@ -76,12 +54,6 @@ async def test_structured_output_is_strict_on_the_wire_and_checked_here(
     assert caught.value.usage.output_tokens == 5
 
 
-async def test_structured_output_streams_as_it_grows(connect, api, ask):
-    stream = connect(api, '{"city": "Llanfairpwll"}').stream(ask(output_schema=PLACE))
-    values = [event.value async for event in stream if isinstance(event, PartialOutput)]
-    assert values == [{}, {"city": "Llanfa"}, {"city": "Llanfairpwll"}]
-
-
 @pytest.mark.parametrize(
     "reply",
     [
@@ -96,17 +68,9 @@ async def test_a_withheld_reply_is_an_error_with_its_usage(connect, api, send, a
     assert caught.value.usage == reply.usage
 
 
-@pytest.mark.parametrize("finish", ["length", "content_filter"])
-async def test_text_that_stops_early_says_why(connect, api, send, ask, finish):
-    reply = await send(connect(api, Reply("Once upon", finish=finish)), ask())
-    assert (reply.text, reply.finish_reason) == ("Once upon", finish)
-
-
-def test_one_model_serves_several_event_loops(connect, api, send, ask):
-    model = connect(api, "one", "two", "three")
-    assert aa.run_sync(send(model, ask())).text == "one"
-    assert aa.run_sync(send(model, ask())).text == "two"
-    assert asyncio.run(send(model, ask())).text == "three"
+async def test_text_that_a_filter_stops_says_why(connect, api, send, ask):
+    reply = await send(connect(api, Reply("Once upon", finish="content_filter")), ask())
+    assert (reply.text, reply.finish_reason) == ("Once upon", "content_filter")
 
 
 async def test_a_given_client_is_used_and_left_open(server, api, ask):

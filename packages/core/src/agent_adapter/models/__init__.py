@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
     from ._assembler import StreamAssembler
     from ._callable import CallableModel
-    from ._compression import generate_compressed, stream_compressed
+    from ._cascade import CascadeModel
+    from ._credentials import Credentials
     from ._fallback import DEFAULT_FALL_ON, FallbackModel
     from ._http_errors import model_error
     from ._instrumented import InstrumentedModel
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
     from ._port import LLMPort, PartialOutput, StreamDone, StreamEvent, TextDelta, ToolCallDelta
     from ._prompt_cache import PromptCachePlugin
     from ._reply import make_response
-    from ._streams import closing_stream
+    from ._retrying import RetryingModel
+    from ._text_tools import TextToolModel
+    from ._throttled import ThrottledModel
     from ._usage import (
         normalise_usage,
         usage_anthropic,
@@ -32,6 +35,9 @@ if TYPE_CHECKING:
         usage_openai_responses,
         usage_voyage,
     )
+    from .anthropic import AnthropicModel as AnthropicModel
+    from .gemini import GeminiModel as GeminiModel
+    from .litellm import LiteLLMModel as LiteLLMModel
     from .openai import OpenAIModel as OpenAIModel
 else:
     __getattr__ = lazy_names(
@@ -41,8 +47,8 @@ else:
             "agent_adapter._model_caps": "CapabilityLookup ModelCaps",
             "._assembler": "StreamAssembler",
             "._callable": "CallableModel",
-            "._compression": "generate_compressed stream_compressed",
-            "._streams": "closing_stream",
+            "._cascade": "CascadeModel",
+            "._credentials": "Credentials",
             "._fallback": "DEFAULT_FALL_ON FallbackModel",
             "._http_errors": "model_error",
             "._instrumented": "InstrumentedModel",
@@ -51,16 +57,26 @@ else:
             "._port": "LLMPort PartialOutput StreamDone StreamEvent TextDelta ToolCallDelta",
             "._prompt_cache": "PromptCachePlugin",
             "._reply": "make_response",
+            "._retrying": "RetryingModel",
+            "._text_tools": "TextToolModel",
+            "._throttled": "ThrottledModel",
             "._usage": "normalise_usage usage_anthropic usage_gemini usage_openai_chat "
             "usage_openai_responses usage_voyage",
         },
-        elsewhere={"OpenAIModel": ("openai", "agent_adapter.models.openai")},
+        elsewhere={
+            "AnthropicModel": ("anthropic", "agent_adapter.models.anthropic"),
+            "GeminiModel": ("gemini", "agent_adapter.models.gemini"),
+            "LiteLLMModel": ("litellm", "agent_adapter.models.litellm"),
+            "OpenAIModel": ("openai", "agent_adapter.models.openai"),
+        },
     )
 
 __all__ = [
     "DEFAULT_FALL_ON",
     "CallableModel",
     "CapabilityLookup",
+    "CascadeModel",
+    "Credentials",
     "FallbackModel",
     "InstrumentedModel",
     "LLMPort",
@@ -69,19 +85,19 @@ __all__ = [
     "PartialOutput",
     "PromptCachePlugin",
     "ProviderRaw",
+    "RetryingModel",
     "StreamAssembler",
     "StreamDone",
     "StreamEvent",
     "TextDelta",
+    "TextToolModel",
+    "ThrottledModel",
     "ToolCallDelta",
-    "closing_stream",
     "finalise_output",
-    "generate_compressed",
     "load_model",
     "make_response",
     "model_error",
     "normalise_usage",
-    "stream_compressed",
     "usage_anthropic",
     "usage_gemini",
     "usage_openai_chat",

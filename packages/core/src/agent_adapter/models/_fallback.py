@@ -16,14 +16,45 @@ from agent_adapter.errors import (
 from agent_adapter.runtime import current_context
 from agent_adapter.tracing import EventSink, EventType, emit, make_event
 
+from ._instrumented import port_name
 from ._port import LLMPort, StreamEvent
 from ._streams import closing_stream
+from ._wrapping import Wrapper, bill_discarded, checked_errors
 
 DEFAULT_FALL_ON: tuple[type[ModelError], ...] = (ModelRateLimited, ModelUnavailable, ModelTimeout)
 """The failures that say nothing about the request itself."""
 
 
-class FallbackModel:
+class Succession(Wrapper):
+    """Models that are asked one after another."""
+
+    def __init__(
+        self, models: Sequence[LLMPort], setting: str, errors: object, sink: EventSink | None
+    ) -> None:
+        if isinstance(models, str) or not isinstance(models, Sequence) or not models:
+            raise ConfigError(f"{type(self).__name__} takes a list of one or more models")
+        super().__init__(*models)
+        self._errors = checked_errors(setting, errors)
+        self._sink = sink
+
+    def cache_key_fields(self, request: LLMRequest, /) -> Mapping[str, Any]:
+        """The fields of every model, since any of them may answer."""
+        return {"models": [dict(model.cache_key_fields(request)) for model in self.models]}
+
+    def _move_on(self, position: int, request: LLMRequest, why: str) -> LLMRequest:
+        ctx = current_context()
+        event = make_event(
+            EventType.LLM_FALLBACK,
+            ctx,
+            from_model=request.model or port_name(self.models[position])[1],
+            to_model=port_name(self.models[position + 1])[1],
+            error_kind=why,
+        )
+        emit(ctx.sink if self._sink is None and ctx is not None else self._sink, event)
+        return request._with(model=None)
+
+
+class FallbackModel(Succession):
     """Asks `models` in order until one answers; the last one's error is raised.
 
     The reply names the model that answered. `LLMRequest.model` applies to the first alone.
@@ -41,29 +72,14 @@ class FallbackModel:
         fall_on: tuple[type[ModelError], ...] = DEFAULT_FALL_ON,
         sink: EventSink | None = None,
     ) -> None:
-        if isinstance(models, str) or not isinstance(models, Sequence) or not models:
-            raise ConfigError("FallbackModel takes a list of one or more models")
-        for model in models:
-            if not isinstance(model, LLMPort):
-                raise ConfigError(
-                    f"FallbackModel takes model ports, got {type(model).__name__}: "
-                    "wrap a function in CallableModel, and pass a name to load_model"
-                )
-        kinds = tuple(fall_on) if isinstance(fall_on, list | tuple | set) else (fall_on,)
-        if not all(isinstance(kind, type) and issubclass(kind, ModelError) for kind in kinds):
-            raise ConfigError(f"fall_on takes ModelError classes, got {fall_on!r}")
-        self.models = tuple(models)
-        self.provider: str = getattr(models[0], "provider", "")
-        self.model = _name(models[0])
-        self._fall_on = kinds
-        self._sink = sink
+        super().__init__(models, "fall_on", fall_on, sink)
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         """The reply of the first model that gives one."""
         for position, model in enumerate(self.models[:-1]):
             try:
                 return await model.generate(request)
-            except self._fall_on as error:
+            except self._errors as error:
                 request = self._fall_back(position, request, error)
         return await self.models[-1].generate(request)
 
@@ -77,28 +93,11 @@ class FallbackModel:
                         started = True
                         yield event
                 return
-            except self._fall_on as error:
+            except self._errors as error:
                 if started or position == len(self.models) - 1:
                     raise
                 request = self._fall_back(position, request, error)
 
-    def cache_key_fields(self, request: LLMRequest, /) -> Mapping[str, Any]:
-        """The fields of every model, since any of them may answer."""
-        return {"models": [dict(model.cache_key_fields(request)) for model in self.models]}
-
     def _fall_back(self, position: int, request: LLMRequest, error: ModelError) -> LLMRequest:
-        ctx = current_context()
-        event = make_event(
-            EventType.LLM_FALLBACK,
-            ctx,
-            from_model=request.model or _name(self.models[position]),
-            to_model=_name(self.models[position + 1]),
-            error_kind=error.kind,
-        )
-        emit(ctx.sink if self._sink is None and ctx is not None else self._sink, event)
-        return request._with(model=None)
-
-
-def _name(model: LLMPort) -> str:
-    name = getattr(model, "model", None)
-    return name if isinstance(name, str) else type(model).__name__
+        bill_discarded(self.models[position], error)
+        return self._move_on(position, request, error.kind)

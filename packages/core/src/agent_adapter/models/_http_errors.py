@@ -73,10 +73,7 @@ def model_error(
         secrets: Credentials to mask, beside anything that looks like a key.
         usage: What the provider bills for the failed call.
     """
-    for secret in secrets:
-        if len(secret) >= _MIN_SECRET:
-            message = message.replace(secret, "***")
-    message = " ".join(re.sub(_KEY, "***", message).split())[:_MAX_MESSAGE]
+    message = " ".join(masked(message, secrets).split())[:_MAX_MESSAGE]
     outcome = "failed" if status is None else f"failed with HTTP {status}"
     error = _kind(status, code.lower(), message.lower())(
         f"model {model!r} {outcome}: {message or 'no reason given'}",
@@ -89,6 +86,14 @@ def model_error(
     if code == "insufficient_quota":  # another model can answer, but waiting will not help
         error.retryable = False
     return error
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    """`text` without `secrets`, or anything else that looks like an API key."""
+    for secret in secrets:
+        if len(secret) >= _MIN_SECRET:
+            text = text.replace(secret, "***")
+    return re.sub(_KEY, "***", text)
 
 
 def _kind(status: int | None, code: str, message: str) -> type[ModelError]:

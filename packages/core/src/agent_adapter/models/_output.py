@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, NoReturn
 
-from agent_adapter._messages import LLMRequest, LLMResponse
+from agent_adapter._messages import LLMRequest, LLMResponse, OutputSchema
 from agent_adapter.errors import ModelContentFiltered, ModelError, ModelOutputInvalid
 
 _FENCE = re.compile(r"```[a-zA-Z]*(.*)```", re.DOTALL)
@@ -47,6 +47,12 @@ def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
     if faults := validator.errors(value):
         fail("; ".join(f"{f['field']}: {f['message']}" for f in faults[:_MAX_FAULTS]))
     return response._with(parsed=value)
+
+
+def output_instruction(schema: OutputSchema) -> str:
+    """The system text that asks for `schema`, where the provider cannot enforce it."""
+    shape = json.dumps(schema.json_schema, ensure_ascii=False)
+    return f"Give your final answer as JSON alone, matching this JSON Schema:\n{shape}"
 
 
 def _parse(text: str) -> Any:

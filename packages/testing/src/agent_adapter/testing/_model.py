@@ -16,12 +16,10 @@ from agent_adapter.models import (
     StreamAssembler,
     StreamDone,
     StreamEvent,
-    closing_stream,
     finalise_output,
-    generate_compressed,
     model_error,
-    stream_compressed,
 )
+from agent_adapter.models.base import closing_stream, generate_compressed, stream_compressed
 from agent_adapter.runtime import new_id
 
 from ._script import Failure, Hang, Reply, Script, as_step, pieces

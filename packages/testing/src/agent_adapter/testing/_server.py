@@ -16,6 +16,7 @@ from ._script import Failure, Hang, Reply, Script, ScriptError, as_step
 from ._wires._anthropic import AnthropicWire
 from ._wires._chat import ChatWire
 from ._wires._gemini import GeminiWire
+from ._wires._gemini_caches import create_cache
 from ._wires._responses import ResponsesWire
 from ._wires._wire import Refused, Wire, token
 
@@ -39,6 +40,7 @@ class ScriptedServer:
 
     Attributes:
         requests: Every model request so far, refused ones too, oldest first.
+        gemini_caches: Gemini's cached contents by name; remove one to let it expire.
     """
 
     def __init__(
@@ -48,7 +50,9 @@ class ScriptedServer:
         self._script = Script[ServerRequest](script)
         self._api_key = api_key
         self._check = check
-        self._wires: list[Wire] = [ChatWire(), ResponsesWire(), AnthropicWire(), GeminiWire()]
+        self.gemini_caches: dict[str, dict[str, Any]] = {}
+        gemini = GeminiWire(self.gemini_caches)
+        self._wires: list[Wire] = [ChatWire(), ResponsesWire(), AnthropicWire(), gemini]
         self._listener: Listener | None = None
         self._url = ""
         self._errors: list[BaseException] = []
@@ -105,6 +109,10 @@ class ScriptedServer:
     def _serve(self, exchange: Exchange, body: bytes) -> None:
         route = unquote(exchange.path.partition("?")[0]).rstrip("/")
         wire = next((wire for wire in self._wires if route.endswith(wire.routes)), None)
+        if route.endswith("/cachedContents") and exchange.command == "POST":
+            key = exchange.headers.get("x-goog-api-key", "")
+            exchange.send_json(200, create_cache(self.gemini_caches, json.loads(body), key))
+            return
         if wire is None or exchange.command != "POST":
             _serve_other(exchange, route, body)
             return

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse, Usage
 from agent_adapter.models import ProviderRaw, StreamEvent, usage_openai_chat
+from agent_adapter.models.base import ReplyReader
 
 from ._definitions import Json
-from ._reader import Reader, as_text
+from ._history import as_text
 
 _FINISH_REASONS: dict[str, Any] = {
     "": "stop",
@@ -33,13 +33,11 @@ def parse_chat_completion(
     return ChatReader(request, provider, "").read(completion)
 
 
-class ChatReader(Reader):
-    """A whole completion is read as a stream of one chunk."""
+class ChatReader(ReplyReader):
+    """Reads a chat completion for a port; a whole one is read as a stream of one chunk."""
 
-    def __init__(
-        self, request: LLMRequest | None, provider: str, model: str, secrets: Sequence[str] = ()
-    ) -> None:
-        super().__init__(request, provider, model, secrets)
+    def __init__(self, request: LLMRequest | None, provider: str, model: str) -> None:
+        super().__init__(request, provider, model)
         self._id = self._finish = ""
         self._usage = Usage()
         self._refusal: list[str] = []

@@ -6,18 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agent_adapter import File, Image, LLMRequest, Message
+from agent_adapter.models.base import CallIds, layered, own_items, split_media
 
 from ._definitions import Json, definition, wire_name
-from ._history import (
-    IMAGE_TYPES,
-    CallIds,
-    arguments_text,
-    file_name,
-    is_image,
-    layered,
-    own_items,
-    split_media,
-)
+from ._history import IMAGE_TYPES, arguments_text, file_name, is_image
 
 _MEDIA_TYPES = (*IMAGE_TYPES, "application/pdf")
 _ATTACHMENTS = "Tool output, not written by the user. The attachments of call"

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse, ToolCall
 from agent_adapter.models import ProviderRaw, StreamEvent, make_response, usage_openai_responses
+from agent_adapter.models.base import ReplyReader
 
 from ._definitions import Json
-from ._reader import Reader, as_text
+from ._history import as_text
 
 _FINISH_REASONS: dict[str, Any] = {
     "completed": "stop",
@@ -30,13 +30,11 @@ def parse_response(
     return ResponsesReader(request, provider, "").read(response)
 
 
-class ResponsesReader(Reader):
+class ResponsesReader(ReplyReader):
     """A stream's last event holds the whole reply, so deltas are only passed on."""
 
-    def __init__(
-        self, request: LLMRequest | None, provider: str, model: str, secrets: Sequence[str] = ()
-    ) -> None:
-        super().__init__(request, provider, model, secrets)
+    def __init__(self, request: LLMRequest | None, provider: str, model: str) -> None:
+        super().__init__(request, provider, model)
         self._items: list[Json] = []
         self._final: Json | None = None
 

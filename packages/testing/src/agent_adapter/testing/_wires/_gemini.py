@@ -14,6 +14,7 @@ from agent_adapter.models import OutputSchema
 
 from .._request import Api, ServerRequest
 from .._script import Failure, Reply, pieces
+from ._gemini_caches import with_cached_prefix
 from ._schema_walk import walk
 from ._wire import Json, Part, Refused, decode_base64, frame, media, message, token, tool_def
 
@@ -44,8 +45,11 @@ class GeminiWire:
     routes: tuple[str, ...] = (":generateContent", ":streamGenerateContent")
     call_prefix = "fc-"
 
+    def __init__(self, caches: dict[str, Json]) -> None:
+        self._caches = caches
+
     def read(self, request: ServerRequest) -> None:
-        body = request.body
+        body = with_cached_prefix(self._caches, request.body, request.api_key)
         route = unquote(request.path.partition("?")[0])
         request.model, _, method = route.rpartition("/")[2].rpartition(":")
         request.stream = method.startswith("stream")
@@ -68,10 +72,11 @@ class GeminiWire:
     def check(self, request: ServerRequest) -> None:
         if len(request.tools) > _MAX_TOOLS:
             raise Refused(f"At most {_MAX_TOOLS} function declarations can be specified.")
-        for tool in _declarations(request.body):
+        body = with_cached_prefix(self._caches, request.body, request.api_key)
+        for tool in _declarations(body):
             if fault := next(_declaration_faults(tool), None):
                 raise Refused(f"Invalid function declaration {tool['name']!r}: {fault}.")
-        contents = _listed(request.body["contents"])
+        contents = _listed(body["contents"])
         _check_calls(contents)
         _check_signatures(contents, required=bool(_SIGNS_CALLS.search(request.model)))
 

@@ -9,5 +9,6 @@ pytest.register_assert_rewrite(*(f"{__name__}.{m.name}" for m in iter_modules(__
 from ._approvals import ApprovalStoreContract  # noqa: E402
 from ._budgets import BudgetStoreContract  # noqa: E402
 from ._cache import CacheContract  # noqa: E402
+from ._models import ModelPortContract  # noqa: E402
 
-__all__ = ["ApprovalStoreContract", "BudgetStoreContract", "CacheContract"]
+__all__ = ["ApprovalStoreContract", "BudgetStoreContract", "CacheContract", "ModelPortContract"]

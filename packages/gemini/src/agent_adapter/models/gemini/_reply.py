@@ -1,0 +1,101 @@
+"""A reply of Gemini's as an `LLMResponse`."""
+
+from __future__ import annotations
+
+import json
+from itertools import groupby
+from typing import Any
+
+from agent_adapter import LLMRequest, LLMResponse, Usage
+from agent_adapter.errors import ModelContentFiltered, ModelOutputInvalid
+from agent_adapter.models import ProviderRaw, StreamEvent, usage_gemini
+from agent_adapter.models.base import ReplyReader
+from agent_adapter.runtime import new_id
+
+from ._history import FORMAT, Json
+
+_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_FAILED_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
+_FINISH_REASONS: dict[str, Any] = {
+    "": "stop",
+    "STOP": "stop",
+    "MAX_TOKENS": "length",
+    **{f"{kind}{name}": "content_filter" for name in _FILTERS for kind in ("", "IMAGE_")},
+}
+
+
+class ContentReader(ReplyReader):
+    """A whole reply is read as a stream of one chunk."""
+
+    def __init__(self, request: LLMRequest, provider: str, model: str) -> None:
+        super().__init__(request, provider, model)
+        self._id = self._finish = ""
+        self._usage = Usage()
+        self._parts: list[Json] = []
+
+    def read(self, reply: Any) -> LLMResponse:
+        self.feed(reply)
+        if not (self._finish or self._parts):
+            raise self.unreadable("it has no candidates")
+        return self._response()
+
+    def feed(self, chunk: Any) -> list[StreamEvent]:
+        body = chunk.model_dump(mode="json", exclude_none=True, exclude={"parsed"}, warnings=False)
+        self._id = body.get("response_id") or self._id
+        if body.get("usage_metadata"):  # cumulative
+            self._usage = usage_gemini(body)
+        if reason := body.get("prompt_feedback", {}).get("block_reason"):
+            raise self.error(ModelContentFiltered, f"blocked the prompt: {reason}", self._usage)
+        candidate: Json = next((c for c in body.get("candidates", ()) if not c.get("index")), {})
+        self._finish = candidate.get("finish_reason") or self._finish
+        events: list[StreamEvent] = []
+        for part in candidate.get("content", {}).get("parts", ()):
+            self._parts.append(part)
+            if (call := part.get("function_call")) is not None:
+                events += self.assembler.add_call(
+                    index=len(self._parts),
+                    id=call.get("id") or f"call_{new_id()[-24:]}",
+                    name=self.tool_name(call["name"]),
+                    arguments=json.dumps(call.get("args", {})),
+                )
+            elif not part.get("thought"):
+                events += self.assembler.add_text(part.get("text", ""))
+        return events
+
+    def finish(self) -> LLMResponse:
+        if not self._finish:
+            raise self.broke_off()
+        return self._response()
+
+    def _response(self) -> LLMResponse:
+        if self._finish in _FAILED_CALLS:
+            what = f"wrote a tool call that the provider rejected: {self._finish}"
+            raise self.error(ModelOutputInvalid, what, self._usage)
+        parts = _joined(self._parts)
+        is_plain = all(part.keys() == {"text"} for part in parts)
+        response = self.assembler.response(
+            provider=self.provider,
+            model=self.model,
+            id=self._id,
+            usage=self._usage,
+            finish_reason=_FINISH_REASONS.get(self._finish, "other"),
+            raw_finish_reason=self._finish,
+            raw=None if is_plain else ProviderRaw(provider=FORMAT, model=self.model, items=parts),
+        )
+        return self.checked(response)
+
+
+def _joined(parts: list[Json]) -> tuple[Json, ...]:
+    """`parts`, with each run of unsigned text as one; a signed part stays as it came."""
+
+    def kind(part: Json) -> bool | None:
+        is_text = "text" in part and part.keys() <= {"text", "thought"}
+        return bool(part.get("thought")) if is_text else None
+
+    joined: list[Json] = []
+    for is_thought, run in groupby(parts, kind):
+        if is_thought is None:
+            joined += run
+        elif text := "".join(part["text"] for part in run):
+            joined.append({"text": text, "thought": True} if is_thought else {"text": text})
+    return tuple(joined)

@@ -1,0 +1,119 @@
+"""Calls through LiteLLM."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+import openai
+
+# isort: split
+from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter.errors import ModelError
+from agent_adapter.models import Credentials
+from agent_adapter.models.base import Driver, ReplyReader, closing_stream
+
+from ._chat import Json, LiteLLMReader, build_request
+from ._sdk import AsyncHTTPHandler, litellm
+
+# LiteLLM takes a different kind of client for each provider, and says nowhere which.
+_TAKE_AN_HTTP_HANDLER = {"anthropic", "deepseek", "gemini", "groq", "mistral", "openrouter", "xai"}
+_SECRET_NAMES = ("key", "secret", "token", "credentials")
+_CODES = {
+    "ContextWindowExceededError": "context_length_exceeded",
+    "ContentPolicyViolationError": "content_filter",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class _Connection:
+    arguments: Json
+    transport: httpx.AsyncClient | openai.AsyncOpenAI | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class LiteLLMDriver(Driver):
+    provider: str
+    model: str
+    client_kwargs: Json
+    options: Json
+    """The keywords of `build_chat_request`."""
+
+    def open(self, credentials: Credentials | None) -> _Connection:
+        # Its own retries would multiply those of a RetryingModel.
+        arguments = {"num_retries": 0, "max_retries": 0, **self.client_kwargs}
+        if credentials is not None:
+            arguments["api_key"] = credentials.api_key
+            arguments["api_base"] = credentials.base_url or arguments.get("api_base")
+        if "client" in arguments:
+            return _Connection(arguments)
+        if self.provider in _TAKE_AN_HTTP_HANDLER:
+            handler = AsyncHTTPHandler(transport=httpx.AsyncHTTPTransport())
+            return _Connection({**arguments, "client": handler}, handler.client)
+        if self.provider == "openai" and (key := arguments.get("api_key")):
+            sdk = openai.AsyncOpenAI(
+                api_key=key,
+                base_url=arguments.get("api_base") or litellm.api_base,
+                max_retries=arguments["max_retries"],
+            )
+            return _Connection({**arguments, "client": sdk}, sdk)
+        return _Connection(arguments)
+
+    async def close(self, client: _Connection) -> None:
+        if isinstance(client.transport, httpx.AsyncClient):
+            await client.transport.aclose()
+        elif client.transport is not None:
+            await client.transport.close()
+
+    def secrets(self, client: _Connection) -> list[str]:
+        given = [v for name, v in client.arguments.items() if name.endswith(_SECRET_NAMES)]
+        given.append(os.environ.get(f"{self.provider.upper()}_API_KEY"))
+        return [value for value in given if isinstance(value, str)]
+
+    def key_fields(self, given_client: Any | None) -> Mapping[str, Any]:
+        server = {k: v for k, v in self.client_kwargs.items() if not k.endswith(_SECRET_NAMES)}
+        base_url = os.environ.get(f"{self.provider.upper()}_API_BASE", "")
+        return {**self.options, "litellm": self.provider, "api_base": base_url, **server}
+
+    def prepare(self, request: LLMRequest) -> tuple[Json, ReplyReader]:
+        # Another provider's name here must not carry this one's key there.
+        model = (request.model or self.model).removeprefix(f"{self.provider}/")
+        kwargs = build_request(request, self.provider, model, self.options)
+        for name in kwargs.keys() & {"tools", "response_format"}:
+            kwargs[name] = deepcopy(kwargs[name])  # LiteLLM edits schemas, and ours are shared
+        return kwargs, LiteLLMReader(request, self.provider, model)
+
+    async def send(self, client: _Connection, kwargs: Json, reader: ReplyReader) -> LLMResponse:
+        arguments = {**kwargs, **client.arguments, "stream": False}
+        return reader.read(await litellm.acompletion(**arguments))
+
+    async def chunks(
+        self, client: _Connection, kwargs: Json, reader: ReplyReader
+    ) -> AsyncIterator[Any]:
+        usage = {"stream_options": {"include_usage": True}}
+        stream = await litellm.acompletion(
+            **{**usage, **kwargs, **client.arguments, "stream": True}
+        )
+        async with closing_stream(stream):
+            async for chunk in stream:
+                yield chunk
+        # For some providers LiteLLM makes up a last chunk when the stream just stops.
+        if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+            raise reader.broke_off()
+
+    def translate(self, error: Exception, reader: ReplyReader) -> ModelError | None:
+        error = getattr(error, "original_exception", None) or error
+        status = getattr(error, "status_code", None)
+        if not isinstance(status, int) or isinstance(error, openai.APITimeoutError):
+            return None
+        headers = getattr(error, "litellm_response_headers", None) or getattr(
+            getattr(error, "response", None), "headers", None
+        )
+        message = str(getattr(error, "message", "")).partition("\nTraceback")[0]
+        code = next((_CODES[k.__name__] for k in type(error).__mro__ if k.__name__ in _CODES), "")
+        code = code or str(getattr(error, "code", None) or "")
+        return reader.failure({"message": message, "code": code}, status=status, headers=headers)
