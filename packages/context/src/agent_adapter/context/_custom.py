@@ -16,7 +16,7 @@ StepFunction = Callable[[list[Message]], Sequence[Message] | Awaitable[Sequence[
 class MyOwnStep(BaseCompressionStep):
     """A step from `function(messages)`, which is async or else runs in a thread.
 
-    The function gets copies, and what it returns is held to the invariants.
+    The function cannot change the caller's messages, and what it returns is held to the invariants.
     """
 
     name = "my_own_step"

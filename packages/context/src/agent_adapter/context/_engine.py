@@ -79,7 +79,7 @@ async def run_steps(
     current = _distinct(messages)
     protection = Protection(current)
     protection._add(pinned=pinned, joined=joined)
-    goal = tokens if skipped else target
+    goal = limits.start_when_tokens_over if skipped == "under_threshold" else target
     ctx = ctx or current_context()
     context = StepContext(max(0, goal - other_tokens), meter, protection, ctx, cache=policy.cache)
     used: list[str] = []
@@ -136,7 +136,8 @@ async def _apply(
     if not type(step).__module__.startswith(f"{__package__}._steps."):
         # A frozen message still holds dicts, which a user's code could change in place.
         given = [
-            protection._follow(m, m.model_copy(deep=bool(m.tool_calls or m.raw))) for m in messages
+            protection._follow(m, m.model_copy(deep=True)) if m.tool_calls or m.raw else m
+            for m in messages
         ]
     if context.ctx is None:
         result = await step.apply(given, context)

@@ -82,4 +82,7 @@ def _allowed(old: Message, new: Message, protection: Protection, shorten_system:
         return old
     if not (new.content.strip() or parts or old.tool_calls):  # providers refuse an empty message
         return old
-    return protection._follow(old, old.model_copy(update={"content": new.content, "parts": parts}))
+    fields = vars(old) | {"content": new.content, "parts": parts}
+    if not all(vars(new).get(name) is value for name, value in fields.items()):
+        new = old.model_copy(update=fields)
+    return protection._follow(old, new)

@@ -29,13 +29,20 @@ def match(
     before: Sequence[Message], after: Sequence[Message], protection: Protection
 ) -> list[int | None]:
     """For each message of `after`, its position in `before`; None for a new one."""
-    places: dict[int, list[int]] = defaultdict(list)
+    # Chained by number, since one object may be in `before` twice and a list for each is slow.
+    first: dict[int, int] = {}
+    again: dict[int, int] = {}
     for index in reversed(range(len(before))):
-        places[protection._key(before[index])].append(index)
+        key = protection._key(before[index])
+        if key in first:
+            again[index] = first[key]
+        first[key] = index
     found: list[int | None] = []
     for message in after:
-        same = places.get(protection._keys.get(id(message), -1))
-        found.append(None if same is None else same.pop() if len(same) > 1 else same[0])
+        key = protection._keys.get(id(message), -1)
+        found.append(place := first.get(key))
+        if place is not None and place in again:
+            first[key] = again[place]
     if None in found:
         _match_by_place(before, after, found)
         for sign in _SIGNS:
@@ -67,9 +74,10 @@ def _match_by_sign(
     if None not in found:
         return
     taken = set(found)
+    wanted = {sign(m) for m, place in zip(after, found, strict=True) if place is None} - {None}
     free: dict[Hashable, deque[int]] = defaultdict(deque)
     for place, message in enumerate(before):
-        if place not in taken and sign(message) is not None:
+        if place not in taken and sign(message) in wanted:
             free[_shape(message), sign(message)].append(place)
     # From the end, because steps drop the oldest.
     for index in reversed(range(len(after))):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter import LLMRequest, LLMResponse, Message
 from agent_adapter.errors import ConfigError, ModelContextOverflow
 from agent_adapter.models import CapabilityLookup, LLMPort, StreamDone, StreamEvent
+from agent_adapter.models.base import closing_stream
 
 from . import _checks
 from ._caps import known_caps, port_name
@@ -52,26 +52,17 @@ class CompressedCall:
         may_retry = True
         while True:
             try:
-                async with aclosing(self._events()) as events:
+                async with closing_stream(self._model.stream(self._request)) as events:
                     async for event in events:
                         may_retry = False
+                        if isinstance(event, StreamDone):
+                            event = StreamDone(response=self._for_history(event.response))
                         yield event
                 return
             except ModelContextOverflow:
                 if not (may_retry and await self._compress_further()):
                     raise
                 may_retry = False
-
-    async def _events(self) -> AsyncGenerator[StreamEvent]:
-        events = self._model.stream(self._request)
-        try:
-            async for event in events:
-                if isinstance(event, StreamDone):
-                    event = StreamDone(response=self._for_history(event.response))
-                yield event
-        finally:
-            if (close := getattr(events, "aclose", None)) is not None:
-                await close()
 
     async def _compress_further(self) -> bool:
         further = self._policy.if_still_too_long

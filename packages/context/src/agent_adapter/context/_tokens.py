@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from numbers import Integral
@@ -28,7 +29,8 @@ def _estimate(message: Message) -> int:
     chars = len(message.content)
     for call in message.tool_calls:
         chars += len(call.name) + len(json_text(call.arguments))
-    return _PER_MESSAGE - (-chars // CHARS_PER_TOKEN) + sum(map(_of_part, message.parts))
+    media = sum(map(_of_part, message.parts)) if message.parts else 0
+    return _PER_MESSAGE + math.ceil(chars / CHARS_PER_TOKEN) + media
 
 
 def _of_part(part: Image | File) -> int:

@@ -28,6 +28,7 @@ class Protection:
     def __init__(self, messages: Sequence[Message]) -> None:
         # A message and its edits share a key: the place of the first of them in `_seen`.
         self._seen = list(messages)
+        self._given = tuple(messages)
         self._keys = {id(message): key for key, message in enumerate(self._seen)}
         self._fixed = {self._key(m) for m in messages if m.pinned or carries_approval_state(m)}
         self._system = {self._key(m) for m in messages if m.role == "system"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from itertools import accumulate
 from typing import Literal
 
@@ -12,7 +13,7 @@ from agent_adapter.models import LLMPort
 from .. import _checks
 from .._step import BaseCompressionStep, Excess, StepContext, joined
 from .._text import hashed, text_of
-from .._units import SUMMARY_HEADING, Unit, is_from_user, split_units
+from .._units import SUMMARY_HEADING, Protection, Unit, is_from_user, split_units
 from ._shortening import may_shorten
 from ._summariser import Summariser
 
@@ -73,20 +74,21 @@ class Summarize(BaseCompressionStep):
 
     async def apply(self, messages: list[Message], context: StepContext, /) -> list[Message]:
         units = split_units(messages, context.protection)
+        if not units:
+            return messages
         recent = len(messages) - self.keep_recent_messages
         old = [unit for unit in units[:-1] if unit.stop <= recent]
-        # Keyed by the messages as they came: earlier steps cut more as a conversation grows.
-        said = (_transcript(list(map(context.protection._original, u.messages))) for u in old)
-        keys = list(accumulate(said, hashed, initial=self._summariser.scope(context)))[1:]
-        covered, summary = await self._summariser.find(keys, context)
+        # Keyed by the conversation as it came: earlier steps do more to it as it grows.
+        protection = context.protection
+        ends = list(accumulate((_end(unit, protection) for unit in units), max))
+        said = (_transcript([m]) for m in protection._given[: ends[len(old)] - 1])
+        keys = list(accumulate(said, hashed, initial=self._summariser.scope(context)))
+        end, summary = await self._summariser.find(keys[1:], context)
+        covered = bisect_right(ends, end, hi=len(old)) if end else 0
         turns = [n for n, unit in enumerate(units) if any(map(is_from_user, unit.messages))]
-
-        def is_too_long(result: list[Message]) -> bool:
-            return context.meter.count(result) > context.target_tokens
-
         periods = turns[self.every_turns :: self.every_turns] if self.every_turns else []
         stop = max((n for n in periods if n <= len(old)), default=0)
-        if is_too_long(_with_summary(units, covered, summary)):
+        if context.meter.count(_with_summary(units, covered, summary)) > context.target_tokens:
             stop = len(old)
         if all(unit.protected for unit in units[covered:stop]):
             stop = covered
@@ -103,10 +105,17 @@ class Summarize(BaseCompressionStep):
                 texts.append(text)
                 covered += 1
             text = "\n".join(filter(None, texts))
-            summary = await self._summariser.write(keys[covered - 1], summary, text, context)
+            key = keys[min(ends[covered - 1], len(keys) - 1)]
+            summary = await self._summariser.write(key, summary, text, context)
         result = _with_summary(units, covered, summary)
         is_longer = context.meter.count(result) >= context.meter.count(messages)
         return messages if is_longer and not self.periodic else result
+
+
+def _end(unit: Unit, protection: Protection) -> int:
+    """Where `unit` ends in the conversation as it came; 0 if a step added it."""
+    end = protection._key(unit.messages[-1]) + 1
+    return end if end <= len(protection._given) else 0
 
 
 def _transcript(messages: list[Message]) -> str:
