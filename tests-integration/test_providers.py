@@ -9,6 +9,10 @@ from agent_adapter.testing import Call, Reply, ScriptedServer
 for name in ("openai", "anthropic", "gemini", "litellm"):
     pytest.importorskip(f"agent_adapter.models.{name}")
 
+# LiteLLM itself ignores these warnings about its own code, but pytest resets the filters.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*`ReadOnly` qualifier", "ignore:Accessing the .* attribute on the instance"
+)
 PORTS = {
     "chat": lambda server: models.OpenAIModel("gpt-5.4", api="chat"),
     "responses": lambda server: models.OpenAIModel("gpt-5.4"),

@@ -11,6 +11,10 @@ from agent_adapter.models import LiteLLMModel, load_model
 from agent_adapter.testing import Call, Failure, Reply, ScriptedServer
 from agent_adapter.testing.contracts import ModelPortContract
 
+# LiteLLM itself ignores these warnings about its own code, but pytest resets the filters.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*`ReadOnly` qualifier", "ignore:Accessing the .* attribute on the instance"
+)
 HI = aa.Message(role="user", content="hi")
 TOOL = aa.ToolDef(name="now", description="The time.", parameters={"type": "object"})
 

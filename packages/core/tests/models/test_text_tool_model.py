@@ -80,6 +80,12 @@ async def test_a_call_that_stays_broken_or_is_cut_off_is_an_error(offer, send, s
     assert caught.value.usage == Reply().usage
 
 
+async def test_a_forced_call_is_asked_for_last(offer):
+    inner = ScriptedModel([TAGGED])
+    await TextToolModel(inner).generate(offer(tool_choice="weather"))
+    assert '"name": "weather"' in inner.requests[0].messages[-1].content
+
+
 async def test_plain_text_streams_as_it_is_written(offer):
     stream = TextToolModel(ScriptedModel(["A long answer in several pieces"])).stream(offer())
     assert len([event async for event in stream if event.type == "text"]) == 4

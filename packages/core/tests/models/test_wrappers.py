@@ -81,7 +81,7 @@ async def test_each_billed_attempt_reaches_the_ledger_once(
 ):
     ledger = aa.Ledger()
     executor = aa.Executor(aa.Registry(), ledger=ledger)
-    inner = cheap(Reply("no JSON", usage=aa.Usage(output_tokens=100)), '{"city": "Oslo"}')
+    inner = cheap(Reply("", usage=aa.Usage(output_tokens=100)), '{"city": "Oslo"}')
     model = executor.model(wrap(executor.model(inner) if inner_is_instrumented else inner))
     assert (await send(model, ask_for_place)).parsed == {"city": "Oslo"}
     assert sum(entry.output_tokens for entry in ledger.entries()) == 105

@@ -73,17 +73,17 @@ class CascadeModel(Succession):
             try:
                 reply = finalise_output(request, await model.generate(request))
             except self._errors as error:
-                bill_discarded(model, error)
+                bill_discarded(error)
                 request = self._move_on(position, request, error.kind)
                 continue
             try:
                 fault = await self._fault(request, reply)
             except BaseException:
-                bill_discarded(model, reply)
+                bill_discarded(reply)
                 raise
             if not fault:
                 return request, reply
-            bill_discarded(model, reply)
+            bill_discarded(reply)
             request = self._move_on(position, request, fault)
         return request, None
 

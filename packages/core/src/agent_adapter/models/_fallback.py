@@ -99,5 +99,5 @@ class FallbackModel(Succession):
                 request = self._fall_back(position, request, error)
 
     def _fall_back(self, position: int, request: LLMRequest, error: ModelError) -> LLMRequest:
-        bill_discarded(self.models[position], error)
+        bill_discarded(error)
         return self._move_on(position, request, error.kind)

@@ -88,6 +88,6 @@ class RetryingModel(Wrapper):
         may_pass = error.retryable or isinstance(error, self._retry_on)
         if not may_pass or attempt >= self._attempts or asked_for > self._max_delay:
             raise error
-        bill_discarded(self.models[0], error)
+        bill_discarded(error)
         backoff = min(self._base_delay * 2 ** min(attempt - 1, _MAX_DOUBLINGS), self._max_delay)
         await self._sleep(max(asked_for, backoff * (1 - self._rng() / 2)))

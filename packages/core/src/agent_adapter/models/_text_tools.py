@@ -16,8 +16,8 @@ from ._port import LLMPort, StreamDone, StreamEvent, TextDelta
 from ._reply import response_events
 from ._streams import closing_stream
 from ._text_calls import OPEN, UnreadableCall, read_calls, settled_length
-from ._text_prompt import CALL_FORMAT, as_text_request
-from ._wrapping import Wrapper, bill_discarded
+from ._text_prompt import as_text_request, call_forms
+from ._wrapping import Wrapper, bill_discarded, is_billed, rewritten
 
 
 class TextToolModel(Wrapper):
@@ -68,7 +68,8 @@ class TextToolModel(Wrapper):
         reply, said = await self._repaired(request, asked, first), "".join(shown)
         if not reply.text.startswith(said):  # a repair cannot take back what has been shown
             text = f"{said}\n{reply.text}".rstrip()
-            reply = reply._with(text=text, message=reply.message._with(content=text))
+            message = reply.message._with(content=text)
+            reply = rewritten(reply, reply._with(text=text, message=message))
         *rest, _ = response_events(request, reply._with(text=reply.text[len(said) :]))
         for event in (*rest, StreamDone(response=reply)):
             yield event
@@ -83,9 +84,9 @@ class TextToolModel(Wrapper):
         repairs = 0
         while True:
             try:
-                return _read(request, reply)
+                return rewritten(reply, _read(request, reply))
             except UnreadableCall as error:
-                fault, advice = str(error), f"Write the call in this form:\n{CALL_FORMAT}"
+                fault, advice = str(error), f"Write the call in this form:\n{call_forms(request)}"
             except ModelOutputInvalid as error:
                 fault, advice = str(error), "Reply with the corrected JSON alone."
             # A repair would be cut off at the same limit.
@@ -95,10 +96,10 @@ class TextToolModel(Wrapper):
                     + ("; it reached max_output_tokens" if is_cut else ""),
                     provider=reply.provider,
                     model=reply.model,
-                    usage=None if reply.cached else reply.usage,
+                    usage=None if reply.cached or is_billed(reply) else reply.usage,
                 )
             repairs += 1
-            bill_discarded(self.models[0], reply)
+            bill_discarded(reply)
             told = Message(role="user", content=f"Your reply cannot be used: {fault}. {advice}")
             asked = asked._with(messages=(*asked.messages, reply.message, told))
             reply = await self.models[0].generate(asked)

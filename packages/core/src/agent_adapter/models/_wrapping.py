@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from agent_adapter._messages import LLMRequest, LLMResponse
 from agent_adapter.errors import ConfigError, ModelError
+from agent_adapter.runtime._current import current_context
 
-from ._instrumented import InstrumentedModel, port_name
-from ._model_call import bill_attempt
+from ._instrumented import port_name
+from ._model_call import ModelCall, bill_attempt
 from ._port import LLMPort
 
 
@@ -31,23 +32,36 @@ class Wrapper:
         return self.models[0].cache_key_fields(request)
 
 
-def bill_discarded(model: LLMPort, outcome: LLMResponse | ModelError) -> None:
-    """Bill a reply or a failure of `model` that goes no further, and so reaches no ledger."""
-    if outcome.usage is None or getattr(outcome, "cached", False):
+def bill_discarded(outcome: LLMResponse | ModelError) -> None:
+    """Bill a reply or a failure that goes no further, and so would reach no ledger."""
+    if outcome.usage is None or getattr(outcome, "cached", False) or is_billed(outcome):
         return
-    leaves = list(_leaves(model))
-    named = [leaf for leaf in leaves if port_name(leaf)[1] == outcome.model]
-    if not all(isinstance(leaf, InstrumentedModel) for leaf in named or leaves):
-        provider, name = port_name(model)
-        bill_attempt(outcome.provider or provider, outcome.model or name, outcome.usage)
+    bill_attempt(outcome.provider, outcome.model, outcome.usage)
 
 
-def _leaves(model: object) -> Iterator[Any]:
-    if isinstance(model, Wrapper):
-        for inner in model.models:
-            yield from _leaves(inner)
-    else:
-        yield model
+def is_billed(outcome: LLMResponse | ModelError) -> bool:
+    """Whether an instrumented model inside the current call has charged for `outcome`."""
+    if (found := _calls_around(outcome)) is None:
+        return False
+    outer, inner = found
+    # Given the outer call's very request, the inner one leaves its ledger and hooks to it.
+    shares_a_hook = any(hook is own for hook in outer._hooks.all for own in inner._hooks.all)
+    return inner._ledger is not None or shares_a_hook
+
+
+def rewritten(original: LLMResponse, changed: LLMResponse) -> LLMResponse:
+    """`changed`, which is not billed again if `original` has been."""
+    if (found := _calls_around(original)) is not None:
+        found[0]._inner = (found[1], changed)
+    return changed
+
+
+def _calls_around(outcome: object) -> tuple[ModelCall, ModelCall] | None:
+    """The current instrumented call, and the one inside it that ended with `outcome`."""
+    call = (ctx := current_context()) and ctx._call
+    if isinstance(call, ModelCall) and call._inner is not None and call._inner[1] is outcome:
+        return call, call._inner[0]
+    return None
 
 
 def checked_errors(setting: str, given: Any) -> tuple[type[ModelError], ...]:

@@ -16,6 +16,8 @@ from agent_adapter.models._credentials import Credentials
 from ._driver import Driver
 
 _log = logging.getLogger("agent_adapter.models")
+# Were a pool collected along with its model, the sockets would be finalised before it closes them.
+_unclosed: dict[ClientPool, asyncio.AbstractEventLoop] = {}
 
 
 @dataclass(eq=False, slots=True)
@@ -32,6 +34,10 @@ class ClientPool:
         self._size = size
         self._kept: OrderedDict[Credentials | None, _Held] = OrderedDict()
         self._evicted: set[_Held] = set()
+        for pool, loop in _unclosed.copy().items():
+            if loop.is_closed():
+                _unclosed.pop(pool, None)
+        _unclosed[self] = asyncio.get_running_loop()
 
     @asynccontextmanager
     async def lease(self, credentials: Credentials | None) -> AsyncIterator[Any]:
@@ -50,6 +56,7 @@ class ClientPool:
                 await asyncio.shield(self._close(idle))
 
     async def aclose(self) -> None:
+        _unclosed.pop(self, None)
         everything = {*self._kept.values(), *self._evicted}
         self._kept.clear()
         self._evicted.clear()

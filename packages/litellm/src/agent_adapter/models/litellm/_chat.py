@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter import LLMRequest, LLMResponse, ToolCall
 from agent_adapter.models import ProviderRaw
 from agent_adapter.models.base import own_items
 from agent_adapter.models.openai import ChatReader, build_chat_request
@@ -52,8 +52,14 @@ class LiteLLMReader(ChatReader):
         if self._signature:
             items.append({"type": "signature", "signature": self._signature})
         raw = ProviderRaw(provider=_FORMAT, model=self.model, items=tuple(items)) if items else None
-        message = response.message.model_copy(update={"raw": raw})
-        return super().checked(response.model_copy(update={"message": message}), refusal)
+        calls = response.tool_calls
+        if calls and response.finish_reason == "length":
+            # For some providers, the arguments of a cut-off call come back closed, as valid JSON.
+            last = calls[-1]
+            calls = (*calls[:-1], ToolCall.from_json(last.name, "", id=last.id, cut_off=True))
+        message = response.message.model_copy(update={"raw": raw, "tool_calls": calls})
+        response = response.model_copy(update={"message": message, "tool_calls": calls})
+        return super().checked(response, refusal)
 
     def _note_reasoning(self, message: Json) -> None:
         for call in message.get("tool_calls") or ():

@@ -10,7 +10,7 @@ from agent_adapter.models import PromptCachePlugin
 from agent_adapter.models.base import CredentialsCallback, ProviderModel
 
 from ._driver import LiteLLMDriver
-from ._sdk import litellm
+from ._sdk import litellm, openai_compatible_providers
 
 # These ignore `api_key` and sign in as the machine.
 _KEYLESS = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt", "oci")
@@ -47,7 +47,7 @@ class LiteLLMModel(ProviderModel):
         provider, _, name = model.partition("/") if isinstance(model, str) else ("", "", "")
         if not name or provider not in (
             *litellm.provider_list,
-            *litellm.openai_compatible_providers,
+            *openai_compatible_providers,
         ):
             raise ConfigError(
                 "LiteLLMModel takes 'provider/model' with a provider that LiteLLM knows, such as "

@@ -8,8 +8,9 @@ os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
 os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 
 import litellm
+from litellm.constants import openai_compatible_providers
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
 litellm.suppress_debug_info = True  # or it prints a banner to stdout with each error
 
-__all__ = ["AsyncHTTPHandler", "litellm"]
+__all__ = ["AsyncHTTPHandler", "litellm", "openai_compatible_providers"]

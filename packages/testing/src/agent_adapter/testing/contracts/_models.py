@@ -34,7 +34,7 @@ _KEY = "hunter2hunter2"
 _CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 _WEATHER = aa.ToolDef(name="weather", description="The forecast.", parameters=_CITY)
 _PLACE = OutputSchema(name="Place", json_schema=_CITY)
-_TOO_LONG = "prompt is too long: this model's maximum context length is 8192 tokens"
+_TOO_LONG = "prompt is too long: the maximum context length is 8192 tokens"
 
 
 def _ask(*messages: aa.Message, **fields: Any) -> aa.LLMRequest:
