@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 from collections.abc import Collection, Mapping
 from copy import deepcopy
@@ -20,7 +21,7 @@ from agent_adapter._digest import call_digest
 from agent_adapter._plugins import INTEGRATIONS, check_versions
 from agent_adapter._tools._spec import ToolSpec
 from agent_adapter.approval._confirm import evaluate_confirm
-from agent_adapter.errors import AdapterError, ErrorInfo, ToolArgsInvalid
+from agent_adapter.errors import AdapterError, ErrorInfo, IntegrationError, ToolArgsInvalid
 from agent_adapter.exec._call import Call, id_in
 from agent_adapter.exec._default import runner_for
 from agent_adapter.exec._executor import Executor
@@ -73,6 +74,7 @@ class ExportedTool:
         self.executor = require_methods("executor", executor, "run_spec")
         self.ctx = ctx and require_type("ctx", ctx, ToolContext)
         self.id = new_id()
+        self._target = target
         self._stable_runs = stable_runs
         self._paused_in: dict[tuple[str, str], ToolContext] = {}
         _exported[self.id] = _exported[target, self.name] = self
@@ -86,6 +88,31 @@ class ExportedTool:
         this process exported to `target` under `name`."""
         exact = _exported.get(id)
         return exact if exact is not None and exact.name == name else _exported.get((target, name))
+
+    @staticmethod
+    def of(target: str, spec: ToolSpec, id: str = "") -> ExportedTool:
+        """For a gate that is given a registry: the export of `spec` with this `id`, or else
+        the latest, provided that all of them run as the same caller.
+
+        Raises:
+            IntegrationError: There is none, or a guess could pick another caller's `ctx=`.
+        """
+        if (exact := _exported.get(id)) is not None and exact.spec is spec:
+            return exact
+        if len(_by_caller(target, spec)) > 1:
+            gc.collect()  # an agent that the host has dropped is no candidate
+        found = list(_by_caller(target, spec).values())
+        if not found:
+            raise IntegrationError(
+                f"tool {spec.name!r} is not exported to {target} in this process: build the "
+                "agent, from this registry, before resolving its approvals"
+            )
+        if len(found) > 1:
+            raise IntegrationError(
+                f"tool {spec.name!r} is exported to {target} with more than one ctx=, and the "
+                "paused call does not say which is its own: pass the agent's tools as tools="
+            )
+        return found[0]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> ExportedTool:
         # Frameworks copy their tools, and a copy of the executor would have limits of its own.
@@ -210,6 +237,16 @@ class ExportedTool:
             return arguments
         own = {alias: name for name, alias in self._aliases.items()}
         return {own.get(name, name): value for name, value in given.items()}
+
+
+def _by_caller(target: str, spec: ToolSpec) -> dict[object, ExportedTool]:
+    """The latest live export of `spec` for each caller and run that one is bound to."""
+    live = (ref() for ref in _exported.valuerefs())
+    return {
+        tool.ctx and (tool.ctx.owner, tool.ctx.run_id): tool
+        for tool in live
+        if tool is not None and tool.spec is spec and tool._target == target
+    }
 
 
 def _aliases(names: Collection[str], reserved: Collection[str]) -> dict[str, str]:
