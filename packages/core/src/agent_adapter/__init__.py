@@ -43,6 +43,7 @@ if TYPE_CHECKING:
         run_tool_loop,
         set_default_executor,
     )
+    from .flow import Flow, FlowRunner
     from .hooks import BudgetHook, GuardrailHook, Hook, LoggingHook, RateLimitHook
     from .integrations.discovery import attach
     from .models import CallableModel, FallbackModel
@@ -91,6 +92,7 @@ else:
                 "run_tool_loop",
                 "set_default_executor",
             ],
+            ".flow": ["Flow", "FlowRunner"],
             ".hooks": ["BudgetHook", "GuardrailHook", "Hook", "LoggingHook", "RateLimitHook"],
             ".integrations.discovery": ["attach"],
             ".models": ["CallableModel", "FallbackModel"],
@@ -116,6 +118,8 @@ __all__ = [
     "Executor",
     "FallbackModel",
     "File",
+    "Flow",
+    "FlowRunner",
     "GuardrailHook",
     "Hook",
     "Image",

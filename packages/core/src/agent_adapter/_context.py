@@ -49,6 +49,7 @@ class ToolContext:
     """Marks and counters for hooks."""
     _call: Any = field(default=None, repr=False, compare=False)
     _bridge: Any = field(default=None, repr=False, compare=False)
+    _journal: Any = field(default=None, repr=False, compare=False)
     _asked: Any = field(default=None, repr=False, compare=False)
     _issued_id: str = field(default="", repr=False, compare=False)
 

@@ -58,7 +58,9 @@ def denying_on_failure(what: str, tool: str) -> Iterator[None]:
         if is_control_flow(error):
             raise
         log_failure(_log, what, error)
-        raise ApprovalDenied(f"{what} failed with {type(error).__name__}", tool=tool) from error
+        denial = ApprovalDenied(f"{what} failed with {type(error).__name__}", tool=tool)
+        denial.retryable = True  # nobody said no, so a durable run can be taken up again
+        raise denial from error
 
 
 async def ask(port: ApprovalPort, request: ApprovalRequest) -> ApprovalDecision:

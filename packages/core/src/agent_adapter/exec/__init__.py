@@ -23,16 +23,20 @@ from ._tasks import OnError
 
 if TYPE_CHECKING:
     from ._agents import LoopAgent, TaskAgent, agent_depth, agent_tool, handoff
+    from ._durable_loop import recover_tool_loop
     from ._handoff import HandoffModel
-    from ._loop import LoopFinish, ToolLoopResult, run_tool_loop
+    from ._loop import ToolLoopResult, run_tool_loop
     from ._plan import Step
+    from ._steps import LoopFinish
 else:
     __getattr__ = lazy_names(
         __name__,
         {
             "._agents": ["LoopAgent", "TaskAgent", "agent_depth", "agent_tool", "handoff"],
             "._handoff": ["HandoffModel"],
-            "._loop": ["LoopFinish", "ToolLoopResult", "run_tool_loop"],
+            "._durable_loop": ["recover_tool_loop"],
+            "._steps": ["LoopFinish"],
+            "._loop": ["ToolLoopResult", "run_tool_loop"],
             "._plan": ["Step"],
         },
     )
@@ -59,6 +63,7 @@ __all__ = [
     "default_executor",
     "handoff",
     "is_control_flow",
+    "recover_tool_loop",
     "register_control_flow",
     "reset_default_executor",
     "run_tool_loop",

@@ -43,7 +43,7 @@ async def attempt(call: Call) -> Any:
             call.cut_short = isinstance(error, ToolTimeout)
             if isinstance(error, ExceptionGroup) and (waiting := _waiting_in(error)):
                 raise ApprovalPending(*waiting) from None
-            if call.attempts > spec.retries or not _may_retry(call, error):
+            if call.attempts > spec.retries or not may_retry(call, error):
                 if isinstance(error, AdapterError):
                     raise
                 raise _failed(call, error) from error
@@ -114,7 +114,7 @@ async def _shape(call: Call, result: Any, value: Any) -> Any:
         raise ToolFailed(message, tool=call.name, cause_type=cause) from error
 
 
-def _may_retry(call: Call, error: BaseException) -> bool:
+def may_retry(call: Call, error: BaseException) -> bool:
     if _writes_once(call):
         # Only the tool itself, and no tool that it called, can say that it had no effect.
         return isinstance(error, ToolError) and error.retryable and not error._ended_a_call

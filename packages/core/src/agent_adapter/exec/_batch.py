@@ -42,7 +42,7 @@ def in_run(
     run_id = run_id or outer.run_id or new_id("run_")
     key = (outer.owner, run_id)
     inner = child_context(setup, outer, run_id, outer.call_id, setup.runs.enter(key, outer.run))
-    inner._call, inner._issued_id = outer._call, outer._issued_id
+    inner._call, inner._issued_id, inner._bridge = outer._call, outer._issued_id, outer._bridge
     try:
         yield inner
     finally:

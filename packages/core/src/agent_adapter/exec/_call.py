@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from agent_adapter.tracing import EventSink
 
     from ._guards import CallNote
+    from ._scope import Scope
     from ._setup import Setup
 
 AGENT_KIND = "agent"
@@ -39,7 +40,18 @@ class Call:
         *("bound", "cached", "consumed", "ctx", "cut_short", "decision", "has_arguments"),
         *("has_given_id", "holds_once", "id", "inner_calls", "inner_gates", "is_resume", "name"),
         *("note", "owner", "parent", "record", "refusal", "registry", "rejoinable", "replayed"),
-        *("result", "run_key", "own_setup", "twin", "setup", "sinks", "spec", "unsaved_decision"),
+        *(
+            "result",
+            "run_key",
+            "own_setup",
+            "twin",
+            "scope",
+            "is_journalled",
+            "setup",
+            "sinks",
+            "spec",
+            "unsaved_decision",
+        ),
     )
 
     ctx: ToolContext
@@ -63,11 +75,12 @@ class Call:
 
         self.owner = self.approval_id = self._digest = self._fingerprint = ""
         self.has_given_id = self.has_arguments = self.announced = self.holds_once = False
-        self.consumed = self.cached = self.replayed = False
+        self.is_journalled = self.consumed = self.cached = self.replayed = False
         self.cut_short = False  # nobody knows whether the function had its effect
         self.attempts = 0
         self.run_key: tuple[str, str] | None = None  # None for a call that is a run of its own
         self.parent: Call | None = None
+        self.scope: Call | Scope | None = None  # the tool or node whose code made this call
         self.note: CallNote | None = None
         self.record: ApprovalRecord | None = None
         self.decision: ApprovalDecision | None = None
@@ -102,10 +115,12 @@ class Call:
         else:
             run_id, run = quick_id("run_"), RunState()
         holder = outer._call or (current and current._call)
-        if holder and (parent := holder.tool_call) and parent.ctx.run_id == run_id:
-            self.parent = parent
+        if holder and (scope := holder.inner_scope) and scope.ctx.run_id == run_id:
+            self.scope, self.parent = scope, holder.tool_call
         self.ctx = child_context(setup, outer, run_id, self.id, run)
         self.ctx._call, self.ctx._issued_id = self, self.id
+        if self.scope is not None:
+            self.ctx._journal = self.scope.ctx._journal
         sink = self.ctx.sink
         self.sinks = setup.hub.sinks if sink is setup.hub or sink is None else (sink,)
 
@@ -122,6 +137,15 @@ class Call:
     def tool_call(self) -> Call:
         """The nearest tool call around a context; a model call's context has this too."""
         return self
+
+    @property
+    def inner_scope(self) -> Call:
+        """What gives ids to the calls that are made inside this one."""
+        return self
+
+    @property
+    def is_retry(self) -> bool:
+        return self.attempts > 1
 
     @property
     def inv(self) -> ToolInvocation:
@@ -193,6 +217,7 @@ def child_context(
         principal=outer.principal,
         parent_call_id=outer.parent_call_id if outer.call_id in ("", call_id) else outer.call_id,
         run=run,
+        _journal=outer._journal if run_id == outer.run_id else None,
     )
 
 

@@ -34,13 +34,19 @@ def caller_of(ctx: ToolContext) -> Caller:
 
 
 def context_of(request: ApprovalRequest, extras: dict[str, Any] | None = None) -> ToolContext:
-    caller, principal = request.caller, None
+    return context_for(request.caller, request.run_id, request.call_id, extras)
+
+
+def context_for(
+    caller: Caller, run_id: str, call_id: str, extras: dict[str, Any] | None
+) -> ToolContext:
+    principal = None
     if caller.principal_id is not None:
         claims = unpack(caller.claims) or {}
         principal = Principal(caller.principal_id, frozenset(caller.scopes), claims)
     return ToolContext(
-        run_id=request.run_id,
-        call_id=request.call_id,
+        run_id=run_id,
+        call_id=call_id,
         state=unpack(caller.state) or {},
         extras={} if extras is None else extras,
         thread_id=caller.thread_id,

@@ -46,6 +46,8 @@ async def produce(call: Call) -> Any:
             for gate in _gates(call):
                 await gate.acquire()
                 held.append(gate)
+        if call.ctx._journal is not None and not call.cached:
+            await call.ctx._journal.start(call)
         if call.decision is not None:
             from ._approval import consume
 

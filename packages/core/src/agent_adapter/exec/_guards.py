@@ -78,7 +78,7 @@ def after_failure(call: Call, result: ToolResult) -> None:
     """Keep a parked call's place; give back the single use of a call that never ran."""
     with call.ctx.run.lock:
         if result.status == "pending":
-            if call.attempts and call.rejoinable and call.parent is None:
+            if call.attempts and call.rejoinable and call.scope is None:
                 _keep_id(call)
             if call.note is not None or call.holds_once or call.attempts:
                 note = call.note or remember(call)

@@ -16,12 +16,15 @@ class History:
         self.messages: list[Message] = []
         self.unanswered: list[ToolCall] = []
         """The calls of the latest turn that have no result yet."""
+        self.added: list[Message] = []
+        """What came after the given messages, in order, until a checkpoint takes it."""
         self._ids: set[str] = set()
         self._later: list[Message] = []
         if isinstance(messages, str | Message) or not messages:
             raise ToolUsageError('messages must be a list such as [Message(role="user", ...)]')
         for message in messages:
             self._load(message)
+        self.added.clear()
 
     @property
     def all(self) -> tuple[Message, ...]:
@@ -42,6 +45,7 @@ class History:
         if unique != reply.tool_calls or unique != reply.message.tool_calls:
             reply = reply._with(tool_calls=unique, message=reply.message._with(tool_calls=unique))
         self.messages.append(reply.message)
+        self.added.append(reply.message)
         self.unanswered = calls
         return reply
 
@@ -50,6 +54,7 @@ class History:
 
     def _answer(self, message: Message) -> None:
         self.messages.append(message)
+        self.added.append(message)
         self.unanswered = [call for call in self.unanswered if call.id != message.tool_call_id]
         if self._later and not self.unanswered:
             self.messages += self._later

@@ -13,7 +13,6 @@ from agent_adapter._messages import NO_USAGE, LLMRequest, LLMResponse, Message, 
 from agent_adapter._tools._registry import Registry
 from agent_adapter.errors import ConfigError
 from agent_adapter.models._instrumented import port_name
-from agent_adapter.models._output import finalise_output
 from agent_adapter.runtime._current import use_context
 from agent_adapter.tracing import EventType, emit, make_event
 from agent_adapter.tracing._sinks import is_heard
@@ -21,9 +20,9 @@ from agent_adapter.tracing._sinks import is_heard
 from ._batch import in_run
 from ._default import runner_for
 from ._executor import Executor
-from ._handoff import HandoffModel
 from ._history import History
-from ._replies import EventCallback, TextCallback, streamed_reply
+from ._replies import EventCallback, TextCallback
+from ._steps import LoopFinish, Steps
 from ._turns import Turns
 
 if TYPE_CHECKING:
@@ -32,7 +31,8 @@ if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalRequest
     from agent_adapter.models import LLMPort
 
-LoopFinish = Literal["stop", "max_steps", "pending"]
+    from .checkpoints import CheckpointStore
+
 _SET_BY_THE_LOOP = ("messages", "tools", "tool_choice", "output_schema", "stage")
 
 
@@ -72,6 +72,8 @@ async def run_tool_loop(
     on_text: TextCallback | None = None,
     on_event: EventCallback | None = None,
     run_id: str | None = None,
+    checkpoints: CheckpointStore | None = None,
+    checkpoint_key: bytes | None = None,
 ) -> ToolLoopResult:
     """Let `model` call the tools of `registry` until it answers, parks or runs out of steps.
 
@@ -96,6 +98,8 @@ async def run_tool_loop(
         on_text: Streams the replies, and gets each piece of text.
         on_event: Streams the replies, and gets every other stream event.
         run_id: The run to join, in place of that of `ctx`.
+        checkpoints: Makes the run durable: after a crash, `recover_tool_loop` goes on with it.
+        checkpoint_key: Signs what is stored.
     """
     require_count("max_steps", max_steps)
     require_type("registry", registry, Registry)
@@ -107,13 +111,18 @@ async def run_tool_loop(
         template = _request_template(request_options, tools, tool_choice, output_schema, stage)
         if compression is not None:
             template = template._with(compression=compression)
-        loop = _Loop(
-            model, _instrumented(model, runner, run, template), template, history, on_text, on_event
-        )
+        watched = _instrumented(model, runner, run, template)
+        loop = Steps(model, watched, template, history, on_text, on_event)
         emit(run.sink, make_event(EventType.LOOP_START, run, stage=stage))
         finish = "error"
         try:
-            finish = ending = await loop.run(turns, max_steps)
+            if checkpoints is None:
+                finish = ending = await loop.run(turns, max_steps)
+            else:
+                from ._durable_loop import run_durably
+
+                where = (checkpoints, checkpoint_key, stage)
+                finish = ending = await run_durably(loop, turns, max_steps, run, history, *where)
         except Exception as error:
             vars(error).update(history=history.all, run_id=run.run_id)
             raise
@@ -131,55 +140,6 @@ async def run_tool_loop(
         in_doubt=tuple(turns.in_doubt),
         run_id=run.run_id,
     )
-
-
-class _Loop:
-    def __init__(
-        self,
-        model: LLMPort,
-        instrumented: LLMPort,
-        template: LLMRequest,
-        history: History,
-        on_text: TextCallback | None,
-        on_event: EventCallback | None,
-    ) -> None:
-        self._handoffs = model if isinstance(model, HandoffModel) else None
-        self._model = instrumented
-        self._streams = template.stream or on_text is not None or on_event is not None
-        self._template = template._with(stream=self._streams)
-        self._history = history
-        self._listeners = (on_text, on_event)
-        self.reply: LLMResponse | None = None
-        self.usages: list[Usage] = []
-
-    async def run(self, turns: Turns, max_steps: int) -> LoopFinish:
-        history = self._history
-        while True:
-            if history.unanswered:
-                await turns.run()
-                if history.unanswered:
-                    return "pending"
-            # A handoff's answer needs no model call, so it is neither billed nor a step.
-            handed = self._handoffs is not None and self._handoffs.has_answer(history.messages)
-            if not handed and len(self.usages) == max_steps:
-                return "max_steps"
-            reply = await self._ask(self._handoffs if handed and self._handoffs else self._model)
-            self.reply = history.add_reply(reply, turns.id_for)
-            if not handed:
-                self.usages.append(reply.usage)
-            if not history.unanswered:
-                return "stop"
-
-    async def _ask(self, model: LLMPort) -> LLMResponse:
-        messages = self._history.messages
-        choice = self._template.tool_choice
-        if choice != "none" and messages[-1].role == "tool":
-            choice = "auto"  # forcing a call on every step would never let the model answer
-        request = self._template._with(messages=tuple(messages), tool_choice=choice)
-        if self._streams:
-            return await streamed_reply(model, request, *self._listeners)
-        reply = await model.generate(request)
-        return reply if request.output_schema is None else finalise_output(request, reply)
 
 
 def _instrumented(

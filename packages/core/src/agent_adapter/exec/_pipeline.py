@@ -42,7 +42,7 @@ async def run(call: Call, ctx: ToolContext | None) -> ToolResult:
             (setup.clock() - began) * 1000,
             call.replayed,
         )
-        if call.consumed or setup.on_tool_end.steps:
+        if call.consumed or call.is_journalled or setup.on_tool_end.steps:
             await _recording.record(call, result)  # 9
         elif call.sinks or call.ctx.ledger is not None:
             _recording.report(call, result)  # 9, with nothing to wait for
@@ -60,6 +60,9 @@ async def _stages(call: Call) -> Any:
     _resolve.resolve(call)  # 1
     asks = call.spec.confirm is not False or call.is_resume
 
+    journal = call.ctx._journal
+    if journal is not None and (stored := journal.look_up(call)) is not None:  # 2
+        return stored.value
     if call.run_key is not None and (asks or setup.screens) and (setup.deferred or call.note):
         from . import _replay
 

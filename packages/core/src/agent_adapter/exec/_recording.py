@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
 from functools import cache
 from itertools import count
 from time import time
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter._logs import log_failure
 from agent_adapter._redaction import redact
-from agent_adapter.errors import GuardrailBlocked
+from agent_adapter.errors import AdapterError, GuardrailBlocked
 from agent_adapter.tracing import Event, EventType
 from agent_adapter.tracing._sinks import emit_to
 
@@ -53,6 +54,9 @@ async def record(call: Call, result: ToolResult) -> None:
             from ._approval import conclude
 
             await conclude(call, result)
+        if call.ctx._journal is not None:
+            with suppress(AdapterError):  # the journal keeps it, and ends the step with it
+                await call.ctx._journal.finish(call, result)
     finally:
         cost = report(call, result)
         if call.setup.on_tool_end.steps:

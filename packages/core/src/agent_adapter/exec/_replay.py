@@ -38,7 +38,8 @@ async def look_up(call: Call) -> ShortCircuit | None:
         record = call.record or await _find(call, store)
         if record is None:
             return None
-        if record.in_doubt and call.spec.idempotent:
+        journal = call.ctx._journal
+        if record.in_doubt and (call.spec.idempotent or (journal and journal.reruns_in_doubt)):
             await store.reopen(record.request.approval_id, starts=record.starts)
             record = verified(await store.get(record.request.approval_id))
     return take_up(call, record)
@@ -76,7 +77,7 @@ def stored_outcome(call: Call, record: ApprovalRecord) -> ShortCircuit:
         _in_doubt(call, record.request)
     call.replayed = True
     if record.outcome.error is not None:
-        raise _as_error(record.outcome.error)
+        raise as_error(record.outcome.error)
     return ShortCircuit(unpack(record.outcome.value, call.spec.returns))
 
 
@@ -96,13 +97,14 @@ async def _find(call: Call, store: ApprovalStore) -> ApprovalRecord | None:
 
 def _from_memory(call: Call, note: CallNote) -> ShortCircuit | None:
     if note.result is None:
-        if not call.spec.idempotent:
+        journal = call.ctx._journal
+        if not (call.spec.idempotent or (journal and journal.reruns_in_doubt)):
             _in_doubt(call)
         note.started = False
         return None
     call.replayed = True
     if note.result.error is not None:
-        raise _as_error(note.result.error)
+        raise as_error(note.result.error)
     return ShortCircuit(note.result.value)
 
 
@@ -117,7 +119,7 @@ def _in_doubt(call: Call, *requests: ApprovalRequest) -> NoReturn:
     )
 
 
-def _as_error(info: ErrorInfo) -> AdapterError:
+def as_error(info: ErrorInfo) -> AdapterError:
     known = getattr(errors, info.exception, None)
     is_ours = isinstance(known, type) and issubclass(known, AdapterError)
     cls = known if is_ours else errors.ToolError

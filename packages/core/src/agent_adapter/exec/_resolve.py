@@ -11,6 +11,7 @@ from ._policy import NOT_ALLOWED, is_visible
 
 if TYPE_CHECKING:
     from ._call import Call
+    from ._scope import Scope
 
 
 def resolve(call: Call) -> None:
@@ -29,17 +30,19 @@ def resolve(call: Call) -> None:
     call.has_arguments, call.ctx._asked = True, (name, bound.json)
     if call.run_key is None:
         return
-    if not call.has_given_id and call.parent is not None:
-        call_id, call.twin = inner_id(call.parent, call.digest)
+    if not call.has_given_id and call.scope is not None:
+        call_id, call.twin = inner_id(call.scope, call.digest)
         call.rename(call_id)
         call.has_given_id = True
+        # In a journalled step the id finds it again, and another node's request is not its own.
+        call.rejoinable = call.ctx._journal is None
     elif not call.has_given_id and call.ctx.run._parked:
         _take_back_id(call)
     if call.has_given_id:
         call.note = call.ctx.run._calls.get(call.id)
 
 
-def inner_id(parent: Call, what: str) -> tuple[str, int]:
+def inner_id(parent: Call | Scope, what: str) -> tuple[str, int]:
     """An id for a call inside `parent`, and how many like it came before.
 
     It is the same each time that `parent` runs, so an approved inner call is never repeated.

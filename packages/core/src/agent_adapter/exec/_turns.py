@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalRequest
 
     from ._history import History
+    from ._scope import Scope
     from ._setup import Setup
 
 CONVERSATION: ContextVar[History | None] = ContextVar("agent_adapter.conversation", default=None)
@@ -44,7 +45,7 @@ class Turns:
         self._concurrency = concurrency
         if concurrency is not None:
             require_count("concurrency", concurrency)
-        self._parent: Call | None = ctx._call and ctx._call.tool_call
+        self._parent: Call | Scope | None = ctx._call and ctx._call.inner_scope
         self.results: list[ToolResult] = []
         self.waiting: list[ApprovalRequest] = []
         self.in_doubt: list[ApprovalRequest] = []

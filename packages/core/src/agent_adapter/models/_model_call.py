@@ -19,6 +19,7 @@ from agent_adapter.runtime._ids import quick_id
 from agent_adapter.tracing._events import EventType, make_event
 from agent_adapter.tracing._sinks import emit, is_heard, joined_sink
 
+from ._credentials import resolve_key_fields
 from ._host_reply import read_reply
 from ._output import finalise_output
 
@@ -61,6 +62,7 @@ class ModelCall:
         outer = instruments.ctx or current or ToolContext()
         self.id = quick_id("llm_")
         self.tool_call = outer._call and outer._call.tool_call
+        self.inner_scope = outer._call and outer._call.inner_scope
         self.ctx = _context_inside(outer, instruments, self)
         self.inv = LLMInvocation(
             request, instruments.provider, request.model or instruments.model, self.ctx
@@ -97,7 +99,7 @@ class ModelCall:
         if self._hooks.before and (verdict := await self._hooks.before.first(inv)) is not None:
             return self._from_hook(verdict.value)
         if self._cache is not None and self._port is not None and inv.request.response_cache:
-            fields = self._port.cache_key_fields(inv.request)
+            fields = await resolve_key_fields(self._port.cache_key_fields(inv.request))
             self._cache_key = self._cache.key(
                 inv.request,
                 provider=inv.provider,

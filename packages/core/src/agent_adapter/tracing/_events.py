@@ -33,6 +33,12 @@ class EventType:
     BUDGET_EXCEEDED = "budget.exceeded"
     GUARDRAIL_BLOCKED = "guardrail.blocked"
     CONTEXT_COMPRESSED = "context.compressed"
+    FLOW_START = "flow.start"
+    FLOW_FINISH = "flow.finish"
+    NODE_START = "node.start"
+    NODE_RETRY = "node.retry"
+    NODE_FINISH = "node.finish"
+    NODE_ERROR = "node.error"
     LOOP_START = "loop.start"
     LOOP_FINISH = "loop.finish"
 
@@ -55,12 +61,18 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
     EventType.BUDGET_EXCEEDED: frozenset({"budget", "scope", "spent_usd", "max_usd", "action"}),
     EventType.GUARDRAIL_BLOCKED: frozenset({"stage", "reason"}),
     EventType.CONTEXT_COMPRESSED: frozenset({"tokens_before", "tokens_after", "steps_used"}),
+    EventType.FLOW_START: frozenset({"flow", "steps"}),
+    EventType.FLOW_FINISH: frozenset({"flow", "status", "steps"}),
+    EventType.NODE_START: frozenset({"flow", "node", "kind"}),
+    EventType.NODE_RETRY: frozenset({"flow", "node", "attempt", "delay_s", "error_kind"}),
+    EventType.NODE_FINISH: frozenset({"flow", "node", "latency_ms", "cached"}),
+    EventType.NODE_ERROR: frozenset({"flow", "node", "latency_ms", "error_kind"}),
     EventType.LOOP_START: frozenset({"stage"}),
     EventType.LOOP_FINISH: frozenset({"stage", "finish", "steps"}),
 }
 """Event type -> the keys that its `data` always has."""
 
-CONTENT_KEYS = frozenset({"arguments", "result", "text"})
+CONTENT_KEYS = frozenset({"arguments", "result", "text", "updates"})
 """The keys of `data` that hold what users and tools wrote; sinks keep them only on request."""
 
 

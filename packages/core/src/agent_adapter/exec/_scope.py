@@ -1,0 +1,43 @@
+"""A piece of work, such as a flow's node, whose calls get the same ids each time that it runs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from agent_adapter._context import ToolContext
+
+if TYPE_CHECKING:
+    from ._call import Call
+
+
+class Scope:
+    """It stands in a context where a running tool's `Call` would."""
+
+    __slots__ = ("ctx", "id", "inner_calls", "is_retry", "tool_call")
+
+    def __init__(self, id: str, outer: ToolContext, *, is_retry: bool = False) -> None:
+        self.id = id
+        self.is_retry = is_retry
+        self.inner_calls: dict[str, int] | None = None
+        self.tool_call: Call | None = outer._call and outer._call.tool_call
+        ctx = self.ctx = ToolContext(
+            outer.run_id,
+            id,
+            outer.state,
+            outer.extras,
+            outer.thread_id,
+            outer.ledger,
+            outer.cache,
+            outer.sink,
+            None,
+            outer.user_id,
+            principal=outer.principal,
+            parent_call_id=outer.call_id,
+            run=outer.run,
+        )
+        ctx._call, ctx._issued_id = self, id
+        ctx._journal, ctx._bridge = outer._journal, outer._bridge
+
+    @property
+    def inner_scope(self) -> Scope:
+        return self

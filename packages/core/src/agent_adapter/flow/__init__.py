@@ -1,0 +1,36 @@
+"""Flows: graphs of nodes over a pydantic state, which can pause and survive a crash."""
+
+from ._actions import Call, Join, Map, NodeCache, NodeFn, Route, SubFlow
+from ._builder import Flow
+from ._graph import FlowGraph, NodeSpec, RouteSpec
+from ._merge import Merge, MergeRule, apply_updates, keyed, merge_rules
+from ._node_tools import node_model, node_prompt
+from ._position import FlowCheckpoint, FlowResult, FlowStatus
+from ._runner import FlowRunner
+from ._worker import Worker
+
+__all__ = [
+    "Call",
+    "Flow",
+    "FlowCheckpoint",
+    "FlowGraph",
+    "FlowResult",
+    "FlowRunner",
+    "FlowStatus",
+    "Join",
+    "Map",
+    "Merge",
+    "MergeRule",
+    "NodeCache",
+    "NodeFn",
+    "NodeSpec",
+    "Route",
+    "RouteSpec",
+    "SubFlow",
+    "Worker",
+    "apply_updates",
+    "keyed",
+    "merge_rules",
+    "node_model",
+    "node_prompt",
+]

@@ -1,0 +1,113 @@
+"""A flow's state as JSON, whole or as the changes of one step."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import BaseModel, SecretBytes, SecretStr
+
+from agent_adapter._stored_values import pack, unpack
+from agent_adapter.errors import FlowError
+
+from ._graph import FlowGraph
+from ._merge import validated
+
+_PLAIN = frozenset({str, int, float, bool, type(None)})
+Packed = dict[str, Any]
+
+
+class Codec:
+    def __init__(
+        self,
+        encoder: Callable[[object], object] | None,
+        decoder: Callable[[str, object], object] | None,
+    ) -> None:
+        self._encode = encoder or (lambda value: value)
+        self._decode = decoder or (lambda name, value: value)
+
+    def pack_fields(self, values: Mapping[str, Any]) -> Packed:
+        return {name: pack(_fields_of(self._encode(value))) for name, value in values.items()}
+
+    def unpack_fields(self, packed: Packed) -> dict[str, Any]:
+        return {name: self._decode(name, unpack(value)) for name, value in packed.items()}
+
+    def pack_state(self, graph: FlowGraph, state: BaseModel) -> Packed:
+        """Refuses a state that would not come back the same."""
+        values = state.__dict__
+        packed = self.pack_fields(values)
+        if changed := [name for name in packed if packed[name] != values[name]]:
+            try:
+                back = validated(type(state), self.unpack_fields(packed)).__dict__
+                lost = [name for name in changed if back[name] != values[name]]
+            except FlowError:
+                lost = changed
+            if lost:
+                raise FlowError(
+                    f"the state's {lost} would not come back the same from a checkpoint: keep live "
+                    "objects in ctx.extras, or pass seal_encoder= and seal_decoder=",
+                    flow=graph.name,
+                )
+        return packed
+
+    def unpack_state(self, graph: FlowGraph, packed: Packed) -> BaseModel:
+        if gone := [name for name in packed if name not in graph.rules]:
+            raise FlowError(
+                f"the checkpoint holds the fields {gone}, which {graph.state_model.__name__} no "
+                "longer has: put them back to resume it",
+                flow=graph.name,
+            )
+        return validated(graph.state_model, self.unpack_fields(packed))
+
+
+def _fields_of(value: Any) -> Any:
+    """`value` with each model as its own fields: a dump would mask, rename or leave some out."""
+    kind = type(value)
+    if kind in _PLAIN:
+        return value
+    if kind in (list, tuple):
+        return kind(map(_fields_of, value))
+    if kind is dict:
+        return {key: _fields_of(item) for key, item in value.items()}
+    if isinstance(value, SecretStr | SecretBytes):
+        return value.get_secret_value()
+    if isinstance(value, BaseModel):
+        fields = value.__dict__ | (value.model_extra or {})
+        return _fields_of(fields["root"] if value.__pydantic_root_model__ else fields)
+    if dataclasses.is_dataclass(kind):
+        return {f.name: _fields_of(getattr(value, f.name)) for f in dataclasses.fields(kind)}
+    return value
+
+
+def changes(old: Any, new: Any) -> Any:
+    """What turns `old` into `new`. Text, lists and dicts that only grew give only their growth."""
+    if type(old) is type(new) is dict and old.keys() <= new.keys():
+        differing = (key for key in new if key not in old or not _same(old[key], new[key]))
+        return {
+            "in": {k: changes(old[k], new[k]) if k in old else {"to": new[k]} for k in differing}
+        }
+    if (
+        type(old) is type(new)
+        and isinstance(new, list | str)
+        and old
+        and _same(new[: len(old)], old)
+    ):
+        return {"add": new[len(old) :]}
+    return {"to": new}
+
+
+def _same(old: Any, new: Any) -> bool:
+    # By repr too, because 1 == 1.0 == True.
+    return bool(old == new) and (type(old) is str or repr(old) == repr(new))
+
+
+def changed(old: Any, change: Any) -> Any:
+    """The reverse of `changes`; it may reuse `old`."""
+    if "in" in change:
+        old.update({key: changed(old.get(key), inner) for key, inner in change["in"].items()})
+    elif "add" in change:
+        old += change["add"]
+    else:
+        return change["to"]
+    return old

@@ -1,0 +1,112 @@
+"""A flow whose definition has been checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from ._merge import MergeRule
+
+NodeKind = Literal["fn", "call", "map", "join", "subflow"]
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    """A node: its action and how to run it."""
+
+    name: str
+    kind: NodeKind
+    action: Any
+    concurrency: int | None
+    timeout: float | None
+    retries: int
+    pause: bool | Callable[..., Mapping[str, Any]]
+    prompt: str | None
+    cache: Any = None
+    child: FlowGraph | None = None
+
+
+@dataclass(frozen=True)
+class RouteSpec:
+    """A conditional exit; `targets` maps each label to its node."""
+
+    source: str
+    fn: Callable[..., Any]
+    targets: Mapping[str, str]
+    max_loops: int | None
+    on_exhausted: str | None
+
+
+@dataclass(frozen=True)
+class FlowGraph:
+    """The nodes of a flow in the order of their definition, and what connects them."""
+
+    name: str
+    state_model: type[BaseModel]
+    start: str
+    nodes: Mapping[str, NodeSpec]
+    edges: Mapping[str, tuple[str, ...]]
+    routes: Mapping[str, RouteSpec]
+    ends: frozenset[str]
+    rules: Mapping[str, MergeRule]
+
+    def successors(self, node: str) -> Iterator[str]:
+        """The nodes that can run directly after `node`."""
+        yield from self.edges.get(node, ())
+        if (route := self.routes.get(node)) is not None:
+            yield from route.targets.values()
+            yield from filter(None, [route.on_exhausted])
+
+    def leads_to(self, node: str) -> frozenset[str]:
+        """The nodes that can run at any time after `node`."""
+        if node not in self._reach:
+            found = list(dict.fromkeys(self.successors(node)))
+            seen = set(found)
+            for current in found:
+                found += (
+                    new := [n for n in dict.fromkeys(self.successors(current)) if n not in seen]
+                )
+                seen.update(new)
+            self._reach[node] = frozenset(seen)
+        return self._reach[node]
+
+    def to_mermaid(self) -> str:
+        """The graph as a Mermaid flowchart."""
+        return "\n".join(["flowchart TD", *self._mermaid("n", "    ")]) + "\n"
+
+    @cached_property
+    def _reach(self) -> dict[str, frozenset[str]]:
+        return {}
+
+    @cached_property
+    def _order(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.nodes)}
+
+    def _mermaid(self, prefix: str, indent: str) -> Iterator[str]:
+        ids = {name: f"{prefix}{index}" for name, index in self._order.items()}
+        for name, node in self.nodes.items():
+            label = _quoted(f"{name} (pauses)" if node.pause else name)
+            if node.child is not None:
+                yield f"{indent}subgraph {ids[name]}[{label}]"
+                yield from node.child._mermaid(f"{ids[name]}_", indent + "    ")
+                yield f"{indent}end"
+            else:
+                shape = {"map": "[[{}]]", "join": "(({}))"}.get(node.kind, "[{}]")
+                yield indent + ids[name] + shape.format(label)
+        yield f"{indent}{prefix}start([start]) --> {ids[self.start]}"
+        for name in self.nodes:
+            yield from (f"{indent}{ids[name]} --> {ids[to]}" for to in self.edges.get(name, ()))
+            if (route := self.routes.get(name)) is not None:
+                exhausted = [("exhausted", route.on_exhausted)] if route.on_exhausted else []
+                for label, to in [*route.targets.items(), *exhausted]:
+                    yield f"{indent}{ids[name]} -.->|{_quoted(label)}| {ids[to]}"
+            if name in self.ends:
+                yield f'{indent}{ids[name]} --> {prefix}finish(["end"])'
+
+
+def _quoted(text: str) -> str:
+    return '"' + "".join(f"#{ord(c)};" if c in '"#<>&`\n' else c for c in str(text)) + '"'

@@ -1,0 +1,92 @@
+"""What a node's function can ask for through its context."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter._context import ToolContext
+from agent_adapter._digest import digest
+from agent_adapter._messages import LLMRequest, LLMResponse
+from agent_adapter.exec._resolve import inner_id
+from agent_adapter.exec._scope import Scope
+from agent_adapter.models._instrumented import port_name
+from agent_adapter.models._port import StreamDone
+from agent_adapter.models._reply import response_events
+from agent_adapter.models._streams import closing_stream
+
+if TYPE_CHECKING:
+    from agent_adapter.models import LLMPort, StreamEvent
+
+    from ._graph import NodeSpec
+    from ._run import Run
+
+
+class NodeScope(Scope):
+    __slots__ = ("node", "run")
+
+    def __init__(
+        self, id: str, outer: ToolContext, run: Run, node: NodeSpec, is_retry: bool
+    ) -> None:
+        super().__init__(id, outer, is_retry=is_retry)
+        self.run = run
+        self.node = node
+
+
+def node_prompt(ctx: ToolContext) -> str | None:
+    """The prompt of the node that got `ctx`, or None."""
+    return ctx._call.node.prompt if isinstance(ctx._call, NodeScope) else None
+
+
+def node_model(ctx: ToolContext) -> LLMPort | None:
+    """The runner's model for the node that got `ctx`, or None.
+
+    Its calls are billed under the node's name. When the node runs again after a pause or a crash,
+    it gets the replies that it had, so that it also makes the same tool calls.
+    """
+    scope = ctx._call
+    if not isinstance(scope, NodeScope) or scope.run.rules.model is None:
+        return None
+    return _NodeModel(scope.run.rules.executor.model(scope.run.rules.model, ctx=ctx), scope)
+
+
+class _NodeModel:
+    def __init__(self, model: LLMPort, scope: NodeScope) -> None:
+        self._model = model
+        self._scope = scope
+        self.provider, self.model = port_name(model)
+
+    async def generate(self, request: LLMRequest, /) -> LLMResponse:
+        key, reply = self._earlier(request)
+        if reply is None:
+            reply = await self._model.generate(self._staged(request))
+            self._scope.run.journal.remember(key, reply.model_dump(mode="json"))
+        return reply
+
+    async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
+        key, reply = self._earlier(request)
+        if reply is not None:
+            for event in response_events(request, reply):
+                yield event
+            return
+        async with closing_stream(self._model.stream(self._staged(request))) as events:
+            async for event in events:
+                if isinstance(event, StreamDone):
+                    self._scope.run.journal.remember(key, event.response.model_dump(mode="json"))
+                yield event
+
+    def cache_key_fields(self, request: LLMRequest, /) -> Mapping[str, Any]:
+        return self._model.cache_key_fields(request)
+
+    def _staged(self, request: LLMRequest) -> LLMRequest:
+        return request if request.stage else request._with(stage=self._scope.node.name)
+
+    def _earlier(self, request: LLMRequest) -> tuple[str, LLMResponse | None]:
+        scope, journal = self._scope, self._scope.run.journal
+        said = digest([(message.role, message.content) for message in request.messages])
+        key = "reply:" + inner_id(scope, said)[0]
+        # A retry is worth another reply, unless the last one has already led to an effect.
+        has_acted = bool(journal.calls)
+        if key not in journal.memos or (scope.is_retry and not has_acted):
+            return key, None
+        return key, LLMResponse.model_validate(journal.recall(key))._with(cached=True)

@@ -1,0 +1,138 @@
+"""The ways into a run: from the beginning, from a checkpoint, or from the store."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from agent_adapter._context import ToolContext
+from agent_adapter.approval._records import ApprovalRequest, Caller
+from agent_adapter.errors import CheckpointConflict, ConfigError, FlowDefinitionError, FlowError
+from agent_adapter.exec._call import checked_context
+from agent_adapter.exec._callers import context_for
+from agent_adapter.exec._journal import Journal
+from agent_adapter.exec._resolve import inner_id
+from agent_adapter.exec.checkpoints._log import Durability, RunLog
+from agent_adapter.runtime._current import CURRENT
+from agent_adapter.runtime._ids import new_id
+
+from ._driver import Start, result_at
+from ._merge import validated
+from ._position import FlowCheckpoint, FlowResult, Position
+from ._saving import StepWriter, require_flow, require_nodes, stored_position
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ._graph import FlowGraph
+    from ._run import Rules
+
+MAX_USED_CHECKPOINTS = 100_000
+_used: OrderedDict[str, None] = OrderedDict()
+_using = threading.Lock()
+
+
+def require_tools(graph: FlowGraph, rules: Rules) -> None:
+    def missing(graph: FlowGraph) -> Iterator[str]:
+        for name, node in graph.nodes.items():
+            tool = node.action.tool if node.kind in ("call", "map") else None
+            if isinstance(tool, str) and tool not in rules.executor.registry:
+                yield f"node {name!r} calls the tool {tool!r}, which the executor does not have"
+            yield from missing(node.child) if node.child else ()
+
+    if problems := list(missing(graph)):
+        raise FlowDefinitionError(f"flow {graph.name!r} cannot run", problems=problems)
+
+
+async def beginning(
+    graph: FlowGraph, rules: Rules, kept: Durability | None, state: Any, ctx: ToolContext | None
+) -> Start:
+    model = graph.state_model
+    if not isinstance(state, model):
+        given = dict(state or {}) if isinstance(state, Mapping | BaseModel | None) else None
+        if given is None:
+            raise FlowError(
+                f"the state must be a {model.__name__} or a dict, got {type(state).__name__}"
+            )
+        known = {*graph.rules, *(field.alias for field in model.model_fields.values())}
+        if unknown := [name for name in given if name not in known]:
+            raise FlowError(f"{model.__name__} has no fields {unknown}", flow=graph.name)
+        state = validated(model, given)
+    ctx = checked_context(ctx) or CURRENT.get() or ToolContext()
+    scope = ctx._call and ctx._call.inner_scope
+    # Inside a tool or a node, the same ids each time, so that its approved calls are found again.
+    nonce = (inner_id(scope, graph.name)[0] if scope else new_id())[-12:]
+    ctx = ctx if ctx.run_id else replace(ctx, run_id=new_id("run_"), run=ToolContext().run)
+    start = Start(graph, Position(state, (graph.start,)), ctx, nonce, Journal())
+    if kept is not None:
+        start.writer = StepWriter(graph, rules.codec, {})
+        first = {"kind": "flow", "nonce": nonce, **start.writer.entry(start.at)}
+        start.journal = Journal(await RunLog.create(kept, ctx, graph.name, first))
+    return start
+
+
+def from_checkpoint(
+    graph: FlowGraph, checkpoint: FlowCheckpoint, live: ToolContext | None
+) -> Start:
+    require_flow(graph, checkpoint.flow)
+    data = checkpoint.resume_data
+    if "journal" not in data:
+        raise ConfigError(
+            "this checkpoint's run is in a store: resume it on a runner with that store"
+        )
+    journal = Journal(None, data["journal"])
+    require_nodes(graph, checkpoint.frontier, list(journal.memos))
+    ctx = context_for(Caller.model_validate(data["caller"]), checkpoint.run_id, "", None)
+    if live is not None:
+        ctx.extras, ctx.ledger, ctx.cache, ctx.sink = (
+            live.extras,
+            live.ledger,
+            live.cache,
+            live.sink,
+        )
+    at = Position(
+        checkpoint.state,
+        checkpoint.frontier,
+        dict(checkpoint.visits),
+        dict(checkpoint.loops),
+        checkpoint.steps,
+    )
+    return Start(
+        graph, at, ctx, data["nonce"], journal, None, dict(checkpoint.decisions), data["counts"]
+    )
+
+
+def use_up(checkpoint: FlowCheckpoint) -> None:
+    """Going on from one checkpoint twice would repeat the rest of the flow."""
+    with _using:
+        if checkpoint.resume_data["id"] in _used:
+            raise CheckpointConflict(
+                f"this checkpoint of run {checkpoint.run_id!r} was already resumed: "
+                "go on from the result of that resume"
+            )
+        _used[checkpoint.resume_data["id"]] = None
+        if len(_used) > MAX_USED_CHECKPOINTS:
+            _used.popitem(last=False)
+
+
+def from_log(graph: FlowGraph, rules: Rules, log: RunLog, live: ToolContext | None) -> Start:
+    journal = Journal.of(log)
+    at, writer = stored_position(graph, rules.codec, log, list(journal.memos))
+    return Start(graph, at, log.context(live), log.entries[0]["nonce"], journal, writer)
+
+
+def stored_result(start: Start, log: RunLog) -> FlowResult[Any]:
+    """Where a stored run stands."""
+    head = log.head
+    stop = next((entry for entry in reversed(log.entries) if "denied_at" in entry), {})
+    waiting = tuple(map(ApprovalRequest.model_validate, stop["waiting"] if head.waiting else ()))
+    status: Any = head.status if head.status in ("paused", "done", "denied") else "running"
+    denied_at = stop.get("denied_at") if status == "denied" else None
+    return result_at(
+        start.graph, start.at, status, head.run_id, {"stored_for": head.owner}, waiting, denied_at
+    )
