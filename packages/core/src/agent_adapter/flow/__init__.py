@@ -2,6 +2,7 @@
 
 from ._actions import Call, Join, Map, NodeCache, NodeFn, Route, SubFlow
 from ._builder import Flow
+from ._engines import ApprovalNotice, DurableFlows, FlowStepReport, PendingApproval, RunIdentity
 from ._graph import FlowGraph, NodeSpec, RouteSpec
 from ._merge import Merge, MergeRule, apply_updates, keyed, merge_rules
 from ._node_tools import node_model, node_prompt
@@ -10,13 +11,16 @@ from ._runner import FlowRunner
 from ._worker import Worker
 
 __all__ = [
+    "ApprovalNotice",
     "Call",
+    "DurableFlows",
     "Flow",
     "FlowCheckpoint",
     "FlowGraph",
     "FlowResult",
     "FlowRunner",
     "FlowStatus",
+    "FlowStepReport",
     "Join",
     "Map",
     "Merge",
@@ -24,8 +28,10 @@ __all__ = [
     "NodeCache",
     "NodeFn",
     "NodeSpec",
+    "PendingApproval",
     "Route",
     "RouteSpec",
+    "RunIdentity",
     "SubFlow",
     "Worker",
     "apply_updates",

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter._digest import digest
-from agent_adapter.cache import encode, tool_key
+from agent_adapter.cache import CachePort, encode, tool_key
 from agent_adapter.cache._fingerprint import fingerprint
 from agent_adapter.cache._port import read, write
-from agent_adapter.errors import ConfigError
 from agent_adapter.tracing import EventType, emit, make_event
 
 if TYPE_CHECKING:
@@ -18,10 +17,8 @@ if TYPE_CHECKING:
 
 
 class NodeSlot:
-    def __init__(self, scope: NodeScope, graph: FlowGraph, state: Any) -> None:
+    def __init__(self, scope: NodeScope, graph: FlowGraph, state: Any, port: CachePort) -> None:
         ctx, node = scope.ctx, scope.node
-        if ctx.cache is None:
-            raise ConfigError(f"node {node.name!r} has a cache: pass cache= to the executor")
         cache: NodeCache = node.cache
         reads = graph.rules if cache.reads is None else cache.reads
         given = cache.key(state) if cache.key else {name: getattr(state, name) for name in reads}
@@ -34,7 +31,7 @@ class NodeSlot:
             thread_id=ctx.thread_id,
             owner=ctx.owner,
         )
-        self._scope, self._port, self._ttl = scope, ctx.cache, cache.ttl
+        self._scope, self._port, self._ttl = scope, port, cache.ttl
 
     async def read(self) -> dict[str, Any] | None:
         stored = await read(self._port, self._key, "tool")

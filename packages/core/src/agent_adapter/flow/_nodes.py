@@ -105,10 +105,10 @@ class Visit:
         if inv is not None and (skip := await rules.before.first(inv)) is not None:
             return self._checked(skip.value)
         updates = None
-        if self.node.cache is not None:
+        if self.node.cache is not None and (port := self.scope.ctx.cache) is not None:
             from ._node_cache import NodeSlot
 
-            slot = NodeSlot(self.scope, self.graph, self.state)
+            slot = NodeSlot(self.scope, self.graph, self.state, port)
             updates = await slot.read()
             self.cached = updates is not None
         try:
