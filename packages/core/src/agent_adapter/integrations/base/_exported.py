@@ -91,28 +91,27 @@ class ExportedTool:
 
     @staticmethod
     def of(target: str, spec: ToolSpec, id: str = "") -> ExportedTool:
-        """For a gate that is given a registry: the export of `spec` with this `id`, or else
-        the latest, provided that all of them run as the same caller.
+        """For a gate that is given a registry: the export of `spec` with this `id`, or else the
+        latest, provided that none has a `ctx=`.
 
         Raises:
             IntegrationError: There is none, or a guess could pick another caller's `ctx=`.
         """
         if (exact := _exported.get(id)) is not None and exact.spec is spec:
             return exact
-        if len(_by_caller(target, spec)) > 1:
+        if any(tool.ctx for tool in _exports(target, spec)):
             gc.collect()  # an agent that the host has dropped is no candidate
-        found = list(_by_caller(target, spec).values())
-        if not found:
+        if not (found := _exports(target, spec)):
             raise IntegrationError(
                 f"tool {spec.name!r} is not exported to {target} in this process: build the "
                 "agent, from this registry, before resolving its approvals"
             )
-        if len(found) > 1:
+        if any(tool.ctx for tool in found):
             raise IntegrationError(
-                f"tool {spec.name!r} is exported to {target} with more than one ctx=, and the "
-                "paused call does not say which is its own: pass the agent's tools as tools="
+                f"tool {spec.name!r} is exported to {target} with a ctx=, and the paused call "
+                "does not say whether that is its own: pass the agent's tools as tools="
             )
-        return found[0]
+        return found[-1]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> ExportedTool:
         # Frameworks copy their tools, and a copy of the executor would have limits of its own.
@@ -239,14 +238,9 @@ class ExportedTool:
         return {own.get(name, name): value for name, value in given.items()}
 
 
-def _by_caller(target: str, spec: ToolSpec) -> dict[object, ExportedTool]:
-    """The latest live export of `spec` for each caller and run that one is bound to."""
+def _exports(target: str, spec: ToolSpec) -> list[ExportedTool]:
     live = (ref() for ref in _exported.valuerefs())
-    return {
-        tool.ctx and (tool.ctx.owner, tool.ctx.run_id): tool
-        for tool in live
-        if tool is not None and tool.spec is spec and tool._target == target
-    }
+    return [tool for tool in live if tool and tool.spec is spec and tool._target == target]
 
 
 def _aliases(names: Collection[str], reserved: Collection[str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite(*(f"{__name__}.{module.name}" for module in iter_modules(__path__)))
 
 from ._contract import FrameworkContract  # noqa: E402
+from ._pauses import PauseContract  # noqa: E402
 from ._scene import Scene  # noqa: E402
 
-__all__ = ["FrameworkContract", "Scene"]
+__all__ = ["FrameworkContract", "PauseContract", "Scene"]

@@ -1,0 +1,149 @@
+"""The tests of a gate that pauses a run and saves it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pytest
+
+from agent_adapter import (
+    ApprovalPending,
+    ApprovalRequest,
+    CallbackApproval,
+    DeferredApproval,
+    Executor,
+    Registry,
+    ToolContext,
+)
+from agent_adapter.approval import ApprovalPort
+from agent_adapter.errors import IntegrationError
+from agent_adapter.runtime import use_context
+from agent_adapter.testing import Call, ScriptedServer
+
+from ._scene import Scene
+
+
+class _Desk:
+    def __init__(self, server: ScriptedServer) -> None:
+        self.server = server
+        self.asked: list[ApprovalRequest] = []
+        self.ran: list[ToolContext] = []
+        self.reviewer = CallbackApproval(self._approve)
+
+    def _approve(self, request: ApprovalRequest) -> bool:
+        self.asked.append(request)
+        return True
+
+    def scene(self, gate: ApprovalPort) -> Scene:
+        """With a new registry and executor, as after a restart."""
+
+        def refund(order: str, ctx: ToolContext) -> str:
+            """Refund an order."""
+            self.ran.append(ctx)
+            return "refunded"
+
+        registry = Registry()
+        registry.wrap(refund, confirm=True)
+        return Scene(registry=registry, executor=Executor(registry), url=self.server.url, gate=gate)
+
+    def assert_ran_once_as(self, user_id: str) -> None:
+        (request,), (ctx,) = self.asked, self.ran
+        assert (request.caller.user_id, ctx.user_id) == (user_id, user_id)
+        assert (request.run_id, request.call_id) == (ctx.run_id, ctx.call_id)
+        assert "refunded" in self.server.requests[-1].tool_results[-1].content
+
+
+class PauseContract:
+    """Checks that a paused call is asked about, and run, once and as its own caller.
+
+    Subclass it as `Test...`, and define the four methods.
+    """
+
+    has_users: ClassVar[bool] = False
+    """The framework has user ids of its own."""
+    sees_pauses: ClassVar[bool] = True
+    """False if it pauses without a word to the tool, so that resolving needs the run's context."""
+
+    def build(self, scene: Scene, ctx: ToolContext | None, user_id: str) -> Any:
+        """An agent with the scene's tools, exported with `ctx=`, for the framework's `user_id`."""
+        raise NotImplementedError
+
+    async def pause(self, agent: Any, scene: Scene) -> str:
+        """Run the agent until it pauses, and serialise its state."""
+        raise NotImplementedError
+
+    async def resolve(self, agent: Any, scene: Scene, saved: str) -> Any:
+        """Restore `saved` and answer it from `scene.gate`; the result goes to `resume`."""
+        raise NotImplementedError
+
+    async def resume(self, agent: Any, resolved: Any) -> None:
+        """Run the agent on to its answer."""
+        raise NotImplementedError
+
+    @pytest.fixture
+    def desk(self) -> Iterator[_Desk]:
+        refund = Call("refund", {"order": "A"})
+        with ScriptedServer(lambda request: "Done." if request.tool_results else refund) as server:
+            yield _Desk(server)
+        assert [request.refusal for request in server.requests if request.refusal] == []
+
+    @pytest.mark.parametrize("has_context", [False, True])
+    def test_a_saved_pause_resumes_once_under_a_new_executor(
+        self, has_context: bool, desk: _Desk, tmp_path: Path
+    ) -> None:
+        host = ToolContext("run-1", user_id="bob") if has_context else None
+
+        def restart() -> tuple[Any, Scene]:
+            scene = desk.scene(DeferredApproval.sqlite(tmp_path / "approvals.db"))
+            return self.build(scene, None, "ann"), scene
+
+        async def play() -> None:
+            agent, scene = restart()
+            saved = await self.pause(agent, scene)
+            with pytest.raises(ApprovalPending) as pending:
+                await self.resolve(agent, scene, saved)
+            desk.asked += pending.value.requests
+            assert desk.ran == []
+            reviewer = Executor(scene.registry, approval=scene.gate)
+            await reviewer.decide(desk.asked[0].approval_id, True)
+            for _ in range(2):
+                agent, scene = restart()
+                await self.resume(agent, await self.resolve(agent, scene, saved))
+
+        with nullcontext() if host is None else use_context(host):
+            asyncio.run(play())
+        desk.assert_ran_once_as("bob" if host else "ann" if self.has_users else "")
+
+    def test_a_pause_resolved_outside_its_context_keeps_its_caller(self, desk: _Desk) -> None:
+        scene, host = desk.scene(desk.reviewer), ToolContext("run-1", user_id="bob")
+
+        async def play() -> None:
+            agent = self.build(scene, None, "ann")
+            with use_context(host):
+                saved = await self.pause(agent, scene)
+            if not self.sees_pauses:
+                with pytest.raises(IntegrationError, match="use_context"):
+                    await self.resolve(agent, scene, saved)
+            with nullcontext() if self.sees_pauses else use_context(host):
+                resolved = await self.resolve(agent, scene, saved)
+            with use_context(host):
+                await self.resume(agent, resolved)
+
+        asyncio.run(play())
+        desk.assert_ran_once_as("bob")
+
+    def test_a_pause_is_resolved_with_its_own_export(self, desk: _Desk) -> None:
+        scene = desk.scene(desk.reviewer)
+
+        async def play() -> None:
+            callers = [ToolContext(f"run-{user}", user_id=user) for user in ("al", "bob", "cy")]
+            agents = [self.build(scene, caller, "ann") for caller in callers]
+            saved = await self.pause(agents[1], scene)
+            await self.resume(agents[1], await self.resolve(agents[1], scene, saved))
+
+        asyncio.run(play())
+        desk.assert_ran_once_as("bob")
