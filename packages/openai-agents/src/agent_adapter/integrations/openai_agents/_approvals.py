@@ -1,0 +1,47 @@
+"""Answering the Agents SDK's interruptions from an approval port."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from agents import FunctionTool, RunResult, RunResultStreaming, RunState, ToolApprovalItem
+
+from agent_adapter import ToolContext
+from agent_adapter.approval import ApprovalPort
+from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
+
+from ._tools import TARGET, Invoker
+
+
+async def resolve_interruptions(
+    result: RunResult | RunResultStreaming | RunState[Any], port: ApprovalPort, *, run_id: str = ""
+) -> RunState[Any]:
+    """Ask `port` about each of our calls that interrupted a run; resume from the state returned.
+
+    `result` may also be a restored `RunState`. Calls of other tools are left for the host to
+    answer. `run_id` names the run where no context does.
+
+    Raises:
+        ApprovalPending: A deferred port has not decided yet; call this again when it has.
+    """
+    state = result if isinstance(result, RunState) else result.to_state()
+    extras = {} if isinstance(result, RunState) else {TARGET: result.context_wrapper}
+    calls = {
+        item: GateCall(tool, item.arguments, ToolContext(run_id, item.call_id or "", extras=extras))
+        for item in state.get_interruptions()
+        if (tool := _export_of(item)) is not None
+    }
+    for item, answer in zip(calls, await ask_paused(port, list(calls.values())), strict=True):
+        if answer.allowed:
+            state.approve(item)
+        else:
+            state.reject(item, rejection_message=answer.text)
+    return state
+
+
+def _export_of(item: ToolApprovalItem) -> ExportedTool | None:
+    for tool in item.agent.tools:
+        if isinstance(tool, FunctionTool) and tool.qualified_name == item.qualified_name:
+            invoker = tool.on_invoke_tool
+            return invoker.tool if isinstance(invoker, Invoker) else None
+    return None
