@@ -1,0 +1,81 @@
+"""Our tools as ADK's."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from google.adk.agents.readonly_context import ReadonlyContext
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.tool_context import ToolContext as AdkContext
+from google.genai import types
+
+from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter.errors import ApprovalDenied
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, model_visible_error
+from agent_adapter.schema import gemini_schema
+
+from ._pauses import remember
+
+TARGET = "adk"
+PAYLOAD_KEY = "agent_adapter"
+
+
+def bind_context(tool_context: ReadonlyContext) -> ToolContext:
+    """ADK's invocation as the run, with its session and user; its context is `extras["adk"]`."""
+    return ToolContext(
+        run_id=tool_context.invocation_id,
+        call_id=getattr(tool_context, "function_call_id", None) or "",
+        thread_id=tool_context.session.id,
+        user_id=tool_context.user_id,
+        extras={TARGET: tool_context},
+    )
+
+
+class AdkTool(BaseTool):
+    def __init__(self, tool: ExportedTool) -> None:
+        super().__init__(name=tool.name, description=tool.description)
+        self.exported = tool
+        self._schema = gemini_schema(tool.parameters).schema
+
+    def _get_declaration(self) -> types.FunctionDeclaration:
+        declaration = types.FunctionDeclaration(
+            name=self.name, description=self.description, parameters_json_schema=self._schema
+        )
+        return declaration.model_copy(deep=True)
+
+    async def run_async(self, *, args: dict[str, Any], tool_context: AdkContext) -> dict[str, Any]:
+        # Not `check_require_confirmation`: ADK would answer a denial itself, without the reason.
+        native, confirmation = bind_context(tool_context), tool_context.tool_confirmation
+        if confirmation is not None and not confirmation.confirmed:
+            return self._denial(confirmation.payload)
+        if confirmation is None and await self.exported.needs_approval(args, native):
+            remember(self.exported, args, native)
+            tool_context.request_confirmation(hint=f"Approve this call of {self.name}?")
+            tool_context.actions.skip_summarization = True
+            return {"error": "This call is waiting for approval."}
+        result = await self.exported.run(args, native)
+        if not result.ok:
+            return dict(json.loads(result.text))
+        media = [types.Part.from_bytes(data=p.data, mime_type=p.media_type) for p in result.parts]
+        return {"result": result.text, **{f"part_{n}": part for n, part in enumerate(media)}}
+
+    def _denial(self, payload: object) -> dict[str, Any]:
+        ours = payload.get(PAYLOAD_KEY) if isinstance(payload, dict) else None
+        if isinstance(ours, dict) and "error" in ours:
+            return {"error": ours["error"]}
+        return model_visible_error(ApprovalDenied("the confirmation was rejected", tool=self.name))
+
+
+def adk_tool(
+    spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> BaseTool:
+    """A `BaseTool` that runs `spec` through the executor, and asks for confirmation if it must."""
+    return AdkTool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx))
+
+
+def adk_tools(
+    registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> list[BaseTool]:
+    """`adk_tool` for each tool of `registry` that targets ADK."""
+    return [adk_tool(spec, executor=executor, ctx=ctx) for spec in registry.for_target(TARGET)]
