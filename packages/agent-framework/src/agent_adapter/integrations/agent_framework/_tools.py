@@ -1,0 +1,81 @@
+"""Our tools as Agent Framework's."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+from weakref import WeakSet
+
+from agent_framework import Content, FunctionInvocationContext, FunctionTool
+
+from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.runtime import current_context
+
+TARGET = "agent_framework"
+_CONTEXT = "_agent_adapter_context"
+
+used_in_a_context: WeakSet[ExportedTool] = WeakSet()
+"""The exports that an agent has held inside a `use_context` block."""
+
+
+def bind_context(context: FunctionInvocationContext) -> ToolContext:
+    """The ids of the call and its session; the context is `extras["agent_framework"]`."""
+    return ToolContext(
+        call_id=context.metadata.get("call_id") or "",
+        thread_id=context.session.session_id if context.session else "",
+        extras={TARGET: context},
+    )
+
+
+class AgentFrameworkTool(FunctionTool):
+    DEFAULT_EXCLUDE: ClassVar[set[str]] = {*FunctionTool.DEFAULT_EXCLUDE, "exported"}
+
+    def __init__(self, tool: ExportedTool) -> None:
+        async def call(
+            arguments: dict[str, Any], _agent_adapter_context: FunctionInvocationContext | None
+        ) -> list[Content]:
+            context = _agent_adapter_context
+            result = await tool.run(arguments, bind_context(context) if context else None)
+            media = [Content.from_data(part.data, part.media_type) for part in result.parts]
+            return [Content.from_text(result.text), *media]
+
+        self.exported = tool
+        super().__init__(
+            name=tool.name,
+            description=tool.description,
+            approval_mode="never_require" if tool.spec.confirm is False else "always_require",
+            func=call,
+            input_model=tool.schema_model,
+        )
+
+    def __getattribute__(self, name: str) -> Any:
+        # Reading the mode is all that the framework does with a tool before it pauses.
+        if name == "approval_mode" and current_context() is not None:
+            used_in_a_context.add(self.exported)
+        return super().__getattribute__(name)
+
+    def __call__(self, /, **arguments: Any) -> Any:
+        # As one value, since the base class would take an argument named `self` for its own.
+        context = arguments.pop(_CONTEXT, None)
+        return super().__call__(arguments, context)
+
+    async def invoke(self, **options: Any) -> Any:
+        # The framework puts the id in the context only when function middleware is installed.
+        if (context := options.get("context")) is not None:
+            context.metadata.setdefault("call_id", options.get("tool_call_id"))
+        return await super().invoke(**options)
+
+
+def agent_framework_tool(
+    spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> FunctionTool:
+    """A `FunctionTool` that runs `spec` through the executor; a `confirm` rule makes it pause."""
+    return AgentFrameworkTool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx))
+
+
+def agent_framework_tools(
+    registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> list[FunctionTool]:
+    """`agent_framework_tool` for each tool of `registry` that targets Agent Framework."""
+    specs = registry.for_target(TARGET)
+    return [agent_framework_tool(spec, executor=executor, ctx=ctx) for spec in specs]
