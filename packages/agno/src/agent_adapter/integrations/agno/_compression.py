@@ -1,0 +1,42 @@
+"""Compressing what an Agno model sends."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter import MissingDependency
+
+from ._models import M, ProviderCall, intercepted
+from ._tools import TARGET
+
+if TYPE_CHECKING:
+    from agent_adapter.context import CompressionPolicy, Pinned
+
+
+def agno_compressed_model(
+    model: M,
+    policy: CompressionPolicy,
+    *,
+    pinned: Pinned | None = None,
+    model_max_tokens: int | None = None,
+) -> M:
+    """A copy of an Agno model that compresses each request; the run's own history stays whole."""
+    try:
+        from agent_adapter.context import compress_for, compress_for_sync
+    except ImportError as error:
+        raise MissingDependency.for_extra("context", "agno_compressed_model") from error
+    how: dict[str, Any] = {"format": TARGET, "pinned": pinned, "model_max_tokens": model_max_tokens}
+
+    @contextmanager
+    def around(call: ProviderCall) -> Iterator[None]:
+        call.options["messages"], _ = compress_for_sync(call.options["messages"], policy, **how)
+        yield
+
+    @asynccontextmanager
+    async def around_async(call: ProviderCall) -> AsyncIterator[None]:
+        call.options["messages"], _ = await compress_for(call.options["messages"], policy, **how)
+        yield
+
+    return intercepted(model, around, around_async)
