@@ -1,0 +1,38 @@
+"""Compressing what a Strands agent sends."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from strands.middleware import InvokeModelContext
+
+from agent_adapter import MissingDependency
+
+from ._tools import TARGET
+
+if TYPE_CHECKING:
+    from agent_adapter.context import CompressionPolicy, Pinned
+
+
+def strands_compress_middleware(
+    policy: CompressionPolicy, *, pinned: Pinned | None = None, model_max_tokens: int | None = None
+) -> Callable[[InvokeModelContext], Awaitable[InvokeModelContext]]:
+    """For `agent.add_middleware(InvokeModelStage.Input, ...)`; `agent.messages` stays whole."""
+    try:
+        from agent_adapter.context import compress_for
+    except ImportError as error:
+        raise MissingDependency.for_extra("context", "strands_compress_middleware") from error
+
+    async def compress(context: InvokeModelContext) -> InvokeModelContext:
+        messages, _ = await compress_for(
+            context.messages,
+            policy,
+            format=TARGET,
+            pinned=pinned,
+            model_max_tokens=model_max_tokens,
+        )
+        return replace(context, messages=messages)
+
+    return compress

@@ -1,0 +1,29 @@
+"""The entry point."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from agent_adapter import Registry
+from agent_adapter.approval import ApprovalPort
+from agent_adapter.integrations.base import IntegrationBase
+
+from ._approvals import strands_approval_hook
+from ._tools import TARGET, bind_context, strands_tool
+
+
+class StrandsIntegration(IntegrationBase):
+    """Exports `AgentTool`s, whose approvals a hook asks for just before the call."""
+
+    name = TARGET
+    extra = "strands"
+    requires = ("strands",)
+    export_tool = staticmethod(strands_tool)
+    bind_context = staticmethod(bind_context)
+
+    def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:
+        """`strands_approval_hook`, for `port` and `registry`."""
+        return strands_approval_hook(port, registry)
+
+
+INTEGRATION = StrandsIntegration()
