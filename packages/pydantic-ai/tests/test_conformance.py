@@ -1,5 +1,6 @@
 from openai import AsyncOpenAI
-from pydantic_ai import Agent, DeferredToolRequests
+from pydantic import TypeAdapter
+from pydantic_ai import Agent, DeferredToolRequests, ModelMessage
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -8,7 +9,10 @@ from agent_adapter.integrations.pydantic_ai import (
     pydantic_ai_tools,
     resolve_deferred,
 )
-from agent_adapter.testing.frameworks import FrameworkContract
+from agent_adapter.testing.formats import FormatContract
+from agent_adapter.testing.frameworks import FrameworkContract, PauseContract
+
+SAVED = TypeAdapter(tuple[DeferredToolRequests, list[ModelMessage]])
 
 
 class TestPydanticAI(FrameworkContract):
@@ -38,3 +42,33 @@ class TestPydanticAI(FrameworkContract):
                 history = result.all_messages()
                 for _ in range(2 if scene.misuse == "repeat" else 1):
                     result = await agent.run(message_history=history, deferred_tool_results=answers)
+
+
+class TestPauses(PauseContract):
+    def build(self, scene, ctx, user_id):
+        # With no idle connections, nothing outlives the event loop.
+        client = AsyncOpenAI(
+            base_url=scene.openai_url,
+            api_key=scene.api_key,
+            default_headers={"connection": "close"},
+        )
+        return Agent(
+            OpenAIChatModel(scene.model, provider=OpenAIProvider(openai_client=client)),
+            tools=pydantic_ai_tools(scene.registry, executor=scene.executor, ctx=ctx),
+            output_type=[str, DeferredToolRequests],
+        )
+
+    async def pause(self, agent, scene):
+        result = await agent.run(scene.prompt)
+        return SAVED.dump_json((result.output, result.all_messages())).decode()
+
+    async def resolve(self, agent, scene, saved):
+        requests, history = SAVED.validate_json(saved)
+        return await resolve_deferred(requests, scene.gate), history
+
+    async def resume(self, agent, resolved):
+        await agent.run(deferred_tool_results=resolved[0], message_history=resolved[1])
+
+
+class TestFormat(FormatContract):
+    format = "pydantic_ai"

@@ -1,0 +1,33 @@
+"""Compressing a Pydantic AI agent's history."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from pydantic_ai import ModelMessage
+
+from agent_adapter import MissingDependency
+
+from ._tools import TARGET
+
+if TYPE_CHECKING:
+    from agent_adapter.context import CompressionPolicy, Pinned
+
+
+def pydantic_ai_history_processor(
+    policy: CompressionPolicy, *, pinned: Pinned | None = None, model_max_tokens: int | None = None
+) -> Callable[[list[ModelMessage]], Awaitable[list[ModelMessage]]]:
+    """For `Agent(capabilities=[ProcessHistory(...)])`: compresses the history before each call."""
+    try:
+        from agent_adapter.context import compress_for
+    except ImportError as error:
+        raise MissingDependency.for_extra("context", "pydantic_ai_history_processor") from error
+
+    async def process(messages: list[ModelMessage]) -> list[ModelMessage]:
+        compressed, _ = await compress_for(
+            messages, policy, format=TARGET, pinned=pinned, model_max_tokens=model_max_tokens
+        )
+        return compressed
+
+    return process
