@@ -51,6 +51,38 @@ nav:
       - tool-loop.md
       - models.md
       - openai.md
+      - anthropic.md
+      - gemini.md
+      - litellm.md
+      - model-wrappers.md
+      - compression.md
+      - formats.md
+  - Flows:
+      - flows.md
+      - durable-runs.md
+      - stores.md
+      - engines.md
+  - Frameworks:
+      - frameworks.md
+      - support-matrix.md
+      - frameworks/adk.md
+      - frameworks/ag2.md
+      - frameworks/agent-framework.md
+      - frameworks/agno.md
+      - frameworks/autogen.md
+      - frameworks/camel.md
+      - frameworks/claude-agent.md
+      - frameworks/crewai.md
+      - frameworks/dspy.md
+      - frameworks/haystack.md
+      - frameworks/langchain.md
+      - frameworks/langgraph.md
+      - frameworks/llamaindex.md
+      - frameworks/openai-agents.md
+      - frameworks/pydantic-ai.md
+      - frameworks/semantic-kernel.md
+      - frameworks/smolagents.md
+      - frameworks/strands.md
   - Cost and tracing:
       - cost.md
       - budgets.md

@@ -27,6 +27,9 @@ jobs:
     needs: sessions
     name: ${{ matrix.session }}
     runs-on: ubuntu-latest
+    defaults:
+      run:
+        shell: bash -el {0}
     strategy:
       fail-fast: false
       matrix:
@@ -34,6 +37,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: astral-sh/setup-uv@v6
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run --session "$SESSION"
         env:
           SESSION: ${{ matrix.session }}

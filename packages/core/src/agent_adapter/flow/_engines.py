@@ -5,9 +5,11 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import quote
 
 from agent_adapter._context import Principal, ToolContext
 from agent_adapter._encoding import to_jsonable
+from agent_adapter._logs import log_failure
 from agent_adapter._record import Record
 from agent_adapter.errors import (
     AdapterError,
@@ -40,6 +42,22 @@ class RunIdentity(Record):
     user_id: str = ""
     thread_id: str = ""
     principal: str = ""
+
+    def context(self, run_id: str) -> ToolContext:
+        """The context of this caller's run."""
+        principal = Principal(self.principal) if self.principal else None
+        return ToolContext(
+            run_id, thread_id=self.thread_id, user_id=self.user_id, principal=principal
+        )
+
+    def workflow_id(self, run_id: str) -> str:
+        """The engine's id for the run, which keeps two callers with one run id apart."""
+        owner = self.context(run_id).owner
+        return (
+            f"{quote(owner, safe=':')}/{quote(run_id, safe='')}"
+            if owner
+            else quote(run_id, safe="")
+        )
 
 
 class PendingApproval(Record):
@@ -99,19 +117,22 @@ class DurableFlows:
         A paused run goes on only if it has a decision. A failure is a report too, and an error
         is raised only for what passes, such as a store that is down: let the engine retry it.
         """
-        who = identity or RunIdentity()
-        principal = Principal(who.principal) if who.principal else None
-        ctx = ToolContext(run_id, thread_id=who.thread_id, user_id=who.user_id, principal=principal)
+        ctx = (identity or RunIdentity()).context(run_id)
         try:
             return _report(flow, await self._step(flow, ctx, state))
         except RecoveryNeedsDecision as error:
             pending = _pending(error.calls[0], _IN_DOUBT) if error.calls else None
             return FlowStepReport(run_id=run_id, flow=flow, status="paused", pending=pending)
         except AdapterError as error:
-            if _passes(error):
-                raise
-            _log.warning("run %r failed: %s", run_id, error)
-            return FlowStepReport(run_id=run_id, flow=flow, status="failed", error_kind=error.kind)
+            _log.warning("a step of run %r failed: %s", run_id, error)
+            if not _passes(error):
+                return FlowStepReport(
+                    run_id=run_id, flow=flow, status="failed", error_kind=error.kind
+                )
+        except Exception as error:
+            # An engine keeps an error's text in its history, and a store's may hold its address.
+            log_failure(_log, f"a step of run {run_id!r}", error)
+        raise _retryable(f"a store failed during a step of run {run_id!r}")
 
     async def _step(
         self, name: str, ctx: ToolContext, state: Mapping[str, Any] | None
@@ -137,6 +158,12 @@ class DurableFlows:
         # At once: the engine has given the last attempt up, and fencing stops it if it lives.
         start = await runner._take(graph, log, None, only_if_free=False)
         return await drive(runner._rules, start, runner._port, one_step=True)
+
+
+def _retryable(message: str) -> AdapterError:
+    error = AdapterError(message)
+    error.retryable = True
+    return error
 
 
 def _passes(error: BaseException | None) -> bool:

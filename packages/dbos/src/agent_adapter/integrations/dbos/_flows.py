@@ -1,0 +1,137 @@
+"""A flow's run as a DBOS workflow, with a step for each superstep."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from dbos import DBOS, SetWorkflowID, WorkflowHandleAsync
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from agent_adapter import AdapterError
+from agent_adapter.errors import FlowError
+from agent_adapter.flow import (
+    ApprovalNotice,
+    DurableFlows,
+    FlowStepReport,
+    PendingApproval,
+    RunIdentity,
+)
+
+WORKFLOW = "agent_adapter.flow"
+ADVANCE = "agent_adapter.flow.advance"
+RESUME = "agent_adapter.flow.resume"
+NOTIFY_TOPIC = "agent_adapter.notify"
+PENDING_EVENT = "agent_adapter.pending"
+Json = dict[str, Any]
+
+
+class StepRetry(AdapterError):
+    """A store failed during a step, which DBOS then runs again."""
+
+    retryable = True
+
+
+class DbosFlows:
+    """Registers the workflow and its steps. Make one in each process, before `DBOS.launch()`.
+
+    Args:
+        flows: What it can run.
+        max_attempts: How often a step is tried while a store is down.
+        interval_s: The first wait between those attempts.
+        poll_s: How often a paused run looks for its decision without being notified.
+    """
+
+    def __init__(
+        self,
+        flows: DurableFlows,
+        *,
+        max_attempts: int = 5,
+        interval_s: float = 1.0,
+        poll_s: float = 300.0,
+    ) -> None:
+        def step(name: str) -> Any:
+            @DBOS.step(
+                name=name,
+                retries_allowed=True,
+                max_attempts=max_attempts,
+                interval_seconds=interval_s,
+            )
+            async def advance(request: Json) -> Json:
+                identity = RunIdentity.model_validate(request["identity"])
+                try:
+                    report = await flows.advance(
+                        request["flow"], request["run_id"], request["state"], identity
+                    )
+                except AdapterError as error:
+                    raise StepRetry(str(error)) from None
+                return report.model_dump(mode="json")
+
+            return advance
+
+        advance, resume = step(ADVANCE), step(RESUME)
+
+        @DBOS.workflow(name=WORKFLOW)
+        async def run(request: Json) -> Json:
+            report: Json = await advance(request)
+            request, told = request | {"state": None}, None
+            while True:
+                if report["pending"] != told:
+                    await DBOS.set_event_async(PENDING_EVENT, told := report["pending"])
+                if report["status"] == "running":
+                    report = await advance(request)
+                elif report["status"] == "paused":
+                    await DBOS.recv_async(NOTIFY_TOPIC, timeout_seconds=poll_s)
+                    report = await resume(request)
+                elif report["status"] == "failed":
+                    cause = f"{report['error_kind']}); the worker's log has the cause"
+                    raise FlowError(
+                        f"run {report['run_id']!r} failed ({cause}", flow=report["flow"]
+                    )
+                else:
+                    return report
+
+        self._run = run
+
+    async def start(
+        self,
+        flow: str,
+        state: BaseModel | Mapping[str, Any],
+        *,
+        run_id: str,
+        identity: RunIdentity | None = None,
+    ) -> WorkflowHandleAsync[Json]:
+        """Start a run of the flow named `flow`; starting it again only gives its handle."""
+        request = {
+            "flow": flow,
+            "run_id": run_id,
+            "state": to_jsonable_python(state, by_alias=False),
+            "identity": (identity or RunIdentity()).model_dump(),
+        }
+        with SetWorkflowID(_workflow_id(run_id, identity)):
+            return await DBOS.start_workflow_async(self._run, request)
+
+    async def notify(
+        self, run_id: str, approval_id: str, *, identity: RunIdentity | None = None
+    ) -> None:
+        """Wake a run after deciding in the approval store."""
+        notice = ApprovalNotice(approval_id=approval_id).model_dump()
+        await DBOS.send_async(_workflow_id(run_id, identity), notice, NOTIFY_TOPIC)
+
+    async def pending(
+        self, run_id: str, *, identity: RunIdentity | None = None, timeout_s: float = 0.0
+    ) -> PendingApproval | None:
+        """What the run waits for, or None; it waits `timeout_s` for the run's first pause."""
+        found = await DBOS.get_event_async(_workflow_id(run_id, identity), PENDING_EVENT, timeout_s)
+        return None if found is None else PendingApproval.model_validate(found)
+
+    async def result(self, run_id: str, *, identity: RunIdentity | None = None) -> FlowStepReport:
+        """Wait until the run is done or denied; one that failed is a `FlowError`."""
+        handle: WorkflowHandleAsync[Json]
+        handle = await DBOS.retrieve_workflow_async(_workflow_id(run_id, identity))
+        return FlowStepReport.model_validate(await handle.get_result(polling_interval_sec=0.1))
+
+
+def _workflow_id(run_id: str, identity: RunIdentity | None) -> str:
+    return (identity or RunIdentity()).workflow_id(run_id)

@@ -1,0 +1,87 @@
+"""Starting, waking and following runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
+from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError, RPCStatusCode
+
+from agent_adapter.errors import FlowError
+from agent_adapter.flow import ApprovalNotice, FlowStepReport, PendingApproval, RunIdentity
+
+from ._workflow import NOTIFY, PENDING, WORKFLOW
+
+
+async def start_flow(
+    client: Client,
+    flow: str,
+    state: BaseModel | Mapping[str, Any],
+    *,
+    run_id: str,
+    task_queue: str,
+    identity: RunIdentity | None = None,
+    step_timeout_s: float = 3600.0,
+    heartbeat_s: float = 30.0,
+    poll_s: float = 300.0,
+    **options: Any,
+) -> WorkflowHandle[Any, Any]:
+    """Start a run of the flow named `flow`.
+
+    Args:
+        client: Temporal's client.
+        flow: The name of one of the worker's flows.
+        state: The first state, which does go into Temporal's history.
+        run_id: Also the workflow's id, after the caller if there is one.
+        task_queue: The worker's.
+        identity: Who the run acts for.
+        step_timeout_s: The longest that a superstep may take.
+        heartbeat_s: How soon another worker takes the step of one that died.
+        poll_s: How often a paused run looks for its decision without being notified.
+        **options: For `Client.start_workflow`.
+    """
+    who = identity or RunIdentity()
+    request = {
+        "flow": flow,
+        "run_id": run_id,
+        "state": to_jsonable_python(state, by_alias=False),
+        "identity": who.model_dump(),
+        "step_timeout_s": step_timeout_s,
+        "heartbeat_s": heartbeat_s,
+        "poll_s": poll_s,
+    }
+    workflow_id = who.workflow_id(run_id)
+    return await client.start_workflow(
+        WORKFLOW, request, id=workflow_id, task_queue=task_queue, **options
+    )
+
+
+async def notify(handle: WorkflowHandle[Any, Any], approval_id: str, *, wait: bool = True) -> None:
+    """Wake a run after deciding in the approval store; with `wait`, until it has looked there."""
+    notice = ApprovalNotice(approval_id=approval_id).model_dump()
+    try:
+        await (handle.execute_update(NOTIFY, notice) if wait else handle.signal(NOTIFY, notice))
+    except RPCError as error:
+        # It may have found the decision by itself, and ended.
+        if error.status != RPCStatusCode.NOT_FOUND or (await handle.describe()).close_time is None:
+            raise
+
+
+async def pending(handle: WorkflowHandle[Any, Any]) -> PendingApproval | None:
+    """What the run waits for, or None."""
+    found = await handle.query(PENDING)
+    return None if found is None else PendingApproval.model_validate(found)
+
+
+async def result(handle: WorkflowHandle[Any, Any]) -> FlowStepReport:
+    """Wait until the run is done or denied; one that failed is a `FlowError`."""
+    try:
+        return FlowStepReport.model_validate(await handle.result())
+    except WorkflowFailureError as error:
+        if not isinstance(error.cause, ApplicationError):
+            raise
+        raise FlowError(f"{error.cause.message} ({error.cause.type})") from error

@@ -1,0 +1,151 @@
+import asyncio
+import base64
+import os
+import runpy
+import shutil
+import signal
+import sqlite3
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import agent_adapter as aa
+from agent_adapter.errors import FlowError
+from agent_adapter.flow import FlowStepReport, RunIdentity
+
+WORKER = Path(__file__).with_name("engine_flows.py")
+shared = SimpleNamespace(**runpy.run_path(WORKER))
+ALL_EFFECTS = sorted(name for _, state in shared.EXPECTED.values() for name in state.done)
+ORDER_STATE = shared.EXPECTED["order"][1]
+
+
+@pytest.fixture
+def site(tmp_path):
+    return shared.Site(tmp_path)
+
+
+def ending(report):
+    return report.status, shared.State(**report.state)
+
+
+async def test_the_flows_end_as_expected_on_the_runner(site):
+    runner = aa.FlowRunner(site.executor)
+    for name, expected in shared.EXPECTED.items():
+        result = await runner.run(shared.FLOWS[name])
+        while result.status == "paused":
+            await site.review()
+            result = await runner.resume(shared.FLOWS[name], result.checkpoint)
+        assert (result.status, result.state) == expected
+    assert site.effects() == ALL_EFFECTS
+
+
+@pytest.fixture
+async def temporal():
+    from temporalio.testing import WorkflowEnvironment
+
+    if (program := shutil.which("temporal")) is None:
+        missing = "temporal is not on the PATH: install conda-forge's temporalio-cli"
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(missing)
+    async with await WorkflowEnvironment.start_local(dev_server_existing_path=program) as server:
+        yield server.client
+
+
+async def test_the_flows_end_the_same_on_temporal_whose_history_has_no_arguments(site, temporal):
+    from temporalio.worker import Replayer
+
+    from agent_adapter.integrations import temporal as engine
+
+    async with engine.flow_worker(temporal, site.durable(), task_queue="q"):
+        for name, expected in shared.EXPECTED.items():
+            options = {"run_id": name, "task_queue": "q", "identity": RunIdentity(user_id="u1")}
+            handle = await engine.start_flow(temporal, name, shared.State(), **options)
+            if name == "order":
+                while (waiting := await engine.pending(handle)) is None:
+                    await asyncio.sleep(0)
+                await engine.notify(handle, waiting.approval_id)  # a notice alone decides nothing
+                assert (await engine.pending(handle), waiting.node, site.effects()) == (
+                    waiting,
+                    "open",
+                    [],
+                )
+            report = await site.review_until(
+                engine.result(handle), lambda id, h=handle: engine.notify(h, id)
+            )
+            assert ending(report) == expected
+            await engine.notify(handle, "late", wait=False)
+            history = await handle.fetch_history()
+            assert b"acct-secret" not in b"".join(e.SerializeToString() for e in history.events)
+            await Replayer(workflows=[engine.flow_workflow()]).replay_workflow(history)
+        with pytest.raises(FlowError, match="flow-error"):
+            await engine.result(
+                await engine.start_flow(temporal, "broken", {}, run_id="b", task_queue="q")
+            )
+    assert site.effects() == ALL_EFFECTS
+
+
+async def test_a_flow_survives_the_kill_of_a_temporal_worker(site, temporal, tmp_path):
+    from agent_adapter.integrations import temporal as engine
+
+    (wish := tmp_path / "kill").touch()
+    command = (
+        sys.executable,
+        WORKER,
+        "temporal",
+        tmp_path,
+        temporal.service_client.config.target_host,
+    )
+    exits = []
+
+    async def supervise():
+        while True:
+            worker = await asyncio.create_subprocess_exec(
+                *command, env=os.environ | {"KILL_FILE": str(wish)}
+            )
+            try:
+                exits.append(await worker.wait())
+            finally:
+                with suppress(ProcessLookupError):
+                    worker.kill()
+                await worker.wait()
+
+    supervisor = asyncio.create_task(supervise())
+    try:
+        handle = await engine.start_flow(
+            temporal, "order", {}, run_id="r", task_queue="kill", heartbeat_s=3
+        )
+        report = await site.review_until(
+            engine.result(handle), lambda id: engine.notify(handle, id, wait=False)
+        )
+    finally:
+        supervisor.cancel()
+        await asyncio.wait([supervisor])
+    assert (exits, ending(report)) == ([-signal.SIGKILL], ("done", ORDER_STATE))
+    assert site.effects() == sorted(ORDER_STATE.done)
+
+
+def test_the_flows_end_the_same_on_dbos_after_a_kill(site, run, tmp_path, monkeypatch):
+    (wish := tmp_path / "kill").touch()
+    monkeypatch.setenv("KILL_FILE", str(wish))
+    command = (sys.executable, WORKER, "dbos", tmp_path, *shared.FLOWS)
+    run(*command, expect=-signal.SIGKILL)
+    assert "pay" in site.effects() and "close" not in site.effects()
+
+    *reports, failure = run(*command).splitlines()
+    assert [ending(FlowStepReport.model_validate_json(r)) for r in reports] == list(
+        shared.EXPECTED.values()
+    )
+    assert ("flow-error" in failure, site.effects()) == (True, ALL_EFFECTS)
+
+    history = b""
+    with closing(sqlite3.connect(tmp_path / "dbos.db")) as db:
+        for (table,) in db.execute(
+            "SELECT name FROM sqlite_master WHERE type = 'table'"
+        ).fetchall():
+            for cell in (str(cell) for row in db.execute(f"SELECT * FROM {table}") for cell in row):
+                history += cell.encode()
+                with suppress(ValueError):
+                    history += base64.b64decode(cell)
+    assert (b"gave-up" in history, b"acct-secret" in history) == (True, False)
