@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ._logs import enable_logging
     from ._media import File, Image
     from ._messages import LLMRequest, LLMResponse, Message, ToolDef, Usage
+    from ._open_store import open_store
     from ._tools._build import build_spec
     from ._tools._from_schema import spec_from_schema
     from ._tools._registry import Registry, default_registry, tool, wrap
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from .integrations.discovery import attach
     from .models import CallableModel, FallbackModel
     from .runtime import run_sync
+    from .stores.redis import RedisApprovalStore as RedisApprovalStore
     from .tracing import Event
 else:
     __getattr__ = lazy_names(
@@ -58,6 +60,7 @@ else:
             "._logs": ["enable_logging"],
             "._media": ["File", "Image"],
             "._messages": ["LLMRequest", "LLMResponse", "Message", "ToolDef", "Usage"],
+            "._open_store": ["open_store"],
             "._tools._build": ["build_spec"],
             "._tools._from_schema": ["spec_from_schema"],
             "._tools._registry": ["Registry", "default_registry", "tool", "wrap"],
@@ -99,6 +102,7 @@ else:
             ".runtime": ["run_sync"],
             ".tracing": ["Event"],
         },
+        {"RedisApprovalStore": ("redis", "agent_adapter.stores.redis")},
     )
 
 __all__ = [
@@ -153,6 +157,7 @@ __all__ = [
     "configure",
     "default_registry",
     "enable_logging",
+    "open_store",
     "run_sync",
     "run_tool_loop",
     "set_default_executor",

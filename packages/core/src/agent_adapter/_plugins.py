@@ -10,6 +10,7 @@ from agent_adapter._versions import require_supported
 from agent_adapter.errors import AdapterError, ConfigError, MissingDependency
 
 INTEGRATIONS = "agent_adapter.integrations"
+STORES = "agent_adapter.stores"
 FIRST_PARTY_INTEGRATIONS = {
     "adk": ("google.adk",),
     "ag2": ("ag2",),
@@ -34,10 +35,15 @@ FIRST_PARTY_INTEGRATIONS = {
     "strands": ("strands",),
 }
 """Name -> the modules by which an object of its framework is known, without loading anything."""
-# For the install hint: each name, with hyphens, is also an extra.
+# For the install hint: group -> name -> the extra that brings it.
 _FIRST_PARTY = {
-    INTEGRATIONS: tuple(FIRST_PARTY_INTEGRATIONS),
-    "agent_adapter.models": ("anthropic", "gemini", "litellm", "openai"),
+    INTEGRATIONS: {name: name.replace("_", "-") for name in FIRST_PARTY_INTEGRATIONS},
+    "agent_adapter.models": {name: name for name in ("anthropic", "gemini", "litellm", "openai")},
+    STORES: {
+        "dynamodb": "dynamodb",
+        **dict.fromkeys(("redis", "rediss"), "redis"),
+        **dict.fromkeys(("postgres", "postgresql", "sqlite+aiosqlite"), "sqlalchemy"),
+    },
 }
 
 
@@ -70,8 +76,8 @@ def load_plugin(
     """The object registered as `name`; `what` is the word for it in an `error`."""
     entry = _scan(group).get(name)
     if entry is None:
-        if name in _FIRST_PARTY.get(group, ()):
-            raise MissingDependency.for_extra(name.replace("_", "-"), f"{what} {name!r}")
+        if extra := _FIRST_PARTY.get(group, {}).get(name):
+            raise MissingDependency.for_extra(extra, f"{what} {name!r}")
         known = plugin_names(group)
         nearest = get_close_matches(name, [*known, *_FIRST_PARTY.get(group, ())], n=1)
         hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""

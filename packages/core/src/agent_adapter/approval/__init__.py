@@ -31,12 +31,21 @@ from ._records import (
 from ._store import ApprovalStore
 
 if TYPE_CHECKING:
+    from agent_adapter.stores.dynamodb import DynamoDBApprovalStore as DynamoDBApprovalStore
+    from agent_adapter.stores.redis import RedisApprovalStore as RedisApprovalStore
+    from agent_adapter.stores.sqlalchemy import SQLAlchemyApprovalStore as SQLAlchemyApprovalStore
+
     from ._sqlite import SQLiteApprovalStore
 else:
     __getattr__ = lazy_names(
         __name__,
         {
             "._sqlite": ["SQLiteApprovalStore"],
+        },
+        {
+            "DynamoDBApprovalStore": ("dynamodb", "agent_adapter.stores.dynamodb"),
+            "RedisApprovalStore": ("redis", "agent_adapter.stores.redis"),
+            "SQLAlchemyApprovalStore": ("sqlalchemy", "agent_adapter.stores.sqlalchemy"),
         },
     )
 

@@ -8,7 +8,7 @@ import threading
 from agent_adapter._checks import require_count
 
 from ._records import ApprovalRecord, ApprovalRequest, ApprovalStatus
-from ._store import Change, RecordStore, id_taken, new_record, not_found, store_full
+from ._store import Change, RecordStore, id_taken, is_purgeable, new_record, not_found, store_full
 
 _CallKey = tuple[str, str, str]
 
@@ -77,6 +77,13 @@ class MemoryApprovalStore(RecordStore):
         with self._lock:
             return [_copy(record) for record in self._records.values() if record.in_doubt]
 
+    async def purge(self, *, before: float | None = None, owner: str | None = None) -> int:
+        with self._lock:
+            doomed = [id for id in self._finished if is_purgeable(self._records[id], before, owner)]
+            for approval_id in doomed:
+                self._drop(approval_id)
+        return len(doomed)
+
     async def _update(self, approval_id: str, change: Change) -> tuple[ApprovalRecord, bool]:
         with self._lock:
             if (record := self._records.get(approval_id)) is None:
@@ -91,9 +98,11 @@ class MemoryApprovalStore(RecordStore):
     def _drop_one(self) -> None:
         if not self._finished:
             raise store_full(self._max_records)
-        oldest = next(iter(self._finished))
-        del self._finished[oldest]
-        del self._by_call[_key(self._records.pop(oldest).request)]
+        self._drop(next(iter(self._finished)))
+
+    def _drop(self, approval_id: str) -> None:
+        del self._finished[approval_id]
+        del self._by_call[_key(self._records.pop(approval_id).request)]
 
 
 def _copy(record: ApprovalRecord) -> ApprovalRecord:

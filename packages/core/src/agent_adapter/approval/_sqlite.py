@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import builtins
-import json
-import logging
 import os
 import sqlite3
 from collections.abc import Awaitable
-from hashlib import sha256
 from typing import Any, TypeVar
 
 from agent_adapter._checks import require_count
 from agent_adapter._sqlite import Database
 from agent_adapter.errors import ApprovalStoreCorrupt
 
-from ._records import ApprovalRecord, ApprovalRequest, ApprovalStatus, corrupt, verified
-from ._store import Change, RecordStore, id_taken, new_record, not_found, store_full
+from ._records import ApprovalRecord, ApprovalRequest, ApprovalStatus
+from ._rows import ApprovalRow, readable
+from ._store import Change, RecordStore, id_taken, is_purgeable, new_record, not_found, store_full
 
 T = TypeVar("T")
-_log = logging.getLogger("agent_adapter.approval")
 
 _FORMAT_VERSION = 1
-# `record` is the truth; the other columns repeat parts of it for look-ups.
 _SCHEMA = (
     """CREATE TABLE aa_approvals (
         approval_id TEXT NOT NULL UNIQUE, owner TEXT NOT NULL, run_id TEXT NOT NULL,
@@ -32,7 +28,7 @@ _SCHEMA = (
     "CREATE INDEX aa_approvals_by_phase ON aa_approvals (phase)",
     "CREATE INDEX aa_approvals_by_rejoin_key ON aa_approvals (run_id, owner, rejoin_key)",
 )
-_COLUMNS = "approval_id, owner, run_id, call_id, rejoin_key, status, phase, record, checksum"
+_COLUMNS = ", ".join(ApprovalRow._fields)
 _SELECT = f"SELECT {_COLUMNS} FROM aa_approvals"
 _BY_CALL = f"{_SELECT} WHERE run_id = ? AND owner = ? AND call_id = ?"
 _BY_ID = f"{_SELECT} WHERE approval_id = ?"
@@ -68,7 +64,7 @@ class SQLiteApprovalStore(RecordStore):
             record = new_record(request)
             db.execute(
                 f"INSERT INTO aa_approvals ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                _encode(record),
+                ApprovalRow.of(record),
             )
             return record
 
@@ -100,6 +96,16 @@ class SQLiteApprovalStore(RecordStore):
     async def in_doubt(self) -> builtins.list[ApprovalRecord]:
         return await self._matching(None, phase="started")
 
+    async def purge(self, *, before: float | None = None, owner: str | None = None) -> int:
+        def delete(db: sqlite3.Connection) -> int:
+            query = f"{_SELECT} WHERE phase = 'finished' AND owner = coalesce(?, owner)"
+            records = readable(map(ApprovalRow._make, db.execute(query, (owner,))))
+            doomed = [(r.approval_id,) for r in records if is_purgeable(r, before, owner)]
+            db.executemany("DELETE FROM aa_approvals WHERE approval_id = ?", doomed)
+            return len(doomed)
+
+        return await self._checked(self._database.write(delete))
+
     async def _update(self, approval_id: str, change: Change) -> tuple[ApprovalRecord, bool]:
         def update(db: sqlite3.Connection) -> tuple[ApprovalRecord, bool]:
             record = _load(db, approval_id)
@@ -108,7 +114,7 @@ class SQLiteApprovalStore(RecordStore):
             db.execute(
                 "UPDATE aa_approvals SET status = ?, phase = ?, record = ?, checksum = ? "
                 "WHERE approval_id = ?",
-                (*_encode(changed)[5:], approval_id),
+                (*ApprovalRow.of(changed)[5:], approval_id),
             )
             return changed, True
 
@@ -121,16 +127,8 @@ class SQLiteApprovalStore(RecordStore):
         where = " AND ".join(f"{column} = :{column}" for column in given) or "1"
 
         def select(db: sqlite3.Connection) -> builtins.list[ApprovalRecord]:
-            records: builtins.list[ApprovalRecord] = []
-            for row in db.execute(f"{_SELECT} WHERE {where} ORDER BY position", given):
-                if len(records) == limit:
-                    break
-                try:
-                    records.append(_decode(row))
-                except ApprovalStoreCorrupt as error:
-                    # One damaged row must not hide the rest of a reviewer's inbox.
-                    _log.warning("left out of the list: %s", error)
-            return records
+            rows = db.execute(f"{_SELECT} WHERE {where} ORDER BY position", given)
+            return readable(map(ApprovalRow._make, rows), limit)
 
         return await self._checked(self._database.read(select))
 
@@ -161,30 +159,5 @@ def _load(db: sqlite3.Connection, approval_id: str) -> ApprovalRecord:
     return _decode(row)
 
 
-def _lookup_columns(record: ApprovalRecord) -> tuple[str, ...]:
-    request = record.request
-    phase = "finished" if record.finished else "started" if record.in_doubt else "waiting"
-    ids = (request.approval_id, request.caller.owner, request.run_id, request.call_id)
-    return (*ids, request.rejoin_key, record.status, phase)
-
-
-def _checksum(text: str) -> str:
-    return sha256(text.encode("utf-8")).hexdigest()
-
-
-def _encode(record: ApprovalRecord) -> tuple[str, ...]:
-    text = json.dumps(record.model_dump(mode="json"))
-    return (*_lookup_columns(record), text, _checksum(text))
-
-
 def _decode(row: tuple[Any, ...]) -> ApprovalRecord:
-    *columns, text, checksum = row
-    if not isinstance(text, str) or _checksum(text) != checksum:
-        raise corrupt(columns[0], "it does not match its checksum")
-    try:
-        record = ApprovalRecord.model_validate(json.loads(text))
-    except ValueError:
-        raise corrupt(columns[0], "it is not a valid record") from None
-    if tuple(columns) != _lookup_columns(record):
-        raise corrupt(columns[0], "its columns do not match its record")
-    return verified(record)
+    return ApprovalRow._make(row).decode()

@@ -73,6 +73,12 @@ class ApprovalStore(Protocol):
     async def annotate(self, approval_id: str, notes: Mapping[str, Any]) -> None:
         """Merge JSON `notes` into the record's own."""
 
+    async def purge(self, *, before: float | None = None, owner: str | None = None) -> int:
+        """Delete the finished records that match every given filter, and count them.
+
+        `before` is a time by which they finished. A call that comes back needs a new decision.
+        """
+
 
 class RecordStore(ABC):
     """The state changes of `ApprovalStore`, over one atomic read-and-write."""
@@ -150,7 +156,17 @@ def as_decision(answer: object, decided_by: str = "") -> ApprovalDecision:
     )
 
 
+def is_purgeable(record: ApprovalRecord, before: float | None, owner: str | None) -> bool:
+    """Whether `purge` deletes `record`."""
+    if not record.finished or owner not in (None, record.request.caller.owner):
+        return False
+    decided_at = record.decision.decided_at if record.decision else 0.0
+    ended_at = record.outcome.finished_at if record.outcome else 0.0
+    return before is None or max(decided_at, record.started_at, ended_at) < before
+
+
 def new_record(request: ApprovalRequest) -> ApprovalRecord:
+    """The pending record of `request`."""
     # Through JSON first, so that the digest is that of what a later read gives.
     stored = ApprovalRequest.model_validate(request.model_dump(mode="json"))
     return ApprovalRecord(request=stored, status="pending", args_digest=request_digest(stored))

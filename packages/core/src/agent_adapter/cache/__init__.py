@@ -1,6 +1,9 @@
 """Caching: the port, keys and envelopes, the caches of results and replies, and prompt layout."""
 
+from typing import TYPE_CHECKING
+
 from agent_adapter._digest import canonical_json, digest
+from agent_adapter._lazy import lazy_names
 
 from ._envelope import Envelope, decode, encode
 from ._keys import KEY_VERSION, gcache_key, llm_key, tool_key
@@ -9,6 +12,11 @@ from ._llm import LLMResponseCache
 from ._memory import MemoryCache
 from ._port import CachePort
 from ._tools import ToolResultCache
+
+if TYPE_CHECKING:
+    from agent_adapter.stores.redis import RedisCache as RedisCache
+else:
+    __getattr__ = lazy_names(__name__, {}, {"RedisCache": ("redis", "agent_adapter.stores.redis")})
 
 __all__ = [
     "KEY_VERSION",

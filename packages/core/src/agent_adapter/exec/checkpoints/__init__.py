@@ -8,6 +8,11 @@ from ._memory import MemoryCheckpointStore
 from ._store import CheckpointStore, RunStatus, StoredRun
 
 if TYPE_CHECKING:
+    from agent_adapter.stores.redis import RedisCheckpointStore as RedisCheckpointStore
+    from agent_adapter.stores.sqlalchemy import (
+        SQLAlchemyCheckpointStore as SQLAlchemyCheckpointStore,
+    )
+
     from ._settling import settle_call
     from ._sqlite import SQLiteCheckpointStore
 else:
@@ -16,6 +21,10 @@ else:
         {
             "._settling": ["settle_call"],
             "._sqlite": ["SQLiteCheckpointStore"],
+        },
+        {
+            "RedisCheckpointStore": ("redis", "agent_adapter.stores.redis"),
+            "SQLAlchemyCheckpointStore": ("sqlalchemy", "agent_adapter.stores.sqlalchemy"),
         },
     )
 

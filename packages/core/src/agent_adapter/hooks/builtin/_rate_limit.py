@@ -8,8 +8,9 @@ import time
 from bisect import bisect_left, insort
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
-from agent_adapter._checks import require_amount, require_count
+from agent_adapter._checks import require_amount, require_count, require_methods
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime._fork import reset_after_fork
 
@@ -27,6 +28,13 @@ class Rate:
     def __post_init__(self) -> None:
         require_count("Rate.calls", self.calls)
         require_amount("Rate.per", self.per)
+
+
+class RateLimitStore(Protocol):
+    """Token buckets that workers share."""
+
+    async def take(self, key: str, rate: Rate, /) -> float:
+        """Atomically take the next turn in the bucket `key`; returns the seconds until it."""
 
 
 class _Schedule:
@@ -74,7 +82,8 @@ class _Schedule:
 class RateLimitHook(Hook):
     """Delays tool calls by their `kind`, and model calls by "llm"; other kinds never wait.
 
-    One hook is one limit for all the executors, threads and event loops that share it.
+    One hook is one limit for all the executors, threads and event loops that share it. With a
+    `store`, so are all the hooks that give a kind the same rate; if it fails, the call stops.
     """
 
     meters_frameworks = True
@@ -85,23 +94,33 @@ class RateLimitHook(Hook):
         *,
         clock: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
+        store: RateLimitStore | None = None,
     ) -> None:
         is_mapping = isinstance(per_kind, Mapping)
         if not is_mapping or not all(isinstance(rate, Rate) for rate in per_kind.values()):
             raise ConfigError('RateLimitHook takes a Rate for each kind: {"tool": Rate(10, 1.0)}')
         self._schedules = {kind: _Schedule(rate, clock) for kind, rate in per_kind.items()}
+        self._rates = dict(per_kind)
         self._sleep = sleep
+        self._store = require_methods("store", store, "take")
 
     async def before_tool(self, inv: ToolInvocation, /) -> None:
-        if (schedule := self._schedules.get(inv.spec.kind)) and self not in inv.scratch:
-            await self._wait(schedule)
+        if inv.spec.kind in self._rates and self not in inv.scratch:
+            await self._wait(inv.spec.kind)
             inv.scratch[self] = True
 
     async def before_llm(self, inv: LLMInvocation, /) -> None:
-        if schedule := self._schedules.get("llm"):
-            await self._wait(schedule)
+        if "llm" in self._rates:
+            await self._wait("llm")
 
-    async def _wait(self, schedule: _Schedule) -> None:
+    async def _wait(self, kind: str) -> None:
+        if self._store is not None:
+            rate = self._rates[kind]
+            key = f"{kind}:{rate.calls}/{float(rate.per)}"
+            if (delay := await self._store.take(key, rate)) > 0:
+                await self._sleep(delay)
+            return
+        schedule = self._schedules[kind]
         place, delay = schedule.take()
         if delay > 0:
             try:

@@ -1,0 +1,15 @@
+"""Approvals, checkpoints, budgets and a ledger in Postgres or SQLite."""
+
+from ._approvals import SQLAlchemyApprovalStore
+from ._budgets import SQLAlchemyBudgetStore
+from ._checkpoints import SQLAlchemyCheckpointStore
+from ._ledger import SQLAlchemyLedger
+from ._tables import metadata
+
+__all__ = [
+    "SQLAlchemyApprovalStore",
+    "SQLAlchemyBudgetStore",
+    "SQLAlchemyCheckpointStore",
+    "SQLAlchemyLedger",
+    "metadata",
+]

@@ -9,9 +9,19 @@ from ._memory import MemoryBudgetStore
 from ._store import BudgetStore, Hold, Reservation
 
 if TYPE_CHECKING:
+    from agent_adapter.stores.redis import RedisBudgetStore as RedisBudgetStore
+    from agent_adapter.stores.sqlalchemy import SQLAlchemyBudgetStore as SQLAlchemyBudgetStore
+
     from ._sqlite import SQLiteBudgetStore
 else:
-    __getattr__ = lazy_names(__name__, {"._sqlite": ["SQLiteBudgetStore"]})
+    __getattr__ = lazy_names(
+        __name__,
+        {"._sqlite": ["SQLiteBudgetStore"]},
+        {
+            "RedisBudgetStore": ("redis", "agent_adapter.stores.redis"),
+            "SQLAlchemyBudgetStore": ("sqlalchemy", "agent_adapter.stores.sqlalchemy"),
+        },
+    )
 
 __all__ = [
     "BudgetHook",

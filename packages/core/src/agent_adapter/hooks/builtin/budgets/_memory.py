@@ -10,7 +10,16 @@ from agent_adapter._checks import require_count
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime._fork import reset_after_fork
 
-from ._store import LATE_SETTLE_S, MAX_NANOS, Hold, Reservation, admit, to_nanos, to_usd
+from ._store import (
+    LATE_SETTLE_S,
+    MAX_NANOS,
+    Hold,
+    Reservation,
+    admit,
+    purge_limits,
+    to_nanos,
+    to_usd,
+)
 
 _SWEEP_EVERY_S = 60.0
 
@@ -75,6 +84,19 @@ class MemoryBudgetStore:
     async def spent(self, key: str, /) -> float:
         account = self._accounts.get(key)
         return 0.0 if account is None else to_usd(account.spent)
+
+    async def purge(self, *, before: float | None = None) -> int:
+        ended_by, live_from = purge_limits(before)
+        with self._lock:
+            doomed = [
+                key
+                for key, account in self._accounts.items()
+                if account.period_end <= ended_by
+                and all(expiry < live_from for _, expiry in account.holds.values())
+            ]
+            for key in doomed:
+                self._close(key)
+        return len(doomed)
 
     def _end(self, hold: Hold, cost_usd: float) -> float:
         with self._lock:

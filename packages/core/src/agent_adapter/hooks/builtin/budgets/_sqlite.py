@@ -7,7 +7,16 @@ from sqlite3 import Connection
 
 from agent_adapter._sqlite import Database
 
-from ._store import LATE_SETTLE_S, MAX_NANOS, Hold, Reservation, admit, to_nanos, to_usd
+from ._store import (
+    LATE_SETTLE_S,
+    MAX_NANOS,
+    Hold,
+    Reservation,
+    admit,
+    purge_limits,
+    to_nanos,
+    to_usd,
+)
 
 _SCHEMA = (
     """CREATE TABLE aa_budget_accounts (
@@ -71,6 +80,19 @@ class SQLiteBudgetStore:
 
     async def spent(self, key: str, /) -> float:
         return to_usd(await self._database.read(lambda db: _spent(db, key)))
+
+    async def purge(self, *, before: float | None = None) -> int:
+        ended_by, live_from = purge_limits(before)
+
+        def delete(db: Connection) -> int:
+            db.execute("DELETE FROM aa_budget_holds WHERE expires_at < ?", (live_from,))
+            return db.execute(
+                "DELETE FROM aa_budget_accounts WHERE period_end <= ? "
+                "AND key NOT IN (SELECT key FROM aa_budget_holds)",
+                (ended_by,),
+            ).rowcount
+
+        return await self._database.write(delete)
 
     def close(self) -> None:
         """Close the file; the next use opens it again."""

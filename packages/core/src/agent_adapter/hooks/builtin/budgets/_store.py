@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -65,6 +66,18 @@ class BudgetStore(Protocol):
 
     async def spent(self, key: str, /) -> float:
         """The account's spend, without its holds; 0 for an unknown one."""
+
+    async def purge(self, *, before: float | None = None) -> int:
+        """Delete the accounts whose period has ended, by `before` if given, and count them.
+
+        An account stays while one of its holds can still be settled.
+        """
+
+
+def purge_limits(before: float | None) -> tuple[float, float]:
+    """The latest period end that `purge` deletes, and the earliest hold expiry that stops it."""
+    now = time.time()
+    return now if before is None else min(before, now), now - LATE_SETTLE_S
 
 
 def to_nanos(usd: float) -> int:

@@ -1,0 +1,55 @@
+"""For the authors of stores: the rules, formats and errors that all stores of a port share."""
+
+from agent_adapter._checks import require_amount, require_count
+from agent_adapter._logs import log_failure
+from agent_adapter._open_store import StoreKind, unsupported_kind
+from agent_adapter.approval._rows import ApprovalRow, readable
+from agent_adapter.approval._store import Change, RecordStore, id_taken, is_purgeable, new_record
+from agent_adapter.approval._store import not_found as approval_not_found
+from agent_adapter.approval._swapping import Revision, SwappingStore
+from agent_adapter.exec.checkpoints._store import FINISHED
+from agent_adapter.exec.checkpoints._store import exists as run_exists
+from agent_adapter.exec.checkpoints._store import not_found as run_not_found
+from agent_adapter.exec.checkpoints._store import taken_over as run_taken_over
+from agent_adapter.hooks.builtin._rate_limit import RateLimitStore
+from agent_adapter.hooks.builtin.budgets._store import (
+    LATE_SETTLE_S,
+    MAX_NANOS,
+    admit,
+    purge_limits,
+    to_nanos,
+    to_usd,
+)
+
+from ._formats import other_format, stored_run
+
+__all__ = [
+    "FINISHED",
+    "LATE_SETTLE_S",
+    "MAX_NANOS",
+    "ApprovalRow",
+    "Change",
+    "RateLimitStore",
+    "RecordStore",
+    "Revision",
+    "StoreKind",
+    "SwappingStore",
+    "admit",
+    "approval_not_found",
+    "id_taken",
+    "is_purgeable",
+    "log_failure",
+    "new_record",
+    "other_format",
+    "purge_limits",
+    "readable",
+    "require_amount",
+    "require_count",
+    "run_exists",
+    "run_not_found",
+    "run_taken_over",
+    "stored_run",
+    "to_nanos",
+    "to_usd",
+    "unsupported_kind",
+]

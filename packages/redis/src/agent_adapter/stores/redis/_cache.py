@@ -1,0 +1,75 @@
+"""A cache on Redis."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable
+from typing import Any
+
+from redis.client import NEVER_DECODE
+from redis.exceptions import RedisError
+
+from agent_adapter.errors import ConfigError
+from agent_adapter.stores.base import log_failure, require_amount, require_count
+
+from ._client import clients
+
+_log = logging.getLogger("agent_adapter.cache")
+
+
+class RedisCache:
+    """A `CachePort` that workers share. A failure of Redis is logged, and is a miss.
+
+    Give a `url`, to which `socket_timeout` and `retries` apply, or a `client_factory` that makes
+    a `redis.asyncio` client for each event loop.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        client_factory: Callable[[], Any] | None = None,
+        prefix: str = "",
+        socket_timeout: float = 5.0,
+        retries: int = 3,
+    ) -> None:
+        source = client_factory if url is None else url
+        if source is None or (url is not None and client_factory is not None):
+            raise ConfigError("RedisCache takes either a url or a client_factory")
+        self._prefix = prefix
+        self._clients = clients(
+            source,
+            timeout=require_amount("socket_timeout", socket_timeout),
+            retries=require_count("retries", retries, minimum=0),
+        )
+
+    async def get(self, key: str) -> bytes | None:
+        value: bytes | None = await self._send("GET", key)
+        return value
+
+    async def set(self, key: str, value: bytes, ttl: float | None = None) -> None:
+        if not isinstance(value, bytes):
+            raise ConfigError(f"a cache holds bytes, got {type(value).__name__}: encode it first")
+        if ttl is None or ttl == math.inf:
+            await self._send("SET", key, value)
+        elif ttl > 0:
+            await self._send("SET", key, value, "PX", math.ceil(ttl * 1000))
+        else:
+            await self.delete(key)
+
+    async def delete(self, key: str) -> None:
+        await self._send("DEL", key)
+
+    async def aclose(self) -> None:
+        """Close the running loop's connections now, rather than when the loop ends."""
+        await self._clients.aclose()
+
+    async def _send(self, command: str, key: str, *arguments: object) -> Any:
+        as_bytes = {NEVER_DECODE: True}  # even from a client with decode_responses
+        try:
+            send = self._clients.get().execute_command
+            return await send(command, self._prefix + key, *arguments, **as_bytes)
+        except (RedisError, OSError) as error:
+            log_failure(_log, f"the Redis cache's {command}", error)
+            return None

@@ -1,0 +1,87 @@
+"""Making an engine from a URL."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, NullPool, make_url
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+from agent_adapter.errors import ConfigError, MissingDependency
+
+EngineSource = str | Callable[[], AsyncEngine]
+_DEFAULT_DRIVERS = {
+    "postgres": "postgresql+asyncpg",
+    "postgresql": "postgresql+asyncpg",
+    "sqlite": "sqlite+aiosqlite",
+}
+
+
+def engine_factory(source: EngineSource) -> Callable[[], AsyncEngine]:
+    """What makes an engine for each event loop; a URL is checked now, without connecting."""
+    if isinstance(source, str):
+        return _factory_for(source)
+    if not callable(source):
+        raise ConfigError(
+            "engine is a URL, or a function that makes an engine for each event loop: "
+            f"lambda: create_async_engine(...); got {type(source).__name__}"
+        )
+    return lambda: _checked(source())
+
+
+def _checked(engine: object) -> AsyncEngine:
+    if not isinstance(engine, AsyncEngine) or engine.name not in ("postgresql", "sqlite"):
+        raise ConfigError("the engine must be an AsyncEngine for Postgres or SQLite")
+    return engine
+
+
+def _factory_for(text: str) -> Callable[[], AsyncEngine]:
+    try:
+        url, options = _configured(make_url(text))
+        _checked(create_async_engine(url, **options))
+    except ModuleNotFoundError as error:
+        message = f"this database URL needs the driver {error.name!r}: install it with pip"
+        raise MissingDependency(message) from error
+    except (SQLAlchemyError, ValueError):
+        # Not chained: its text can quote the password.
+        raise ConfigError(
+            "a database URL is postgresql[+async driver]://user:password@host[:port]/database, "
+            "with special characters percent-encoded, or sqlite+aiosqlite:///path"
+        ) from None
+    return lambda: create_async_engine(url, **options)
+
+
+def _configured(url: URL) -> tuple[URL, dict[str, Any]]:
+    url = url.set(drivername=_DEFAULT_DRIVERS.get(url.drivername, url.drivername))
+    if "@" in (url.host or ""):  # the rest of a password, which a connection error would show
+        raise ValueError
+    # Parameters hold tool arguments, which errors never echo.
+    options: dict[str, Any] = {"hide_parameters": True}
+    if url.get_backend_name() == "sqlite":
+        # No pool: a SQLite connection that crosses a fork breaks the file's locks.
+        options |= {"poolclass": NullPool, "connect_args": {"timeout": 30}}
+        return url.set(database=_private_file(url.database)), options
+    if url.drivername == "postgresql+asyncpg":
+        options["connect_args"] = {"timeout": 10, "command_timeout": 60}
+        if isinstance(mode := url.query.get("sslmode"), str):  # libpq's name for asyncpg's `ssl`
+            url = url.difference_update_query(["sslmode"]).update_query_dict({"ssl": mode})
+    return url, options | {"pool_pre_ping": True}
+
+
+def _private_file(name: str | None) -> str:
+    if not name or name == ":memory:" or name.startswith("file:"):
+        raise ConfigError("a SQLite store needs a plain file path; or use the memory store")
+    path = Path(name).expanduser().absolute()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Never reopen an existing file: closing any descriptor drops the process's SQLite locks.
+        with suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except OSError as error:
+        raise ConfigError(f"cannot create {path}: {error.strerror}") from error
+    return str(path)

@@ -1,0 +1,25 @@
+"""The entry point for Postgres and `sqlite+aiosqlite://` URLs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from agent_adapter.stores.base import StoreKind, unsupported_kind
+
+from ._approvals import SQLAlchemyApprovalStore
+from ._budgets import SQLAlchemyBudgetStore
+from ._checkpoints import SQLAlchemyCheckpointStore
+from ._ledger import SQLAlchemyLedger
+
+_STORES: dict[str, Callable[[str], object]] = {
+    "approvals": SQLAlchemyApprovalStore,
+    "checkpoints": SQLAlchemyCheckpointStore,
+    "budgets": SQLAlchemyBudgetStore,
+    "ledger": SQLAlchemyLedger,
+}
+
+
+def open_store(url: str, kind: StoreKind) -> object:
+    if kind not in _STORES:
+        raise unsupported_kind("SQLAlchemy", kind, _STORES)
+    return _STORES[kind](url)

@@ -1,0 +1,117 @@
+"""The tables. They match those of core's SQLite stores, so either can open the other's file."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from agent_adapter.errors import ConfigError
+from agent_adapter.stores.base import ApprovalRow
+
+FORMAT = 1
+# SQLite numbers rows only in a key whose type is exactly INTEGER.
+_SERIAL = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def checked_name(name: str) -> str:
+    # Short, since Postgres cuts the names of its indexes at 63 bytes.
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,39}", name):
+        raise ConfigError(f"table must be 1 to 40 letters, digits and underscores, got {name!r}")
+    return name
+
+
+def approval_table(into: MetaData, name: str) -> Table:
+    return Table(
+        name,
+        into,
+        *_required(Text, *ApprovalRow._fields),
+        Column("position", _SERIAL, primary_key=True),
+        UniqueConstraint("approval_id"),
+        UniqueConstraint("run_id", "owner", "call_id"),
+        Index(f"{name}_by_phase", "phase"),
+        Index(f"{name}_by_rejoin_key", "run_id", "owner", "rejoin_key"),
+    )
+
+
+def checkpoint_tables(into: MetaData, stem: str) -> tuple[Table, Table]:
+    runs = Table(
+        f"{stem}_runs",
+        into,
+        Column("id", _SERIAL, primary_key=True),
+        *_required(Text, "run_id", "owner", "name", "status", "waiting", "seal"),
+        *_required(Integer, "length", "epoch"),
+        *_required(Double, "lease_until", "updated_at"),
+        UniqueConstraint("run_id", "owner"),
+        Index(f"{stem}_runs_by_status", "status", "name"),
+        sqlite_autoincrement=True,
+    )
+    entries = Table(
+        f"{stem}_run_entries",
+        into,
+        Column("run", BigInteger, primary_key=True),
+        Column("position", Integer, primary_key=True),
+        *_required(Text, "entry"),
+    )
+    return runs, entries
+
+
+def budget_tables(into: MetaData, stem: str) -> tuple[Table, Table]:
+    accounts = Table(
+        f"{stem}_budget_accounts",
+        into,
+        Column("key", Text, primary_key=True),
+        *_required(BigInteger, "spent_nanos"),
+        Column("period_end", Double),
+        *_required(Double, "updated_at"),
+    )
+    holds = Table(
+        f"{stem}_budget_holds",
+        into,
+        Column("key", Text, primary_key=True),
+        Column("id", Text, primary_key=True),
+        *_required(BigInteger, "nanos"),
+        *_required(Double, "expires_at"),
+        Index(f"{stem}_budget_holds_by_expiry", "expires_at"),
+    )
+    return accounts, holds
+
+
+def ledger_table(into: MetaData, name: str) -> Table:
+    return Table(
+        name,
+        into,
+        Column("position", _SERIAL, primary_key=True),
+        *_required(Text, "run_id", "owner", "entry_id", "call_id", "kind", "model", "entry"),
+        Column("cost_usd", Double),
+        *_required(Double, "ended_at"),
+        UniqueConstraint("run_id", "owner", "entry_id"),
+        Index(f"{name}_by_owner", "owner", "ended_at"),
+        Index(f"{name}_by_time", "ended_at"),
+    )
+
+
+metadata = MetaData()
+"""Every table under its default name, for Alembic's `target_metadata`."""
+formats = Table(
+    "aa_formats", metadata, Column("name", Text, primary_key=True), *_required(Integer, "version")
+)
+approval_table(metadata, "aa_approvals")
+checkpoint_tables(metadata, "aa")
+budget_tables(metadata, "aa")
+ledger_table(metadata, "aa_ledger")

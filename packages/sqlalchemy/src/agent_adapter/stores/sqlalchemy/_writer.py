@@ -1,0 +1,127 @@
+"""A queue that a thread of its own writes out in batches."""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import concurrent.futures.thread  # noqa: F401  (so that its exit hook runs after ours)
+import logging
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Awaitable, Callable
+from itertools import islice
+
+from agent_adapter.cost import LedgerEntry
+from agent_adapter.stores.base import log_failure
+
+_log = logging.getLogger("agent_adapter.cost")
+_BATCH = 500
+_IDLE_S = 5.0
+_RETRY_S = 0.5
+_EXIT_WAIT_S = 10.0
+_writers: weakref.WeakSet[Writer] = weakref.WeakSet()
+
+
+class Writer:
+    """A `LedgerSink` that never waits. It retries a batch, so `save` must be safe to repeat."""
+
+    def __init__(self, save: Callable[[list[LedgerEntry]], Awaitable[None]], limit: int) -> None:
+        self._save = save
+        self._limit = limit
+        self._reset()
+        _writers.add(self)
+
+    def _reset(self) -> None:
+        self._changed = threading.Condition()
+        self._queue: deque[LedgerEntry] = deque()
+        self._saved = 0
+        self._is_dropping = False
+        self._is_stopping = False
+        self._thread: threading.Thread | None = None
+
+    def write(self, entry: LedgerEntry, /) -> None:
+        with self._changed:
+            was_dropping, self._is_dropping = self._is_dropping, len(self._queue) >= self._limit
+            if not self._is_dropping:
+                self._queue.append(entry)
+            elif not was_dropping:
+                _log.warning("%d ledger entries are unwritten: newer ones are lost", self._limit)
+            self._wake()
+
+    def flush(self, timeout: float) -> bool:
+        with self._changed:
+            goal = self._saved + len(self._queue)
+            self._wake()
+            return self._changed.wait_for(lambda: self._saved >= goal, timeout)
+
+    def stop(self, timeout: float) -> None:
+        if not self.flush(timeout):
+            _log.warning("%d ledger entries could not be written", len(self._queue))
+        with self._changed:
+            self._is_stopping, thread = True, self._thread
+            self._changed.notify_all()
+        if thread is not None:
+            thread.join(timeout)
+
+    def _wake(self) -> None:
+        self._is_stopping = False
+        if self._queue and self._thread is None:
+            thread = threading.Thread(target=self._serve, name="agent_adapter-ledger", daemon=True)
+            thread.start()
+            self._thread = thread
+        self._changed.notify_all()
+
+    def _serve(self) -> None:
+        is_failing = False
+        with asyncio.Runner() as runner:
+            while batch := self._next_batch(is_failing):
+                error = runner.run(self._failure_of(batch))
+                if error is None:
+                    self._forget(len(batch))
+                elif not is_failing:
+                    log_failure(_log, "writing the ledger, which will be retried,", error)
+                is_failing = error is not None
+
+    async def _failure_of(self, batch: list[LedgerEntry]) -> Exception | None:
+        try:
+            await self._save(batch)
+        except Exception as error:
+            return error
+        return None
+
+    def _next_batch(self, is_retry: bool) -> list[LedgerEntry]:
+        """Empty when the thread is to end; the next entry starts another."""
+        with self._changed:
+            if is_retry:
+                self._changed.wait_for(lambda: self._is_stopping, _RETRY_S)
+            self._changed.wait_for(lambda: self._queue or self._is_stopping, _IDLE_S)
+            if self._queue and not self._is_stopping:
+                return list(islice(self._queue, _BATCH))
+            self._thread = None
+            return []
+
+    def _forget(self, count: int) -> None:
+        with self._changed:
+            for _ in range(count):
+                self._queue.popleft()
+            self._saved += count
+            self._changed.notify_all()
+
+
+def _stop_all() -> None:
+    for writer in list(_writers):
+        writer.stop(_EXIT_WAIT_S)
+
+
+def _reset_all() -> None:
+    for writer in list(_writers):
+        writer._reset()  # the parent writes what was queued
+
+
+# By the time of `atexit`, asyncio can no longer look up a host name, and the children of
+# `multiprocessing` skip it.
+getattr(threading, "_register_atexit", atexit.register)(_stop_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_all)
