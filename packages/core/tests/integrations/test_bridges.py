@@ -167,3 +167,10 @@ def test_a_framework_outside_its_range_is_refused_before_it_is_imported(
     assert f"pydantic {metadata.version('pydantic')} is outside the supported range" in str(
         refused.value
     )
+
+
+def test_a_gate_never_guesses_an_export_that_belongs_to_a_caller(shop):
+    mine = ExportedTool(shop.registry.get("refund"), "sample", ctx=aa.ToolContext(user_id="u1"))
+    assert ExportedTool.find("sample", "refund", mine.id) is mine
+    with pytest.raises(IntegrationError, match="tools="):
+        ExportedTool.find("sample", "refund", "an id from another process")

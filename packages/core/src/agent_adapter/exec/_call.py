@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agent_adapter._calls import ToolCall, ToolResult
 from agent_adapter._checks import require_type
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from agent_adapter._tools._arguments import BoundArguments
     from agent_adapter._tools._registry import Registry
     from agent_adapter._tools._spec import ToolSpec
-    from agent_adapter.approval import ApprovalDecision, ApprovalRecord
+    from agent_adapter.approval import ApprovalDecision, ApprovalPort, ApprovalRecord
     from agent_adapter.tracing import EventSink
 
     from ._guards import CallNote
@@ -30,6 +30,13 @@ if TYPE_CHECKING:
 
 AGENT_KIND = "agent"
 _SHORT_TEXT = 128
+
+
+class Bridge(NamedTuple):
+    """What a bridge or a runner tells the executor; calls inside a tool do not inherit it."""
+
+    port: ApprovalPort | None
+    rejoins: bool
 
 
 class Call:

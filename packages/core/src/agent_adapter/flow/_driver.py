@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter.errors import ApprovalPending
 from agent_adapter.exec._batch import in_run
+from agent_adapter.exec._call import Bridge
 from agent_adapter.exec._callers import caller_of, snapshot
-from agent_adapter.integrations.base._contexts import Bridge
 from agent_adapter.runtime._ids import new_id
 from agent_adapter.tracing import EventType, emit, make_event
 

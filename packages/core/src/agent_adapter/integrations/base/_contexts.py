@@ -2,23 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from agent_adapter._context import ToolContext
 from agent_adapter._digest import digest
 from agent_adapter.runtime._current import CURRENT
-
-if TYPE_CHECKING:
-    from agent_adapter.approval import ApprovalPort
-
-
-@dataclass(frozen=True, slots=True)
-class Bridge:
-    """What a bridge tells the executor about one call; the calls inside it do not inherit it."""
-
-    port: ApprovalPort | None
-    rejoins: bool
 
 
 def host_context(ctx: ToolContext | None) -> ToolContext | None:

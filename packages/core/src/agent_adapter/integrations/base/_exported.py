@@ -6,7 +6,6 @@ import gc
 import json
 from collections.abc import Collection, Mapping
 from copy import deepcopy
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
@@ -22,7 +21,7 @@ from agent_adapter._plugins import INTEGRATIONS, check_versions
 from agent_adapter._tools._spec import ToolSpec
 from agent_adapter.approval._confirm import evaluate_confirm
 from agent_adapter.errors import AdapterError, ErrorInfo, IntegrationError, ToolArgsInvalid
-from agent_adapter.exec._call import Call, id_in
+from agent_adapter.exec._call import Bridge, Call, id_in
 from agent_adapter.exec._default import runner_for
 from agent_adapter.exec._executor import Executor
 from agent_adapter.exec._failures import status_of
@@ -30,7 +29,7 @@ from agent_adapter.exec._pipeline import run as run_call
 from agent_adapter.runtime._bridge import shared_loop
 from agent_adapter.runtime._ids import new_id
 
-from ._contexts import Bridge, call_context, host_context, run_of_its_own
+from ._contexts import call_context, host_context, run_of_its_own
 from ._tokens import tokens
 
 if TYPE_CHECKING:
@@ -85,9 +84,11 @@ class ExportedTool:
     @staticmethod
     def find(target: str, name: str, id: str = "") -> ExportedTool | None:
         """For a gate that is given no registry: the tool with this `id`, or else the latest that
-        this process exported to `target` under `name`."""
-        exact = _exported.get(id)
-        return exact if exact is not None and exact.name == name else _exported.get((target, name))
+        this process exported to `target` under `name`, on the terms of `of`."""
+        if (exact := _exported.get(id)) is not None and exact.name == name:
+            return exact
+        latest = _exported.get((target, name))
+        return None if latest is None else ExportedTool.of(target, latest.spec)
 
     @staticmethod
     def of(target: str, spec: ToolSpec, id: str = "") -> ExportedTool:
@@ -217,7 +218,7 @@ class ExportedTool:
         if token := tokens.find(key, ctx.run_id, may_adopt=may_adopt, is_named=is_named):
             # The decision is in the token's run, which a deferred port looks it up by.
             ctx.run_id = token.run_id if token.is_stored or not is_named else ctx.run_id
-            ctx._bridge = replace(ctx._bridge, port=token.port)
+            ctx._bridge = ctx._bridge._replace(port=token.port)
 
     def _bind(self, arguments: Arguments) -> BoundArguments | None:
         try:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from pydantic_ai import DeferredToolRequests, DeferredToolResults, ToolDenied
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic_ai import DeferredToolRequests, DeferredToolResults, Tool, ToolDenied
 
 from agent_adapter import ToolContext
 from agent_adapter.approval import ApprovalPort
@@ -13,21 +16,27 @@ from ._tools import METADATA_KEY, TARGET
 
 
 async def resolve_deferred(
-    requests: DeferredToolRequests, port: ApprovalPort, *, run_id: str = ""
+    requests: DeferredToolRequests,
+    port: ApprovalPort,
+    *,
+    run_id: str = "",
+    tools: Iterable[Tool[Any]] = (),
 ) -> DeferredToolResults:
     """Ask `port` about each of our calls in `requests`; resume the agent with the results.
 
     Calls of other tools are left for the host to answer. `run_id` names the run where no
-    context does.
+    context does. `tools` are the agent's, if another process paused the run and they have a `ctx=`.
 
     Raises:
         ApprovalPending: A deferred port has not decided yet; call this again when it has.
     """
     results, calls = DeferredToolResults(), {}
+    given = {tool.name: getattr(tool.function, METADATA_KEY, "") for tool in tools}
     for part in requests.approvals:
         if (ours := requests.metadata.get(part.tool_call_id, {}).get(METADATA_KEY)) is None:
             continue
-        if (tool := ExportedTool.find(TARGET, part.tool_name, ours["tool"])) is None:
+        export_id = given.get(part.tool_name) or ours["tool"]
+        if (tool := ExportedTool.find(TARGET, part.tool_name, export_id)) is None:
             raise IntegrationError(
                 f"tool {part.tool_name!r} is not exported in this process: build the agent, "
                 "with pydantic_ai_tools(...), before resolving its requests"

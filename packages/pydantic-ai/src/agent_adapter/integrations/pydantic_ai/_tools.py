@@ -39,6 +39,7 @@ def pydantic_ai_tool(
         media = [BinaryContent(part.data, media_type=part.media_type) for part in result.parts]
         return ToolReturn(result.text, content=media) if media else result.text
 
+    vars(call)[METADATA_KEY] = tool.id
     return Tool.from_schema(call, tool.name, tool.description, tool.parameters, takes_ctx=True)
 
 
