@@ -1,0 +1,65 @@
+"""The question in an interrupt and the signed answer to it. Checkpoints keep both."""
+
+from __future__ import annotations
+
+import hmac
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from agent_adapter import ApprovalDecision
+from agent_adapter.approval import ApprovalRecord
+from agent_adapter.errors import ToolUsageError
+
+VERSION = 1
+_TYPE = "agent_adapter.approval"
+_SIGNED = ("version", "approval_id", "digest", "decision")
+_IGNORED = "the last resume value did not decide this request: make one with the port's answer()"
+
+
+def question(record: ApprovalRecord, *, is_repeat: bool) -> dict[str, Any]:
+    request = record.request
+    asked = {
+        "type": _TYPE,
+        "version": VERSION,
+        "approval_id": request.approval_id,
+        "digest": record.args_digest,
+        "tool": request.tool,
+        "arguments": request.shown_arguments,
+        "hint": request.hint,
+    }
+    return {**asked, "note": _IGNORED} if is_repeat else asked
+
+
+def signed_answer(key: bytes, asked: object, decision: ApprovalDecision) -> dict[str, Any]:
+    if not isinstance(asked, Mapping) or asked.get("type") != _TYPE:
+        raise ToolUsageError(
+            f"this interrupt is not an approval request: those have a value whose type is {_TYPE!r}"
+        )
+    if asked.get("version") != VERSION:
+        raise ToolUsageError(
+            f"this approval request has format version {asked.get('version')!r}, and this release "
+            f"reads {VERSION}: upgrade Agent Adapter"
+        )
+    answer = {
+        "version": VERSION,
+        "approval_id": asked["approval_id"],
+        "digest": asked["digest"],
+        # As text, which no client or serialiser on the way will reformat.
+        "decision": decision.model_dump_json(),
+    }
+    return {**answer, "signature": _signature(key, answer)}
+
+
+def is_signed(key: bytes, value: Any) -> bool:
+    if not isinstance(value, Mapping) or value.get("version") != VERSION:
+        return False
+    texts = [value.get(name) for name in (*_SIGNED[1:], "signature")]
+    if not all(isinstance(text, str) for text in texts) or not value["signature"].isascii():
+        return False
+    return hmac.compare_digest(value["signature"], _signature(key, value))
+
+
+def _signature(key: bytes, answer: Mapping[str, Any]) -> str:
+    signed = json.dumps([_TYPE, *(answer[name] for name in _SIGNED)], default=str)
+    return hmac.new(key, signed.encode(), "sha256").hexdigest()

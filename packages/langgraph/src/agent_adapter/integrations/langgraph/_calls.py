@@ -1,0 +1,43 @@
+"""Running one call as a task of a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from agent_adapter import ApprovalPending, ToolContext, ToolResult
+from agent_adapter.errors import ApprovalNotFound
+from agent_adapter.exec import default_executor
+from agent_adapter.integrations.base import ExportedTool
+from agent_adapter.runtime import LoopRunner
+
+from ._approval import LangGraphApproval
+from ._execution import current_task, execution
+
+_loop = LoopRunner(name="agent_adapter-langgraph")
+Arguments = Mapping[str, Any] | str
+
+
+async def run_call(tool: ExportedTool, arguments: Arguments, native: ToolContext) -> ToolResult:
+    """The call's outcome. Under a `LangGraphApproval`, a call that parks pauses the graph."""
+    runner = default_executor() if tool.executor is None else tool.executor
+    port = getattr(runner, "approval", None)
+    if not isinstance(port, LangGraphApproval) or not current_task():
+        return await tool.run(arguments, native)
+    decided: set[str] = set()
+    while True:
+        with execution(parks=True):
+            result = await tool.run(arguments, native, pauses=True)
+        parked = result.exception.requests if isinstance(result.exception, ApprovalPending) else ()
+        if not (waiting := [r.approval_id for r in parked if r.approval_id not in decided]):
+            return result
+        for approval_id in waiting:
+            try:
+                await port._decided(await port.store.get(approval_id))
+            except ApprovalNotFound:  # the tool parked a call on some other executor
+                return result
+            decided.add(approval_id)
+
+
+def run_call_sync(tool: ExportedTool, arguments: Arguments, native: ToolContext) -> ToolResult:
+    return _loop.run(lambda: run_call(tool, arguments, native))

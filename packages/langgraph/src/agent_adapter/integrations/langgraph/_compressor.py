@@ -1,0 +1,53 @@
+"""Compressing a graph's messages on their way to the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.messages import BaseMessage, convert_to_messages
+
+from agent_adapter import MissingDependency
+
+from ._execution import TARGET
+
+if TYPE_CHECKING:
+    from agent_adapter.context import CompressionPolicy, Pinned
+
+
+class LangGraphCompressor:
+    """Gives a shorter list of messages for the model, and leaves the graph's state as it is."""
+
+    def __init__(
+        self,
+        policy: CompressionPolicy,
+        *,
+        pinned: Pinned | None = None,
+        model_max_tokens: int | None = None,
+    ) -> None:
+        try:
+            from agent_adapter.context import compress_for, compress_for_sync
+        except ImportError as error:
+            raise MissingDependency.for_extra("context", "LangGraphCompressor") from error
+        self._compress, self._compress_sync, self._policy = compress_for, compress_for_sync, policy
+        self._options: dict[str, Any] = {
+            "format": TARGET,
+            "pinned": pinned,
+            "model_max_tokens": model_max_tokens,
+        }
+
+    async def __call__(self, messages: Iterable[Any]) -> list[BaseMessage]:
+        """The messages to send."""
+        natives = convert_to_messages(messages)
+        return (await self._compress(natives, self._policy, **self._options))[0]
+
+    def sync(self, messages: Iterable[Any]) -> list[BaseMessage]:
+        """The same, for a sync node."""
+        return self._compress_sync(convert_to_messages(messages), self._policy, **self._options)[0]
+
+
+def langgraph_compressor(
+    policy: CompressionPolicy, *, pinned: Pinned | None = None, model_max_tokens: int | None = None
+) -> LangGraphCompressor:
+    """In a node: `await compressor(state["messages"])`, or `compressor.sync(...)`."""
+    return LangGraphCompressor(policy, pinned=pinned, model_max_tokens=model_max_tokens)

@@ -1,0 +1,51 @@
+import asyncio
+import sys
+
+import pytest
+from langchain_core.messages import AIMessage
+from langchain_openai import ChatOpenAI
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import tools_condition
+
+from agent_adapter import Executor, Ledger, MissingDependency
+from agent_adapter.context import CompressionPolicy, RemoveOldMessages
+from agent_adapter.integrations.langgraph import langgraph_compressor, langgraph_meter, tool_node
+from agent_adapter.testing import Call, ScriptedServer
+
+POLICY = CompressionPolicy(shrink_to_tokens=1, steps=[RemoveOldMessages(keep_last=2)])
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_compressed_loop_keeps_its_state_and_is_one_run(is_async, registry):
+    executor, compressor = Executor(registry, ledger=Ledger()), langgraph_compressor(POLICY)
+    tools = tool_node(registry, executor=executor)
+    with ScriptedServer([*[Call("mail")] * 4, "Done."]) as server:
+        meters = [langgraph_meter(executor)]
+        model = ChatOpenAI(
+            model="gpt-4o-mini", base_url=server.openai_url, api_key="none", callbacks=meters
+        ).bind_tools(tools.tools)
+
+        def think(state):
+            history = state["messages"]
+            shorter = asyncio.run(compressor(history)) if is_async else compressor.sync(history)
+            return {"messages": [model.invoke(shorter)]}
+
+        graph = StateGraph(MessagesState).add_node(think).add_node(tools)
+        graph.add_edge(START, "think").add_edge("tools", "think")
+        graph.add_conditional_edges("think", tools_condition)
+        messages = graph.compile().invoke({"messages": ["Mail them."]})["messages"]
+    assert len(messages) == 10 and len(server.requests[-1].messages) < 6
+    entries = executor.ledger.entries()
+    assert len(entries) == 9 and len({entry.run_id for entry in entries}) == 1
+
+
+def test_a_call_with_cut_off_json_is_answered_and_not_run(registry, effects):
+    broken = {"name": "pay", "args": '{"amount": 1', "id": "c1", "error": None}
+    [message] = tool_node(registry).invoke([AIMessage("", invalid_tool_calls=[broken])])
+    assert (message.tool_call_id, message.status, effects) == ("c1", "error", [])
+
+
+def test_without_context_the_compressor_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "agent_adapter.context", None)
+    with pytest.raises(MissingDependency, match=r"\.\[context\]"):
+        langgraph_compressor(POLICY)
