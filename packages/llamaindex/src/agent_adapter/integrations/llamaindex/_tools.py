@@ -1,0 +1,78 @@
+"""Our tools as LlamaIndex's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llama_index.core.tools import FunctionTool, ToolMetadata, ToolOutput
+from llama_index.core.workflow import Context
+from llama_index_instrumentation.dispatcher import active_instrument_tags
+
+from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.integrations.base import ExportedTool, ToolRunner
+
+from ._blocks import blocks_of
+
+TARGET = "llamaindex"
+_CONTEXT_PARAM = "llamaindex_context"
+
+
+def bind_context(workflow: Context | None = None) -> ToolContext:
+    """The id of the running workflow; its `Context` is `extras["llamaindex"]`."""
+    run_id = active_instrument_tags.get().get("llamaindex.run_id") or ""
+    return ToolContext(run_id, extras={TARGET: workflow} if isinstance(workflow, Context) else {})
+
+
+class _Tool(FunctionTool):
+    """Its functions give the whole `ToolOutput`, so that an error is marked as one."""
+
+    def call(self, *args: Any, **kwargs: Any) -> ToolOutput:
+        output: ToolOutput = self.fn(*args, **kwargs)
+        return output
+
+    async def acall(self, *args: Any, **kwargs: Any) -> ToolOutput:
+        output: ToolOutput = await self.async_fn(*args, **kwargs)
+        return output
+
+
+def llamaindex_tool(
+    spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> FunctionTool:
+    """A `FunctionTool` that runs `spec` through the executor."""
+    reserved = ("self", _CONTEXT_PARAM)
+    tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=reserved)
+    names = list(tool.parameters["properties"])
+
+    def split(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], ToolContext]:
+        # LlamaIndex may pass a tool's only argument by position.
+        native = bind_context(kwargs.pop(_CONTEXT_PARAM, None))
+        return dict(zip(names[: len(args)], args, strict=True)) | kwargs, native
+
+    def call(*args: Any, **kwargs: Any) -> ToolOutput:
+        arguments, native = split(args, kwargs)
+        return _output(tool.run_sync(arguments, native), arguments)
+
+    async def acall(*args: Any, **kwargs: Any) -> ToolOutput:
+        arguments, native = split(args, kwargs)
+        return _output(await tool.run(arguments, native), arguments)
+
+    exported = _Tool(call, ToolMetadata(tool.description, tool.name, tool.schema_model), acall)
+    exported.requires_context, exported.ctx_param_name = True, _CONTEXT_PARAM
+    return exported
+
+
+def _output(result: ToolResult, arguments: dict[str, Any]) -> ToolOutput:
+    return ToolOutput(
+        tool_name=result.name,
+        blocks=blocks_of(result.text, result.parts),
+        raw_input={"args": (), "kwargs": arguments},
+        raw_output=result.value if result.ok else result.text,
+        is_error=not result.ok,
+    )
+
+
+def llamaindex_tools(
+    registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> list[FunctionTool]:
+    """`llamaindex_tool` for each tool of `registry` that targets LlamaIndex."""
+    return [llamaindex_tool(s, executor=executor, ctx=ctx) for s in registry.for_target(TARGET)]
