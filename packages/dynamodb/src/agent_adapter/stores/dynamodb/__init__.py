@@ -1,0 +1,5 @@
+"""Approvals in DynamoDB."""
+
+from ._approvals import DynamoDBApprovalStore
+
+__all__ = ["DynamoDBApprovalStore"]

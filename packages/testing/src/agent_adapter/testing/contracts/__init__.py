@@ -9,6 +9,15 @@ pytest.register_assert_rewrite(*(f"{__name__}.{m.name}" for m in iter_modules(__
 from ._approvals import ApprovalStoreContract  # noqa: E402
 from ._budgets import BudgetStoreContract  # noqa: E402
 from ._cache import CacheContract  # noqa: E402
+from ._checkpoints import CheckpointStoreContract  # noqa: E402
+from ._ledgers import LedgerContract  # noqa: E402
 from ._models import ModelPortContract  # noqa: E402
 
-__all__ = ["ApprovalStoreContract", "BudgetStoreContract", "CacheContract", "ModelPortContract"]
+__all__ = [
+    "ApprovalStoreContract",
+    "BudgetStoreContract",
+    "CacheContract",
+    "CheckpointStoreContract",
+    "LedgerContract",
+    "ModelPortContract",
+]

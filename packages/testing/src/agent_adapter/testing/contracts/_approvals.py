@@ -175,3 +175,26 @@ class ApprovalStoreContract:
             arguments["amount"] = 500
         (await store.get("a")).request.arguments["amount"] = 500
         assert (await store.get("a")).request.arguments == {"amount": 5}
+
+    async def test_purge_takes_only_finished_records(self, store: ApprovalStore) -> None:
+        for name in ("done", "in doubt", "reopened"):
+            await _started(store, name)
+        await store.finish("done", CallOutcome())
+        await store.reopen("reopened", starts=1)
+        for name in ("pending", "approved", "denied"):
+            await store.create(_request(name))
+        await store.decide("approved", _YES)
+        await store.decide("denied", _NO)
+        assert await store.purge() == 2
+        kept = {record.approval_id for record in await store.list()}
+        assert kept == {"in doubt", "reopened", "pending", "approved"}
+        assert await store.find("run", "call-done") is None
+        assert (await store.create(_request("done"))).status == "pending"
+
+    async def test_purge_goes_by_owner_and_finishing_time(self, store: ApprovalStore) -> None:
+        for name, owner, at in [("old", "u", 10), ("new", "u", 20), ("theirs", "", 10)]:
+            await store.create(_request(name, caller=Caller(owner=owner)))
+            await store.decide(name, ApprovalDecision(approved=False, decided_at=at))
+        assert await store.purge(before=20, owner="u") == 1
+        assert await store.purge(owner="") == 1
+        assert [record.approval_id for record in await store.list()] == ["new"]

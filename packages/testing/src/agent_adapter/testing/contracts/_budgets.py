@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -125,3 +126,17 @@ class BudgetStoreContract:
                 *(loop.run_in_executor(pool, asyncio.run, worker(name)) for name in range(4))
             )
         assert (sum(granted), await store.spent("account")) == (40, 1.0)
+
+    async def test_purge_takes_only_idle_accounts_of_ended_periods(
+        self, store: BudgetStore
+    ) -> None:
+        ends = {"old": _NOW - 100, "ended": _NOW - 10, "busy": _NOW - 100}
+        for key, end in (ends | {"live": _NOW + 86400, "endless": None}).items():
+            hold = replace(_hold("a", 0.5, key), period_end=end)
+            await _is_granted(store, hold)
+            await store.settle(hold, 0.5, now=_NOW)
+        await _is_granted(store, replace(_hold("b", 0.1, "busy"), period_end=ends["busy"]))
+        assert await store.purge(before=_NOW - 50) == 1
+        assert await store.purge(before=_NOW + 10**6) == 1
+        spent = [await store.spent(key) for key in ("old", "ended", "busy", "live", "endless")]
+        assert spent == [0, 0, 0.5, 0.5, 0.5]
