@@ -2,14 +2,23 @@ import asyncio
 import sys
 
 import pytest
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
+from langgraph.types import Command
 
 from agent_adapter import Executor, Ledger, MissingDependency
 from agent_adapter.context import CompressionPolicy, RemoveOldMessages
-from agent_adapter.integrations.langgraph import langgraph_compressor, langgraph_meter, tool_node
+from agent_adapter.integrations.langchain import structured_tools
+from agent_adapter.integrations.langgraph import (
+    LangGraphApproval,
+    langgraph_compressor,
+    langgraph_meter,
+    tool_node,
+)
 from agent_adapter.testing import Call, ScriptedServer
 
 POLICY = CompressionPolicy(shrink_to_tokens=1, steps=[RemoveOldMessages(keep_last=2)])
@@ -37,6 +46,20 @@ def test_a_compressed_loop_keeps_its_state_and_is_one_run(is_async, registry):
     assert len(messages) == 10 and len(server.requests[-1].messages) < 6
     entries = executor.ledger.entries()
     assert len(entries) == 9 and len({entry.run_id for entry in entries}) == 1
+
+
+def test_the_port_pauses_langchains_agent(registry, effects):
+    port, thread = LangGraphApproval(), {"configurable": {"thread_id": "1"}}
+    tools = structured_tools(registry, executor=Executor(registry, approval=port))
+    calls = [Call("pay", {"amount": 1}), Call("pay", {"amount": 2}), Call("mail")]
+    with ScriptedServer([calls, "Done."]) as server:
+        model = ChatOpenAI(model="gpt-4o-mini", base_url=server.openai_url, api_key="none")
+        agent = create_agent(model, tools, checkpointer=InMemorySaver())
+        answers = {}
+        for pause in agent.invoke({"messages": ["Go."]}, thread)["__interrupt__"]:
+            answers |= port.answer(pause, pause.value["arguments"]["amount"] == 2)
+        assert agent.invoke(Command(resume=answers), thread)["messages"][-1].text == "Done."
+    assert effects == ["mail", 2]
 
 
 def test_a_call_with_cut_off_json_is_answered_and_not_run(registry, effects):

@@ -211,12 +211,12 @@ def test_one_use_gives_each_call_its_own_answer(is_async, executor, port, effect
     assert told(reply(own, "No.")) == ["paid 5", "paid 5", "No."] and effects == [5, 5]
 
 
-def test_it_pauses_in_langgraphs_own_tool_node(run, registry, executor, port, effects):
+def test_it_pauses_in_langgraphs_own_tool_node(registry, executor, port, effects):
     graph = graph_of(prebuilt.ToolNode(structured_tools(registry, executor=executor)))
-    result = run(graph, asking(4, 4))
+    result = graph.invoke(asking(4, 4), THREAD)
     for _ in range(4):
         if "__interrupt__" in result:
-            result = run(graph, approving(port, result))
+            result = graph.invoke(approving(port, result), THREAD)
     assert told(result) == ["paid 4", "paid 4"] and effects == [4, 4]
 
 

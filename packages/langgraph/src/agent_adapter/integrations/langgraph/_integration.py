@@ -13,6 +13,7 @@ from agent_adapter.integrations.langchain import langchain_meter, structured_too
 
 from ._approval import LangGraphApproval
 from ._execution import TARGET, bind_context
+from ._flows import compile_flow
 from ._tool_node import ToolNode, tool_node
 
 
@@ -23,6 +24,7 @@ class LangGraphIntegration(IntegrationBase):
     requires = ("langgraph",)
     export_tool = staticmethod(structured_tool)
     bind_context = staticmethod(bind_context)
+    compile_flow = staticmethod(compile_flow)
 
     def export(
         self, registry: Registry, *, executor: ToolRunner | None = None, **options: Any
