@@ -10,6 +10,7 @@ from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import IntegrationBase
 
 from ._approvals import resolve_confirmations
+from ._flows import compile_flow
 from ._tools import TARGET, adk_tool, bind_context
 
 
@@ -21,6 +22,7 @@ class AdkIntegration(IntegrationBase):
     requires = ("google.adk",)
     export_tool = staticmethod(adk_tool)
     bind_context = staticmethod(bind_context)
+    compile_flow = staticmethod(compile_flow)
 
     def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:
         """`resolve_confirmations`, for `port` and `registry`."""
