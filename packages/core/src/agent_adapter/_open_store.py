@@ -23,7 +23,7 @@ _Location = str | os.PathLike[str]
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+._-]*)://(.*)", re.DOTALL)
 # A mistyped URL or a connection string must not become a file with a password in its name.
-_NOT_A_PATH = re.compile(r"://|^\W*[\w+.-]{2,}:(/|.*@|memory:)|password\s*=", re.IGNORECASE)
+_NOT_A_PATH = re.compile(r"(?i)://|^\s*[\w+.-]{2,}:/|^[\w+.-]*:(?![/\\]).*@|password\s*=")
 _IN_CORE = {  # kind -> its module, memory class and SQLite class
     "approvals": ("approval", "MemoryApprovalStore", "SQLiteApprovalStore"),
     "checkpoints": ("exec.checkpoints", "MemoryCheckpointStore", "SQLiteCheckpointStore"),
