@@ -8,12 +8,14 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any, Self
 
+from agent_adapter._fields_of import fields_of
 from agent_adapter._stored_values import pack, unpack
 from agent_adapter.approval._records import ApprovalRequest
 from agent_adapter.errors import (
     ApprovalPending,
     ErrorInfo,
     RecoveryNeedsDecision,
+    ToolCancelled,
     ToolFailed,
     ToolTimeout,
     ToolUsageError,
@@ -24,11 +26,13 @@ from ._attempts import may_retry
 from ._call import AGENT_KIND
 from ._callers import caller_of
 from ._replay import as_error
+from ._scope import Scope
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
     from agent_adapter._calls import ToolResult
+    from agent_adapter._context import ToolContext
 
     from ._call import Call
     from .checkpoints._log import Entry, RunLog
@@ -43,8 +47,8 @@ class _Live:
         self.value = value
 
 
-def _packed(value: Any) -> Any:
-    return pack(value.value) if isinstance(value, _Live) else value
+def _packed(value: Any, prepare: Callable[[Any], Any] = lambda value: value) -> Any:
+    return pack(prepare(value.value)) if isinstance(value, _Live) else value
 
 
 class Journal:
@@ -57,6 +61,7 @@ class Journal:
         self.reruns_failed = False
         for entry in entries:
             self._apply(entry)
+        self._unreached = set(self.calls)
 
     @classmethod
     def of(cls, log: RunLog) -> Self:
@@ -66,7 +71,9 @@ class Journal:
 
     def entries(self) -> list[Entry]:
         """All of it, as JSON from which another journal can be made."""
-        memos = [{"memo": key, "value": _packed(value)} for key, value in self.memos.items()]
+        memos = [
+            {"memo": key, "value": _packed(value, fields_of)} for key, value in self.memos.items()
+        ]
         return [*memos, *map(_stored, self.calls.values())]
 
     def end_step(self, entry: Entry | None = None) -> None:
@@ -85,11 +92,19 @@ class Journal:
             calls = {request.call_id: request for request in self.doubted}
             raise needs_decision(calls.values())
 
+    def require_all_reached(self, ctx: ToolContext) -> None:
+        """A call that a crash cut short is in doubt even if the step no longer makes it."""
+        if self._unreached and not self.reruns_in_doubt:
+            left = (self.calls[call_id] for call_id in self._unreached if call_id in self.calls)
+            if cut := [entry for entry in left if not {"outcome", "is_safe"} & entry.keys()]:
+                raise needs_decision(_request(entry, ctx) for entry in cut)
+        self._unreached.clear()
+
     def remember(self, key: str, value: Any) -> None:
         """Keep `value`; it is written with the next call's start, or the step's end."""
         self.memos[key] = _Live(value)
         if self.log is not None:
-            self.log.add({"memo": key, "value": pack(value)})
+            self.log.add({"memo": key, "value": pack(fields_of(value))})
 
     def recall(self, key: str) -> Any:
         value = self.memos[key]
@@ -97,8 +112,13 @@ class Journal:
 
     def look_up(self, call: Call) -> ShortCircuit | None:
         """The call's value if it has one, None if it may run; any other past is raised."""
+        if isinstance(scope := call.scope, Scope):
+            _require_open(call)
+            scope.reached = scope.reached or set()
+            scope.reached.add(call.id)
         if (entry := self.calls.get(call.id)) is None:
             return None
+        self._unreached.discard(call.id)
         if entry["fingerprint"] != call.fingerprint:
             message = "call id reused with different tool/arguments, which this run has journalled"
             raise ToolUsageError(message, tool=call.name)
@@ -113,31 +133,32 @@ class Journal:
             return ShortCircuit(
                 value.value if isinstance(value, _Live) else unpack(value, call.spec.returns)
             )
-        is_safe = call.spec.idempotent or call.spec.effects == "read"
         # The approval store knows better whether an approved call really started.
-        if is_safe or self.reruns_in_doubt or (entry.get("approval_id") and call.setup.deferred):
+        if (
+            _is_safe(call)
+            or self.reruns_in_doubt
+            or (entry.get("approval_id") and call.setup.deferred)
+        ):
             return None
-        request = ApprovalRequest(
-            approval_id="",
-            run_id=call.ctx.run_id,
-            call_id=call.id,
-            tool=call.name,
-            arguments=entry["arguments"],
-            created_at=entry["at"],
-            caller=caller_of(call.ctx),
-            resume_data={"secrets": sorted(call.spec._secrets)},
-        )
-        raise needs_decision([request])
+        raise needs_decision([_request(entry, call.ctx)])
 
     async def start(self, call: Call) -> None:
         """Note that the function is about to run; it must not, unless this returns."""
-        entry = {
+        _require_open(call)
+        entry: Entry = {
             "call": call.id,
             "tool": call.name,
             "fingerprint": call.fingerprint,
             "arguments": call.bound.json,
             "at": time.time(),
         }
+        if call.spec._secrets:
+            entry["secrets"] = sorted(call.spec._secrets)
+        if _is_safe(call):
+            entry["is_safe"] = True
+        elif isinstance(call.scope, Scope) and call.scope.inner_calls:
+            entry["scope"] = call.scope.id
+            self._require_no_drift(call, call.scope)
         if call.record is not None:
             entry["approval_id"] = call.approval_id
         self.calls[call.id], call.is_journalled = entry, True
@@ -145,10 +166,33 @@ class Journal:
             self.log.add(entry)
             await self.log.flush()
 
+    def _require_no_drift(self, call: Call, scope: Scope) -> None:
+        """A node that runs again with a new time or id in its arguments must not act again."""
+        is_again = scope.is_retry or self._unreached
+        if not is_again or call.id in self.calls or call.record is not None:
+            return
+        for entry in list(self.calls.values()):
+            is_sibling = entry.get("scope") == scope.id and entry["tool"] == call.name
+            if not is_sibling or entry["call"] in (scope.reached or ()):
+                continue
+            if "value" in entry.get("outcome", ()):
+                raise ToolUsageError(
+                    f"this node has already called tool {call.name!r}, and now that it runs again "
+                    "its arguments differ: take times and ids from the state or from ctx",
+                    tool=call.name,
+                )
+            may_repeat = self.reruns_in_doubt or (scope.is_retry and entry.get("may_retry"))
+            if "outcome" not in entry and not may_repeat:
+                raise needs_decision([_request(entry, call.ctx)])
+
     async def finish(self, call: Call, result: ToolResult) -> None:
         error = result.exception
         if isinstance(error, RecoveryNeedsDecision):
             self.doubted += error.calls
+        if isinstance(error, ApprovalPending | RecoveryNeedsDecision) and isinstance(
+            call.scope, Scope
+        ):
+            call.scope.stopped = [*(call.scope.stopped or ()), error]
         if not call.is_journalled:
             return
         change: Entry = {"call": call.id}
@@ -191,6 +235,29 @@ class Journal:
             self.calls[entry["call"]] = entry
         elif entry.get("call") in self.calls:
             self.calls[entry["call"]] = self.calls[entry["call"]] | entry
+
+
+def _is_safe(call: Call) -> bool:
+    return bool(call.spec.idempotent or call.spec.effects == "read")
+
+
+def _require_open(call: Call) -> None:
+    # A thread cannot be cancelled, so a sync node that timed out is still running.
+    if isinstance(call.scope, Scope) and call.scope.has_ended:
+        raise ToolCancelled(f"tool {call.name!r} was not run: its node has ended", tool=call.name)
+
+
+def _request(entry: Entry, ctx: ToolContext) -> ApprovalRequest:
+    return ApprovalRequest(
+        approval_id=entry.get("approval_id", ""),
+        run_id=ctx.run_id,
+        call_id=entry["call"],
+        tool=entry["tool"],
+        arguments=entry["arguments"],
+        created_at=entry["at"],
+        caller=caller_of(ctx),
+        resume_data={"secrets": entry.get("secrets", [])},
+    )
 
 
 def _stored(entry: Entry) -> Entry:

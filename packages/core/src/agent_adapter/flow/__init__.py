@@ -2,7 +2,14 @@
 
 from ._actions import Call, Join, Map, NodeCache, NodeFn, Route, SubFlow
 from ._builder import Flow
-from ._engines import ApprovalNotice, DurableFlows, FlowStepReport, PendingApproval, RunIdentity
+from ._engines import (
+    ApprovalNotice,
+    DurableFlows,
+    FlowStepReport,
+    PendingApproval,
+    RunIdentity,
+    portable_state,
+)
 from ._graph import FlowGraph, NodeSpec, RouteSpec
 from ._merge import Merge, MergeRule, apply_updates, keyed, merge_rules
 from ._node_tools import node_model, node_prompt
@@ -39,4 +46,5 @@ __all__ = [
     "merge_rules",
     "node_model",
     "node_prompt",
+    "portable_state",
 ]

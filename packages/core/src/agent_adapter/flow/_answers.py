@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from pydantic import ConfigDict, create_model
+
+from agent_adapter._fields_of import values_of
 from agent_adapter.approval._store import as_decision
 from agent_adapter.errors import ApprovalNotFound, FlowError, ToolNotFound, ToolUsageError
 from agent_adapter.exec._deciding import store_decision
@@ -53,16 +56,21 @@ def _check_edit(
         if (spec := _tool(rules, graphs, request.tool)) is not None:
             spec.bind(request._edited(decision.edited_args or {}))
         return
-    graph, edits = (
-        next(g for g in graphs if g.name == request.metadata["flow"]),
-        edits_in(decision, request),
-    )
+    if (graph := next((g for g in graphs if g.name == request.metadata["flow"]), None)) is None:
+        return  # a flow that a node's own code runs
+    edits = edits_in(decision, request)
     if unknown := [name for name in edits if name not in graph.rules]:
         raise FlowError(
             f"an edit sets fields of the state, and {unknown} are none", flow=graph.name
         )
     if graph is start.graph:
-        validated(graph.state_model, start.at.state.__dict__ | edits)
+        validated(graph.state_model, values_of(start.at.state) | edits)
+    else:  # a sub-flow's state is not at hand, so the edited fields are checked alone
+        fields: Any = {
+            n: (f.annotation, f) for n, f in graph.state_model.model_fields.items() if n in edits
+        }
+        config = ConfigDict(arbitrary_types_allowed=True)
+        validated(create_model(graph.state_model.__name__, __config__=config, **fields), edits)
 
 
 def _graphs(graph: FlowGraph) -> Iterator[FlowGraph]:

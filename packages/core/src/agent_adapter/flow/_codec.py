@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pydantic import BaseModel, SecretBytes, SecretStr
+from pydantic import BaseModel
 
+from agent_adapter._fields_of import fields_of, values_of
 from agent_adapter._stored_values import pack, unpack
 from agent_adapter.errors import FlowError
 
 from ._graph import FlowGraph
 from ._merge import validated
 
-_PLAIN = frozenset({str, int, float, bool, type(None)})
 Packed = dict[str, Any]
 
 
@@ -28,18 +27,18 @@ class Codec:
         self._decode = decoder or (lambda name, value: value)
 
     def pack_fields(self, values: Mapping[str, Any]) -> Packed:
-        return {name: pack(_fields_of(self._encode(value))) for name, value in values.items()}
+        return {name: pack(fields_of(self._encode(value))) for name, value in values.items()}
 
     def unpack_fields(self, packed: Packed) -> dict[str, Any]:
         return {name: self._decode(name, unpack(value)) for name, value in packed.items()}
 
     def pack_state(self, graph: FlowGraph, state: BaseModel) -> Packed:
         """Refuses a state that would not come back the same."""
-        values = state.__dict__
+        values = values_of(state)
         packed = self.pack_fields(values)
         if changed := [name for name in packed if packed[name] != values[name]]:
             try:
-                back = validated(type(state), self.unpack_fields(packed)).__dict__
+                back = values_of(validated(type(state), self.unpack_fields(packed)))
                 lost = [name for name in changed if back[name] != values[name]]
             except FlowError:
                 lost = changed
@@ -52,7 +51,8 @@ class Codec:
         return packed
 
     def unpack_state(self, graph: FlowGraph, packed: Packed) -> BaseModel:
-        if gone := [name for name in packed if name not in graph.rules]:
+        keeps_extras = graph.state_model.model_config.get("extra") == "allow"
+        if gone := [name for name in packed if name not in graph.rules and not keeps_extras]:
             raise FlowError(
                 f"the checkpoint holds the fields {gone}, which {graph.state_model.__name__} no "
                 "longer has: put them back to resume it",
@@ -61,28 +61,9 @@ class Codec:
         return validated(graph.state_model, self.unpack_fields(packed))
 
 
-def _fields_of(value: Any) -> Any:
-    """`value` with each model as its own fields: a dump would mask, rename or leave some out."""
-    kind = type(value)
-    if kind in _PLAIN:
-        return value
-    if kind in (list, tuple):
-        return kind(map(_fields_of, value))
-    if kind is dict:
-        return {key: _fields_of(item) for key, item in value.items()}
-    if isinstance(value, SecretStr | SecretBytes):
-        return value.get_secret_value()
-    if isinstance(value, BaseModel):
-        fields = value.__dict__ | (value.model_extra or {})
-        return _fields_of(fields["root"] if value.__pydantic_root_model__ else fields)
-    if dataclasses.is_dataclass(kind):
-        return {f.name: _fields_of(getattr(value, f.name)) for f in dataclasses.fields(kind)}
-    return value
-
-
 def changes(old: Any, new: Any) -> Any:
     """What turns `old` into `new`. Text, lists and dicts that only grew give only their growth."""
-    if type(old) is type(new) is dict and old.keys() <= new.keys():
+    if type(old) is type(new) is dict and list(old) == list(new)[: len(old)]:
         differing = (key for key in new if key not in old or not _same(old[key], new[key]))
         return {
             "in": {k: changes(old[k], new[k]) if k in old else {"to": new[k]} for k in differing}

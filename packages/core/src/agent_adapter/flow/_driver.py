@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from agent_adapter.errors import ApprovalPending
+from agent_adapter.approval._asking import denying_on_failure
+from agent_adapter.approval._records import ApprovalDecision
+from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalPending
 from agent_adapter.exec._batch import in_run
 from agent_adapter.exec._call import Bridge
 from agent_adapter.exec._callers import caller_of, snapshot
@@ -19,7 +21,7 @@ from ._supersteps import superstep
 
 if TYPE_CHECKING:
     from agent_adapter._context import ToolContext
-    from agent_adapter.approval import ApprovalDecision, ApprovalPort, ApprovalRequest
+    from agent_adapter.approval import ApprovalPort, ApprovalRequest
     from agent_adapter.exec._journal import Journal
 
     from ._graph import FlowGraph
@@ -38,12 +40,14 @@ class Start:
     writer: StepWriter | None = None
     decisions: dict[str, ApprovalDecision] = field(default_factory=dict)
     counts: dict[str, Any] | None = None
+    is_nested: bool = False
+    """It runs inside a step of another run, whose journal keeps it, like a sub-flow."""
 
 
 async def drive(
     rules: Rules, start: Start, port: ApprovalPort | None, *, one_step: bool = False
 ) -> FlowResult[Any]:
-    graph, log = start.graph, start.journal.log
+    graph, log = start.graph, None if start.is_nested else start.journal.log
     with in_run(rules.executor._setup, start.ctx) as ctx:
         ctx._journal = start.journal
         if port is not None:  # also for the calls that a node's own code makes
@@ -54,7 +58,9 @@ async def drive(
         emit(ctx.sink, make_event(EventType.FLOW_START, ctx, flow=graph.name, steps=start.at.steps))
         try:
             async with nullcontext() if log is None else log.held(ctx.run):
-                result = await _steps(run, start, one_step)
+                result = await (
+                    _nested(run, start) if start.is_nested else _steps(run, start, one_step)
+                )
             status = result.status
             return result
         except Exception as error:
@@ -69,7 +75,8 @@ async def _steps(run: Run, start: Start, one_step: bool) -> FlowResult[Any]:
     journal, log, writer = run.journal, run.journal.log, start.writer
     try:
         while start.at.frontier:
-            at, _ = await superstep(run, start.graph, start.at, run.ctx, run.nonce)
+            at, *_ = await superstep(run, start.graph, start.at, run.ctx, run.nonce)
+            journal.require_all_reached(run.ctx)
             journal.end_step(writer.entry(at) if writer else None)
             start.at = at
             if one_step:
@@ -79,8 +86,33 @@ async def _steps(run: Run, start: Start, one_step: bool) -> FlowResult[Any]:
     except ApprovalPending as pending:
         return await _stop(run, start, "paused", waiting=pending.requests)
     except Denied as denied:
+        await _deny_open_requests(run)
         return await _stop(run, start, "denied", denied_at=str(denied))
     return await _stop(run, start, "running" if start.at.frontier else "done")
+
+
+async def _nested(run: Run, start: Start) -> FlowResult[Any]:
+    try:
+        while start.at.frontier:
+            start.at, *_ = await superstep(
+                run, start.graph, start.at, run.ctx, run.nonce, is_inner=True
+            )
+    except Denied as denied:
+        return result_at(start.graph, start.at, "denied", run.ctx.run_id, {}, (), str(denied))
+    return result_at(start.graph, start.at, "done", run.ctx.run_id, {})
+
+
+async def _deny_open_requests(run: Run) -> None:
+    """Nothing is left to use them, so they must not stay in a reviewer's inbox."""
+    if (port := run.rules.executor._setup.deferred) is None:
+        return
+    denial = ApprovalDecision(approved=False, reason="its flow was denied at another node")
+    with denying_on_failure("the approval store", ""):
+        for record in await port.store.list("pending", run_id=run.ctx.run_id, owner=run.ctx.owner):
+            places = (record.request.call_id, record.request.caller.parent_call_id)
+            if any(place.startswith(f"{run.nonce}/") for place in places):
+                with suppress(ApprovalAlreadyDecided):
+                    await port.store.decide(record.approval_id, denial)
 
 
 async def _stop(

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, cast
 from urllib.parse import quote
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from agent_adapter._context import Principal, ToolContext
 from agent_adapter._encoding import to_jsonable
+from agent_adapter._fields_of import fields_of
 from agent_adapter._logs import log_failure
 from agent_adapter._record import Record
 from agent_adapter.errors import (
     AdapterError,
-    ApprovalDenied,
-    CheckpointConflict,
     CheckpointNotFound,
     ConfigError,
     RecoveryNeedsDecision,
 )
-from agent_adapter.exec.checkpoints._log import RunLog
+from agent_adapter.exec.checkpoints._log import RunLog, is_passing
 from agent_adapter.exec.checkpoints._store import FINISHED
 
 from . import _answers, _starts
@@ -125,7 +127,7 @@ class DurableFlows:
             return FlowStepReport(run_id=run_id, flow=flow, status="paused", pending=pending)
         except AdapterError as error:
             _log.warning("a step of run %r failed: %s", run_id, error)
-            if not _passes(error):
+            if not is_passing(error):
                 return FlowStepReport(
                     run_id=run_id, flow=flow, status="failed", error_kind=error.kind
                 )
@@ -160,22 +162,24 @@ class DurableFlows:
         return await drive(runner._rules, start, runner._port, one_step=True)
 
 
+def portable_state(state: BaseModel | Mapping[str, Any]) -> dict[str, Any]:
+    """A first state as JSON for an engine. A secret is refused: the history would keep it."""
+
+    def refuse(secret: object) -> NoReturn:
+        raise ConfigError("an engine keeps a run's first state: load secrets inside a node instead")
+
+    fields = fields_of(state if isinstance(state, BaseModel) else dict(state), refuse)
+    try:
+        portable: dict[str, Any] = to_jsonable_python(fields)
+    except ValueError as error:
+        raise ConfigError("an engine's first state must be JSON") from error
+    return portable
+
+
 def _retryable(message: str) -> AdapterError:
     error = AdapterError(message)
     error.retryable = True
     return error
-
-
-def _passes(error: BaseException | None) -> bool:
-    """Whether a store, and not the flow, is what failed."""
-    while error is not None:
-        is_store = type(error) in (AdapterError, ApprovalDenied) and getattr(
-            error, "retryable", False
-        )
-        if is_store or isinstance(error, CheckpointConflict):
-            return True
-        error = error.__cause__
-    return False
 
 
 def _pending(request: ApprovalRequest, hint: str) -> PendingApproval:
@@ -193,7 +197,7 @@ def _report(flow: str, result: FlowResult[Any]) -> FlowStepReport:
     return FlowStepReport(
         run_id=result.run_id,
         flow=flow,
-        status=result.status,
+        status=cast(Any, result.status),
         steps=result.steps,
         state=to_jsonable(result.state) if result.status in FINISHED else None,
         pending=None if result.pending is None else _pending(result.pending, result.pending.hint),

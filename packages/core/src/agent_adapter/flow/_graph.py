@@ -78,6 +78,19 @@ class FlowGraph:
         """The graph as a Mermaid flowchart."""
         return "\n".join(["flowchart TD", *self._mermaid("n", "    ")]) + "\n"
 
+    def _loops_back(self, source: str, target: str) -> bool:
+        """Going on to a later node is no loop, even if an outer loop comes back from there."""
+        return self._depth[target] <= self._depth[source] and source in self.leads_to(target)
+
+    @cached_property
+    def _depth(self) -> dict[str, int]:
+        depth, found = {self.start: 0}, [self.start]
+        for node in found:
+            for following in (n for n in self.successors(node) if n not in depth):
+                depth[following] = depth[node] + 1
+                found.append(following)
+        return depth
+
     @cached_property
     def _reach(self) -> dict[str, frozenset[str]]:
         return {}

@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from pydantic import BaseModel, ValidationError
 
+from agent_adapter._fields_of import values_of
 from agent_adapter.errors import FlowError
 
 S = TypeVar("S", bound=BaseModel)
@@ -101,7 +102,7 @@ def apply_updates(
             by_field.setdefault(name, []).append(value)
     if not by_field:
         return state
-    values = state.__dict__.copy()
+    values = values_of(state)
     for name, written in by_field.items():
         if name not in rules:
             raise FlowError(f"{name!r} is not a field of {type(state).__name__}: {list(rules)}")
@@ -111,7 +112,13 @@ def apply_updates(
             raise FlowError(
                 f"the merge rule of {name!r} failed with {type(error).__name__}"
             ) from error
-    return validated(type(state), values)
+    merged = validated(type(state), values)
+    # Again once validated: until then a model and a dict of its fields look different.
+    if unions := [name for name in by_field if rules[name] is Merge.union]:
+        unique = {name: _unique(getattr(merged, name), ()) for name in unions}
+        if any(len(unique[name]) < len(getattr(merged, name)) for name in unions):
+            return validated(type(state), values | unique)
+    return merged
 
 
 def validated(model: type[S], values: Mapping[str, Any]) -> S:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class NodeScope(Scope):
-    __slots__ = ("node", "run")
+    __slots__ = ("edits", "node", "run")
 
     def __init__(
         self, id: str, outer: ToolContext, run: Run, node: NodeSpec, is_retry: bool
@@ -31,6 +31,8 @@ class NodeScope(Scope):
         super().__init__(id, outer, is_retry=is_retry)
         self.run = run
         self.node = node
+        self.edits: dict[str, Any] | None = None
+        """What a reviewer set inside its sub-flow."""
 
 
 def node_prompt(ctx: ToolContext) -> str | None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from agent_adapter._encoding import to_jsonable
+from agent_adapter._fields_of import values_of
 from agent_adapter._logs import log_failure
 from agent_adapter._redaction import redact
 from agent_adapter.errors import (
@@ -59,7 +60,9 @@ class Visit:
     ) -> None:
         self.run, self.graph, self.node, self.state = run, graph, node, state
         self.outer, self.run_child = outer, run_child
-        self.scope = NodeScope(id, outer, run, node, False)
+        self.scope = NodeScope(
+            id, outer, run, node, bool(outer._call and getattr(outer._call, "is_retry", False))
+        )
         self.edits: Updates = {}
         """What a reviewer set in the state; the merge rules do not apply to it."""
         self.cached = False
@@ -80,6 +83,7 @@ class Visit:
             outcome = await (
                 self._attempts() if inv is None and node.cache is None else self._guarded(inv)
             )
+            self.edits |= self.scope.edits or {}
             return outcome  # type: ignore[no-any-return]
         except BaseException as error:
             outcome = self._ours(error)
@@ -87,6 +91,7 @@ class Visit:
                 raise
             raise outcome from error
         finally:
+            self.scope.is_closed = True
             if heard:
                 self._announce_end(outcome, (perf_counter() - began) * 1000)
             if inv is not None:
@@ -95,7 +100,7 @@ class Visit:
 
     async def _wait_for_approval(self, inv: NodeInvocation | None) -> None:
         if edits := await approval_for(self.scope, self.graph, self.state):
-            self.state = validated(type(self.state), self.state.__dict__ | self._checked(edits))
+            self.state = validated(type(self.state), values_of(self.state) | self._checked(edits))
             self.edits = {name: getattr(self.state, name) for name in edits}
             if inv is not None:
                 inv.state = self.state
@@ -141,7 +146,7 @@ class Visit:
             except Exception as error:
                 if attempt > node.retries or not _is_worth_retrying(error):
                     raise
-                setup = self.run.rules.executor._setup
+                self.scope.is_closed, setup = True, self.run.rules.executor._setup
                 delay, kind = (
                     setup.backoff.delay(attempt, setup.rng()),
                     ErrorInfo.from_exception(error).kind,

@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter._encoding import to_jsonable
-from agent_adapter.approval._asking import ask
+from agent_adapter.approval._asking import ask, denying_on_failure
 from agent_adapter.approval._records import ApprovalDecision, ApprovalRequest, CallOutcome, verified
 from agent_adapter.errors import ApprovalAlreadyUsed, ApprovalDenied, ApprovalPending
 from agent_adapter.exec._callers import caller_of
@@ -72,7 +72,8 @@ async def _decision(scope: NodeScope, request: ApprovalRequest) -> ApprovalDecis
     run = scope.run
     setup = run.rules.executor._setup
     if setup.deferred is not None:
-        return await _stored_decision(setup.deferred, request, run.journal.log is not None)
+        with denying_on_failure("the approval store", request.tool):
+            return await _stored_decision(setup.deferred, request, run.journal.log is not None)
     if (given := run.decisions.pop(request.call_id, None)) is not None:
         return given
     if setup.approval is None:

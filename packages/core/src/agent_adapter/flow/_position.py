@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ._graph import FlowGraph, RouteSpec
 
 S = TypeVar("S", bound=BaseModel)
-FlowStatus = Literal["done", "paused", "denied", "running"]
+FlowStatus = Literal["done", "paused", "denied", "running", "failed", "in_doubt"]
 _log = logging.getLogger("agent_adapter.flow")
 
 
@@ -44,7 +44,7 @@ class FlowCheckpoint:
 
 @dataclass(frozen=True)
 class FlowResult(Generic[S]):
-    """How a run ended. Only `FlowRunner.advance` gives the status `running`."""
+    """How a run ended. Only `advance` and `status` give other statuses than the first three."""
 
     state: S
     status: FlowStatus
@@ -110,7 +110,7 @@ def _follow(graph: FlowGraph, route: RouteSpec, state: Any, loops: dict[str, int
         raise FlowError(message, flow=graph.name, node=source)
     if route.max_loops is None:
         return targets
-    onward = [to for to in targets if to != source and source not in graph.leads_to(to)]
+    onward = [to for to in targets if not graph._loops_back(source, to)]
     if len(onward) == len(targets):
         return targets
     if loops.get(source, 0) < route.max_loops:

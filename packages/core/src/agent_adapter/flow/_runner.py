@@ -181,7 +181,7 @@ class FlowRunner:
     async def status(
         self, flow: Flow[S], run_id: str, *, ctx: ToolContext | None = None
     ) -> FlowResult[S]:
-        """Where a durable run stands; one that has not stopped by itself is `running`."""
+        """Where a durable run stands, which may also be `running`, `failed` or `in_doubt`."""
         log = await RunLog.read(kept := self._durable(), run_id, await kept.owner_of(run_id, ctx))
         return _starts.stored_result(_starts.from_log(flow.graph(), self._rules, log, None), log)
 

@@ -53,14 +53,15 @@ async def beginning(
     graph: FlowGraph, rules: Rules, kept: Durability | None, state: Any, ctx: ToolContext | None
 ) -> Start:
     model = graph.state_model
-    if not isinstance(state, model):
+    if type(state) is not model:
         given = dict(state or {}) if isinstance(state, Mapping | BaseModel | None) else None
         if given is None:
             raise FlowError(
                 f"the state must be a {model.__name__} or a dict, got {type(state).__name__}"
             )
         known = {*graph.rules, *(field.alias for field in model.model_fields.values())}
-        if unknown := [name for name in given if name not in known]:
+        keeps_extras = model.model_config.get("extra") == "allow"
+        if unknown := [name for name in given if name not in known and not keeps_extras]:
             raise FlowError(f"{model.__name__} has no fields {unknown}", flow=graph.name)
         state = validated(model, given)
     ctx = checked_context(ctx) or CURRENT.get() or ToolContext()
@@ -69,7 +70,9 @@ async def beginning(
     nonce = (inner_id(scope, graph.name)[0] if scope else new_id())[-12:]
     ctx = ctx if ctx.run_id else replace(ctx, run_id=new_id("run_"), run=ToolContext().run)
     start = Start(graph, Position(state, (graph.start,)), ctx, nonce, Journal())
-    if kept is not None:
+    if scope and (journal := scope.ctx._journal) is not None and scope.ctx.run_id == ctx.run_id:
+        start.journal, start.is_nested = journal, True
+    elif kept is not None:
         start.writer = StepWriter(graph, rules.codec, {})
         first = {"kind": "flow", "nonce": nonce, **start.writer.entry(start.at)}
         start.journal = Journal(await RunLog.create(kept, ctx, graph.name, first))
@@ -86,7 +89,7 @@ def from_checkpoint(
             "this checkpoint's run is in a store: resume it on a runner with that store"
         )
     journal = Journal(None, data["journal"])
-    require_nodes(graph, checkpoint.frontier, list(journal.memos))
+    require_nodes(graph, checkpoint.frontier, _own_keys(journal, data["nonce"]))
     ctx = context_for(Caller.model_validate(data["caller"]), checkpoint.run_id, "", None)
     if live is not None:
         ctx.extras, ctx.ledger, ctx.cache, ctx.sink = (
@@ -107,6 +110,10 @@ def from_checkpoint(
     )
 
 
+def _own_keys(journal: Journal, nonce: str) -> list[str]:
+    return [key for key in journal.memos if key.partition(":")[2].startswith(f"{nonce}/")]
+
+
 def use_up(checkpoint: FlowCheckpoint) -> None:
     """Going on from one checkpoint twice would repeat the rest of the flow."""
     with _using:
@@ -122,7 +129,9 @@ def use_up(checkpoint: FlowCheckpoint) -> None:
 
 def from_log(graph: FlowGraph, rules: Rules, log: RunLog, live: ToolContext | None) -> Start:
     journal = Journal.of(log)
-    at, writer = stored_position(graph, rules.codec, log, list(journal.memos))
+    at, writer = stored_position(
+        graph, rules.codec, log, _own_keys(journal, log.entries[0]["nonce"])
+    )
     return Start(graph, at, log.context(live), log.entries[0]["nonce"], journal, writer)
 
 
@@ -131,7 +140,7 @@ def stored_result(start: Start, log: RunLog) -> FlowResult[Any]:
     head = log.head
     stop = next((entry for entry in reversed(log.entries) if "denied_at" in entry), {})
     waiting = tuple(map(ApprovalRequest.model_validate, stop["waiting"] if head.waiting else ()))
-    status: Any = head.status if head.status in ("paused", "done", "denied") else "running"
+    status = head.status
     denied_at = stop.get("denied_at") if status == "denied" else None
     return result_at(
         start.graph, start.at, status, head.run_id, {"stored_for": head.owner}, waiting, denied_at

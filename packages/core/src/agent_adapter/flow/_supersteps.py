@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from agent_adapter._fields_of import values_of
 from agent_adapter.errors import FlowError, FlowLoopExceeded
 from agent_adapter.exec._tasks import MAX_TASKS, run_all
 
@@ -31,8 +32,8 @@ async def superstep(
     path: str,
     *,
     is_inner: bool = False,
-) -> tuple[Position, list[Updates]]:
-    """The position after one step, and its updates. `at` is not changed."""
+) -> tuple[Position, list[Updates], Updates]:
+    """The position after one step, its updates and its reviewers' edits. `at` is not changed."""
     if at.steps >= run.rules.max_steps:
         raise FlowLoopExceeded(
             f"flow {graph.name!r} has taken {at.steps} steps, which is the runner's max_steps",
@@ -56,18 +57,22 @@ async def superstep(
         raise
     run.journal.check()
     state, counts, loops = at.state, at.visits.copy(), at.loops.copy()
+    edits: Updates = {}
     try:
         for visit in visits:
+            edits |= visit.edits
             counts[visit.node.name] = counts.get(visit.node.name, 0) + 1
-            if visit.edits:
-                state = validated(graph.state_model, state.__dict__ | visit.edits)
+        if edits:
+            state = validated(graph.state_model, values_of(state) | edits)
         state = apply_updates(state, updates, graph.rules)
     except FlowError as error:
         message = f"the updates of {list(ready)} in flow {graph.name!r} do not fit: {error}"
         raise FlowError(message, flow=graph.name, node=ready[0]) from error.__cause__
-    return Position(
-        state, next_frontier(graph, at, ready, state, loops), counts, loops, at.steps + 1
-    ), updates
+    return (
+        Position(state, next_frontier(graph, at, ready, state, loops), counts, loops, at.steps + 1),
+        updates,
+        edits,
+    )
 
 
 async def _together(run: Run, visits: list[Visit]) -> list[Updates]:
@@ -107,17 +112,25 @@ async def _run_child(scope: NodeScope, graph: FlowGraph, state: Any) -> Updates:
             else names(state)
         )
         first = validated(child.state_model, given)
-        run.journal.remember(key, run.rules.codec.pack_fields(first.__dict__))
-    at, written = Position(first, (child.start,)), []
+        run.journal.remember(key, run.rules.codec.pack_fields(values_of(first)))
+    at = Position(first, (child.start,))
+    edited: Updates = {}
+    written: list[Updates] = []
     while at.frontier:
-        at, updates = await superstep(run, child, at, scope.ctx, scope.id, is_inner=True)
-        written += updates
+        at, updates, edits = await superstep(run, child, at, scope.ctx, scope.id, is_inner=True)
+        edited |= edits
+        written = (
+            [*({k: v for k, v in old.items() if k not in edits} for old in written), *updates]
+            if edits
+            else written + updates
+        )
     if isinstance(action.into, str):
         return {action.into: at.state}
     if isinstance(action.into, Mapping):
         return {outer: getattr(at.state, inner) for outer, inner in action.into.items()}
     if action.into is not None:
         return dict(action.into(at.state))
+    scope.edits = {name: value for name, value in edited.items() if name in shared}
     return _shared_updates(graph, shared, first, at.state, written)
 
 

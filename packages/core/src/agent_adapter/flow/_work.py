@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter._logs import log_failure
 from agent_adapter._tools._spec import ToolSpec
-from agent_adapter.errors import AdapterError, FlowError
+from agent_adapter.errors import AdapterError, FlowError, ToolTimeout
 from agent_adapter.exec._call import Call as ToolRun
 from agent_adapter.exec._pipeline import run as run_call
 from agent_adapter.exec._tasks import MAX_TASKS, run_all
+from agent_adapter.exec.checkpoints._log import is_passing
 from agent_adapter.runtime._current import CURRENT
 from agent_adapter.runtime._threads import in_thread
 
@@ -31,7 +32,11 @@ async def call_function(scope: NodeScope, function: Callable[..., Any], value: A
     is_async, wants_context, _ = scope.run.shape(function)
     arguments = (value, scope.ctx) if wants_context else (value,)
     result = await (function(*arguments) if is_async else in_thread(function, *arguments))
-    return await result if not is_async and inspect.isawaitable(result) else result
+    if not is_async and inspect.isawaitable(result):
+        result = await result
+    if scope.stopped:  # the function got a parked call as a result, as from a tool loop
+        raise most_pressing(scope.stopped)
+    return result
 
 
 async def call_tool(scope: NodeScope, action: Call, state: Any) -> dict[str, Any]:
@@ -80,7 +85,7 @@ async def fan_out(scope: NodeScope, action: Map, state: Any) -> dict[str, Any]:
             try:
                 values[index] = await _do_item(scope, action, f"{scope.id}.{index}", item)
             except Exception as error:
-                if stops_the_run(error) or action.on_error == "fail":
+                if action.on_error == "fail" or not _is_skippable(error):
                     errors[index], has_failed = error, has_failed or not stops_the_run(error)
                 elif not isinstance(error, AdapterError):
                     log_failure(_log, f"item {index} of node {scope.node.name!r}", error)
@@ -92,6 +97,11 @@ async def fan_out(scope: NodeScope, action: Map, state: Any) -> dict[str, Any]:
     if errors:
         raise most_pressing(errors[index] for index in sorted(errors))
     return {} if action.into is None else {action.into: [v for v in values if v is not _SKIPPED]}
+
+
+def _is_skippable(error: Exception) -> bool:
+    may_have_written = isinstance(error, ToolTimeout) and not error.retryable
+    return not (stops_the_run(error) or is_passing(error) or may_have_written)
 
 
 async def _do_item(scope: NodeScope, action: Map, item_id: str, item: Any) -> Any:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter._checks import require_amount, require_count
 from agent_adapter._logs import log_failure
-from agent_adapter.errors import AdapterError, CheckpointConflict
+from agent_adapter.errors import AdapterError, ApprovalStoreCorrupt, CheckpointConflict
+from agent_adapter.exec._limits import Backoff
 from agent_adapter.exec._tasks import run_all
 from agent_adapter.exec.checkpoints._log import RunLog
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from ._runner import FlowRunner
 
 _log = logging.getLogger("agent_adapter.flow")
+_BACKOFF = Backoff(base_s=1, max_s=300)
 
 
 class Worker:
@@ -52,42 +54,71 @@ class Worker:
         self._flows = {flow.name: flow for flow in flows}
         self._loops = dict(loops or {})
         self._concurrency = require_count("concurrency", concurrency)
+        self._setbacks: dict[tuple[str, str], tuple[int, float]] = {}
 
     async def run_once(self) -> list[Any]:
         """Take up the runs that are due now, and give their results. Failures are logged."""
-        store, now = self._kept.store, time.time()
-        heads = [*await store.list("running"), *await store.list("paused")]
-        ours = [
-            h for h in heads if h.lease_until <= now and h.name in {**self._flows, **self._loops}
-        ]
-        tasks = await run_all([partial(self._take_up, head) for head in ours], self._concurrency)
+        jobs = [partial(self._take_up, head) for head in await self._due()]
+        tasks = await run_all(jobs, self._concurrency)
         return [result for task in tasks if (result := task.result()) is not None]
 
     async def run_forever(self, *, interval_s: float = 1.0) -> None:
-        """`run_once`, again and again until it is cancelled; it outlasts a store that is down."""
+        """Take up runs as they fall due, until cancelled; it outlasts a store that is down."""
         require_amount("interval_s", interval_s)
-        while True:
+        working: dict[tuple[str, str], asyncio.Task[Any]] = {}
+        async with asyncio.TaskGroup() as group:
+            while True:
+                working = {key: task for key, task in working.items() if not task.done()}
+                try:
+                    for head in await self._due() if len(working) < self._concurrency else ():
+                        if len(working) < self._concurrency and _key(head) not in working:
+                            working[_key(head)] = group.create_task(self._take_up(head))
+                except Exception as error:
+                    log_failure(_log, "listing the runs", error)
+                await asyncio.sleep(interval_s)
+
+    async def _due(self) -> list[StoredRun]:
+        store, port, now = self._kept.store, self._runner.executor._setup.deferred, time.time()
+        heads = [*await store.list("running"), *await store.list("paused")]
+        listed = set(map(_key, heads))
+        self._setbacks = {key: wait for key, wait in self._setbacks.items() if key in listed}
+        due = []
+        for head in heads:
+            is_ours = head.name in self._flows or head.name in self._loops
+            if (
+                not is_ours
+                or max(head.lease_until, self._setbacks.get(_key(head), (0, 0))[1]) > now
+            ):
+                continue
             try:
-                await self.run_once()
-            except Exception as error:
-                log_failure(_log, "listing the runs", error)
-            await asyncio.sleep(interval_s)
+                if head.status != "paused" or (
+                    port and await any_is_decided(port.store, head.waiting)
+                ):
+                    due.append(head)
+            except ApprovalStoreCorrupt as error:
+                self._set_back(head, error)
+        return due
 
     async def _take_up(self, head: StoredRun) -> Any:
-        port = self._runner.executor._setup.deferred
         try:
-            if head.status == "paused" and not (
-                port and await any_is_decided(port.store, head.waiting)
-            ):
-                return None
             if (flow := self._flows.get(head.name)) is not None:
                 return await self._runner._recover(flow, head.run_id, head.owner, None, True)
             log = await RunLog.read(self._kept, head.run_id, head.owner)
             return await self._loops[head.name](log.context())
         except CheckpointConflict:
-            pass
-        except AdapterError as error:
-            _log.warning("run %r did not go on: %s", head.run_id, error)
+            return None
         except Exception as error:
+            return self._set_back(head, error)
+
+    def _set_back(self, head: StoredRun, error: Exception) -> None:
+        """Wait longer each time before trying a run that could not go on."""
+        failures = self._setbacks.get(_key(head), (0, 0))[0] + 1
+        self._setbacks[_key(head)] = (failures, time.time() + _BACKOFF.delay(failures))
+        if isinstance(error, AdapterError):
+            _log.warning("run %r did not go on: %s", head.run_id, error)
+        else:
             log_failure(_log, f"going on with run {head.run_id!r}", error)
-        return None
+
+
+def _key(head: StoredRun) -> tuple[str, str]:
+    return head.owner, head.run_id

@@ -17,6 +17,7 @@ from agent_adapter._logs import log_failure
 from agent_adapter.approval._records import Caller
 from agent_adapter.errors import (
     AdapterError,
+    ApprovalDenied,
     CheckpointConflict,
     ConfigError,
     RecoveryNeedsDecision,
@@ -140,6 +141,8 @@ class RunLog:
         try:
             if self.failure is not None:
                 raise self.failure
+            if not self._is_held:  # a straggler, after the run has stopped
+                raise taken_over(self.head)
             if self._queued or not is_routine:
                 await self._write(status, tuple(waiting), release or status != "running")
         finally:
@@ -226,4 +229,16 @@ def _status_after(error: BaseException) -> RunStatus:
     if isinstance(error, RecoveryNeedsDecision):
         return "in_doubt"
     # A run that was only interrupted is for any worker to take up.
-    return "failed" if isinstance(error, Exception) else "running"
+    return "failed" if isinstance(error, Exception) and not is_passing(error) else "running"
+
+
+def is_passing(error: BaseException | None) -> bool:
+    """Whether a store, and not the run's own work, is what failed."""
+    while error is not None:
+        is_ours = type(error) in (AdapterError, ApprovalDenied)
+        if (is_ours and getattr(error, "retryable", False)) or isinstance(
+            error, CheckpointConflict
+        ):
+            return True
+        error = error.__cause__
+    return False

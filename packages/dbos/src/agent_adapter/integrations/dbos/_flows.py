@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from dbos import DBOS, SetWorkflowID, WorkflowHandleAsync
+from dbos import error as dbos_error
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
 from agent_adapter import AdapterError
 from agent_adapter.errors import FlowError
@@ -17,6 +17,7 @@ from agent_adapter.flow import (
     FlowStepReport,
     PendingApproval,
     RunIdentity,
+    portable_state,
 )
 
 WORKFLOW = "agent_adapter.flow"
@@ -38,7 +39,7 @@ class DbosFlows:
 
     Args:
         flows: What it can run.
-        max_attempts: How often a step is tried while a store is down.
+        max_attempts: How often a step is tried while a store is down, before a longer wait.
         interval_s: The first wait between those attempts.
         poll_s: How often a paused run looks for its decision without being notified.
     """
@@ -68,7 +69,16 @@ class DbosFlows:
                     raise StepRetry(str(error)) from None
                 return report.model_dump(mode="json")
 
-            return advance
+            async def patiently(request: Json) -> Json:
+                while True:
+                    try:
+                        return await advance(request)
+                    except (
+                        dbos_error.DBOSMaxStepRetriesExceeded
+                    ):  # a long outage must not end the run
+                        await DBOS.sleep_async(interval_s * 2**max_attempts)
+
+            return patiently
 
         advance, resume = step(ADVANCE), step(RESUME)
 
@@ -106,7 +116,7 @@ class DbosFlows:
         request = {
             "flow": flow,
             "run_id": run_id,
-            "state": to_jsonable_python(state, by_alias=False),
+            "state": portable_state(state),
             "identity": (identity or RunIdentity()).model_dump(),
         }
         with SetWorkflowID(_workflow_id(run_id, identity)):

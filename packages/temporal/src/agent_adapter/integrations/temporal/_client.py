@@ -6,13 +6,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
 from agent_adapter.errors import FlowError
-from agent_adapter.flow import ApprovalNotice, FlowStepReport, PendingApproval, RunIdentity
+from agent_adapter.flow import (
+    ApprovalNotice,
+    FlowStepReport,
+    PendingApproval,
+    RunIdentity,
+    portable_state,
+)
 
 from ._workflow import NOTIFY, PENDING, WORKFLOW
 
@@ -48,7 +53,7 @@ async def start_flow(
     request = {
         "flow": flow,
         "run_id": run_id,
-        "state": to_jsonable_python(state, by_alias=False),
+        "state": portable_state(state),
         "identity": who.model_dump(),
         "step_timeout_s": step_timeout_s,
         "heartbeat_s": heartbeat_s,
