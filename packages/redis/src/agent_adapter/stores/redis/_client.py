@@ -71,10 +71,11 @@ def _factory_for(url: str, timeout: float, retries: int) -> Callable[[], Redis]:
         )
 
     try:
-        make_pool().make_connection()  # checks the options, and does not connect
+        # It checks the options, and does not connect.
+        make_pool().make_connection()  # type: ignore[no-untyped-call]
         parts = urlsplit(url)
         # The client would ignore any other path, and use database 0.
-        is_valid = parts.scheme == "unix" or re.fullmatch(r"/?\d*", parts.path)
+        is_valid = parts.scheme == "unix" or bool(re.fullmatch(r"/?\d*", parts.path))
     except (ValueError, TypeError):
         is_valid = False  # not chained: its text can quote a part of the password
     if not is_valid:
