@@ -34,7 +34,7 @@ class ToolCall(Record):
             name: The tool's name.
             text: The arguments as the model wrote them.
             id: The model's id for the call.
-            cut_off: Whether the reply ended at its token limit, inside or just after this call.
+            cut_off: Whether the reply ended early, inside or just after this call.
         """
         try:
             return cls(name=name, arguments=decode_arguments(text, cut_off=cut_off), id=id)

@@ -53,6 +53,23 @@ async def test_a_token_is_used_once_even_by_another_executor(shop, refund, nativ
     assert len(shop.done) == 1
 
 
+async def test_a_later_denial_revokes_an_unused_token(shop, refund, native):
+    for port in (aa.AutoApprove(), aa.AutoDeny()):
+        await ask_paused(port, [GateCall(refund, ORDER, native)])
+    assert (await refund.run(ORDER, native)).status == "denied"
+    assert shop.done == []
+
+
+async def test_two_threads_with_one_call_id_each_get_a_request(refund):
+    port, waiting = aa.DeferredApproval(aa.MemoryApprovalStore()), set()
+    for thread_id in ("a", "b"):
+        call = GateCall(refund, ORDER, aa.ToolContext(call_id="call_0", thread_id=thread_id))
+        with pytest.raises(aa.ApprovalPending) as parked:
+            await ask_paused(port, [call])
+        waiting.add(parked.value.approval_id)
+    assert len(waiting) == 2
+
+
 async def test_identical_calls_with_no_id_each_use_their_own_token(shop, refund):
     with use_context(aa.ToolContext(new_id())):
         for _ in range(2):

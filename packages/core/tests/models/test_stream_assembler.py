@@ -30,6 +30,7 @@ STREAMS = {
         [(None, "", "f", ONE), (None, "", "f", TWO)],
         [("", "f", {"n": 1}), ("", "f", {"n": 2})],
     ),
+    "sent again whole": ([(0, "a", "f", '{"n"'), (0, "", "", ":1}"), (0, "a", "f", ONE)], [A]),
     "name in pieces": ([(0, "a", "get_", ""), (0, "", "it", "{}")], [("a", "get_it", {})]),
 }
 
@@ -78,3 +79,11 @@ def test_the_work_for_partial_output_is_linear_in_the_text(ask_for_place):
     values = partial_values(ask_for_place, ['{"city": "', *["abcd"] * (length // 4)])
     assert sum(len(value["city"]) for value in values) < 130 * length
     assert len(values[-1]["city"]) > 0.99 * length
+
+
+@pytest.mark.parametrize("finish_reason", ["length", "error", "content_filter", "other"])
+def test_a_call_that_a_reply_broke_off_does_not_get_its_defaults(finish_reason):
+    assembler = StreamAssembler(aa.LLMRequest(messages=()))
+    assembler.add_call(index=0, id="a", name="purge")
+    (call,) = assembler.response(provider="p", model="m", finish_reason=finish_reason).tool_calls
+    assert "cut off" in call.malformed

@@ -8,7 +8,7 @@ from typing import Any
 from ._json import MAX_BYTES, MAX_DEPTH, JsonCopier, too_many_bytes, too_many_levels
 
 _CUT_OFF = (
-    "the arguments were cut off at the reply's token limit, so the tool did not run; "
+    "the arguments were cut off, most likely at the reply's token limit, so the tool did not run; "
     "call it again with shorter arguments"
 )
 # Not strict: a raw line break inside a string has only one possible meaning.

@@ -35,16 +35,21 @@ class _Call:
         if name != self.name:
             # Without an id and before any argument, it is the rest of the name.
             return bool(call_id or self.pieces or not self.id)
-        return arguments.startswith("{") and self._is_whole()
+        return arguments.startswith("{") and self._whole_text() is not None
 
-    def _is_whole(self) -> bool:
+    def is_repeated_by(self, call_id: str, name: str, arguments: str) -> bool:
+        """Some servers send a finished call again, whole; it must not run twice."""
+        is_same = bool(call_id) and (call_id, name) == (self.id, self.name)
+        return is_same and arguments[:1] == "{" and arguments == self._whole_text()
+
+    def _whole_text(self) -> str | None:
         if not (self.pieces and self.pieces[-1].rstrip().endswith("}")):
-            return False
+            return None
         try:
-            json.loads("".join(self.pieces))
+            json.loads(text := "".join(self.pieces))
         except (ValueError, RecursionError):
-            return False
-        return True
+            return None
+        return text
 
 
 class StreamAssembler:
@@ -87,6 +92,8 @@ class StreamAssembler:
         if not (id or name or arguments):
             return []
         call = self._by_id.get((index, id)) or self._by_index.get(index)
+        if call is not None and call.is_repeated_by(id, name, arguments):
+            return []
         if call is None or call.is_followed_by(id, name, arguments):
             call = _Call(len(self._calls))
             self._calls.append(call)
@@ -115,7 +122,7 @@ class StreamAssembler:
         raw: ProviderRaw | None = None,
     ) -> LLMResponse:
         """The reply so far; a call with unreadable or cut-off arguments is `malformed`."""
-        cut = len(self._calls) - 1 if finish_reason == "length" else None
+        cut = None if finish_reason in ("stop", "tool_calls") else len(self._calls) - 1
         calls = [
             ToolCall.from_json(c.name, "".join(c.pieces), id=c.id, cut_off=c.position == cut)
             for c in self._calls

@@ -68,7 +68,7 @@ def _read_mapping(reply: Mapping[str, Any], provider: str, model: str) -> LLMRes
         provider=provider,
         model=model,
         text=text,
-        tool_calls=_read_calls(calls, finish == "length") if calls else (),
+        tool_calls=_read_calls(calls, finish not in (None, "stop", "tool_calls")) if calls else (),
         usage=None if usage is None else _read_usage(usage),
         finish_reason=finish,
     )

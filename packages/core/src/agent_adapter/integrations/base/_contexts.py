@@ -33,6 +33,6 @@ def call_context(ctx: ToolContext | None, native: ToolContext | None) -> ToolCon
     )
 
 
-def run_of_its_own(call_id: str, call_digest: str) -> str:
+def run_of_its_own(thread_id: str, call_id: str, call_digest: str) -> str:
     """The run of a call that has an id but no run: the same in each process that sees the call."""
-    return "run_" + digest([call_id, call_digest])
+    return "run_" + digest([thread_id, call_id, call_digest])

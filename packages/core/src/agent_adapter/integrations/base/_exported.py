@@ -212,7 +212,7 @@ class ExportedTool:
         )
         is_named = bool(host and host.run_id)
         if call_id and not ctx.run_id:
-            ctx.run_id = run_of_its_own(call_id, digest)
+            ctx.run_id = run_of_its_own(ctx.thread_id, call_id, digest)
         may_adopt = not self._stable_runs
         key = (ctx.owner, call_id, digest)
         if token := tokens.find(key, ctx.run_id, may_adopt=may_adopt, is_named=is_named):

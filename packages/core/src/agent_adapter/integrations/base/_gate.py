@@ -12,7 +12,7 @@ from agent_adapter._digest import call_digest
 from agent_adapter._encoding import to_text
 from agent_adapter.approval._asking import ask, checked_port, denying_on_failure
 from agent_adapter.approval._ports import PreparedApproval
-from agent_adapter.approval._records import ApprovalRequest
+from agent_adapter.approval._records import ApprovalDecision, ApprovalRequest
 from agent_adapter.errors import AdapterError, ApprovalDenied, ApprovalPending
 from agent_adapter.exec._call import id_in
 from agent_adapter.exec._callers import RUN_NOTE, caller_of, snapshot
@@ -93,7 +93,7 @@ async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswe
     arguments = tool.spec.bind(tool._own_names(call.arguments)).json
     ctx, digest = call_context(host, call.native), call_digest(tool.name, arguments)
     call_id = id_in(ctx)
-    run_id = ctx.run_id or (run_of_its_own(call_id, digest) if call_id else "")
+    run_id = ctx.run_id or (run_of_its_own(ctx.thread_id, call_id, digest) if call_id else "")
     runner = runner_for(tool.executor)
     request = ApprovalRequest(
         approval_id=new_id("apr_"),
@@ -109,14 +109,17 @@ async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswe
             "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner._setup),
         },
     )
+    key, is_named = (ctx.owner, call_id, digest), bool(host and host.run_id)
     try:
         decider = await _decider(port, request, pauses)
     except ApprovalPending:
         raise
     except AdapterError as error:
+        if call_id:  # it takes the place of an earlier approval that was never used
+            denial = ApprovalDecision(approved=False, reason="the gate has refused this call")
+            tokens.issue(key, Token(OneDecision(request, denial), run_id, False, is_named))
         return _refused(error)
-    is_named = bool(host and host.run_id)
-    tokens.issue((ctx.owner, call_id, digest), Token(decider, run_id, decider is port, is_named))
+    tokens.issue(key, Token(decider, run_id, decider is port, is_named))
     return _ALLOWED
 
 

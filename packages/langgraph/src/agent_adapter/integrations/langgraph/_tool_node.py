@@ -17,11 +17,18 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
-from agent_adapter.errors import ConfigError, ErrorInfo, ToolNotFound, ToolUsageError
+from agent_adapter.errors import (
+    ConfigError,
+    ErrorInfo,
+    ToolArgsInvalid,
+    ToolNotFound,
+    ToolUsageError,
+)
 from agent_adapter.integrations.base import ExportedTool, ToolRunner
 from agent_adapter.integrations.langchain import structured_tool, tool_message
 from agent_adapter.runtime import current_context
 
+from ._asked import UNREADABLE, calls_of
 from ._calls import run_call, run_call_sync
 from ._execution import TARGET, bind_context, current_task, field_of
 
@@ -112,7 +119,7 @@ class ToolNode(Runnable[Any, Any]):
             answered.add(getattr(message, "tool_call_id", ""))
         else:
             raise ToolUsageError("the tool node needs an AIMessage: route to it after the model")
-        asked = (*message.tool_calls, *message.invalid_tool_calls)
+        asked = calls_of(message)
         calls = [call for call in asked if not call["id"] or call["id"] not in answered]
         native, host = bind_context(ensure_config(), messages), self._ctx or current_context()
         key = json.dumps([host and host.owner, native.thread_id, message.id, calls], default=repr)
@@ -146,7 +153,9 @@ class ToolNode(Runnable[Any, Any]):
             return None
         try:
             tool = self._exported[self._registry.get(call["name"] or "").name]
-        except ToolNotFound as error:
+            if call["args"] is None:
+                raise ToolArgsInvalid(UNREADABLE, tool=tool.name)
+        except (ToolNotFound, ToolArgsInvalid) as error:
             info = ErrorInfo.from_exception(error)
             self._finish(index, ToolResult("", call["name"] or "", "error", error=info))
             return None
