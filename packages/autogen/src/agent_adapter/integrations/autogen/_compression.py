@@ -1,0 +1,43 @@
+"""Compressing an AutoGen agent's history."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import LLMMessage
+
+from agent_adapter import MissingDependency
+
+from ._tools import TARGET
+
+if TYPE_CHECKING:
+    from agent_adapter.context import CompressionPolicy, Pinned
+
+
+def autogen_model_context(
+    policy: CompressionPolicy,
+    *,
+    initial_messages: Sequence[LLMMessage] | None = None,
+    pinned: Pinned | None = None,
+    model_max_tokens: int | None = None,
+) -> ChatCompletionContext:
+    """For `AssistantAgent(model_context=...)`: it saves the whole history and sends less."""
+    try:
+        from agent_adapter.context import compress_for
+    except ImportError as error:
+        raise MissingDependency.for_extra("context", "autogen_model_context") from error
+
+    class CompressingContext(ChatCompletionContext):
+        async def get_messages(self) -> list[LLMMessage]:
+            compressed, _ = await compress_for(
+                self._messages,
+                policy,
+                format=TARGET,
+                pinned=pinned,
+                model_max_tokens=model_max_tokens,
+            )
+            return compressed
+
+    return CompressingContext(list(initial_messages or ()))
