@@ -1,0 +1,71 @@
+"""Compressing an AG2 agent's history."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ag2 import Context
+from ag2.events import BaseEvent
+
+from agent_adapter import MissingDependency
+
+from ._tools import TARGET
+
+if TYPE_CHECKING:
+    from agent_adapter.context import CompressionPolicy, Pinned
+
+
+@dataclass
+class CompressAssemblyPolicy:
+    """An AG2 assembly policy that shortens what is sent; the stream keeps every event."""
+
+    policy: CompressionPolicy
+    pinned: Pinned | None = None
+    model_max_tokens: int | None = None
+    name: str = "agent_adapter_compression"
+
+    async def apply(
+        self, prompts: list[str], events: list[BaseEvent], context: Context
+    ) -> tuple[list[str], list[BaseEvent]]:
+        """The prompts as they are, and the events compressed."""
+        from agent_adapter.context import compress_for
+
+        from ._format import SPEAKING
+
+        # A silent event, such as a provider's reasoning, stays or goes with the next message.
+        # An edited message is a copy, which is known by its time.
+        before: defaultdict[object, list[BaseEvent]] = defaultdict(list)
+        places: list[int] = []
+        silent: list[BaseEvent] = []
+        for place, event in enumerate(events):
+            if isinstance(event, SPEAKING):
+                before[type(event), event.created_at] += silent
+                places.append(place)
+                silent = []
+            else:
+                silent.append(event)
+        pinned = self.pinned
+        if pinned is not None and not callable(pinned):
+            pinned = [n for n, place in enumerate(places) if place in pinned]
+        messages, _ = await compress_for(
+            [events[place] for place in places],
+            self.policy,
+            format=TARGET,
+            pinned=pinned,
+            model_max_tokens=self.model_max_tokens,
+        )
+        kept = [e for m in messages for e in (*before.pop((type(m), m.created_at), ()), m)]
+        return prompts, [*kept, *silent]
+
+
+def ag2_compress_policy(
+    policy: CompressionPolicy, *, pinned: Pinned | None = None, model_max_tokens: int | None = None
+) -> CompressAssemblyPolicy:
+    """For `Agent(assembly=[...])`: compresses the history before each model call."""
+    try:
+        import agent_adapter.context  # noqa: F401
+    except ImportError as error:
+        raise MissingDependency.for_extra("context", "ag2_compress_policy") from error
+    return CompressAssemblyPolicy(policy, pinned, model_max_tokens)
