@@ -1,0 +1,44 @@
+"""Asking an approval port before the kernel invokes a model's call."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+from semantic_kernel.filters import AutoFunctionInvocationContext
+from semantic_kernel.functions import FunctionResult
+
+from agent_adapter import Registry
+from agent_adapter.approval import ApprovalPort
+from agent_adapter.integrations.base import GateCall, ask_inline
+
+from ._tools import PLUGIN, ExportedFunction, bind_context
+
+Next = Callable[[AutoFunctionInvocationContext], Awaitable[None]]
+Filter = Callable[[AutoFunctionInvocationContext, Next], Coroutine[Any, Any, None]]
+
+
+def approval_filter(
+    port: ApprovalPort, registry: Registry, *, plugin: str | None = PLUGIN
+) -> Filter:
+    """For `kernel.add_filter("auto_function_invocation", ...)`: `port` decides gated calls.
+
+    It looks only at the tools of `registry` in `plugin`, or in any plugin if that is None.
+    """
+
+    async def approve(context: AutoFunctionInvocationContext, next: Next) -> None:
+        function = context.function
+        if (
+            isinstance(function, ExportedFunction)
+            and plugin in (None, function.plugin_name)
+            and function.name in registry
+        ):
+            arguments = function.own_arguments(context.arguments)
+            call = GateCall(function._tool, arguments, bind_context(context))
+            if not (answer := await ask_inline(port, call)).allowed:
+                result = FunctionResult(function=function.metadata, value=answer.text)
+                context.function_result = result
+                return
+        await next(context)
+
+    return approve
