@@ -1,0 +1,112 @@
+"""Answering the Claude Agent SDK's permission requests from an approval port."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from claude_agent_sdk import (
+    CanUseTool,
+    HookJSONOutput,
+    HookMatcher,
+    McpSdkServerConfig,
+    PermissionResult,
+    PermissionResultAllow,
+    PermissionResultDeny,
+    ToolPermissionContext,
+)
+from claude_agent_sdk.types import HookEvent
+
+from agent_adapter import Registry, ToolContext
+from agent_adapter.approval import ApprovalDecision, ApprovalPort, ApprovalRequest
+from agent_adapter.integrations.base import GateCall, ToolRunner, ask_inline
+from agent_adapter.runtime import new_id
+
+from ._tools import SERVER, bind_context, by_full_name, exported, serve
+
+
+@dataclass(frozen=True)
+class ClaudeSdkBridge:
+    """The parts of `ClaudeAgentOptions` for one session: a server, its gate, and hooks."""
+
+    name: str
+    server: McpSdkServerConfig
+    can_use_tool: CanUseTool
+    run_id: str
+    """The run of its calls, where no context names one."""
+    hooks: dict[HookEvent, list[HookMatcher]]
+    """They send a gated call to `can_use_tool` even if it is in `allowed_tools`."""
+
+
+def _not_ours(name: str) -> PermissionResultDeny:
+    return PermissionResultDeny(message=f"The host has not allowed the tool {name}.")
+
+
+def claude_sdk_bridge(
+    registry: Registry,
+    port: ApprovalPort,
+    *,
+    executor: ToolRunner | None = None,
+    name: str = SERVER,
+    ctx: ToolContext | None = None,
+) -> ClaudeSdkBridge:
+    """A server whose gated calls `port` decides, once each. Its gate denies other tools."""
+    served, run_id = exported(registry, executor, ctx), new_id("run_")
+    tools = by_full_name(name, served)
+
+    async def permit(
+        tool_name: str, arguments: dict[str, Any], context: ToolPermissionContext
+    ) -> PermissionResult:
+        if (tool := tools.get(tool_name)) is None:
+            return _not_ours(tool_name)
+        native = replace(bind_context(context), run_id=run_id)
+        answer = await ask_inline(port, GateCall(tool, arguments, native))
+        if answer.allowed:
+            return PermissionResultAllow()
+        return PermissionResultDeny(message=answer.text)
+
+    async def insist(event: Any, call_id: str | None, context: object) -> HookJSONOutput:
+        # The port is not asked here: a hook has a time limit, and a reviewer has none.
+        tool, native = tools.get(event["tool_name"]), ToolContext(run_id, call_id or "")
+        if tool is None or not await tool.needs_approval(event["tool_input"], native):
+            return {}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}
+
+    server = serve(name, served, run_id)
+    return ClaudeSdkBridge(
+        name, server, permit, run_id, {"PreToolUse": [HookMatcher(hooks=[insist])]}
+    )
+
+
+@dataclass
+class _NotingEdits:
+    port: ApprovalPort
+    edited: dict[str, Any] | None = None
+
+    async def request(self, request: ApprovalRequest) -> ApprovalDecision:
+        decision = await self.port.request(request)
+        self.edited = getattr(decision, "edited_args", None)
+        return decision
+
+
+def can_use_tool(port: ApprovalPort, registry: Registry, *, server: str = SERVER) -> CanUseTool:
+    """A check in front of a server that has no bridge. It denies other tools.
+
+    Its "yes" is no approval: the executor's port is asked too. `claude_sdk_bridge` asks once.
+    """
+    tools = by_full_name(server, exported(registry))
+
+    async def permit(
+        tool_name: str, arguments: dict[str, Any], context: ToolPermissionContext
+    ) -> PermissionResult:
+        if (tool := tools.get(tool_name)) is None:
+            return _not_ours(tool_name)
+        # Under an id that no call has, so that the executor never finds this decision.
+        native = replace(bind_context(context), call_id=new_id("permission_"))
+        asked = _NotingEdits(port)
+        answer = await ask_inline(asked, GateCall(tool, arguments, native))
+        if answer.allowed:
+            return PermissionResultAllow(updated_input=asked.edited)
+        return PermissionResultDeny(message=answer.text)
+
+    return permit

@@ -1,0 +1,101 @@
+"""Our tools as the Claude Agent SDK's."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from claude_agent_sdk import McpSdkServerConfig, SdkMcpTool, ToolPermissionContext
+from mcp.server import Server
+from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Tool
+
+from agent_adapter import Image, Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.integrations.base import ExportedTool, ToolRunner
+
+TARGET = "claude_agent"
+SERVER = "agent_adapter"
+_CALL_ID = "claudecode/toolUseId"
+
+
+def bind_context(native: CallToolRequestParams | ToolPermissionContext) -> ToolContext:
+    """The id of a call, from its MCP request or from what `can_use_tool` is given."""
+    if isinstance(native, ToolPermissionContext):
+        call_id: object = native.tool_use_id
+    else:
+        call_id = dict(native.meta or {}).get(_CALL_ID)
+    return ToolContext(call_id=str(call_id or ""), extras={TARGET: native})
+
+
+def by_full_name(server: str, tools: Iterable[ExportedTool]) -> dict[str, ExportedTool]:
+    """The tools, under the names that the CLI gives them."""
+    return {re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{t.name}"): t for t in tools}
+
+
+def exported(
+    registry: Registry, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> list[ExportedTool]:
+    specs = registry.for_target(TARGET)
+    return [ExportedTool(spec, TARGET, executor=executor, ctx=ctx) for spec in specs]
+
+
+def _reply(result: ToolResult) -> dict[str, Any]:
+    images = [
+        {"type": "image", "data": part.base64, "mimeType": part.media_type}
+        for part in result.parts
+        if isinstance(part, Image)
+    ]
+    return {"content": [{"type": "text", "text": result.text}, *images], "is_error": not result.ok}
+
+
+def serve(name: str, tools: list[ExportedTool], run_id: str = "") -> McpSdkServerConfig:
+    # The SDK's own server would validate the arguments, and does not pass on the call's id.
+    by_name = {tool.name: tool for tool in tools}
+    listed = [
+        Tool(name=t.name, description=t.description, input_schema=t.parameters) for t in tools
+    ]
+
+    async def list_tools(request: object, params: object) -> ListToolsResult:
+        return ListToolsResult(tools=listed)
+
+    async def call_tool(request: object, params: CallToolRequestParams) -> CallToolResult:
+        native = replace(bind_context(params), run_id=run_id)
+        result = await by_name[params.name].run(params.arguments, native)
+        return CallToolResult.model_validate(_reply(result))
+
+    server = Server(name, version="1.0.0", on_list_tools=list_tools, on_call_tool=call_tool)
+    return McpSdkServerConfig(type="sdk", name=name, instance=server)
+
+
+def claude_sdk_server(
+    registry: Registry,
+    *,
+    executor: ToolRunner | None = None,
+    name: str = SERVER,
+    ctx: ToolContext | None = None,
+) -> McpSdkServerConfig:
+    """For `ClaudeAgentOptions(mcp_servers=...)`; approvals go to the executor's port."""
+    return serve(name, exported(registry, executor, ctx))
+
+
+def claude_sdk_tool(
+    spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> SdkMcpTool[Any]:
+    """An `SdkMcpTool`, for a `create_sdk_mcp_server` of your own.
+
+    That server refuses bad arguments in its own words; `claude_sdk_server` does not.
+    """
+    tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
+
+    async def call(arguments: dict[str, Any]) -> dict[str, Any]:
+        return _reply(await tool.run(arguments))
+
+    return SdkMcpTool(tool.name, tool.description, tool.parameters, call)
+
+
+def claude_sdk_tools(
+    registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
+) -> list[SdkMcpTool[Any]]:
+    """`claude_sdk_tool` for each tool of `registry` that targets the Claude Agent SDK."""
+    return [claude_sdk_tool(s, executor=executor, ctx=ctx) for s in registry.for_target(TARGET)]

@@ -1,0 +1,153 @@
+import tempfile
+from contextlib import contextmanager
+
+import pytest
+from claude_agent_sdk import (
+    ClaudeAgentOptions,
+    ClaudeSDKClient,
+    PermissionResultAllow,
+    create_sdk_mcp_server,
+)
+
+import agent_adapter as aa
+from agent_adapter.errors import BudgetExceeded
+from agent_adapter.integrations.claude_agent import (
+    can_use_tool,
+    claude_agent_meter,
+    claude_sdk_bridge,
+    claude_sdk_server,
+    claude_sdk_tools,
+)
+from agent_adapter.testing import Call, Failure, Reply, ScriptedServer
+from agent_adapter.testing.frameworks import FrameworkContract
+
+REFUND = "mcp__agent_adapter__refund"
+
+
+@contextmanager
+def scripted(url, server, **options):
+    """Options that keep the CLI, a process that the tests' network guard cannot see, on `url`."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        yield ClaudeAgentOptions(
+            model="claude-sonnet-4-5",
+            env={
+                "ANTHROPIC_BASE_URL": url,
+                "ANTHROPIC_API_KEY": "scripted-key",
+                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+                "DISABLE_AUTOUPDATER": "1",
+                "DISABLE_ERROR_REPORTING": "1",
+                "DISABLE_TELEMETRY": "1",
+                "HOME": home,
+            },
+            cwd=home,
+            tools=[],
+            setting_sources=[],
+            mcp_servers={"agent_adapter": server},
+            **options,
+        )
+
+
+async def converse(options, meter=None):
+    async with ClaudeSDKClient(meter.install(options) if meter else options) as client:
+        await client.query("Please help.")
+        messages = client.receive_response()
+        async for _ in meter.watch(messages) if meter else messages:
+            pass
+
+
+async def allow(name, arguments, context):
+    return PermissionResultAllow()
+
+
+class TestClaudeAgent(FrameworkContract):
+    name = "claude_agent"
+    package = "claude-agent-sdk"
+    has_gate = True
+
+    def framework_object(self):
+        return ClaudeSDKClient
+
+    async def converse(self, scene):
+        if scene.gate is None:
+            server = claude_sdk_server(scene.registry, executor=scene.executor)
+            gate = {"can_use_tool": allow}
+        else:
+            bridge = claude_sdk_bridge(scene.registry, scene.gate, executor=scene.executor)
+            server, gate = (
+                bridge.server,
+                {"can_use_tool": bridge.can_use_tool, "hooks": bridge.hooks},
+            )
+        with scripted(scene.url, server, **gate) as options:
+            await converse(options, claude_agent_meter(scene.executor) if scene.metered else None)
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer() as server:
+        yield server
+
+
+@pytest.fixture
+def refunds():
+    return []
+
+
+@pytest.fixture
+def registry(refunds):
+    def refund(amount: int, ctx: aa.ToolContext) -> str:
+        """Refund an amount."""
+        refunds.append((amount, ctx.run_id))
+        return "refunded"
+
+    registry = aa.Registry()
+    registry.wrap(refund, confirm=True)
+    return registry
+
+
+# The SDK warns that `allowed_tools` skips `can_use_tool`, which is the case under test.
+@pytest.mark.filterwarnings("ignore::claude_agent_sdk.types.CanUseToolShadowedWarning")
+@pytest.mark.parametrize("has_hooks", [True, False])
+async def test_allowed_tools_is_no_approval(server, registry, refunds, has_hooks):
+    server.play([[Call(REFUND, {"amount": 1}), Call(REFUND, {"amount": 99})], "Done."])
+    bridge = claude_sdk_bridge(registry, aa.CallbackApproval(lambda r: r.arguments["amount"] < 5))
+    gate = {"can_use_tool": bridge.can_use_tool, "hooks": bridge.hooks if has_hooks else None}
+    with scripted(server.url, bridge.server, allowed_tools=[REFUND], **gate) as options:
+        await converse(options)
+    assert refunds == [(1, bridge.run_id)] * has_hooks
+    assert "approval-denied" in server.requests[-1].tool_results[-1].content
+
+
+async def test_a_check_without_a_bridge_edits_and_the_executor_decides(server, registry, refunds):
+    server.play([Call(REFUND, {"amount": 99}), "Done."])
+    asked = []
+    port = aa.CallbackApproval(lambda request: asked.append(request.arguments) or True)
+    tools = claude_sdk_tools(registry, executor=aa.Executor(registry, approval=port))
+    halve = aa.CallbackApproval(lambda _: aa.Decision(approved=True, edited_args={"amount": 2}))
+    own = create_sdk_mcp_server("agent_adapter", tools=tools)
+    with scripted(server.url, own, can_use_tool=can_use_tool(halve, registry)) as options:
+        await converse(options)
+    assert asked == [{"amount": 2}] and [amount for amount, _ in refunds] == [2]
+
+
+async def test_a_session_is_billed_across_queries_until_its_budget(server):
+    usage = aa.Usage(input_tokens=200, cached_input_tokens=800, output_tokens=900_000)
+    executor = aa.Executor(aa.Registry(), ledger=aa.Ledger(), hooks=[aa.BudgetHook(0.5)])
+    meter = claude_agent_meter(executor)
+
+    async def ask(client):
+        await client.query("Go")
+        async for _ in meter.watch(client.receive_response()):
+            pass
+
+    with scripted(server.url, claude_sdk_server(executor.registry)) as options:
+        async with ClaudeSDKClient(meter.install(options)) as client:
+            server.play(lambda request: Failure(400))
+            await ask(client)
+            server.play(lambda request: Reply("Dear.", usage=usage))
+            await ask(client)
+            sent = len(server.requests)
+            with pytest.raises(BudgetExceeded):
+                await ask(client)
+    failed, paid = executor.ledger.entries()[:2]
+    assert (paid.input_tokens, paid.cached_input_tokens, failed.ok) == (200, 800, False)
+    assert len(server.requests) == sent
