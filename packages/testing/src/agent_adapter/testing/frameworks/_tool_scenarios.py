@@ -41,7 +41,7 @@ def schema(stage: Stage) -> None:
 
 
 def _unwrapped(field: dict[str, Any]) -> dict[str, Any]:
-    members = field.get("anyOf") or field.get("allOf") or ()
+    members = field.get("anyOf") or field.get("allOf") or []
     return {**members[0], **field} if len(members) == 1 else field
 
 
