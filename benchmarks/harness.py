@@ -29,7 +29,8 @@ class Row:
     def __str__(self) -> str:
         figures = f"{self.ours:,.1f} {self.unit} | {self.theirs:,.1f} {self.unit}"
         verdict = f"{self.target}x{'' if self.is_met else ' MISSED'}"
-        return f"| {self.work} | {self.peer} | {figures} | {self.ours / self.theirs:.2f}x | {verdict} |"
+        ratio = f"{self.ours / self.theirs:.2f}x"
+        return f"| {self.work} | {self.peer} | {figures} | {ratio} | {verdict} |"
 
 
 HEADER = "| Work | Peer | Ours | Theirs | Ratio | Target |\n|---|---|---|---|---|---|"

@@ -125,9 +125,8 @@ async def support(folder: Path, name: str | None, base_url: str | None) -> None:
 
     summary = ledger.summary(ctx.run_id)
     cost = "unknown (no price)" if summary.unknown_cost_entries else f"${summary.total_usd:.6f}"
-    print(
-        f"\nRefunds paid: {paid(folder)}. Model calls: {summary.by_kind['llm'].calls}. Cost: {cost}."
-    )
+    model_calls = summary.by_kind["llm"].calls
+    print(f"\nRefunds paid: {paid(folder)}. Model calls: {model_calls}. Cost: {cost}.")
 
 
 def paid(folder: Path) -> int:
