@@ -1,0 +1,5 @@
+"""Reading the files that users write, such as policies and API documents."""
+
+from ._text import MAX_DOCUMENT_BYTES, decode_text, read_text
+
+__all__ = ["MAX_DOCUMENT_BYTES", "decode_text", "read_text"]
