@@ -39,6 +39,7 @@ FIRST_PARTY_INTEGRATIONS = {
 _FIRST_PARTY = {
     INTEGRATIONS: {name: name.replace("_", "-") for name in FIRST_PARTY_INTEGRATIONS},
     "agent_adapter.models": {name: name for name in ("anthropic", "gemini", "litellm", "openai")},
+    "agent_adapter.guards": {name: name for name in ("nemo", "presidio")},
     STORES: {
         "dynamodb": "dynamodb",
         **dict.fromkeys(("redis", "rediss"), "redis"),

@@ -53,6 +53,13 @@ async def test_a_token_is_used_once_even_by_another_executor(shop, refund, nativ
     assert len(shop.done) == 1
 
 
+async def test_a_token_is_for_the_integration_whose_gate_gave_it(shop, refund, native):
+    await ask_inline(aa.AutoApprove(), GateCall(refund, ORDER, native))
+    other = ExportedTool(refund.spec, "another", executor=refund.executor)
+    assert (await other.run(ORDER, native)).status == "denied"
+    assert (await refund.run(ORDER, native)).ok
+
+
 async def test_a_later_denial_revokes_an_unused_token(shop, refund, native):
     for port in (aa.AutoApprove(), aa.AutoDeny()):
         await ask_paused(port, [GateCall(refund, ORDER, native)])

@@ -64,6 +64,7 @@ POLICY: dict[str, Callable[[str, Any], object]] = {
     "output_schema": _optional(_mapping),
     "effects": _optional(_one_of("read", "write", "destructive")),
     "idempotent": _optional(_flag),
+    "requires": _labels,
     "max_argument_bytes": require_count,
     "max_argument_depth": _expect(
         f"a whole number from 1 to {_DEEPEST}", lambda v: type(v) is int and 1 <= v <= _DEEPEST

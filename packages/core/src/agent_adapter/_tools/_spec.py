@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 Effects = Literal["read", "write", "destructive"]
 CacheScope = Literal["run", "thread", "global"]
 ConfirmRule = bool | Callable[[ToolCall, ToolContext], bool | Awaitable[bool]]
+UNTRUSTED = "untrusted"
+"""The tag of a tool whose results an outsider can write."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,6 +74,8 @@ class ToolSpec:
     effects: Effects | None = None
     idempotent: bool | None = None
     _: KW_ONLY
+    requires: frozenset[str] = frozenset()
+    """Permissions that must all be among the `scopes` of the caller's principal."""
     original_name: str | None = None
     """The name that an imported tool had before it was made safe."""
     max_argument_bytes: int = MAX_BYTES
@@ -89,7 +93,7 @@ class ToolSpec:
             raise ToolDefinitionError(f"cannot define tool {self.name!r}", problems=problems)
         own = vars(self)
         own.update(fixed=dict(self.fixed), llm_to_python=dict(self.llm_to_python))
-        for name in ("tags", "targets"):
+        for name in ("tags", "targets", "requires"):
             if own[name] is not None:
                 own[name] = frozenset([own[name]] if isinstance(own[name], str) else own[name])
         if self.input_schema is not None:
@@ -157,6 +161,10 @@ class ToolSpec:
         """`arguments` for a log or an event: masked by name, and where their type is a secret."""
         shown = redact(arguments, patterns)
         return redact(shown, match=self._secrets.__contains__) if self._secrets else shown
+
+    @cached_property
+    def _writes(self) -> bool:
+        return self.effects in ("write", "destructive")
 
     @cached_property
     def _secrets(self) -> frozenset[str]:

@@ -35,12 +35,38 @@ if TYPE_CHECKING:
     from agent_adapter.stores.redis import RedisApprovalStore as RedisApprovalStore
     from agent_adapter.stores.sqlalchemy import SQLAlchemyApprovalStore as SQLAlchemyApprovalStore
 
+    from ._console import ConsoleApproval
     from ._sqlite import SQLiteApprovalStore
+    from ._webhook import WebhookNotifier, verify_webhook
+    from .advice._history import ApprovalContext, SimilarDecision, approval_context
+    from .advice._proposing import propose_rules
+    from .advice._rules import (
+        AcceptedRule,
+        Condition,
+        ProposedRule,
+        RuleConfirm,
+        RuleEvidence,
+        accept,
+        confirm_from_config,
+    )
 else:
     __getattr__ = lazy_names(
         __name__,
         {
             "._sqlite": ["SQLiteApprovalStore"],
+            "._console": ["ConsoleApproval"],
+            "._webhook": ["WebhookNotifier", "verify_webhook"],
+            ".advice._history": ["ApprovalContext", "SimilarDecision", "approval_context"],
+            ".advice._proposing": ["propose_rules"],
+            ".advice._rules": [
+                "AcceptedRule",
+                "Condition",
+                "ProposedRule",
+                "RuleConfirm",
+                "RuleEvidence",
+                "accept",
+                "confirm_from_config",
+            ],
         },
         {
             "DynamoDBApprovalStore": ("dynamodb", "agent_adapter.stores.dynamodb"),
@@ -50,7 +76,9 @@ else:
     )
 
 __all__ = [
+    "AcceptedRule",
     "ApprovalCallback",
+    "ApprovalContext",
     "ApprovalDecision",
     "ApprovalPort",
     "ApprovalRecord",
@@ -63,13 +91,25 @@ __all__ = [
     "CallOutcome",
     "CallbackApproval",
     "Caller",
+    "Condition",
     "ConfirmRule",
+    "ConsoleApproval",
     "Decision",
     "DeferredApproval",
     "MemoryApprovalStore",
     "PreparedApproval",
+    "ProposedRule",
+    "RuleConfirm",
+    "RuleEvidence",
     "SQLiteApprovalStore",
+    "SimilarDecision",
+    "WebhookNotifier",
+    "accept",
+    "approval_context",
     "ask_each",
+    "confirm_from_config",
     "evaluate_confirm",
+    "propose_rules",
     "request_digest",
+    "verify_webhook",
 ]

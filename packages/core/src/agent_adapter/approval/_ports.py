@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
+import asyncio
+import logging
 import os
+import time
 from collections.abc import Awaitable, Callable
 from typing import Protocol, Self, runtime_checkable
 
+from agent_adapter._checks import require_amount
+from agent_adapter._logs import log_failure
 from agent_adapter.errors import (
     ApprovalAlreadyUsed,
     ApprovalPending,
+    ApprovalStoreFull,
     ConfigError,
     ToolUsageError,
 )
 from agent_adapter.runtime._threads import call_off_loop
 
-from ._records import ApprovalDecision, ApprovalRecord, ApprovalRequest, request_digest, verified
+from ._expiry import lapsed, still_pending
+from ._records import ApprovalDecision, ApprovalRecord, ApprovalRequest, request_digest
 from ._store import ApprovalStore, as_decision
 
 ApprovalCallback = Callable[
     [ApprovalRequest], ApprovalDecision | bool | Awaitable[ApprovalDecision | bool]
 ]
+Notifier = Callable[[ApprovalRequest], object]
+_NOTIFIED = "notified"
+_NOTIFY_TIMEOUT_S = 15.0
+_log = logging.getLogger("agent_adapter.approval")
 
 
 @runtime_checkable
@@ -78,31 +89,80 @@ class CallbackApproval:
 
 
 class DeferredApproval:
-    """Parks each call in `store` until someone decides it, in this process or another."""
+    """Parks each call in `store` until someone decides it, in this process or another.
 
-    def __init__(self, store: ApprovalStore) -> None:
+    Args:
+        store: Where the requests wait.
+        notify: Gets each request once it is stored; sync or async. If it fails or takes over
+            15 s, that is logged and the call stays parked.
+        expires_after_s: When a request with no decision becomes a denial.
+    """
+
+    def __init__(
+        self,
+        store: ApprovalStore,
+        *,
+        notify: Notifier | None = None,
+        expires_after_s: float | None = None,
+    ) -> None:
         if not isinstance(store, ApprovalStore):
             raise ConfigError(
                 f"DeferredApproval takes an ApprovalStore, got {type(store).__name__}; "
                 "for a file, use DeferredApproval.sqlite(path)"
             )
+        if notify is not None and not callable(notify):
+            raise ConfigError(
+                f"notify must be a function of the request, got {type(notify).__name__}"
+            )
+        if expires_after_s is not None:
+            require_amount("expires_after_s", expires_after_s)
         self.store = store
+        self._notify, self._expires_after_s = notify, expires_after_s
 
     @classmethod
     def sqlite(
-        cls, path: str | os.PathLike[str], *, max_records: int = 10000, timeout: float = 5.0
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        max_records: int = 10000,
+        timeout: float = 5.0,
+        notify: Notifier | None = None,
+        expires_after_s: float | None = None,
     ) -> Self:
         """A port on a `SQLiteApprovalStore` at `path`."""
         from ._sqlite import SQLiteApprovalStore
 
-        return cls(SQLiteApprovalStore(path, max_records=max_records, timeout=timeout))
+        store = SQLiteApprovalStore(path, max_records=max_records, timeout=timeout)
+        return cls(store, notify=notify, expires_after_s=expires_after_s)
 
     async def prepare(self, request: ApprovalRequest) -> ApprovalRecord:
         """Find or create the call's record, without using its decision."""
-        record = verified(await self.store.create(request))
+        if self._expires_after_s is not None and request.expires_at is None:
+            request = request._with(expires_at=time.time() + self._expires_after_s)
+        record = await lapsed(self.store, await self._create(request))
         if record.args_digest != request_digest(request):
             raise reused_call_id(request.tool)
+        is_new = record.approval_id == request.approval_id and _NOTIFIED not in record.notes
+        if self._notify is not None and is_new and record.decision is None:
+            await self._tell(self._notify, record.request)
         return record
+
+    async def _create(self, request: ApprovalRequest) -> ApprovalRecord:
+        try:
+            return await self.store.create(request)
+        except ApprovalStoreFull:
+            if self._expires_after_s is None:
+                raise
+        await still_pending(self.store, limit=100)  # an expired request can give up its place
+        return await self.store.create(request)
+
+    async def _tell(self, notify: Notifier, request: ApprovalRequest) -> None:
+        try:
+            async with asyncio.timeout(_NOTIFY_TIMEOUT_S):
+                await call_off_loop(notify, request.model_copy(deep=True))
+            await self.store.annotate(request.approval_id, {_NOTIFIED: True})
+        except Exception as error:
+            log_failure(_log, f"notifying of approval {request.approval_id}", error)
 
     async def consume(self, approval_id: str) -> bool:
         """Use the decision up; true for exactly one caller."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -26,6 +27,9 @@ class ApprovalDecision(Record):
 
 
 Decision = ApprovalDecision
+EXPIRY = ApprovalDecision(
+    approved=False, reason="nobody decided before the request expired", decided_by="expiry"
+)
 
 
 class Caller(Record):
@@ -54,6 +58,8 @@ class ApprovalRequest(Record):
     """Why the call needs a decision, when a hook or the policy gave a reason."""
     metadata: dict[str, Any] = Field(default_factory=dict)
     created_at: float = 0.0
+    expires_at: float | None = None
+    """When it becomes a denial, if nobody has decided it."""
     caller: Caller = Field(default_factory=Caller)
     rejoin_key: str = ""
     """Set when the call will not come back under its id; an identical call has the same key."""
@@ -112,6 +118,17 @@ class ApprovalRecord(Record):
     def in_doubt(self) -> bool:
         """The call started and has left no outcome: it is still running, or it was cut short."""
         return self.status == "approved" and self.consumed and self.outcome is None
+
+    @property
+    def overdue(self) -> bool:
+        """It is past `expires_at` with no decision, so it can only be denied."""
+        deadline = self.request.expires_at
+        return self.decision is None and deadline is not None and time.time() >= deadline
+
+    @property
+    def expired(self) -> bool:
+        """It was denied because nobody decided it in time."""
+        return self.decision == EXPIRY._with(decided_at=self.request.expires_at)
 
     @property
     def finished(self) -> bool:

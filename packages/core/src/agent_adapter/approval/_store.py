@@ -10,12 +10,14 @@ from typing import Any, Protocol, runtime_checkable
 
 from agent_adapter.errors import (
     ApprovalAlreadyDecided,
+    ApprovalExpired,
     ApprovalNotFound,
     ApprovalStoreFull,
     ToolUsageError,
 )
 
 from ._records import (
+    EXPIRY,
     ApprovalDecision,
     ApprovalRecord,
     ApprovalRequest,
@@ -53,7 +55,10 @@ class ApprovalStore(Protocol):
         """The oldest `limit` records that match every given filter, oldest first."""
 
     async def decide(self, approval_id: str, decision: ApprovalDecision) -> ApprovalRecord:
-        """Store the first decision; a later one is `ApprovalAlreadyDecided`."""
+        """Store the first decision; a later one is `ApprovalAlreadyDecided`.
+
+        An `overdue` request is denied instead, and that is `ApprovalExpired`.
+        """
 
     async def withdraw(self, approval_id: str, decision: ApprovalDecision) -> bool:
         """Replace an approval that is not consumed with the denial `decision`, and consume it."""
@@ -93,12 +98,20 @@ class RecordStore(ABC):
     async def decide(self, approval_id: str, decision: ApprovalDecision) -> ApprovalRecord:
         decision = as_decision(decision)
 
-        def change(record: ApprovalRecord) -> ApprovalRecord:
+        def change(record: ApprovalRecord) -> ApprovalRecord | None:
+            if record.expired:
+                return None
             if record.decision is not None:
                 raise already_decided(record)
+            if record.overdue:
+                denial = EXPIRY._with(decided_at=record.request.expires_at)
+                return record._with(decision=denial, status="denied")
             return record._with(decision=decision, status=status_of(decision))
 
-        return (await self._update(approval_id, change))[0]
+        record, _ = await self._update(approval_id, change)
+        if record.expired:
+            raise expired(record)
+        return record
 
     async def withdraw(self, approval_id: str, decision: ApprovalDecision) -> bool:
         denial = as_decision(decision)._with(approved=False)
@@ -177,6 +190,14 @@ def already_decided(record: ApprovalRecord) -> ApprovalAlreadyDecided:
     return ApprovalAlreadyDecided(
         f"approval {approval_id!r} is already {record.status}, and the first decision stands",
         approval_id=approval_id,
+    )
+
+
+def expired(record: ApprovalRecord) -> ApprovalExpired:
+    return ApprovalExpired(
+        f"approval {record.approval_id!r} expired undecided, so its call is denied: "
+        "the caller has to make a new call",
+        approval_id=record.approval_id,
     )
 
 

@@ -35,6 +35,14 @@ class ApprovalDenied(AboutApproval):
         self.tool = tool
 
 
+class PolicyDenied(ApprovalDenied):
+    """The policy, or a permission that the tool requires, rules the call out; nobody is asked."""
+
+    def __init__(self, reason: str = "", *, tool: str = "") -> None:
+        super().__init__(reason, tool=tool)
+        self.args = (f"tool {tool!r} is denied" + (f": {reason}" if reason else ""),)
+
+
 class ApprovalPending(AboutApproval):
     """The call waits for a decision that arrives later; keep `approval_id` to resume it.
 
@@ -60,6 +68,10 @@ class ApprovalNotFound(AboutApproval):
     """No approval request has this id."""
 
     kind = "approval-not-found"
+
+
+class ApprovalExpired(ApprovalNotFound):
+    """The request was not decided in time, so its call is denied and has to be made anew."""
 
 
 class ApprovalAlreadyDecided(AboutApproval):

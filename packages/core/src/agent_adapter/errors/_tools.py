@@ -131,16 +131,29 @@ class AgentDepthExceeded(RunLimitExceeded):
     """An agent tool was called deeper than its `max_depth`."""
 
 
+class CircuitOpen(AboutTool):
+    """A call was not run, because its tool has been failing."""
+
+    kind = "circuit-open"
+
+
+class RepeatedCall(AboutTool):
+    """A call was not run, because it keeps giving the same result."""
+
+    kind = "repeated-call"
+
+
 class GuardrailBlocked(AdapterError):
     """A guardrail rejected a payload at `stage`: args, result, llm_request or llm_response."""
 
     kind = "guardrail-blocked"
-    _details = ("stage", "reason")
+    _details = ("stage", "reason", "guard")
 
-    def __init__(self, reason: str = "", *, stage: str = "args") -> None:
+    def __init__(self, reason: str = "", *, stage: str = "args", guard: str = "") -> None:
         super().__init__(f"blocked by a guardrail ({stage})" + (f": {reason}" if reason else ""))
         self.reason = reason
         self.stage = stage
+        self.guard = guard
 
 
 class BudgetExceeded(AdapterError):

@@ -17,7 +17,7 @@ from ._default import (
 )
 from ._executor import Executor
 from ._limits import Backoff, RunLimits
-from ._policy import ToolPolicy
+from ._policy import PolicyBase, ToolPolicy
 from ._sync import SyncTwins
 from ._tasks import OnError
 
@@ -49,6 +49,7 @@ __all__ = [
     "LoopAgent",
     "LoopFinish",
     "OnError",
+    "PolicyBase",
     "RunLimits",
     "Step",
     "SyncTwins",

@@ -74,7 +74,7 @@ async def _get_decision(call: Call) -> ShortCircuit | None:
 
 
 async def _screen_again(call: Call) -> ShortCircuit | None:
-    if call.setup.policies:
+    if call.policies:
         await _screening.apply_policy(call)
     return await _screening.apply_hooks(call)
 

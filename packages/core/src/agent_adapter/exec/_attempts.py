@@ -97,7 +97,7 @@ def _waiting_in(group: BaseExceptionGroup[Any]) -> list[ApprovalRequest]:
 
 
 def _writes_once(call: Call) -> bool:
-    writes = call.spec.effects in ("write", "destructive") or call.decision is not None
+    writes = call.spec._writes or call.decision is not None
     return writes and not call.spec.idempotent
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from agent_adapter.tracing import EventSink
 
     from ._guards import CallNote
+    from ._policy import ToolPolicy
     from ._scope import Scope
     from ._setup import Setup
 
@@ -51,6 +52,7 @@ class Call:
             "result",
             "run_key",
             "own_setup",
+            "policies",
             "twin",
             "scope",
             "is_journalled",
@@ -85,6 +87,7 @@ class Call:
         self.is_journalled = self.consumed = self.cached = self.replayed = False
         self.cut_short = False  # nobody knows whether the function had its effect
         self.attempts = 0
+        self.policies: tuple[ToolPolicy, ...] = ()  # those with something to say about its tool
         self.run_key: tuple[str, str] | None = None  # None for a call that is a run of its own
         self.parent: Call | None = None
         self.scope: Call | Scope | None = None  # the tool or node whose code made this call

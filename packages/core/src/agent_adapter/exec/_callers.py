@@ -8,6 +8,8 @@ from agent_adapter._context import Principal, ToolContext
 from agent_adapter._stored_values import pack, unpack
 from agent_adapter.approval._records import ApprovalRecord, ApprovalRequest, Caller
 
+from ._guards import ONCE
+
 if TYPE_CHECKING:
     from agent_adapter._run_state import RunState
 
@@ -60,6 +62,13 @@ def restore_run(run: RunState, record: ApprovalRecord) -> None:
     for saved in (record.request.resume_data.get(RUN_NOTE), record.notes.get(RUN_NOTE)):
         if saved:
             run.restore(saved["marks"], saved["counters"])
+
+
+def restore_marks(run: RunState, record: ApprovalRecord) -> None:
+    """Restore what holds even if the call is denied, and so gives its counts back."""
+    for saved in (record.request.resume_data.get(RUN_NOTE), record.notes.get(RUN_NOTE)):
+        if saved:
+            run.restore([mark for mark in saved["marks"] if not mark.startswith(ONCE)], {})
 
 
 def made_as(record: ApprovalRecord) -> str:

@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter._stored_values import pack
-from agent_adapter.approval._records import ApprovalRecord, CallOutcome, verified
+from agent_adapter.approval._records import ApprovalDecision, ApprovalRecord, CallOutcome, verified
 from agent_adapter.approval._store import already_decided
 from agent_adapter.errors import (
     ApprovalAlreadyDecided,
@@ -19,7 +19,7 @@ from agent_adapter.tracing import EventType, emit, make_event
 from ._callers import context_of
 
 if TYPE_CHECKING:
-    from agent_adapter.approval import ApprovalDecision, ApprovalStore
+    from agent_adapter.approval import ApprovalStore
 
     from ._setup import Setup
 
@@ -41,6 +41,28 @@ def require_same_answer(record: ApprovalRecord, decision: ApprovalDecision) -> N
     stored = record.decision and record.decision.model_dump(mode="json", include=answer)
     if stored != decision.model_dump(mode="json", include=answer):
         raise already_decided(record)
+
+
+async def withdraw(setup: Setup, approval_id: str, reason: str, decided_by: str) -> bool:
+    denial = ApprovalDecision(approved=False, reason=reason, decided_by=decided_by)
+    if took_effect := await setup.store().withdraw(approval_id, denial):
+        announce_stored(setup, await setup.store().get(approval_id))
+    return took_effect
+
+
+def announce_stored(setup: Setup, record: ApprovalRecord) -> None:
+    """Tell of a decision that waits for its call, which may never come back."""
+    assert record.decision is not None
+    event = make_event(
+        EventType.APPROVAL_STORED,
+        context_of(record.request),
+        tool=record.request.tool,
+        approval_id=record.approval_id,
+        approved=record.decision.approved,
+        decided_by=record.decision.decided_by,
+        edited=record.decision.edited_args is not None,
+    )
+    emit(setup.hub, event)
 
 
 async def settle(

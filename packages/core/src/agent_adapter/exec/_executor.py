@@ -22,7 +22,7 @@ from agent_adapter.tracing import EventSink, SinkHub
 from . import _batch, _pipeline, _tasks
 from ._call import Call, id_in
 from ._limits import Backoff, RunLimits
-from ._policy import ToolPolicy, as_policies, is_visible
+from ._policy import ToolPolicy, as_policies, refusal
 from ._runs import RunTable
 from ._setup import Setup
 from ._sync import SyncTwins
@@ -94,8 +94,8 @@ class Executor(SyncTwins):
             sleep=sleep,
             rng=rng,
             runs=RunTable(require_count("max_tracked_runs", max_tracked_runs)),
-            policies=as_policies(policy),
-        )
+            policies=(),
+        ).under(as_policies(policy))
 
     @classmethod
     def _of(cls, setup: Setup) -> Self:
@@ -150,10 +150,9 @@ class Executor(SyncTwins):
         derived._setup = replace(
             setup,
             hooks=setup.hooks + checked_hooks(hooks),
-            policies=setup.policies + as_policies(policy),
             approval=setup.approval if approval is None else approval,
             derived_from=(*setup.derived_from, setup),
-        )
+        ).under(as_policies(policy))
         return derived
 
     def context(
@@ -186,10 +185,10 @@ class Executor(SyncTwins):
     def visible_tools(
         self, ctx: ToolContext | None = None, *, registry: Registry | None = None
     ) -> list[ToolSpec]:
-        """The tools that the policy lets this caller see."""
+        """The tools that the policy, and their own `requires`, let this caller see."""
         specs = self.registry if registry is None else registry
         caller = ctx or CURRENT.get() or ToolContext()
-        return [spec for spec in specs if is_visible(self._setup.policies, spec, caller)]
+        return [spec for spec in specs if refusal(self._setup.policies, spec, caller) is None]
 
     def model(
         self,
@@ -320,7 +319,7 @@ class Executor(SyncTwins):
             registry: Where the tool is, if not in this executor's registry.
 
         Raises:
-            ApprovalNotFound: No request has this id.
+            ApprovalNotFound: No request has this id, or `decision` comes after it expired.
             ApprovalPending: There is no decision yet.
             ApprovalAlreadyDecided: The stored decision is a different one.
             ApprovalAlreadyUsed: Another resume has used the decision.
@@ -346,14 +345,15 @@ class Executor(SyncTwins):
 
     async def withdraw(self, approval_id: str, *, reason: str = "", decided_by: str = "") -> bool:
         """Turn an approval into a denial, if its call has not started; true if that was done."""
-        from agent_adapter.approval import ApprovalDecision
+        from ._deciding import withdraw
 
-        denial = ApprovalDecision(approved=False, reason=reason, decided_by=decided_by)
-        return await self._setup.store().withdraw(approval_id, denial)
+        return await withdraw(self._setup, approval_id, reason, decided_by)
 
     async def pending(self, *, limit: int | None = None) -> list[ApprovalRecord]:
         """The parked calls that have no decision yet, oldest first."""
-        return await self._setup.store().list("pending", limit=limit)
+        from agent_adapter.approval._expiry import still_pending
+
+        return await still_pending(self._setup.store(), limit)
 
     async def in_doubt(self) -> list[ApprovalRecord]:
         """The approved calls that started and have no outcome, those running now included."""

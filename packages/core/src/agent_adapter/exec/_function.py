@@ -53,6 +53,8 @@ async def produce(call: Call) -> Any:
 
             if (theirs := await consume(call, call.decision)) is not None:
                 return theirs.value
+            if setup.hub.required:
+                await setup.hub.ready()  # the decision is on record before its effect
         if not call.cached:
             try:
                 value = await attempt(call)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 MAX_REMEMBERED_CALLS = 1000
 CALLS = "calls"
+ONCE = "once:"
 
 
 class CallNote:
@@ -105,4 +106,4 @@ def doubt_mark(call: Call) -> str:
 
 
 def _once_mark(call: Call) -> str:
-    return f"once:{call.name}"
+    return ONCE + call.name

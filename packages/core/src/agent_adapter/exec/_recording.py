@@ -111,10 +111,10 @@ def report(call: Call, result: ToolResult) -> float | None:
         is_plain_text = type(value) is str and value.isascii()
         data["result"] = value if is_plain_text else _shown(value)
     else:
-        if isinstance(blocked := result.exception, GuardrailBlocked) and not result.replayed:
-            call.emit(EventType.GUARDRAIL_BLOCKED, stage=blocked.stage, reason=blocked.reason)
+        if isinstance(result.exception, GuardrailBlocked) and not result.replayed:
+            call.emit(EventType.GUARDRAIL_BLOCKED, **{"reason": "", **error.details})
         kind, data["error_kind"], data["message"] = EventType.TOOL_ERROR, error.kind, error.message
-        now = time()
+        data["exception"], now = error.exception, time()
     emit_to(call.sinks, Event(kind, ctx.run_id, call.id, ctx.parent_call_id, now, data, call.owner))
     return cost
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NoReturn
 from agent_adapter import errors
 from agent_adapter._stored_values import unpack
 from agent_adapter.approval._asking import denying_on_failure
+from agent_adapter.approval._expiry import lapsed
 from agent_adapter.approval._ports import reused_call_id
 from agent_adapter.approval._records import ApprovalRecord, verified
 from agent_adapter.errors import (
@@ -18,7 +19,7 @@ from agent_adapter.errors import (
 )
 from agent_adapter.hooks import ShortCircuit
 
-from ._callers import made_as, restore_run
+from ._callers import made_as, restore_marks, restore_run
 
 if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalRequest, ApprovalStore
@@ -38,6 +39,8 @@ async def look_up(call: Call) -> ShortCircuit | None:
         record = call.record or await _find(call, store)
         if record is None:
             return None
+        if record.overdue:
+            record = await lapsed(store, record)
         journal = call.ctx._journal
         if record.in_doubt and (call.spec.idempotent or (journal and journal.reruns_in_doubt)):
             await store.reopen(record.request.approval_id, starts=record.starts)
@@ -55,6 +58,7 @@ def take_up(call: Call, record: ApprovalRecord) -> ShortCircuit | None:
         if note is not None and note.parked:
             note.parked, call.holds_once = False, note.holds_once
         call.decision = decision
+        restore_marks(call.ctx.run, record)
         raise ApprovalDenied(decision.reason, tool=call.name, approval_id=request.approval_id)
     restore_run(call.ctx.run, record)
     if decision is None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from agent_adapter._tools._registry import Registry
-from agent_adapter.errors import ApprovalDenied
+from agent_adapter.errors import ToolNotFound
 
-from ._policy import NOT_ALLOWED, is_visible
+from ._policy import refusal
 
 if TYPE_CHECKING:
     from ._call import Call
@@ -15,18 +15,28 @@ if TYPE_CHECKING:
 
 
 def resolve(call: Call) -> None:
-    if call.spec is None:
-        registry = call.setup.registry if call.registry is None else call.registry
-        if call.setup.policies and call.name not in registry:
+    setup, spec = call.setup, call.spec
+    if spec is None:
+        registry = setup.registry if call.registry is None else call.registry
+        try:
+            spec = registry.get(call.name)
+        except ToolNotFound:
             # The error lists the known tools, and must not list the hidden ones.
-            registry = Registry(s for s in registry if is_visible(call.setup.policies, s, call.ctx))
-        call.spec = registry.get(call.name)
-    name = call.name = call.spec.name
-    if call.setup.policies and not is_visible(call.setup.policies, call.spec, call.ctx):
-        raise ApprovalDenied(NOT_ALLOWED, tool=name)
+            registry = Registry(s for s in registry if not refusal(setup.policies, s, call.ctx))
+        spec = call.spec = spec or registry.get(call.name)
+    name = call.name = spec.name
+    if setup.policies:
+        call.policies = setup.policies_for(spec)
+    if call.policies or spec.requires:
+        if call.record is not None:
+            from ._callers import restore_marks
+
+            restore_marks(call.ctx.run, call.record)  # a policy may have left some for itself
+        if (denial := refusal(call.policies, spec, call.ctx)) is not None:
+            raise denial
     if call.refusal is not None:
         raise call.refusal
-    bound = call.bound = call.spec.bind(call.arguments)
+    bound = call.bound = spec.bind(call.arguments)
     call.has_arguments, call.ctx._asked = True, (name, bound.json)
     if call.run_key is None:
         return

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from agent_adapter.approval._records import ApprovalRecord, status_of, verified
-from agent_adapter.approval._store import as_decision
+from agent_adapter.approval._expiry import lapsed
+from agent_adapter.approval._records import ApprovalRecord, status_of
+from agent_adapter.approval._store import as_decision, expired
 from agent_adapter.errors import (
     ApprovalAlreadyDecided,
     ApprovalAlreadyUsed,
@@ -16,7 +17,7 @@ from agent_adapter.errors import (
 from . import _pipeline
 from ._call import Call
 from ._callers import context_of, made_as
-from ._deciding import require_same_answer, store_decision
+from ._deciding import announce_stored, require_same_answer, store_decision
 from ._requests import tool_of
 
 if TYPE_CHECKING:
@@ -40,7 +41,9 @@ async def decide(
         request = (await store.get(approval_id)).request
         spec, _ = tool_of(request, setup, registry)
         spec.bind(request._edited(decision.edited_args))
-    return await store.decide(approval_id, decision)
+    record = await store.decide(approval_id, decision)
+    announce_stored(setup, record)
+    return record
 
 
 async def resume(
@@ -53,10 +56,12 @@ async def resume(
 ) -> ToolResult:
     store = setup.store()
     decision = None if answer is None else as_decision(answer, decided_by)
-    record = verified(await store.get(approval_id))
+    record = await lapsed(store, await store.get(approval_id))
     request = record.request
     if request.kind != "tool":
         raise ToolUsageError(f"approval {approval_id!r} is for a flow node: resume its flow")
+    if record.expired and decision is not None:
+        raise expired(record)
     if record.consumed:
         raise _used(record)
     spec, setup = tool_of(request, setup, registry)

@@ -13,8 +13,9 @@ if TYPE_CHECKING:
 
 
 async def apply_policy(call: Call) -> None:
-    await enforce(call.setup.policies, call.inv)
-    _adopt_replacement(call)
+    if (checking := enforce(call.policies, call.inv)) is not None:
+        await checking
+    adopt_replacement(call)
 
 
 async def apply_hooks(call: Call) -> ShortCircuit | None:
@@ -24,11 +25,11 @@ async def apply_hooks(call: Call) -> ShortCircuit | None:
 
 
 async def adopt_hooks_arguments(call: Call) -> None:
-    if _adopt_replacement(call) and call.setup.policies:
+    if adopt_replacement(call) and call.policies:
         await apply_policy(call)  # it has not seen these arguments
 
 
-def _adopt_replacement(call: Call) -> bool:
+def adopt_replacement(call: Call) -> bool:
     inv = call.inv
     if inv._replacement is None:
         return False

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from agent_adapter.errors import ConfigError
-from agent_adapter.hooks._dispatch import Phase
+from agent_adapter.hooks._dispatch import Phase, checked_hooks
 from agent_adapter.tracing import SinkHub
 
 from ._limits import Backoff, RunLimits
+from ._policy import PolicyBase, settled
 from ._runs import RunTable
 
 if TYPE_CHECKING:
     from agent_adapter._tools._registry import Registry
+    from agent_adapter._tools._spec import ToolSpec
     from agent_adapter.approval import ApprovalPort, ApprovalStore, PreparedApproval
     from agent_adapter.cache import CachePort
     from agent_adapter.cost import LedgerPort
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from agent_adapter.hooks import Hook
 
     from ._policy import ToolPolicy
+
+_MAX_KNOWN_TOOLS = 20_000
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -50,6 +54,7 @@ class Setup:
     record_tool: Callable[[ToolRow], float | None] | None = field(init=False)
     screens: bool = field(init=False)
     """Whether a policy or a hook looks at calls before they run."""
+    _concerned: dict[str, tuple[ToolSpec, tuple[ToolPolicy, ...]]] = field(init=False)
 
     def __post_init__(self) -> None:
         self.deferred = None
@@ -65,6 +70,28 @@ class Setup:
         self.on_tool_end = Phase(self.hooks, "on_tool_end")
         self.record_tool = None if self.ledger is None else recorder_for(self.ledger)
         self.screens = bool(self.policies or self.before_tool)
+        self._concerned = {}
+
+    def under(self, policies: tuple[ToolPolicy, ...]) -> Setup:
+        """These rules with `policies` on top, and with the hooks and limits that those bring."""
+        setup = self
+        for policy in (policy for policy in policies if policy not in self.policies):
+            setup = replace(setup, policies=(*setup.policies, policy))
+            if isinstance(policy, PolicyBase):
+                hooks = [hook for hook in checked_hooks(policy.hooks) if hook not in setup.hooks]
+                limits = policy.limited(setup.limits)
+                setup = replace(setup, hooks=(*setup.hooks, *hooks), limits=limits)
+        return setup
+
+    def policies_for(self, spec: ToolSpec) -> tuple[ToolPolicy, ...]:
+        """The policies that do not let every call of the tool pass."""
+        known = self._concerned.get(spec.name)
+        if known is None or known[0] is not spec:
+            if len(self._concerned) >= _MAX_KNOWN_TOOLS:
+                self._concerned.clear()
+            concerned = tuple(p for p in self.policies if settled(p, spec) is not True)
+            known = self._concerned[spec.name] = (spec, concerned)
+        return known[1]
 
     def called_by(self, caller: Setup) -> Setup:
         """The rules for an agent that names this executor, when `caller` runs it.

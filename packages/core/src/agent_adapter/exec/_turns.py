@@ -10,7 +10,7 @@ from agent_adapter._encoding import to_text
 from agent_adapter.errors import AdapterError, ApprovalPending, RecoveryNeedsDecision
 from agent_adapter.runtime._ids import quick_id
 
-from . import _pipeline
+from . import _pipeline, _trust
 from ._batch import call_for, note_run_state, run_batch
 from ._call import Call, fingerprint_of
 from ._resolve import inner_id
@@ -46,6 +46,7 @@ class Turns:
         if concurrency is not None:
             require_count("concurrency", concurrency)
         self._parent: Call | Scope | None = ctx._call and ctx._call.inner_scope
+        _trust.note_history(ctx.run, history.messages, registry)
         self.results: list[ToolResult] = []
         self.waiting: list[ApprovalRequest] = []
         self.in_doubt: list[ApprovalRequest] = []

@@ -103,7 +103,8 @@ async def has_an_answer(rules: Rules, start: Start, waiting: tuple[ApprovalReque
 async def any_is_decided(store: ApprovalStore, approval_ids: Iterable[str]) -> bool:
     for approval_id in approval_ids:
         try:
-            if (await store.get(approval_id)).decision is not None:
+            record = await store.get(approval_id)
+            if record.decision is not None or record.overdue:
                 return True
         except ApprovalNotFound:  # it expired, so the run has to ask again
             return True

@@ -8,6 +8,7 @@ from agent_adapter._digest import digest
 from agent_adapter.cache import CachePort, encode, tool_key
 from agent_adapter.cache._fingerprint import fingerprint
 from agent_adapter.cache._port import read, write
+from agent_adapter.exec._trust import untrusted_sources
 from agent_adapter.tracing import EventType, emit, make_event
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ class NodeSlot:
         return None if stored is None else self._scope.run.rules.codec.unpack_fields(stored.payload)
 
     async def write(self, updates: dict[str, Any]) -> None:
-        if self._key:
+        # Another run would get what this one read, and not the mark that it is untrusted.
+        is_private = self._scope.node.cache.scope == "run"
+        if self._key and (is_private or not untrusted_sources(self._scope.ctx.run)):
             packed = self._scope.run.rules.codec.pack_fields(updates)
             await write(self._port, self._key, encode("tool", packed), self._ttl)

@@ -10,33 +10,83 @@ from ._hook import Hook, ShortCircuit, hook_name
 from ._invocations import LLMInvocation, NodeInvocation, ToolInvocation
 
 if TYPE_CHECKING:
-    from .builtin._guardrail import GuardrailHook
+    from agent_adapter.backends.nemo import NemoGuard as NemoGuard
+    from agent_adapter.backends.presidio import PresidioGuard as PresidioGuard
+
+    from .builtin._circuit_breaker import CircuitBreakerHook
     from .builtin._logging import LoggingHook
     from .builtin._rate_limit import Rate, RateLimitHook
+    from .builtin._stuck_loop import StuckLoopHook
     from .builtin.budgets import BudgetHook
+    from .builtin.guards._blocklist import BlocklistGuard
+    from .builtin.guards._guard import (
+        DEFAULT_STAGES,
+        Action,
+        CallableGuard,
+        ContentGuard,
+        GuardrailHook,
+        GuardVerdict,
+        Stage,
+    )
+    from .builtin.guards._injections import find_injections
+    from .builtin.guards._pii import PIIGuard
+    from .builtin.guards._text import TextGuard
+    from .builtin.guards._untrusted import UntrustedContentHook
 else:
     __getattr__ = lazy_names(
         __name__,
         {
             ".builtin.budgets": ["BudgetHook"],
-            ".builtin._guardrail": ["GuardrailHook"],
+            ".builtin._circuit_breaker": ["CircuitBreakerHook"],
+            ".builtin._stuck_loop": ["StuckLoopHook"],
+            ".builtin.guards._blocklist": ["BlocklistGuard"],
+            ".builtin.guards._guard": [
+                "DEFAULT_STAGES",
+                "Action",
+                "CallableGuard",
+                "ContentGuard",
+                "GuardrailHook",
+                "GuardVerdict",
+                "Stage",
+            ],
+            ".builtin.guards._injections": ["find_injections"],
+            ".builtin.guards._pii": ["PIIGuard"],
+            ".builtin.guards._text": ["TextGuard"],
+            ".builtin.guards._untrusted": ["UntrustedContentHook"],
             ".builtin._logging": ["LoggingHook"],
             ".builtin._rate_limit": ["Rate", "RateLimitHook"],
+        },
+        {
+            "NemoGuard": ("nemo", "agent_adapter.backends.nemo"),
+            "PresidioGuard": ("presidio", "agent_adapter.backends.presidio"),
         },
     )
 
 __all__ = [
     "DEFAULT_REDACT",
+    "DEFAULT_STAGES",
+    "Action",
+    "BlocklistGuard",
     "BudgetHook",
+    "CallableGuard",
+    "CircuitBreakerHook",
+    "ContentGuard",
+    "GuardVerdict",
     "GuardrailHook",
     "Hook",
     "LLMInvocation",
     "LoggingHook",
     "NodeInvocation",
+    "PIIGuard",
     "Rate",
     "RateLimitHook",
     "ShortCircuit",
+    "Stage",
+    "StuckLoopHook",
+    "TextGuard",
     "ToolInvocation",
+    "UntrustedContentHook",
+    "find_injections",
     "hook_name",
     "redact",
     "run_after",

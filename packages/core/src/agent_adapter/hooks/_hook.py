@@ -35,6 +35,8 @@ class Hook:
     meters_frameworks: bool = False
     """Also run `before_llm` and `on_llm_end` for the model calls that a framework makes itself.
     Those have a model and usage, but no messages."""
+    screens_replies: bool = False
+    """Hold a streamed reply back until `after_llm` has passed all of it."""
 
     def before_tool(self, inv: ToolInvocation, /) -> Verdict:
         """Before approval; and again, with the same `inv`, if a reviewer edits the arguments."""

@@ -60,6 +60,11 @@ class ToolInvocation:
             self._call = unvalidated(ToolCall, fields | {"malformed": ""})
         return self._call
 
+    @property
+    def arguments(self) -> Mapping[str, Any]:
+        """Those of `call`, without the cost of a copy: never change them."""
+        return self.call.arguments if self._bound is None else self._bound.json
+
     def replace_arguments(self, arguments: Mapping[str, Any]) -> None:
         """From `before_tool`: go on with these arguments, which are validated first.
 

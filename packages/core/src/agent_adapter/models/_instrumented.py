@@ -114,7 +114,10 @@ class InstrumentedModel:
             CURRENT.reset(token)
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
-        """The reply in pieces. `after_llm` hooks see it after its pieces, before `StreamDone`."""
+        """The reply in pieces. `after_llm` hooks see it after its pieces, before `StreamDone`.
+
+        Under a hook that `screens_replies`, nothing comes until the whole reply has passed.
+        """
         if (policy := _compression(request)) is not None:
             run = self._run()
             async with closing_stream(policy.stream(self, request)) as pieces:
@@ -129,7 +132,7 @@ class InstrumentedModel:
                         while event := await _inside(call.ctx, anext(events, None)):
                             if isinstance(event, StreamDone):
                                 reply = call.answered(event.response)
-                            else:
+                            elif not self._instruments.hooks.screen_replies:
                                 has_streamed = True
                                 yield event
                     if reply is None:

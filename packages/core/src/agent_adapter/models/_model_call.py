@@ -41,6 +41,7 @@ class ModelHooks:
         self.after = Phase(hooks, "after_llm")
         self.on_error = Phase(hooks, "on_llm_error")
         self.on_end = Phase(hooks, "on_llm_end")
+        self.screen_replies = any(hook.screens_replies for hook in hooks)
 
 
 @dataclass(frozen=True, slots=True)
@@ -246,7 +247,7 @@ class ModelCall:
             )
         elif error is not None:
             if isinstance(outcome, GuardrailBlocked):
-                self._emit(EventType.GUARDRAIL_BLOCKED, stage=outcome.stage, reason=outcome.reason)
+                self._emit(EventType.GUARDRAIL_BLOCKED, **{"reason": "", **error.details})
             kind = error.kind if isinstance(outcome, Exception) else "cancelled"
             self._emit(EventType.LLM_ERROR, error_kind=kind, **totals)
 

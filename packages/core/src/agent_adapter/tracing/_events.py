@@ -22,6 +22,7 @@ class EventType:
     TOOL_FINISH = "tool.finish"
     TOOL_ERROR = "tool.error"
     APPROVAL_REQUESTED = "approval.requested"
+    APPROVAL_STORED = "approval.stored"
     APPROVAL_DECIDED = "approval.decided"
     APPROVAL_SETTLED = "approval.settled"
     CACHE_HIT = "cache.hit"
@@ -32,6 +33,8 @@ class EventType:
     LLM_FALLBACK = "llm.fallback"
     BUDGET_EXCEEDED = "budget.exceeded"
     GUARDRAIL_BLOCKED = "guardrail.blocked"
+    GUARDRAIL_FLAGGED = "guardrail.flagged"
+    POLICY_APPLIED = "policy.applied"
     CONTEXT_COMPRESSED = "context.compressed"
     FLOW_START = "flow.start"
     FLOW_FINISH = "flow.finish"
@@ -50,6 +53,7 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
     EventType.TOOL_FINISH: frozenset({"tool", "status", "latency_ms", "attempts", "cached"}),
     EventType.TOOL_ERROR: frozenset({"tool", "status", "latency_ms", "attempts", "error_kind"}),
     EventType.APPROVAL_REQUESTED: frozenset({"tool", "approval_id"}),
+    EventType.APPROVAL_STORED: frozenset({"tool", "approval_id", "approved", "decided_by"}),
     EventType.APPROVAL_DECIDED: frozenset({"tool", "approval_id", "approved", "decided_by"}),
     EventType.APPROVAL_SETTLED: frozenset({"tool", "approval_id", "status", "decided_by"}),
     EventType.CACHE_HIT: frozenset({"kind"}),
@@ -60,6 +64,10 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
     EventType.LLM_FALLBACK: frozenset({"from_model", "to_model", "error_kind"}),
     EventType.BUDGET_EXCEEDED: frozenset({"budget", "scope", "spent_usd", "max_usd", "action"}),
     EventType.GUARDRAIL_BLOCKED: frozenset({"stage", "reason"}),
+    EventType.GUARDRAIL_FLAGGED: frozenset(
+        {"stage", "reason", "guard", "action", "kinds", "count"}
+    ),
+    EventType.POLICY_APPLIED: frozenset({"source", "env", "digest"}),
     EventType.CONTEXT_COMPRESSED: frozenset({"tokens_before", "tokens_after", "steps_used"}),
     EventType.FLOW_START: frozenset({"flow", "steps"}),
     EventType.FLOW_FINISH: frozenset({"flow", "status", "steps"}),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import logging
 import threading
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Protocol, runtime_checkable
@@ -24,6 +25,19 @@ class EventSink(Protocol):
     """Receives events, from any thread; `emit` must not block."""
 
     def emit(self, event: Event, /) -> None: ...
+
+
+class RequiredSink(ABC):
+    """A sink without which no tool may run, such as an audit log that fails closed."""
+
+    is_required: bool = True
+
+    @abstractmethod
+    def emit(self, event: Event, /) -> None: ...
+
+    @abstractmethod
+    async def ready(self) -> None:
+        """Return once every earlier event is safe; an `AdapterError` stops the call."""
 
 
 def emit(sink: EventSink | None, event: Event) -> None:
@@ -106,17 +120,33 @@ class SinkHub(FanoutSink):
     def __init__(self, base: EventSink | None = None, extra: tuple[EventSink, ...] = ()) -> None:
         super().__init__(*(() if base is None else (base,)), *extra)
         self._lock = threading.Lock()
+        self.required = tuple(_required_among(self.sinks))
 
     def add(self, sink: EventSink) -> None:
         """Send later events to `sink` too; adding it again changes nothing."""
         with self._lock:
             if not any(known is sink for known in self.sinks):
                 self.sinks = (*self.sinks, _checked(sink))
+                self.required = tuple(_required_among(self.sinks))
 
     def remove(self, sink: EventSink) -> None:
         """Stop sending events to `sink`."""
         with self._lock:
             self.sinks = tuple(known for known in self.sinks if known is not sink)
+            self.required = tuple(_required_among(self.sinks))
+
+    async def ready(self) -> None:
+        """Wait for each `RequiredSink`."""
+        for sink in self.required:
+            await sink.ready()
+
+
+def _required_among(sinks: tuple[EventSink, ...]) -> Iterator[RequiredSink]:
+    for sink in sinks:
+        if isinstance(sink, FanoutSink):
+            yield from _required_among(sink.sinks)
+        elif isinstance(sink, RequiredSink) and sink.is_required:
+            yield sink
 
 
 class LoggingSink:

@@ -12,7 +12,12 @@ from google.genai import types
 
 from agent_adapter import Registry, ToolContext, ToolSpec
 from agent_adapter.errors import ApprovalDenied
-from agent_adapter.integrations.base import ExportedTool, ToolRunner, model_visible_error
+from agent_adapter.integrations.base import (
+    ExportedTool,
+    ToolRunner,
+    exportable,
+    model_visible_error,
+)
 from agent_adapter.schema import gemini_schema
 
 from ._pauses import remember
@@ -78,4 +83,7 @@ def adk_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[BaseTool]:
     """`adk_tool` for each tool of `registry` that targets ADK."""
-    return [adk_tool(spec, executor=executor, ctx=ctx) for spec in registry.for_target(TARGET)]
+    return [
+        adk_tool(spec, executor=executor, ctx=ctx)
+        for spec in exportable(registry, TARGET, executor, ctx)
+    ]

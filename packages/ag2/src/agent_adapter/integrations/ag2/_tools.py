@@ -21,7 +21,13 @@ from ag2.utils import build_model
 
 from agent_adapter import Image, Registry, ToolContext, ToolError, ToolSpec
 from agent_adapter.approval import ApprovalPort
-from agent_adapter.integrations.base import ExportedTool, GateCall, ToolRunner, ask_inline
+from agent_adapter.integrations.base import (
+    ExportedTool,
+    GateCall,
+    ToolRunner,
+    ask_inline,
+    exportable,
+)
 
 TARGET = "ag2"
 
@@ -119,5 +125,5 @@ def ag2_tools(
     shared = tuple(middleware)
     return [
         ag2_tool(spec, executor=executor, approval=approval, middleware=shared, ctx=ctx)
-        for spec in registry.for_target(TARGET)
+        for spec in exportable(registry, TARGET, executor, ctx)
     ]

@@ -8,7 +8,7 @@ from weakref import WeakSet
 from agent_framework import Content, FunctionInvocationContext, FunctionTool
 
 from agent_adapter import Registry, ToolContext, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.runtime import current_context
 
 TARGET = "agent_framework"
@@ -77,5 +77,5 @@ def agent_framework_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[FunctionTool]:
     """`agent_framework_tool` for each tool of `registry` that targets Agent Framework."""
-    specs = registry.for_target(TARGET)
+    specs = exportable(registry, TARGET, executor, ctx)
     return [agent_framework_tool(spec, executor=executor, ctx=ctx) for spec in specs]

@@ -11,7 +11,7 @@ from agno.tools.function import Function, FunctionCall, ToolResult
 
 from agent_adapter import Registry, ToolContext, ToolSpec
 from agent_adapter.errors import SchemaNotPortable
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import inline_refs
 
 from ._arguments import as_sent
@@ -100,4 +100,7 @@ def agno_functions(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[Function]:
     """`agno_function` for each tool of `registry` that targets Agno."""
-    return [agno_function(spec, executor=executor, ctx=ctx) for spec in registry.for_target(TARGET)]
+    return [
+        agno_function(spec, executor=executor, ctx=ctx)
+        for spec in exportable(registry, TARGET, executor, ctx)
+    ]

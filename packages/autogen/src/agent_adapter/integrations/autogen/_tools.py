@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from agent_adapter import Registry, ToolContext, ToolError, ToolSpec
 from agent_adapter.errors import SchemaNotPortable
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import inline_refs
 
 TARGET = "autogen"
@@ -76,4 +76,7 @@ def autogen_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[BaseTool[BaseModel, Any]]:
     """`autogen_tool` for each tool of `registry` that targets AutoGen."""
-    return [autogen_tool(s, executor=executor, ctx=ctx) for s in registry.for_target(TARGET)]
+    return [
+        autogen_tool(s, executor=executor, ctx=ctx)
+        for s in exportable(registry, TARGET, executor, ctx)
+    ]

@@ -7,7 +7,7 @@ from typing import Any
 from camel.toolkits import FunctionTool
 
 from agent_adapter import Registry, ToolContext, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import openai_schema
 
 TARGET = "camel"
@@ -73,5 +73,5 @@ def camel_tools(
     ctx: ToolContext | None = None,
 ) -> list[FunctionTool]:
     """`camel_tool` for each tool of `registry` that targets CAMEL."""
-    specs = registry.for_target(TARGET)
+    specs = exportable(registry, TARGET, executor, ctx)
     return [camel_tool(spec, executor=executor, strict=strict, ctx=ctx) for spec in specs]

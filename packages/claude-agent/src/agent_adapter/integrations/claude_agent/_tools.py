@@ -12,7 +12,7 @@ from mcp.server import Server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Tool
 
 from agent_adapter import Image, Registry, ToolContext, ToolResult, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 TARGET = "claude_agent"
 SERVER = "agent_adapter"
@@ -36,7 +36,7 @@ def by_full_name(server: str, tools: Iterable[ExportedTool]) -> dict[str, Export
 def exported(
     registry: Registry, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[ExportedTool]:
-    specs = registry.for_target(TARGET)
+    specs = exportable(registry, TARGET, executor, ctx)
     return [ExportedTool(spec, TARGET, executor=executor, ctx=ctx) for spec in specs]
 
 
@@ -98,4 +98,7 @@ def claude_sdk_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[SdkMcpTool[Any]]:
     """`claude_sdk_tool` for each tool of `registry` that targets the Claude Agent SDK."""
-    return [claude_sdk_tool(s, executor=executor, ctx=ctx) for s in registry.for_target(TARGET)]
+    return [
+        claude_sdk_tool(s, executor=executor, ctx=ctx)
+        for s in exportable(registry, TARGET, executor, ctx)
+    ]

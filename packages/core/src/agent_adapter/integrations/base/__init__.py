@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from agent_adapter._lazy import lazy_names
 
-from ._integration import IntegrationBase
+from ._integration import IntegrationBase, exportable
 from ._protocols import FlowCompiler, Integration, ToolRunner
 from ._results import MODEL_VISIBLE_ERRORS, model_visible_error
 
@@ -35,6 +35,7 @@ __all__ = [
     "ToolRunner",
     "ask_inline",
     "ask_paused",
+    "exportable",
     "model_visible_error",
     "run_tool",
 ]

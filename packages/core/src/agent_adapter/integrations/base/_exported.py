@@ -214,7 +214,7 @@ class ExportedTool:
         if call_id and not ctx.run_id:
             ctx.run_id = run_of_its_own(ctx.thread_id, call_id, digest)
         may_adopt = not self._stable_runs
-        key = (ctx.owner, call_id, digest)
+        key = (ctx.owner, call_id, digest, self._target)
         if token := tokens.find(key, ctx.run_id, may_adopt=may_adopt, is_named=is_named):
             # The decision is in the token's run, which a deferred port looks it up by.
             ctx.run_id = token.run_id if token.is_stored or not is_named else ctx.run_id

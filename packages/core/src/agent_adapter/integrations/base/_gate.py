@@ -109,7 +109,7 @@ async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswe
             "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner._setup),
         },
     )
-    key, is_named = (ctx.owner, call_id, digest), bool(host and host.run_id)
+    key, is_named = (ctx.owner, call_id, digest, tool._target), bool(host and host.run_id)
     try:
         decider = await _decider(port, request, pauses)
     except ApprovalPending:

@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter._context import ToolContext
 from agent_adapter.errors import ToolUsageError
+from agent_adapter.exec._default import runner_for
+from agent_adapter.exec._executor import Executor
+from agent_adapter.exec._policy import refusal, settled
 
 if TYPE_CHECKING:
     from agent_adapter._tools._registry import Registry
+    from agent_adapter._tools._spec import ToolSpec
     from agent_adapter.approval import ApprovalPort
 
     from ._protocols import Integration, ToolRunner
@@ -41,6 +45,20 @@ class IntegrationBase:
         return None
 
 
+def exportable(
+    registry: Registry,
+    target: str,
+    executor: ToolRunner | None = None,
+    ctx: ToolContext | None = None,
+) -> list[ToolSpec]:
+    """The tools for `target` that the caller `ctx` may see; with no `ctx`, that anyone may."""
+    runner, specs = runner_for(executor), registry.for_target(target)
+    policies = runner._setup.policies if isinstance(runner, Executor) else ()
+    if isinstance(ctx, ToolContext):
+        return [spec for spec in specs if refusal(policies, spec, ctx) is None]
+    return [spec for spec in specs if all(settled(p, spec) is not False for p in policies)]
+
+
 def export_each(
     integration: Integration,
     registry: Registry,
@@ -51,5 +69,5 @@ def export_each(
         inspect.signature(integration.export_tool).bind(None, executor=executor, **options)
     except TypeError as error:
         raise ToolUsageError(f"integration {integration.name!r} {error}") from None
-    specs = registry.for_target(integration.name)
+    specs = exportable(registry, integration.name, executor, options.get("ctx"))
     return [integration.export_tool(spec, executor=executor, **options) for spec in specs]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalDecision, ApprovalPort, ApprovalRequest
 
 MAX_TOKENS = 10_000
-_Key = tuple[str, str, str]
+_Key = tuple[str, str, str, str]
 
 
 class OneDecision:
@@ -56,7 +56,7 @@ class _Tokens:
         self._count = 0
 
     def issue(self, key: _Key, token: Token) -> None:
-        """`key` is the owner, the call id and the call's digest."""
+        """`key` is the owner, the call id, the call's digest and the integration."""
         with self._lock:
             by_run = self._by_call.setdefault(key, {})
             self._by_call.move_to_end(key)

@@ -1,7 +1,5 @@
 """For the authors of stores: the rules, formats and errors that all stores of a port share."""
 
-from agent_adapter._checks import require_amount, require_count
-from agent_adapter._logs import log_failure
 from agent_adapter._open_store import StoreKind, unsupported_kind
 from agent_adapter.approval._rows import ApprovalRow, readable
 from agent_adapter.approval._store import Change, RecordStore, id_taken, is_purgeable, new_record
@@ -38,13 +36,10 @@ __all__ = [
     "approval_not_found",
     "id_taken",
     "is_purgeable",
-    "log_failure",
     "new_record",
     "other_format",
     "purge_limits",
     "readable",
-    "require_amount",
-    "require_count",
     "run_exists",
     "run_not_found",
     "run_taken_over",

@@ -16,7 +16,7 @@ from crewai.tools import BaseTool
 from pydantic import BaseModel, PrivateAttr
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import openai_schema
 
 TARGET = "crewai"
@@ -98,4 +98,7 @@ def crewai_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[BaseTool]:
     """`crewai_tool` for each tool of `registry` that targets CrewAI."""
-    return [crewai_tool(s, executor=executor, ctx=ctx) for s in registry.for_target(TARGET)]
+    return [
+        crewai_tool(s, executor=executor, ctx=ctx)
+        for s in exportable(registry, TARGET, executor, ctx)
+    ]

@@ -10,7 +10,7 @@ from dspy.utils.callback import with_callbacks  # type: ignore[import-untyped]
 
 from agent_adapter import Image, Registry, ToolContext, ToolResult, ToolSpec
 from agent_adapter.errors import SchemaNotPortable
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import inline_refs
 
 TARGET = "dspy"
@@ -91,5 +91,5 @@ def dspy_tools(
     media: bool = False,
 ) -> list[Any]:
     """`dspy_tool` for each tool of `registry` that targets DSPy."""
-    specs = registry.for_target(TARGET)
+    specs = exportable(registry, TARGET, executor, ctx)
     return [dspy_tool(spec, executor=executor, ctx=ctx, media=media) for spec in specs]

@@ -14,6 +14,7 @@ from hashlib import sha256
 from typing import Any
 
 from agent_adapter.approval import ApprovalRecord, ApprovalRequest, ApprovalStatus
+from agent_adapter.authoring import require_amount
 from agent_adapter.errors import ToolUsageError
 from agent_adapter.stores.base import (
     ApprovalRow,
@@ -23,7 +24,6 @@ from agent_adapter.stores.base import (
     is_purgeable,
     new_record,
     readable,
-    require_amount,
 )
 
 from ._table import EXPIRY, FORMAT, Item, Table

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from agent_adapter import Message, Registry, ToolContext, ToolResult, ToolSpec
 from agent_adapter.errors import ErrorInfo, ToolNotFound, ToolUsageError
 from agent_adapter.exec import default_executor
-from agent_adapter.integrations.base import ToolRunner, model_visible_error, run_tool
+from agent_adapter.integrations.base import ToolRunner, exportable, model_visible_error, run_tool
 from agent_adapter.models.gemini._history import Json, response_part
 from agent_adapter.schema import safe_name
 
@@ -93,7 +93,8 @@ def afc_callables(
     registry: Registry, *, executor: ToolRunner | None = None
 ) -> list[Callable[..., Awaitable[Any]]]:
     """`afc_callable` for each tool that `registry` offers to Gemini."""
-    return [afc_callable(spec, executor=executor) for spec in registry.for_target(INTEGRATION.name)]
+    specs = exportable(registry, INTEGRATION.name, executor)
+    return [afc_callable(spec, executor=executor) for spec in specs]
 
 
 class _AcceptsAnything(type(BaseModel)):  # type: ignore[misc]

@@ -11,7 +11,7 @@ from haystack.tools.errors import ToolInvocationError
 from haystack.tools.tool import Tool
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._content import parts_of
 
@@ -102,5 +102,5 @@ def haystack_tools(
     media: bool = False,
 ) -> list[Tool]:
     """`haystack_tool` for each tool of `registry` that targets Haystack."""
-    specs = registry.for_target(TARGET)
+    specs = exportable(registry, TARGET, executor, ctx)
     return [haystack_tool(spec, executor=executor, ctx=ctx, media=media) for spec in specs]

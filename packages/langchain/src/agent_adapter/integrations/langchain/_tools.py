@@ -8,7 +8,7 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import StructuredTool
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._content import tool_message
 from ._context import CALL_ID_KEY, TARGET, bind_context
@@ -77,5 +77,5 @@ def structured_tools(
     media: bool = False,
 ) -> list[StructuredTool]:
     """`structured_tool` for each tool of `registry` that targets LangChain."""
-    specs = registry.for_target(TARGET)
+    specs = exportable(registry, TARGET, executor, ctx)
     return [structured_tool(spec, executor=executor, ctx=ctx, media=media) for spec in specs]

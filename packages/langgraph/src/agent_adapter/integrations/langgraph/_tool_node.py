@@ -24,7 +24,7 @@ from agent_adapter.errors import (
     ToolNotFound,
     ToolUsageError,
 )
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.integrations.langchain import structured_tool, tool_message
 from agent_adapter.runtime import current_context
 
@@ -192,5 +192,5 @@ def tool_node(
         ctx: The run of every call.
         media: Send images and files too. OpenAI's Chat Completions refuses them in a result.
     """
-    specs = {spec.name: spec for spec in registry.for_target(TARGET)}
+    specs = {spec.name: spec for spec in exportable(registry, TARGET, executor, ctx)}
     return ToolNode(specs, executor, messages_key, concurrency, ctx=ctx, media=media)

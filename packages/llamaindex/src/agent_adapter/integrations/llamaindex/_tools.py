@@ -9,7 +9,7 @@ from llama_index.core.workflow import Context
 from llama_index_instrumentation.dispatcher import active_instrument_tags
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._blocks import blocks_of
 
@@ -75,4 +75,7 @@ def llamaindex_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[FunctionTool]:
     """`llamaindex_tool` for each tool of `registry` that targets LlamaIndex."""
-    return [llamaindex_tool(s, executor=executor, ctx=ctx) for s in registry.for_target(TARGET)]
+    return [
+        llamaindex_tool(s, executor=executor, ctx=ctx)
+        for s in exportable(registry, TARGET, executor, ctx)
+    ]

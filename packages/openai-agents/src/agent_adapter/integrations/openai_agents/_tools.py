@@ -16,7 +16,7 @@ from agents import (
 from agents.tool_context import ToolContext as SdkContext
 
 from agent_adapter import File, Image, Registry, ToolContext, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import openai_schema
 
 TARGET = "openai_agents"
@@ -94,5 +94,5 @@ def function_tools(
     ctx: ToolContext | None = None,
 ) -> list[FunctionTool]:
     """`function_tool` for each tool of `registry` that targets the Agents SDK."""
-    specs = registry.for_target(TARGET)
+    specs = exportable(registry, TARGET, executor, ctx)
     return [function_tool(spec, executor=executor, strict=strict, ctx=ctx) for spec in specs]

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, Tool, ToolReturn
 
 from agent_adapter import Registry, ToolContext, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 TARGET = "pydantic_ai"
 METADATA_KEY = "agent_adapter"
@@ -47,4 +47,7 @@ def pydantic_ai_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[Tool[Any]]:
     """`pydantic_ai_tool` for each tool of `registry` that targets Pydantic AI."""
-    return [pydantic_ai_tool(s, executor=executor, ctx=ctx) for s in registry.for_target(TARGET)]
+    return [
+        pydantic_ai_tool(s, executor=executor, ctx=ctx)
+        for s in exportable(registry, TARGET, executor, ctx)
+    ]

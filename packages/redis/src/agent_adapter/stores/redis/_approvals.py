@@ -7,6 +7,7 @@ import json
 from collections.abc import AsyncIterator
 
 from agent_adapter.approval import ApprovalRecord, ApprovalRequest, ApprovalStatus
+from agent_adapter.authoring import require_amount
 from agent_adapter.stores.base import (
     ApprovalRow,
     Revision,
@@ -15,7 +16,6 @@ from agent_adapter.stores.base import (
     is_purgeable,
     new_record,
     readable,
-    require_amount,
 )
 
 from ._client import ClientSource, Script, ScriptedStore, flattened, paired

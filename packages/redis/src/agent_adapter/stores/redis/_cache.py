@@ -10,8 +10,8 @@ from typing import Any
 from redis.client import NEVER_DECODE
 from redis.exceptions import RedisError
 
+from agent_adapter.authoring import log_failure, require_amount, require_count
 from agent_adapter.errors import ConfigError
-from agent_adapter.stores.base import log_failure, require_amount, require_count
 
 from ._client import clients
 

@@ -21,7 +21,7 @@ from semantic_kernel.functions import kernel_function as describe
 
 from agent_adapter import Registry, ToolContext, ToolSpec
 from agent_adapter.errors import IntegrationError, SchemaNotPortable
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import inline_refs
 
 TARGET = "semantic_kernel"
@@ -112,7 +112,7 @@ def kernel_plugin(
     ctx: ToolContext | None = None,
 ) -> KernelPlugin:
     """The tools of `registry` that target Semantic Kernel; a model sees `<name>-<tool>`."""
-    specs = registry.for_target(TARGET)
+    specs = exportable(registry, TARGET, executor, ctx)
     return KernelPlugin(
         name, functions=[kernel_function(spec, executor=executor, ctx=ctx) for spec in specs]
     )

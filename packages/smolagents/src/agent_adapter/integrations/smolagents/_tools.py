@@ -9,7 +9,7 @@ from typing import Any
 from smolagents import Tool  # type: ignore[import-untyped]
 
 from agent_adapter import Registry, ToolContext, ToolError, ToolResult, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._inputs import inputs_of
 
@@ -71,4 +71,7 @@ def smolagents_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[Any]:
     """`smolagents_tool` for each tool of `registry` that targets smolagents."""
-    return [smolagents_tool(s, executor=executor, ctx=ctx) for s in registry.for_target(TARGET)]
+    return [
+        smolagents_tool(s, executor=executor, ctx=ctx)
+        for s in exportable(registry, TARGET, executor, ctx)
+    ]

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from sqlalchemy import ColumnElement, MetaData, func, select
 
+from agent_adapter.authoring import require_count
 from agent_adapter.cost import Ledger, LedgerEntry, LedgerSink, PriceTable
-from agent_adapter.stores.base import require_count
 
 from ._database import Database, SQLStore, matching, upsert
 from ._engines import EngineSource

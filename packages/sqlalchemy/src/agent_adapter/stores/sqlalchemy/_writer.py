@@ -13,8 +13,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from itertools import islice
 
+from agent_adapter.authoring import log_failure
 from agent_adapter.cost import LedgerEntry
-from agent_adapter.stores.base import log_failure
 
 _log = logging.getLogger("agent_adapter.cost")
 _BATCH = 500

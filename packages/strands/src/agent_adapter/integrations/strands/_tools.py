@@ -8,7 +8,7 @@ from strands.types.tools import AgentTool, ToolGenerator, ToolResult, ToolUse
 from strands.types.tools import ToolSpec as StrandsSpec
 
 from agent_adapter import Registry, ToolContext, ToolSpec
-from agent_adapter.integrations.base import ExportedTool, ToolRunner
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.runtime import new_id
 
 from ._media import media_blocks
@@ -93,4 +93,7 @@ def strands_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[AgentTool]:
     """`strands_tool` for each tool of `registry` that targets Strands."""
-    return [strands_tool(spec, executor=executor, ctx=ctx) for spec in registry.for_target(TARGET)]
+    return [
+        strands_tool(spec, executor=executor, ctx=ctx)
+        for spec in exportable(registry, TARGET, executor, ctx)
+    ]

@@ -1,0 +1,79 @@
+"""Which events are logged, and what is kept of each."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from agent_adapter.authoring import to_jsonable
+from agent_adapter.cache import canonical_json
+from agent_adapter.tracing import Event, EventType
+
+_DECISION = ("tool", "approval_id", "approved", "decided_by", "edited")
+_GUARD = ("tool", "guard", "stage", "action", "kinds", "count")
+_OUTCOME = ("tool", "approval_id", "status", "error_kind", "exception", "attempts", "replayed")
+# Named keys only, so that a new key of an event cannot bring content into the log.
+_KEPT: dict[str, tuple[str, ...]] = {
+    EventType.APPROVAL_REQUESTED: ("tool", "approval_id"),
+    EventType.APPROVAL_STORED: _DECISION,
+    EventType.APPROVAL_DECIDED: _DECISION,
+    EventType.APPROVAL_SETTLED: ("tool", "approval_id", "status", "decided_by"),
+    EventType.BUDGET_EXCEEDED: ("budget", "scope", "spent_usd", "max_usd", "action"),
+    EventType.GUARDRAIL_BLOCKED: _GUARD,
+    EventType.GUARDRAIL_FLAGGED: _GUARD,
+    EventType.POLICY_APPLIED: ("source", "env", "digest"),
+}
+_ENDS = (EventType.TOOL_FINISH, EventType.TOOL_ERROR)
+_REFUSED_KINDS = ("run-limit-exceeded", "recovery-needs-decision")
+_MAX_RUNNING = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class AuditEntry:
+    """One fact, before it is signed: what happened, when, and in which run and call."""
+
+    action: str
+    ts: float
+    run_id: str = ""
+    call_id: str = ""
+    data: Mapping[str, Any] = field(default_factory=dict)
+    source: str = "sdk"
+
+
+class Selector:
+    """Turns events into entries, and follows each approved call to its outcome."""
+
+    def __init__(self, digest: Callable[[str], str], all_calls: bool) -> None:
+        self._digest, self._all_calls = digest, all_calls
+        self._lock = threading.Lock()
+        self._approved: dict[tuple[str, str, str], str] = {}
+
+    def entry_for(self, event: Event) -> AuditEntry | None:
+        action, facts = event.type, event.data
+        if action in _ENDS:
+            with self._lock:
+                approval_id = self._approved.pop((event.owner, event.run_id, event.call_id), None)
+            if facts.get("status") == "denied":
+                action = "tool.denied"
+            elif not (approval_id or self._all_calls or facts.get("error_kind") in _REFUSED_KINDS):
+                return None
+            facts = {**facts, "approval_id": approval_id}
+        elif action not in _KEPT:
+            return None
+        if action == EventType.APPROVAL_DECIDED and facts.get("approved"):
+            self._follow(event)
+        kept = _KEPT.get(action, _OUTCOME)
+        data = {key: facts[key] for key in kept if facts.get(key) is not None}
+        if event.owner:
+            data["caller"] = self._digest(event.owner)
+        if "arguments" in facts:
+            data["arguments_digest"] = self._digest(canonical_json(to_jsonable(facts["arguments"])))
+        return AuditEntry(action, event.ts, event.run_id, event.call_id, data)
+
+    def _follow(self, event: Event) -> None:
+        with self._lock:
+            self._approved[event.owner, event.run_id, event.call_id] = event.data["approval_id"]
+            if len(self._approved) > _MAX_RUNNING:
+                del self._approved[next(iter(self._approved))]

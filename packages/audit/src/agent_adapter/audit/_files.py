@@ -1,0 +1,224 @@
+"""Writing a log to a folder."""
+
+from __future__ import annotations
+
+import io
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+
+from filelock import FileLock, Timeout
+
+from agent_adapter.authoring import require_count, reset_after_fork
+from agent_adapter.errors import ConfigError
+
+from ._chain import OPEN, SEAL, Chain
+from ._entries import AuditEntry
+from ._errors import AuditLogInvalid
+from ._folder import Folder, is_torn, lines_of, private
+from ._signing import Key, parsed
+
+_log = logging.getLogger("agent_adapter.audit")
+_DAY_S = 86400
+
+
+class FileAuditStore:
+    """Signed segments of JSON lines in `folder`. Each writer has a chain of its own there.
+
+    Args:
+        folder: Private to its user, if it is created here.
+        key: At least 16 bytes; by default, those in `AA_AUDIT_KEY`.
+        max_bytes: The size at which a segment is sealed, and the next is begun.
+        rotate_daily: Also do that when the UTC day changes.
+        fsync: Wait for the disk after each entry, or after each `batch`.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        key: str | bytes | None = None,
+        max_bytes: int = 10_000_000,
+        rotate_daily: bool = True,
+        fsync: bool = True,
+    ) -> None:
+        self._max_bytes = require_count("max_bytes", max_bytes)
+        self._rotates_daily, self._syncs = rotate_daily, fsync
+        self._folder = Folder(folder, Key(key))
+        self.folder = self._folder.path
+        try:
+            self._folder.prepare()
+        except OSError as error:
+            raise ConfigError(f"cannot keep an audit log in {self.folder}: {error}") from error
+        except AuditLogInvalid as error:
+            raise AuditLogInvalid(
+                f"cannot add to the audit log in {self.folder}: {error}"
+            ) from None
+        self._writer: _Writer | None = None
+        reset_after_fork(self)
+
+    def _reset(self) -> None:
+        if self._writer is not None:
+            self._writer.close_file()  # the chain stays with the parent process
+        self._lock, self._writer, self._is_batching = threading.RLock(), None, False
+
+    def write(self, entry: AuditEntry, /) -> None:
+        with self._lock:
+            writer = self._writer = self._writer or _Writer.of_a_free_chain(self._folder)
+            is_stale = self._rotates_daily and writer.day != time.time() // _DAY_S
+            if writer.is_open and (writer.size >= self._max_bytes or is_stale):
+                writer.seal()
+            if not writer.is_open:
+                writer.open()
+            writer.chain.add_entry(entry, writer.append)
+            if self._syncs and not self._is_batching:
+                writer.sync()
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """Wait for the disk once, for all the entries that are written inside the block."""
+        with self._lock:
+            self._is_batching = True
+            try:
+                yield
+            finally:
+                self._is_batching = False
+            if self._syncs and self._writer is not None:
+                self._writer.sync()
+
+    def digest(self, text: str, /) -> str:
+        return self._folder.key.digest(text)
+
+    def close(self) -> None:
+        with self._lock:
+            writer, self._writer = self._writer, None
+            if writer is not None:
+                writer.end()
+
+
+class _Writer:
+    """The holder of one chain's lock."""
+
+    def __init__(self, folder: Folder, chain: Chain, lock: FileLock) -> None:
+        self.chain, self._folder, self._lock = chain, folder, lock
+        self._file: io.FileIO | None = None
+        self._number = self.size = 0
+        self.day = 0.0
+
+    @classmethod
+    def of_a_free_chain(cls, folder: Folder) -> _Writer:
+        for name in (f"w{number:03d}" for number in count(1)):
+            lock = folder.lock(name)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                continue
+            writer = cls(folder, Chain(folder.key, "", name), lock)
+            try:
+                if writer._continue():
+                    return writer
+            except BaseException:
+                writer.close_file()
+                lock.release()
+                raise
+            lock.release()
+            _log.warning("chain %s of the audit log does not verify, and is left as it is", name)
+        raise AssertionError("unreachable")
+
+    @property
+    def is_open(self) -> bool:
+        return self._file is not None
+
+    def _continue(self) -> bool:
+        """Go to the chain's end, and seal what a crash left open; False if it was tampered with."""
+        folder, chain = self._folder, self.chain
+        manifest = folder.manifest()
+        chain.log_id, head = manifest.log_id, manifest.heads.get(chain.name)
+        has_head, torn, is_sealed = head is None, 0, True
+        # A crash can leave the newest segment empty, so the one before it is read too.
+        for self._number in folder.segments().get(chain.name, [])[-2:]:
+            self.size, path = 0, folder.segment(chain.name, self._number)
+            for line in lines_of(path):
+                if not torn and is_torn(line):
+                    torn = len(line)
+                    continue
+                record = parsed(line) if folder.key.signed(line) else None
+                if torn or record is None or (chain.mac and record.get("prev") != chain.mac):
+                    return False
+                chain.seq, chain.mac, is_sealed = (
+                    record["seq"],
+                    record["mac"],
+                    record["type"] == SEAL,
+                )
+                has_head, self.size = (
+                    has_head or head == (chain.seq, chain.mac),
+                    self.size + len(line),
+                )
+        if not has_head or (torn and is_sealed and self.size):
+            return False
+        if not is_sealed:
+            self._file = self._opened(self._number)
+            self.seal(recovered=True, torn_bytes=torn)
+        elif self._number and not self.size:
+            self._number -= 1
+        return True
+
+    def open(self) -> None:
+        self.size, self.day = 0, time.time() // _DAY_S
+        self._file = self._opened(self._number + 1)
+        try:
+            self.chain.add(OPEN, self.append, segment=self._number + 1, key_id=self.chain.key.id)
+        except BaseException:
+            self.close_file()
+            raise
+        self._number += 1
+        self._publish()
+
+    def seal(self, **facts: object) -> None:
+        self.chain.add(SEAL, self.append, **facts)
+        try:
+            self._publish()
+        finally:
+            self.close_file()
+
+    def append(self, line: bytes) -> None:
+        assert self._file is not None
+        try:
+            written = 0
+            while written < len(line):
+                written += self._file.write(line[written:])
+        except BaseException:
+            self._file.truncate(self.size)  # or a full disk would leave half a line
+            raise
+        self.size += len(line)
+
+    def sync(self) -> None:
+        if self._file is not None:
+            os.fsync(self._file.fileno())
+
+    def end(self) -> None:
+        try:
+            if self.is_open:
+                self.seal()
+        finally:
+            self.close_file()
+            self._lock.release()
+
+    def close_file(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()
+
+    def _opened(self, number: int) -> io.FileIO:
+        """The segment, cut to `size`: what lies beyond is a line that a crash tore."""
+        file = io.FileIO(self._folder.segment(self.chain.name, number), "a", opener=private)
+        file.truncate(self.size)
+        return file
+
+    def _publish(self) -> None:
+        self.sync()
+        self._folder.note_head(self.chain.name, (self.chain.seq, self.chain.mac))

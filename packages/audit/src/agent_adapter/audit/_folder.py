@@ -1,0 +1,121 @@
+"""The files of a log: each chain's segments, and the signed manifest that lists the chains."""
+
+from __future__ import annotations
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock
+
+from ._errors import AuditLogInvalid
+from ._signing import FORMAT, MAX_LINE_BYTES, Key, parsed
+
+MANIFEST = "manifest.json"
+Head = tuple[int, str]
+_SEGMENT = re.compile(r"(w[0-9]{3,})-([0-9]{6,})\.jsonl")
+_LOCK_TIMEOUT_S = 30
+_MAX_MANIFEST_BYTES = 16 * 1024 * 1024
+
+
+@dataclass(slots=True)
+class Manifest:
+    log_id: str
+    heads: dict[str, Head] = field(default_factory=dict)
+    """Chain -> the number and signature of its latest opening or seal."""
+
+
+class Folder:
+    def __init__(self, path: str | os.PathLike[str], key: Key) -> None:
+        self.path, self.key = Path(path).expanduser().absolute(), key
+
+    def segment(self, chain: str, number: int) -> Path:
+        return self.path / f"{chain}-{number:06d}.jsonl"
+
+    def segments(self) -> dict[str, list[int]]:
+        """Chain -> the numbers of its segments, in order."""
+        found: dict[str, list[int]] = {}
+        for file in self.path.iterdir():
+            if named := _SEGMENT.fullmatch(file.name):
+                found.setdefault(named[1], []).append(int(named[2]))
+        return {chain: sorted(numbers) for chain, numbers in sorted(found.items())}
+
+    def lock(self, name: str) -> FileLock:
+        path = self.path / f"{name}.lock"
+        return FileLock(path, timeout=_LOCK_TIMEOUT_S, mode=0o600, thread_local=False)
+
+    def manifest(self) -> Manifest:
+        try:
+            with (self.path / MANIFEST).open("rb") as file:
+                line = file.read(_MAX_MANIFEST_BYTES)
+        except FileNotFoundError:
+            raise AuditLogInvalid(
+                f"{MANIFEST} is missing: restore it, or use a new folder"
+            ) from None
+        record = parsed(line) or {}
+        if (version := record.get("v", FORMAT)) != FORMAT:
+            raise AuditLogInvalid(
+                f"the log has format {version!r}, and this release reads format {FORMAT}: "
+                "upgrade Agent Adapter"
+            )
+        if record.get("key_id", self.key.id) != self.key.id:
+            raise AuditLogInvalid(
+                "the log was signed with another key: a new key needs a new folder"
+            )
+        if not self.key.signed(line) or record.get("type") != "manifest":
+            raise AuditLogInvalid(
+                f"{MANIFEST} was edited or damaged: restore it, or use a new folder"
+            )
+        heads = {chain: (seq, mac) for chain, (seq, mac) in record["heads"].items()}
+        return Manifest(record["log"], heads)
+
+    def prepare(self) -> Manifest:
+        """The manifest; in a folder with no log, a new one."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self.lock("manifest"):
+            if not (self.path / MANIFEST).exists() and not self.segments():
+                self._save(Manifest(secrets.token_hex(16)))
+            return self.manifest()
+
+    def note_head(self, chain: str, head: Head) -> None:
+        with self.lock("manifest"):
+            manifest = self.manifest()
+            manifest.heads[chain] = head
+            self._save(manifest)
+
+    def _save(self, manifest: Manifest) -> None:
+        record = {"v": FORMAT, "type": "manifest", "key_id": self.key.id, "log": manifest.log_id}
+        draft = self.path / f"{MANIFEST}.new"
+        with open(draft, "wb", opener=private) as file:
+            file.write(self.key.sign(record | {"heads": manifest.heads})[0])
+            file.flush()
+            os.fsync(file.fileno())
+        self._sync_names()  # a segment that the manifest names must outlast a power cut
+        draft.replace(self.path / MANIFEST)
+
+    def _sync_names(self) -> None:
+        if os.name == "posix":
+            descriptor = os.open(self.path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def lines_of(path: Path) -> Iterator[bytes]:
+    """A line over the limit comes in pieces, so no file can fill the memory."""
+    with path.open("rb") as file:
+        while line := file.readline(MAX_LINE_BYTES + 1):
+            yield line
+
+
+def is_torn(line: bytes) -> bool:
+    """Whether `line` is the file's last, and has no end."""
+    return not line.endswith(b"\n") and len(line) <= MAX_LINE_BYTES

@@ -1,0 +1,202 @@
+"""From an executor's events to a store, on a thread of its own."""
+
+from __future__ import annotations
+
+import atexit
+import logging
+import os
+import threading
+import time
+from collections import deque
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Self
+
+from agent_adapter import Executor
+from agent_adapter.authoring import (
+    log_failure,
+    require_amount,
+    require_count,
+    require_methods,
+    require_type,
+    reset_after_fork,
+)
+from agent_adapter.errors import ConfigError
+from agent_adapter.exec import runner_for
+from agent_adapter.runtime import call_off_loop
+from agent_adapter.tracing import Event, RequiredSink
+
+from ._entries import AuditEntry, Selector
+from ._errors import AuditUnavailable
+from ._files import FileAuditStore
+from ._stores import AuditStore
+
+_log = logging.getLogger("agent_adapter.audit")
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.05, 5.0
+_STOP_TIMEOUT_S = 30.0
+
+
+class AuditSink(RequiredSink):
+    """Logs the events that matter to security in `store`, and ignores the rest.
+
+    An entry that the store refuses is tried again. Those that find the queue full are lost,
+    and an `audit.lost` entry counts them.
+
+    Args:
+        store: Where the entries go.
+        fail_closed: Start no tool until every earlier entry is stored.
+        max_queue: How many entries may wait.
+        all_calls: Log the outcome of every tool call, not only of approved and refused ones.
+        timeout_s: With `fail_closed`, how long a call waits for the store.
+    """
+
+    def __init__(
+        self,
+        store: AuditStore,
+        *,
+        fail_closed: bool = False,
+        max_queue: int = 10000,
+        all_calls: bool = False,
+        timeout_s: float = 5.0,
+    ) -> None:
+        self.store = require_type("store", store, AuditStore)
+        self.is_required = fail_closed
+        self._max_queue = require_count("max_queue", max_queue)
+        self._timeout_s = require_amount("timeout_s", timeout_s)
+        self._all_calls, self._is_stopped = all_calls, False
+        reset_after_fork(self)
+        atexit.register(self.stop)
+
+    def _reset(self) -> None:
+        self._selector = Selector(self.store.digest, self._all_calls)
+        self._changed = threading.Condition()
+        self._queue: deque[AuditEntry] = deque()
+        self._thread: threading.Thread | None = None
+        self._accepted = self._written = self._stored = self._lost = 0
+        self._failure = ""
+
+    def emit(self, event: Event, /) -> None:
+        if not self._is_stopped and (entry := self._selector.entry_for(event)) is not None:
+            self.record(entry)
+
+    def record(self, entry: AuditEntry) -> None:
+        """Log a fact of your own; it never blocks."""
+        require_type("entry", entry, AuditEntry)
+        require_amount("the entry's ts", entry.ts, allow_zero=True)
+        require_methods("the entry's data", entry.data, "items")
+        with self._changed:
+            if self._is_stopped:
+                raise AuditUnavailable("the audit log was stopped: start another")
+            self._accepted += 1
+            if self._lost or len(self._queue) >= self._max_queue:
+                self._lost += 1
+            else:
+                self._queue.append(entry)
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._work, name="aa-audit", daemon=True)
+                self._thread.start()
+            if not self._failure:
+                self._changed.notify_all()
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Wait for the entries so far; false if the store is failing, or took over `timeout`."""
+        with self._changed:
+            wanted = self._accepted
+            self._changed.wait_for(lambda: self._stored >= wanted or self._failure, timeout)
+            return self._stored >= wanted
+
+    async def ready(self) -> None:
+        if self._is_stopped:
+            raise AuditUnavailable("the audit log was stopped, and no tool runs without it")
+        if self._stored < self._accepted and not await call_off_loop(self.flush, self._timeout_s):
+            why = f"fails with {self._failure}" if self._failure else "is too slow"
+            raise AuditUnavailable(f"the tool was not run, because the audit log's store {why}")
+
+    def stop(self) -> None:
+        """Store what waits, and seal the log. With `fail_closed`, no tool runs after this."""
+        atexit.unregister(self.stop)
+        with self._changed:
+            was_stopped, self._is_stopped = self._is_stopped, True
+            self._changed.notify_all()
+        if self._thread is not None:
+            self._thread.join(_STOP_TIMEOUT_S)
+        elif not was_stopped:
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def _work(self) -> None:
+        pause, is_last = _FIRST_RETRY_S, False
+        while not is_last:
+            with self._changed:
+                if self._failure:
+                    self._changed.wait_for(lambda: self._is_stopped, pause)
+                else:
+                    self._changed.wait_for(lambda: self._queue or self._lost or self._is_stopped)
+                is_last = self._is_stopped
+            failure = self._store_waiting()
+            pause = min(pause * 2, _LONGEST_RETRY_S) if failure else _FIRST_RETRY_S
+            with self._changed:
+                self._failure = failure
+                self._stored = self._stored if failure else self._written
+                self._changed.notify_all()
+        if missing := self._accepted - self._stored:
+            _log.error("the audit log was stopped with %d entries not stored", missing)
+        else:  # a seal would say that nothing is missing
+            self._close()
+
+    def _store_waiting(self) -> str:
+        """The class of the store's failure, if it fails."""
+        try:
+            with getattr(self.store, "batch", nullcontext)():
+                for _ in range(len(self._queue)):
+                    self.store.write(self._queue[0])
+                    self._queue.popleft()
+                    self._written += 1
+                # Nothing is queued while some are lost, so their entry stands where they would.
+                if (lost := self._lost) and not self._queue:
+                    self.store.write(AuditEntry("audit.lost", time.time(), data={"count": lost}))
+                    _log.error("the audit log lost %d entries to a full queue (max_queue)", lost)
+                    with self._changed:
+                        self._lost, self._written = self._lost - lost, self._written + lost
+        except Exception as error:
+            if not self._failure:
+                log_failure(_log, "the audit log's store", error)
+            return type(error).__name__
+        return ""
+
+    def _close(self) -> None:
+        try:
+            self.store.close()
+        except Exception as error:
+            log_failure(_log, "sealing the audit log", error)
+
+
+def audit(
+    executor: Executor | None = None,
+    *,
+    folder: str | os.PathLike[str] = Path(".agent_adapter/audit"),
+    key: str | bytes | None = None,
+    store: AuditStore | None = None,
+    max_bytes: int = 10_000_000,
+    fsync: bool = True,
+    fail_closed: bool = False,
+    all_calls: bool = False,
+) -> AuditSink:
+    """Log `executor`, or the default one, in `folder` or in `store`; `stop()` the result to seal.
+
+    The log covers the executors that are derived from it, and those that it is derived from.
+    `FileAuditStore` and `AuditSink` describe the options.
+    """
+    runner = require_type("executor", runner_for(executor), Executor)
+    if store is None:
+        store = FileAuditStore(folder, key=key, max_bytes=max_bytes, fsync=fsync)
+    elif key is not None:
+        raise ConfigError("a store has its own key: pass key= to the store, and not to audit")
+    sink = AuditSink(store, fail_closed=fail_closed, all_calls=all_calls)
+    runner.add_sink(sink)
+    return sink

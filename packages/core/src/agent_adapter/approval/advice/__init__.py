@@ -1,0 +1,1 @@
+"""What earlier decisions can tell a reviewer. Nothing here decides a request."""

@@ -1,0 +1,5 @@
+"""OpenTelemetry spans and metrics, in the GenAI conventions."""
+
+from ._sink import OTelSink
+
+__all__ = ["OTelSink"]

@@ -1,0 +1,47 @@
+"""One file that sets access, approvals, guards, budgets and limits, per tool, caller and env."""
+
+from agent_adapter.errors import PolicyDenied
+
+from ._callers import TeamOf, team_from
+from ._chain import PolicyChain
+from ._conditions import Condition
+from ._environments import ENV_VAR
+from ._errors import ConditionError, PolicyError
+from ._explaining import Explanation
+from ._loading import PolicySource, load_policy
+from ._policy import Policy
+from ._spec import (
+    BudgetRule,
+    GuardRule,
+    LimitsRule,
+    MemoryRule,
+    PolicySpec,
+    RateRule,
+    SandboxRule,
+    ToolRule,
+    policy_schema,
+)
+
+__all__ = [
+    "ENV_VAR",
+    "BudgetRule",
+    "Condition",
+    "ConditionError",
+    "Explanation",
+    "GuardRule",
+    "LimitsRule",
+    "MemoryRule",
+    "Policy",
+    "PolicyChain",
+    "PolicyDenied",
+    "PolicyError",
+    "PolicySource",
+    "PolicySpec",
+    "RateRule",
+    "SandboxRule",
+    "TeamOf",
+    "ToolRule",
+    "load_policy",
+    "policy_schema",
+    "team_from",
+]

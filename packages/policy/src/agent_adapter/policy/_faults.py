@@ -1,0 +1,56 @@
+"""pydantic's findings, in the words of a policy file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from agent_adapter.authoring import suggestion
+
+from ._errors import Fault, Place
+from ._spec import Part, PolicySpec
+
+_WORDING = {
+    "missing": "this key is required",
+    "model_type": "this must be a mapping of keys to values",
+    "list_type": "this must be a list",
+    "too_short": "the list is empty: name something, or remove the key",
+    "string_too_short": "this is empty: give it a value, or remove the key",
+    "bool_parsing": "this must be true or false",
+    "bool_type": "this must be true or false",
+}
+
+
+def faults_in(error: ValidationError, data: Any) -> Iterator[Fault]:
+    is_by_env = isinstance(data.get("default"), dict)
+    for found in error.errors():
+        place: Place = found["loc"]
+        if place[0] == "default":  # a union, whose branch is in the place
+            if str(place[1]).startswith("dict") != is_by_env:
+                continue
+            place = (place[0], *place[2:])
+        yield Fault(place, _message(found, place))
+
+
+def _message(found: ErrorDetails, place: Place) -> str:
+    if found["type"] in ("extra_forbidden", "invalid_key"):
+        known = _keys_at(place[:-1])
+        return "unknown key" + (suggestion(str(place[-1]), known) or f"; known: {', '.join(known)}")
+    if found["type"] == "literal_error":
+        choices = found["ctx"]["expected"]
+        hint = suggestion(str(found["input"]), re.findall(r"'([^']+)'", choices))
+        return f"{found['input']!r} is not one of {choices}{hint}"
+    if found["type"] == "value_error":
+        return str(found["ctx"]["error"])
+    return _WORDING.get(found["type"]) or found["msg"].replace("Input should", "this must")
+
+
+def _keys_at(place: Place) -> list[str]:
+    if not place:
+        return list(PolicySpec.model_fields)
+    inside = get_args(PolicySpec.model_fields[str(place[0])].annotation)
+    return next(list(part.model_fields) for part in inside if issubclass(part, Part))

@@ -1,0 +1,81 @@
+"""From a file, a dict or a spec to a policy."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from agent_adapter.hooks import ContentGuard
+from agent_adapter.hooks.builtin.budgets import BudgetStore
+
+from ._callers import TeamOf
+from ._documents import read_document
+from ._errors import Fault, PolicyError
+from ._faults import faults_in
+from ._policy import Policy
+from ._spec import PolicySpec
+
+PolicySource = str | os.PathLike[str] | Mapping[str, Any] | PolicySpec
+_SECTIONS = ("rules", "guards", "budgets", "rate_limits", "relax", "limits", "memory", "sandbox")
+
+
+def load_policy(
+    source: PolicySource,
+    *,
+    env: str | None = None,
+    allow_relax: bool = False,
+    guards: Mapping[str, ContentGuard] | None = None,
+    stores: Mapping[str, BudgetStore] | None = None,
+    team_of: TeamOf | None = None,
+) -> Policy:
+    """The policy in a YAML, TOML or JSON file, a dict or a `PolicySpec`.
+
+    Args:
+        source: The file's path, or its data.
+        env: The environment; by default, that in `AA_ENV`.
+        allow_relax: Accept a policy whose `relax` loosens what the code set.
+        guards: Your own guards, by the names that the policy uses.
+        stores: Your own budget stores, likewise.
+        team_of: A context -> its caller's team, in place of the policy's `team_key`.
+
+    Raises:
+        PolicyError: With each fault, its line and the nearest valid name.
+    """
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    data, line_of = (source, None) if path is None else read_document(path)
+    name = "" if path is None else str(path)
+    try:
+        return Policy(
+            data if isinstance(data, PolicySpec) else _validated(data),
+            env=env,
+            source=name,
+            allow_relax=allow_relax,
+            guards=guards,
+            stores=stores,
+            team_of=team_of,
+            base_dir=path and path.absolute().parent,
+        )
+    except PolicyError as error:
+        raise PolicyError._of(name, error._faults, line_of) from None
+
+
+def _validated(data: Any) -> PolicySpec:
+    if not isinstance(data, Mapping):
+        got = "nothing" if data in (None, "") else type(data).__name__
+        raise PolicyError._of(
+            "", [Fault((), f"it must map keys such as rules to values, got {got}")]
+        )
+    # A section whose items are all commented out is left with no value.
+    given = {k: v for k, v in data.items() if k != "$schema" and (k not in _SECTIONS or _is_set(v))}
+    try:
+        return PolicySpec.model_validate(given)
+    except ValidationError as error:
+        raise PolicyError._of("", faults_in(error, given)) from None
+
+
+def _is_set(value: Any) -> bool:
+    return value is not None and value != ""

@@ -1,0 +1,220 @@
+"""What a policy file may say."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
+
+from agent_adapter.hooks import Action, Stage
+
+from ._conditions import Condition
+
+T = TypeVar("T")
+VERSION = 1
+Default = Literal["allow", "deny"]
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _one_name(value: Any) -> Any:
+    # Read as one name, a list in a text would match nothing, and a rule would silently not hold.
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"{value!r} is one name with a comma: write a list, as in [a, b]")
+    return value
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("this takes a number, not true or false")
+    return value
+
+
+def _version(value: Any) -> Any:
+    if str(value) != str(VERSION):
+        raise ValueError(f"this release reads version {VERSION}: upgrade Agent Adapter for others")
+    return VERSION
+
+
+def _confirm(value: Any) -> Literal[True] | Condition | None:
+    word = str(value).strip().lower()
+    if value is None or isinstance(value, Condition):
+        return value
+    if word in ("true", "yes", "on", "always"):
+        return True
+    if word in ("false", "no", "off", "never"):
+        raise ValueError("a policy can only add approvals: write true or a condition, or remove it")
+    return Condition(value)
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Name = Annotated[Text, BeforeValidator(_one_name)]
+OneOrMore = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed)]
+Names = OneOrMore[Name]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
+Span = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
+Confirm = Annotated[
+    Literal[True] | Condition | None,
+    PlainValidator(_confirm),
+    PlainSerializer(lambda value: value.text if isinstance(value, Condition) else value),
+    WithJsonSchema({"anyOf": [{"const": True}, {"type": "string"}, {"type": "null"}]}),
+]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        arbitrary_types_allowed=True,
+    )
+
+
+class Selection(Part):
+    """A rule holds where every selector that it has matches; any one item of a list is enough."""
+
+    tools: Names = Field(default_factory=lambda: ["*"])
+    """Tool names or globs, such as `get_*`."""
+    kinds: Names | None = None
+    """The tools' `kind`."""
+    tags: Names | None = None
+    """The tools' tags."""
+    envs: Names | None = None
+    """The environments in which it holds."""
+    teams: Names | None = None
+    """The callers' teams."""
+    users: Names | None = None
+    """The callers' user ids or principal ids."""
+    effects: OneOrMore[Literal["read", "write", "destructive", "unknown"]] | None = None
+    """The tools' declared `effects`; `unknown` for those that declare none."""
+
+
+class ToolRule(Selection):
+    """Allows or denies tools, or has their calls approved. A denial wins over any allowance."""
+
+    allow: bool | None = None
+    """False denies and hides the tools; true lifts a default of `deny`."""
+    confirm: Confirm = None
+    """Ask for approval: always, or when this condition on the arguments holds."""
+    reason: str = ""
+    """Shown with a denial, and to reviewers."""
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if self.allow is None and self.confirm is None:
+            raise ValueError("this rule does nothing: give it allow or confirm")
+        if self.allow is False and self.confirm is not None:
+            raise ValueError("a denied call is never approved: remove confirm, or allow")
+        return self
+
+
+class GuardRule(Selection):
+    """A content guard on the selected tools, and on the selected callers' model calls."""
+
+    guard: Text
+    """pii, blocklist, presidio, nemo:FOLDER, or a name that the host passes in `guards=`."""
+    on: OneOrMore[Stage] | None = None
+    """The stages; by default the guard's own, without the model's if tools are selected."""
+    action: Action | None = None
+    """What follows a finding; by default the guard's own, which is block."""
+    entities: OneOrMore[Text] | None = None
+    """What to look for: kinds for pii, terms for blocklist, entities for presidio."""
+
+
+class BudgetRule(Part):
+    """A cap on spend in a scope, for good or in each UTC day or month."""
+
+    max_usd: Amount
+    name: Text = "budget"
+    scope: Literal["run", "thread", "global", "principal", "user", "team"] = "run"
+    per: Literal["day", "month"] | None = None
+    on_exceed: Literal["warn", "stop"] = "stop"
+    store: Text = "memory"
+    """memory, a store's URL, or a name that the host passes in `stores=`."""
+    envs: Names | None = None
+
+
+class RateRule(Part):
+    """At most `calls` in `per` seconds, in each process, for a kind of tool or for `llm`."""
+
+    kind: Name
+    calls: Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
+    per: Span
+    envs: Names | None = None
+
+
+class LimitsRule(Part):
+    """What one run may do."""
+
+    max_calls: Count | None = None
+
+
+class MemoryRule(Part):
+    """How long memories are kept, and whether a model may save one."""
+
+    retention_days: Span | None = None
+    save: Literal["allow", "confirm", "deny"] = "allow"
+
+
+class SandboxRule(Part):
+    """What a sandbox must be for its tool to be allowed."""
+
+    require_isolated: bool = False
+    deny_network: bool = False
+
+
+class PolicySpec(Part):
+    """An Agent Adapter policy."""
+
+    version: Annotated[Literal[1], BeforeValidator(_version)] = 1
+    default: Default | dict[str, Default] = "allow"
+    """For a tool that no rule allows or denies; or that by environment, with `*` for the rest."""
+    environments: Names | None = None
+    """Every environment's name; any other is then refused."""
+    team_key: Text = "team"
+    """Where a caller's team is, in `ctx.extras` or else in the principal's claims."""
+    rules: list[ToolRule] = Field(default_factory=list)
+    guards: list[GuardRule] = Field(default_factory=list)
+    budgets: list[BudgetRule] = Field(default_factory=list)
+    rate_limits: list[RateRule] = Field(default_factory=list)
+    limits: LimitsRule | None = None
+    memory: MemoryRule | None = None
+    sandbox: SandboxRule | None = None
+    relax: Annotated[
+        list[Literal["limits.max_calls", "memory.retention_days"]], BeforeValidator(_listed)
+    ] = Field(default_factory=list)
+    """The settings that may be looser than the code's; the host must pass `allow_relax=True`."""
+
+
+def policy_schema() -> dict[str, Any]:
+    """The JSON Schema of a policy file, for editors."""
+    schema = PolicySpec.model_json_schema()
+    schema["properties"]["$schema"] = {"type": "string"}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_or_single(schema)}
+
+
+def _or_single(node: Any) -> Any:
+    """`node`, in which a list of names may also be one name."""
+    if isinstance(node, list):
+        return [_or_single(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: _or_single(value) for key, value in node.items()}
+    if node.get("type") == "array" and node["items"].get("type") == "string":
+        notes = {key: node.pop(key) for key in ("title", "description") if key in node}
+        return {**notes, "anyOf": [node, node["items"]]}
+    return node
