@@ -1,6 +1,7 @@
 """The public names of the installed distributions, one a line, as the snapshots hold them.
 
-Run it to write each one's `packages/<x>/public_api.txt` again; `--check` fails on a difference.
+Run it to write each one's `packages/<x>/public_api.txt` again, or those of the distributions that
+you name; `--check` fails on a difference.
 A line that disappears or changes is a break, unless it only gains an optional parameter.
 """
 
@@ -76,8 +77,9 @@ def lines(distribution: Distribution) -> Iterator[str]:
 
 def main() -> int:
     present, stale = {found.name for found in installed()}, False
+    named = set(sys.argv[1:]) - {"--check"}
     for name, distribution in distributions().items():
-        if PREFIX + name in present:
+        if PREFIX + name in present and (name in named or not named):
             file, current = distribution.folder / "public_api.txt", list(lines(distribution))
             if "--check" not in sys.argv:
                 file.write_text("".join(f"{line}\n" for line in current), "utf-8")
