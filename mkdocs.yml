@@ -83,6 +83,11 @@ nav:
       - frameworks/semantic-kernel.md
       - frameworks/smolagents.md
       - frameworks/strands.md
+  - Governance:
+      - policy.md
+      - guards.md
+      - untrusted-content.md
+      - audit.md
   - Cost and tracing:
       - cost.md
       - budgets.md

@@ -104,10 +104,10 @@ def test_a_missing_foreign_or_misplaced_file_is_caught(log, tmp_path):
 
 def test_an_edit_is_one_problem_with_its_place(log):
     file = segments(log)[1]
-    file.write_bytes(file.read_bytes().replace(b'"n":4', b'"n":5'))
+    file.write_bytes(file.read_bytes().replace(b'"n":', b'"n":5', 1))
     (problem,) = verify(log, KEY).problems
-    assert problem.startswith("w001-000002.jsonl, line 3: it was edited")
-    with pytest.raises(AuditLogInvalid, match="line 3"):
+    assert problem.startswith("w001-000002.jsonl, line 2: it was edited")
+    with pytest.raises(AuditLogInvalid, match="line 2"):
         export(log, key=KEY)
 
 

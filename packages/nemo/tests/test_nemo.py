@@ -6,6 +6,9 @@ from agent_adapter.errors import ConfigError, GuardrailBlocked
 from agent_adapter.hooks import NemoGuard
 from agent_adapter.policy import load_policy
 
+# NeMo reads its own deprecated fields.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:nemoguardrails")
+
 REGEX = """
 models: []
 rails:
@@ -31,15 +34,15 @@ def registry():
     return aa.Registry([aa.build_spec(echo)])
 
 
-def test_input_rails_check_arguments_and_output_rails_results(registry, tmp_path):
+async def test_input_rails_check_arguments_and_output_rails_results(registry, tmp_path):
     (tmp_path / "rails").mkdir()
     (tmp_path / "rails/config.yml").write_text(REGEX)
     (tmp_path / "policy.yaml").write_text("guards: [{guard: 'nemo:rails'}]")
     executor = load_policy(tmp_path / "policy.yaml").apply(aa.Executor(registry))
-    assert executor.run_sync("echo", {"text": "fine $x {{ 1 }}"}) == ["fine $x {{ 1 }}", "more"]
+    assert await executor.run("echo", {"text": "fine $x {{ 1 }}"}) == ["fine $x {{ 1 }}", "more"]
     for text, stage in [("drop table x", "args"), ("classified", "result")]:
         with pytest.raises(GuardrailBlocked, match="regex check") as blocked:
-            executor.run_sync("echo", {"text": text})
+            await executor.run("echo", {"text": text})
         assert blocked.value.stage == stage
 
 

@@ -103,7 +103,7 @@ async def test_parallel_nodes_are_siblings_under_their_flow():
     async def look(state):
         await traced.executor.run("find", {"order": "A"})
 
-    traced, flow = Traced(), aa.Flow("f", State).node("start", lambda state: None)
+    traced, flow = Traced(), aa.Flow("f", state=State).node("start", lambda state: None)
     for name in "ab":
         flow.node(name, look).edge("start", name).end(name)
     await aa.FlowRunner(traced.executor).run(flow, State())

@@ -152,7 +152,7 @@ def test_an_unknown_missing_or_misspelt_environment_is_refused(load, monkeypatch
     for text, env, says in [
         (FILES["yaml"], "prdo", "line 1.*did you mean 'prod'"),
         (FILES["yaml"], None, "set AA_ENV"),
-        ("environments: [production]\n" + unlisted, "production", "line 3.*mean 'production'"),
+        ("environments: [production]\n" + unlisted, "production", "line 3.*: production"),
         (unlisted, "Production", "did you mean 'prod'"),
     ]:
         with pytest.raises(PolicyError, match=says):

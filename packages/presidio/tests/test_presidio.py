@@ -1,8 +1,8 @@
 import os
 import sys
+from importlib.metadata import entry_points
 
 import pytest
-from spacy.util import get_installed_models
 
 import agent_adapter as aa
 from agent_adapter.errors import ConfigError, GuardrailBlocked
@@ -16,7 +16,7 @@ TEXT = "John Smith paid with 4111 1111 1111 1111, says ada@example.com"
 def guard():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "path", [*sys.path, os.environ.get("AA_SPACY_MODELS", "")])
-        if not get_installed_models() and not os.environ.get("CI"):
+        if not entry_points(group="spacy_models") and not os.environ.get("CI"):
             pytest.skip(
                 "install the spaCy model en_core_web_sm, or name its folder in AA_SPACY_MODELS"
             )

@@ -146,8 +146,8 @@ async def test_a_worker_ends_a_run_whose_pause_expired(shop, an_hour_passes):
 
     told = []
     executor = parking(shop, aa.MemoryApprovalStore(), expires_after_s=60, notify=told.append)
-    runner = aa.FlowRunner(executor, checkpoints=MemoryCheckpointStore())
-    flow = aa.Flow("f", State).node("act", lambda state: None, pause=True).end("act")
+    runner = aa.FlowRunner(executor, checkpoints=MemoryCheckpointStore(), checkpoint_key=b"k" * 16)
+    flow = aa.Flow("f", state=State).node("act", lambda state: None, pause=True).end("act")
     await runner.run(flow, State())
     assert await Worker(runner, [flow]).run_once() == []
     an_hour_passes()

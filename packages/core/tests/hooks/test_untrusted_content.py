@@ -144,21 +144,23 @@ async def test_the_rule_holds_across_a_flows_pause(web, tmp_path):
     class State(BaseModel):
         page: str = ""
 
-    async def read(state, ctx: aa.ToolContext):
+    async def read(state):
         return {"page": await runner.executor.run("browse")}
 
-    async def act(state, ctx: aa.ToolContext):
+    async def act(state):
         await runner.executor.run("erase")
 
     def process():
         executor = aa.Executor(web.registry, approval=aa.DeferredApproval.sqlite(tmp_path / "a"))
-        return aa.FlowRunner(executor, checkpoints=SQLiteCheckpointStore(tmp_path / "c"))
+        return aa.FlowRunner(
+            executor, checkpoints=SQLiteCheckpointStore(tmp_path / "c"), checkpoint_key=b"k" * 16
+        )
 
-    flow = aa.Flow("f", State).node("read", read).node("act", act, pause=True)
+    flow = aa.Flow("f", state=State).node("read", read).node("act", act, pause=True)
     flow.edge("read", "act").end("act")
     runner = process()
     paused = await runner.run(flow, State())
     runner = process()
-    again = await runner.resume(flow, paused.run_id, True)
+    again = await runner.resume(flow, paused.checkpoint, True)
     assert again.status == "paused" and web.done == []
     assert "untrusted" in (await runner.executor.pending())[0].request.hint

@@ -77,9 +77,11 @@ async def _stages(call: Call) -> Any:
         _recording.announce(call)
 
     if call.policies:
-        if (checking := enforce(call.policies, call.inv)) is not None:  # 3
+        inv = call.inv
+        if (checking := enforce(call.policies, inv)) is not None:  # 3
             await checking
-        _screening.adopt_replacement(call)
+        if inv._replacement is not None:
+            _screening.adopt_replacement(call)
     _guards.admit(call)  # 4
     if setup.before_tool.steps:
         inv = call.inv

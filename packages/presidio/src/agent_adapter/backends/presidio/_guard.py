@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from importlib.metadata import entry_points
 from typing import Any
 
 from presidio_analyzer import AnalyzerEngine
 from presidio_analyzer.nlp_engine import NlpEngineProvider
 from presidio_anonymizer import AnonymizerEngine
-from spacy.util import get_installed_models
 
 from agent_adapter.authoring import require_amount, require_methods, suggestion
 from agent_adapter.errors import ConfigError
@@ -88,7 +88,8 @@ class PresidioGuard(TextGuard):
 
 def _analyzer(language: str) -> AnalyzerEngine:
     """Presidio's own default would download a model of 400 MB without asking."""
-    models = [name for name in get_installed_models() if name.startswith(f"{language}_")]
+    installed = sorted(entry_points(group="spacy_models").names)
+    models = [name for name in installed if name.startswith(f"{language}_")]
     best = (name for size in _BEST_FIRST for name in models if name.endswith(f"_{size}"))
     if (model := next(best, None)) is None:
         raise ConfigError(
