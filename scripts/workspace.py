@@ -18,6 +18,7 @@ PREFIX = "agent-adapter-"
 LONERS = ("crewai", "camel", "semantic-kernel")
 # These bring no vendor SDK, framework or server, so they fit every environment.
 NEUTRAL = ("core", "testing", "context", "policy", "audit", "cli")
+WSGI = "a2wsgi>=1.10,<2"
 
 
 @dataclass(frozen=True)
@@ -77,23 +78,26 @@ def environments() -> dict[str, list[str]]:
     return {"main": [name for name in names if name not in LONERS], **alone}
 
 
-def _extra(name: str, members: list[str]) -> str:
+def _extra(name: str, members: list[str], *others: str) -> str:
     # Every sibling is named by path: an installer would look for a bare name on the public index.
     lines = [f'    "{PREFIX}{m} @ {{root:uri}}/packages/{m}",\n' for m in members if m != "core"]
+    lines += [f'    "{other}",\n' for other in others]
     return f"{name} = [\n{''.join(lines)}]\n"
 
 
 def _generated_blocks() -> dict[str, str]:
     names = list(distributions())
     extras = [_extra(name, with_siblings(name)) for name in names if name != "core"]
+    extras.append(_extra("server-wsgi", with_siblings("server"), WSGI))
     loners = [name for name in LONERS if name in names]
-    rivals = [f'extra = "{n}"' for n in (*names, "all") if n not in (*NEUTRAL, *LONERS)]
+    offered = (*names, "server-wsgi", "all")
+    rivals = [f'extra = "{n}"' for n in offered if n not in (*NEUTRAL, *LONERS)]
     rivals += ['group = "clients"', 'group = "bench"']
     apart = [f'extra = "{name}"' for name in loners]
     sets = [", ".join(f"{{ {item} }}" for item in (rival, *apart)) for rival in rivals]
     clients = sorted({c for n in environments()["main"] for c in distributions()[n].clients})
     return {
-        "extras": "".join([*extras, _extra("all", environments()["main"])]),
+        "extras": "".join([*extras, _extra("all", environments()["main"], WSGI)]),
         "clients": "clients = [\n" + "".join(f'    "{c}",\n' for c in clients) + "]\n",
         "conflicts": "conflicts = [\n" + "".join(f"    [{s}],\n" for s in sets) + "]\n",
         "sources": "".join(
