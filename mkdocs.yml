@@ -93,6 +93,7 @@ nav:
       - budgets.md
       - tracing.md
   - Reference:
+      - cli.md
       - testing.md
       - errors.md
       - performance.md

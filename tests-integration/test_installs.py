@@ -1,6 +1,7 @@
 import re
 import shutil
 import sys
+import tomllib
 import zipfile
 from collections import Counter
 
@@ -112,6 +113,20 @@ def test_the_example_runs_from_a_git_url(installer, uv, run, python, clone, tmp_
         )
     run_example(run, python, clone, tmp_path)
     assert run(python, "-c", "import agent_adapter as aa; print(aa.attach('openai'))") == "[]\n"
+
+
+@pytest.mark.parametrize("template", ["fastapi", "pydantic-ai", "adk", "agno", "strands", "crewai"])
+def test_a_starter_project_installs_and_passes_its_own_test(
+    template, wheels, uv, run, python, root, tmp_path
+):
+    uv("pip", "install", "--python", python, wheels["core"], wheels["cli"])
+    command, project = python.with_name("agent-adapter"), tmp_path / "project"
+    run(command, "init", template, project)
+    cutoff = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["uv"]["exclude-newer"]
+    needs = ("--exclude-newer", cutoff, "--requirements", project / "requirements.txt")
+    uv("pip", "install", "--no-config", "--python", python, *needs)
+    assert " passed" in run(python.with_name("pytest"), cwd=project)
+    assert "import agent_adapter" in run(command, "guide", "--section", "start")
 
 
 def test_the_quickstart_runs_on_a_fresh_clone(clone, run):

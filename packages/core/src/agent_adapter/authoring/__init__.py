@@ -1,17 +1,14 @@
-"""For the authors of distributions: checking settings, wording errors, and loading plug-ins."""
+"""For the authors of distributions: checking settings, and wording values and errors."""
 
 from agent_adapter._checks import require_amount, require_count, require_methods, require_type
 from agent_adapter._encoding import to_jsonable, to_text
 from agent_adapter._logs import log_failure
-from agent_adapter._plugins import load_plugin, plugin_names
 from agent_adapter._printing import printable
 from agent_adapter.runtime._fork import reset_after_fork
 from agent_adapter.schema._names import suggestion
 
 __all__ = [
-    "load_plugin",
     "log_failure",
-    "plugin_names",
     "printable",
     "require_amount",
     "require_count",

@@ -55,7 +55,9 @@ def _composed(text: str) -> yaml.Node | None:
         said = ", ".join(filter(None, [error.context, error.problem]))
         hint = "; put a glob that starts with * in quotes" * ("alias" in said)
         hint += "; indent with spaces, not tabs" * ("'\\t'" in said)
-        raise _Unreadable(f"not valid YAML: {said}{hint}", mark and mark.line + 1) from None
+        raise _Unreadable(
+            f"not valid YAML: {said}{hint}", mark.line + 1 if mark else None
+        ) from None
     except yaml.YAMLError as error:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         raise _Unreadable("YAML does not allow a control character here", line) from None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from agent_adapter import LLMResponse, open_store
-from agent_adapter.authoring import load_plugin, plugin_names, suggestion
+from agent_adapter.authoring import suggestion
 from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import (
     BlocklistGuard,
@@ -21,6 +21,7 @@ from agent_adapter.hooks import (
     hook_name,
 )
 from agent_adapter.hooks.builtin.budgets import BudgetStore
+from agent_adapter.integrations.discovery import load_plugin, plugin_names
 
 from ._callers import Callers
 from ._plans import selects, selects_every_tool

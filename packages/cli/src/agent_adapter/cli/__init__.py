@@ -1,0 +1,18 @@
+"""The command line, and what a distribution needs to add a command to it."""
+
+from ._main import main
+from ._output import FAILED, MISTAKE, PENDING, json_option, say, say_json, say_table
+from ._references import load_executor, load_reference
+
+__all__ = [
+    "FAILED",
+    "MISTAKE",
+    "PENDING",
+    "json_option",
+    "load_executor",
+    "load_reference",
+    "main",
+    "say",
+    "say_json",
+    "say_table",
+]

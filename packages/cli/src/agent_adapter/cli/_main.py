@@ -1,0 +1,106 @@
+"""The root command. A subcommand is imported only when it is run."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import NoReturn
+
+import click
+
+from agent_adapter import __version__
+
+from ._output import FAILED, MISTAKE, say, say_json
+
+GROUP = "agent_adapter.commands"
+_OWN = {
+    "approvals": "List, show, approve, deny and settle parked calls.",
+    "doctor": "Check this Python and the installed distributions.",
+    "guide": "Print a guide for coding agents.",
+    "init": "Write a starter project.",
+    "migrate": "Find a framework's own tools, and suggest registry code.",
+    "tools": "List, show, call and check a registry's tools.",
+}
+_ELSEWHERE = {  # name -> the extra that brings it, and what it does
+    "audit": ("audit", "Verify or export an audit log."),
+    "policy": ("policy", "Check a policy file."),
+}
+
+
+def summaries() -> dict[str, str]:
+    """Each command, and a line about it; nothing is loaded."""
+    added = {entry.name: entry for entry in entry_points(group=GROUP)}
+    lines = {n: e.dist.metadata["Summary"] or "" if e.dist else "" for n, e in added.items()}
+    for name, (extra, does) in _ELSEWHERE.items():
+        lines[name] = does if name in added else f"{does} Needs the {extra} extra."
+    return dict(sorted((lines | _OWN).items()))
+
+
+class _Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(summaries())
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(summaries().items()))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        from agent_adapter.authoring import suggestion
+        from agent_adapter.errors import ConfigError, MissingDependency
+        from agent_adapter.integrations.discovery import load_plugin, plugin_names
+
+        if cmd_name in _OWN:
+            command = getattr(import_module(f"._{cmd_name}", __package__), cmd_name)
+        elif cmd_name in plugin_names(GROUP):
+            command = load_plugin(GROUP, cmd_name, what="command")
+        elif cmd_name in _ELSEWHERE:
+            raise MissingDependency.for_extra(_ELSEWHERE[cmd_name][0], f"`{cmd_name}`")
+        else:
+            raise ConfigError(f"no command {cmd_name!r}{suggestion(cmd_name, summaries())}")
+        if not isinstance(command, click.Command):
+            raise ConfigError(f"the entry point of command {cmd_name!r} is not a click command")
+        return command
+
+
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="agent-adapter")
+def root() -> None:
+    """Inspect, run and review the tools of your agents.
+
+    Exit codes: 0 done, 1 a check or a call failed, 2 a mistake in the input, 3 a call is parked.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command line and exit. With AA_DEBUG=1 a mistake keeps its traceback."""
+    from agent_adapter.errors import AdapterError
+
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        code = root.main(given or ["--help"], "agent-adapter", standalone_mode=False)
+    except click.Abort:
+        sys.exit(130)
+    except click.ClickException as error:
+        ctx = getattr(error, "ctx", None)
+        if ctx is not None and error.format_message() == ctx.get_help():
+            click.echo(ctx.get_help(), err=True)
+            sys.exit(MISTAKE)
+        hint = "" if ctx is None else f" See `{ctx.command_path} --help`."
+        _fail(given, "usage", " ".join(error.format_message().split()) + hint, MISTAKE)
+    except (AdapterError, OSError) as error:
+        if os.environ.get("AA_DEBUG"):
+            raise
+        kind = getattr(error, "kind", "io-error")
+        _fail(given, kind, str(error), FAILED if kind == "audit-log-invalid" else MISTAKE)
+    sys.exit(code if isinstance(code, int) else 0)
+
+
+def _fail(given: list[str], kind: str, message: str, code: int) -> NoReturn:
+    if "--json" in given:
+        say_json({"error": {"kind": kind, "message": message}})
+    else:
+        say(f"error: {message}", err=True)
+    sys.exit(code)
