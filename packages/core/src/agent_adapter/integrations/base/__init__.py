@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ._exported import ExportedTool, run_tool
     from ._gate import GateAnswer, GateCall, ask_inline, ask_paused
     from ._meter import MeteredCall, ModelMeter
+    from ._parked import parked_run
 else:
     __getattr__ = lazy_names(
         __name__,
@@ -19,6 +20,7 @@ else:
             "._exported": ["ExportedTool", "run_tool"],
             "._gate": ["GateAnswer", "GateCall", "ask_inline", "ask_paused"],
             "._meter": ["MeteredCall", "ModelMeter"],
+            "._parked": ["parked_run"],
         },
     )
 
@@ -37,5 +39,6 @@ __all__ = [
     "ask_paused",
     "exportable",
     "model_visible_error",
+    "parked_run",
     "run_tool",
 ]

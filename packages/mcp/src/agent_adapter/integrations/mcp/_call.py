@@ -1,0 +1,128 @@
+"""One `tools/call`: it goes to the executor, and again each time that it has been decided."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import anyio
+
+from agent_adapter import Executor, ToolContext
+from agent_adapter.approval import ApprovalDecision, ApprovalRequest, ApprovalStore
+from agent_adapter.authoring import log_failure, printable, to_text
+from agent_adapter.errors import (
+    AdapterError,
+    ApprovalAlreadyDecided,
+    ApprovalNotFound,
+    ApprovalPending,
+    RecoveryNeedsDecision,
+)
+from agent_adapter.integrations.base import ToolRunner
+
+from ._results import ServedTool, Wire, error_result
+
+Waiter = Callable[[ApprovalRequest], Awaitable[bool]]
+"""Waits for a parked call's decision; false leaves the call parked."""
+
+POLL_S = 0.2
+_log = logging.getLogger("agent_adapter.mcp")
+
+
+@dataclass
+class Call:
+    tool: ServedTool
+    arguments: dict[str, Any]
+    ctx: ToolContext
+    runner: ToolRunner
+    asks_client: bool
+    parked: ApprovalRequest | None = None
+
+    @property
+    def store(self) -> ApprovalStore | None:
+        return getattr(getattr(self.runner, "approval", None), "store", None)
+
+    async def run(self, wait: Waiter) -> Wire:
+        waited_for = ""
+        while True:
+            self.parked = None
+            try:
+                value = await self.runner.run_spec(self.tool.spec, self.arguments, self.ctx)
+            except ApprovalPending as error:
+                request = self.parked = error.request
+                # The request of a call inside this one has that call's id, not ours.
+                call_id = self.ctx.call_id if request.caller.parent_call_id else request.call_id
+                self.ctx = replace(self.ctx, run_id=request.run_id, call_id=call_id)
+                if self.store is None or not await _waited(wait, request):
+                    return error_result(error, run_id=request.run_id, call_id=call_id)
+                waited_for = request.approval_id
+            except RecoveryNeedsDecision as error:
+                # A reviewer who resumes the call can get there first; then its outcome is coming.
+                racing = [call for call in error.calls if call.approval_id == waited_for]
+                if not racing or self.asks_client or not await _waited(wait, racing[0]):
+                    return error_result(error)
+                waited_for = ""
+            except Exception as error:
+                if not isinstance(error, AdapterError):
+                    log_failure(_log, f"the call of tool {self.tool.spec.name!r}", error)
+                return error_result(error)
+            else:
+                return self.tool.result(value)
+
+    async def is_decided(self, request: ApprovalRequest) -> bool:
+        """Whether making the call again would now get somewhere."""
+        assert self.store is not None
+        record = await self.store.get(request.approval_id)
+        return record.overdue or (record.decision is not None and not record.in_doubt)
+
+    async def hold(self, request: ApprovalRequest, until: float) -> bool:
+        while not await self.is_decided(request):
+            if (left := until - asyncio.get_running_loop().time()) <= 0:
+                return False
+            await asyncio.sleep(min(POLL_S, left))
+        return True
+
+    async def decide(self, approval_id: str, approved: bool, reason: str = "") -> None:
+        """Store the client's answer. An earlier one stands, and a lost request is made afresh."""
+        assert isinstance(self.runner, Executor)
+        reason = reason or ("" if approved else "the client's user declined")
+        decision = ApprovalDecision(approved=approved, reason=reason)
+        who = "mcp-client" + (f":{self.ctx.principal.id}" if self.ctx.principal else "")
+        with suppress(ApprovalAlreadyDecided, ApprovalNotFound):
+            await self.runner.decide(approval_id, decision, decided_by=who)
+
+
+async def _waited(wait: Waiter, request: ApprovalRequest) -> bool:
+    try:
+        return await wait(request)
+    except Exception as error:
+        log_failure(_log, f"waiting for approval {request.approval_id}", error)
+        return False
+
+
+def question(request: ApprovalRequest) -> Wire:
+    """The elicitation that asks the client's user about a call."""
+    shown = printable(to_text(request.shown_arguments))
+    hint = f" ({printable(request.hint)})" if request.hint else ""
+    approve = {"type": "boolean", "title": "Approve", "default": False}
+    schema = {"type": "object", "properties": {"approve": approve}, "required": ["approve"]}
+    message = f"Run {request.tool} with {shown}?{hint}"
+    params = {"mode": "form", "message": message, "requestedSchema": schema}
+    return {"method": "elicitation/create", "params": params}
+
+
+def is_yes(answer: object) -> bool:
+    if not isinstance(answer, Mapping) or answer.get("action") != "accept":
+        return False
+    content = answer.get("content")
+    return isinstance(content, Mapping) and content.get("approve") is True
+
+
+async def stop(*tasks: asyncio.Task[Any]) -> None:
+    """Cancel once, and wait. The SDK cancels every await, which would cut clean-up short."""
+    if running := [task for task in tasks if task.cancel()]:
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait(running)

@@ -1,0 +1,160 @@
+"""The Streamable HTTP app."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+from mcp.server import Server
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.applications import Starlette
+
+from agent_adapter import Registry
+from agent_adapter.approval import ApprovalStore
+from agent_adapter.authoring import require_amount, require_count, suggestion
+from agent_adapter.errors import ConfigError
+from agent_adapter.integrations.base import ToolRunner
+from agent_adapter.integrations.base.serving import (
+    BODY_TIMEOUT_S,
+    MAX_BODY_BYTES,
+    HostCheck,
+    RequestRefused,
+    is_loopback,
+)
+
+from ._callers import AUTHENTICATED, PrincipalHook, Request
+from ._endpoint import Endpoint
+from ._server import ToolServer, mcp_server
+from ._task_options import TaskOptions
+
+_SDK_OPTIONS = inspect.signature(Server.streamable_http_app).parameters.keys() - {
+    "self",
+    "streamable_http_path",
+    "stateless_http",
+}
+
+
+def streamable_http_app(
+    registry: Registry,
+    *,
+    executor: ToolRunner | None = None,
+    path: str = "/mcp",
+    stateless: bool = True,
+    json_response: bool = True,
+    name: str = "agent-adapter",
+    version: str = "1.1.0",
+    instructions: str | None = None,
+    client_approval: bool = False,
+    request_state_keys: Sequence[bytes | str] | None = None,
+    principal: PrincipalHook | None = AUTHENTICATED,
+    allow_anonymous: bool = False,
+    approval_store: ApprovalStore | None = None,
+    tasks: TaskOptions | bool = False,
+    run_id: Callable[[Request], str] | None = None,
+    approval_wait_s: float = 0.0,
+    allowed_hosts: Iterable[str] | None = None,
+    allowed_origins: Iterable[str] = (),
+    max_body_bytes: int = MAX_BODY_BYTES,
+    body_timeout_s: float = BODY_TIMEOUT_S,
+    **http_options: Any,
+) -> Starlette:
+    """A Starlette app that serves `mcp_server(registry, ...)` at `path`.
+
+    Callers are identified by `auth=` with `token_verifier=`, or by a `principal` hook. With
+    neither, the app serves only its own machine. `allow_anonymous` also lets in local callers
+    whom the hook does not know. `http_options` go to the SDK's `Server.streamable_http_app`.
+
+    An app that mounts this one must run its `router.lifespan_context`.
+    """
+    _check(path, http_options)
+    has_hook = principal not in (None, AUTHENTICATED)
+    is_local = not has_hook and http_options.get("token_verifier") is None
+    if is_local and not is_loopback(http_options.get("host", "127.0.0.1")):
+        raise ConfigError(
+            "without authentication this app serves only its own machine; to listen on "
+            f"{http_options['host']!r}, pass auth= with token_verifier=, or principal="
+        )
+    server = mcp_server(
+        registry,
+        executor=executor,
+        name=name,
+        version=version,
+        instructions=instructions,
+        client_approval=client_approval,
+        request_state_keys=request_state_keys,
+        principal=principal,
+        allow_anonymous=is_local or allow_anonymous,
+        approval_store=approval_store,
+        tasks=tasks,
+        run_id=run_id,
+        approval_wait_s=approval_wait_s,
+    )
+    assert isinstance(server, ToolServer)
+    server.has_sessions = not stateless
+    check_host = None
+    if http_options.get("transport_security") is None:
+        check_host = _host_check(allowed_hosts, allowed_origins, is_local or allow_anonymous)
+        unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+        http_options["transport_security"] = unchecked
+    limit = http_options.setdefault("max_request_body_size", max_body_bytes)
+    require_count("max_body_bytes", limit)
+    http_options |= {"streamable_http_path": path, "stateless_http": stateless}
+    managers = []
+    if json_response and stateless:
+        server.streamable_http_app(json_response=False, **http_options)
+        managers.append(server.session_manager)
+    app = server.streamable_http_app(json_response=json_response, **http_options)
+    endpoint = server.session_manager.asgi_app = Endpoint(  # type: ignore[assignment]
+        server.session_manager.asgi_app,
+        managers[0].asgi_app if managers else None,
+        json_response,
+        is_local,
+        check_host,
+        limit,
+        require_amount("body_timeout_s", body_timeout_s),
+    )
+
+    @asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for manager in (*managers, server.session_manager):
+                await stack.enter_async_context(manager.run())
+            stack.callback(setattr, endpoint, "is_running", False)
+            endpoint.is_running = True
+            yield
+
+    app.router.lifespan_context = lifespan
+    return app
+
+
+def _check(path: str, options: dict[str, Any]) -> None:
+    if not isinstance(path, str) or not path.startswith("/"):
+        raise ConfigError(f"path must start with '/', as '/mcp' does; got {path!r}")
+    for option in options.keys() - _SDK_OPTIONS:
+        known = [*_SDK_OPTIONS, *inspect.signature(streamable_http_app).parameters]
+        raise ConfigError(f"there is no option {option!r}{suggestion(option, known)}")
+    # Given only one, the SDK would serve everyone, or nobody.
+    if (options.get("auth") is None) != (options.get("token_verifier") is None):
+        raise ConfigError("auth=AuthSettings(...) and token_verifier= go together; pass both")
+
+
+def _host_check(
+    hosts: Iterable[str] | None, origins: Iterable[str], has_anonymous: bool
+) -> Callable[[str | None, str | None], None]:
+    origins = origins if isinstance(origins, str) else list(origins)
+    strict = HostCheck(hosts, origins)
+    if hosts is not None or has_anonymous:
+        return strict.check
+
+    def any_host(host: str | None, origin: str | None) -> None:
+        # A rebound name brings no credentials, but another site's page could bring a cookie.
+        if origin is not None:
+            try:
+                own = HostCheck([host or ""], origins)
+            except ConfigError:
+                raise RequestRefused("the Host header is malformed") from None
+            own.check(host, origin)
+
+    return any_host

@@ -1,0 +1,175 @@
+"""The handlers of `tools/list` and `tools/call`."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from mcp import MCPError
+from mcp.types import INVALID_PARAMS, CallToolRequestParams, ListToolsResult
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from agent_adapter import Executor, Registry, ToolContext, ToolSpec
+from agent_adapter.approval import ApprovalRequest, AutoDeny, DeferredApproval
+from agent_adapter.errors import ToolNotFound
+from agent_adapter.exec import default_executor
+from agent_adapter.integrations.base import ToolRunner, exportable, parked_run
+
+from ._call import Call, is_yes, question, stop
+from ._callers import Callers, Request
+from ._meta import CALL_ID_META, RUN_ID_META
+from ._progress import Progress
+from ._results import ServedTool, Wire, error_result
+from ._tasks import Tasks, accepts_tasks
+from ._tools import TARGET
+
+ANSWER_WITHIN_S = 600.0
+_MAX_ID_LENGTH = 200
+_CANNOT_ASK = AutoDeny(
+    reason="this server asks the client's user, and this client cannot be asked: it must support "
+    "elicitation, and before 2026-07-28 it needs stdio or a session with streamed responses"
+)
+
+
+@dataclass
+class Service:
+    registry: Registry
+    executor: ToolRunner | None
+    callers: Callers
+    client_port: DeferredApproval | None
+    tasks: Tasks | None
+    run_id: Callable[[Request], str] | None
+    approval_wait_s: float
+    _served: dict[str, ServedTool] = field(default_factory=dict)
+    _have_parked: set[str] = field(default_factory=set)
+
+    def _spec(self, name: str) -> ToolSpec | None:
+        spec = self.registry.get(name) if name in self.registry else None
+        return spec if spec and (spec.targets is None or TARGET in spec.targets) else None
+
+    def input_schema(self, name: str) -> dict[str, Any] | None:
+        spec = self._spec(name)
+        # The SDK walks the schema on every call, looking for arguments that go in headers too.
+        return spec.parameters if spec and self._tool(spec).has_headers else None
+
+    def _tool(self, spec: ToolSpec) -> ServedTool:
+        tool = self._served.get(spec.name)
+        if tool is None or tool.spec is not spec:
+            if len(self._served) > 2 * len(self.registry):
+                self._served = {k: v for k, v in self._served.items() if k in self.registry}
+                self._have_parked &= self._served.keys()
+            tool = self._served[spec.name] = ServedTool(spec)
+        return tool
+
+    async def _context(self, request: Request) -> ToolContext:
+        principal = await self.callers.identify(request)
+        run_id = self.run_id(request) if self.run_id else _id_in(request, RUN_ID_META)
+        return ToolContext(run_id, _id_in(request, CALL_ID_META), principal=principal)
+
+    async def list_tools(self, request: Request, _: object) -> ListToolsResult:
+        specs = exportable(self.registry, TARGET, self.executor, await self._context(request))
+        return ListToolsResult(tools=[self._tool(spec).definition for spec in specs])
+
+    async def call_tool(self, request: Request, params: CallToolRequestParams) -> Wire:
+        ctx = await self._context(request)
+        if (spec := self._spec(params.name)) is None:
+            try:  # the error lists the tools, so it comes from those that the caller may see
+                spec = Registry(exportable(self.registry, TARGET, self.executor, ctx)).get(
+                    params.name
+                )
+            except ToolNotFound as error:
+                return error_result(error)
+        call = self._call(request, spec, params.arguments or {}, ctx)
+        if params.request_state is not None and call.asks_client:
+            await self._take_answer(call, params)
+        elif not (ctx.run_id or ctx.call_id or call.asks_client) and (
+            spec.confirm is not False or spec.name in self._have_parked
+        ):
+            # Most clients send no ids, and come back by making the same call again.
+            ctx.run_id = await parked_run(spec, call.arguments, call.runner, ctx)
+        result = await self._run(request, call)
+        if call.parked is None or result["resultType"] == "task":
+            return result
+        self._have_parked.add(spec.name)
+        if not (call.asks_client and request.protocol_version in MODERN_PROTOCOL_VERSIONS):
+            return result
+        key = call.parked.approval_id
+        return {
+            "resultType": "input_required",
+            "inputRequests": {key: question(call.parked)},
+            "requestState": json.dumps([ctx.owner, call.ctx.run_id, call.ctx.call_id, key]),
+        }
+
+    def _call(
+        self, request: Request, spec: ToolSpec, arguments: dict[str, Any], ctx: ToolContext
+    ) -> Call:
+        runner = default_executor() if self.executor is None else self.executor
+        asks = self.client_port is not None and _can_ask(request)
+        if self.client_port is not None:
+            assert isinstance(runner, Executor)
+            runner = runner.derive(approval=self.client_port if asks else _CANNOT_ASK)
+        return Call(self._tool(spec), arguments, ctx, runner, asks)
+
+    async def _take_answer(self, call: Call, params: CallToolRequestParams) -> None:
+        # The SDK has unsealed the state, and checked that it is for this tool and these arguments.
+        owner, run_id, call_id, key = json.loads(params.request_state or "")
+        if owner != call.ctx.owner:
+            raise MCPError(INVALID_PARAMS, "Invalid or expired requestState")
+        call.ctx.run_id, call.ctx.call_id = run_id, call_id
+        if (answer := (params.input_responses or {}).get(key)) is not None:
+            await call.decide(key, is_yes(answer.model_dump()))
+
+    async def _run(self, request: Request, call: Call) -> Wire:
+        if self.tasks is not None and accepts_tasks(request):
+            call.ctx.sink = reports = Progress()
+            return await self.tasks.run(request, call, reports)
+        progress = Progress() if "progress_token" in (request.meta or ()) else None
+        call.ctx.sink = progress
+        if call.asks_client:
+            wait = partial(_ask_in_session, request, call)
+        else:
+            until = asyncio.get_running_loop().time() + self.approval_wait_s
+            wait = partial(call.hold, until=until)
+        work = asyncio.create_task(call.run(wait))
+        try:
+            if progress is not None:
+                await progress.relay(request.session, work)
+            return await asyncio.shield(work)
+        except BaseException:
+            await stop(work)
+            raise
+
+
+def _id_in(request: Request, key: str) -> str:
+    id = request.meta.get(key, "") if request.meta else ""
+    if not isinstance(id, str) or len(id) > _MAX_ID_LENGTH or not id.isprintable():
+        limit = f"printable text of at most {_MAX_ID_LENGTH} characters"
+        raise MCPError(INVALID_PARAMS, f"_meta[{key!r}] must be {limit}")
+    return id
+
+
+def _can_ask(request: Request) -> bool:
+    elicitation = getattr(request.session.client_capabilities, "elicitation", None)
+    if elicitation is None or (elicitation.form is None and elicitation.url is not None):
+        return False
+    return request.protocol_version in MODERN_PROTOCOL_VERSIONS or request.session.can_send_request
+
+
+async def _ask_in_session(request: Request, call: Call, parked: ApprovalRequest) -> bool:
+    if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        return False  # the question goes back as the result
+    asked = question(parked)["params"]
+    try:
+        async with asyncio.timeout(ANSWER_WITHIN_S):
+            answer = await request.session.elicit_form(
+                asked["message"], asked["requestedSchema"], request.request_id
+            )
+    except (MCPError, TimeoutError, ValueError):
+        await call.decide(parked.approval_id, False, "the client gave no answer")
+    else:
+        await call.decide(parked.approval_id, is_yes(answer.model_dump()))
+    return True

@@ -1,0 +1,155 @@
+"""A call that may outlast its request."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from datetime import UTC, datetime
+
+from mcp.types import INTERNAL_ERROR
+
+from agent_adapter import Executor
+from agent_adapter.approval import ApprovalRequest
+from agent_adapter.authoring import log_failure
+from agent_adapter.runtime import new_id
+
+from ._call import Call, question, stop
+from ._progress import Progress
+from ._results import Wire
+from ._task_options import TaskOptions
+from ._task_store import TaskStore
+
+FORMAT = 1
+CANCEL = "cancel"
+_HEARTBEAT_S = 10.0
+_LEASE_S = 60.0
+_MAX_POLL_S = 0.5
+_log = logging.getLogger("agent_adapter.mcp")
+
+
+def answer_flag(key: str, approved: bool) -> str:
+    return f"{'approve' if approved else 'decline'}:{key}"
+
+
+def failure(message: str) -> Wire:
+    error = {"code": INTERNAL_ERROR, "message": message}
+    return {"status": "failed", "statusMessage": message, "error": error}
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class Task:
+    """It starts as a plain call, and is a task once it is stored and `accepted`."""
+
+    def __init__(
+        self, call: Call, options: TaskOptions, store: TaskStore, progress: Progress, by_url: bool
+    ) -> None:
+        self.id, self.call = new_id("task_"), call
+        self._options, self._store, self._progress = options, store, progress
+        self._url = options.approval_url if by_url else None
+        self._poll_s = min(options.poll_interval_s, _MAX_POLL_S)
+        self._created = _now()
+        self._waiting: Wire = {}
+        self.has_parked = asyncio.Event()
+        self.accepted: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self.work = asyncio.create_task(call.run(self._wait))
+        self.work.add_done_callback(lambda _: self.has_parked.set())
+
+    def status(self) -> Wire:
+        message = self._progress.latest
+        return self._waiting or {"status": "working"} | (
+            {"statusMessage": message} if message else {}
+        )
+
+    async def save(self, status: Wire) -> Wire:
+        task = {
+            "taskId": self.id,
+            "createdAt": self._created,
+            "lastUpdatedAt": _now(),
+            "ttlMs": round(self._options.ttl_s * 1000),
+            "pollIntervalMs": max(1, round(self._options.poll_interval_s * 1000)),
+            **status,
+        }
+        lease = time.time() + _LEASE_S
+        state = {"format": FORMAT, "owner": self.call.ctx.owner, "lease": lease, "task": task}
+        await self._store.put(self.id, state, self._options.ttl_s)
+        return task
+
+    async def _wait(self, request: ApprovalRequest) -> bool:
+        key = request.approval_id
+        waiting: Wire = {"status": "working", "statusMessage": f"waiting for approval {key}"}
+        if self.call.asks_client:
+            waiting |= {"status": "input_required", "inputRequests": {key: question(request)}}
+        elif self._url is not None:
+            url = self._url.replace("{approval_id}", key)
+            params = {"mode": "url", "url": url, "message": f"{request.tool} needs an approval"}
+            visit = {"method": "elicitation/create", "params": params}
+            waiting |= {"status": "input_required", "inputRequests": {key: visit}}
+        self._waiting = waiting
+        self.has_parked.set()
+        try:
+            if not await asyncio.shield(self.accepted):
+                return False
+            while not await self._is_decided(request):  # noqa: ASYNC110 - other processes decide
+                await asyncio.sleep(self._poll_s)
+            return True
+        finally:
+            self._waiting = {}
+
+    async def _is_decided(self, request: ApprovalRequest) -> bool:
+        key = request.approval_id
+        for approved in (False, True) if "inputRequests" in self._waiting else ():
+            if not await self._store.flagged(self.id, answer_flag(key, approved)):
+                continue
+            if self.call.asks_client:
+                await self.call.decide(key, approved)
+            else:  # the user has seen the link; only a reviewer decides
+                self._waiting = {
+                    "status": "working",
+                    "statusMessage": f"waiting for approval {key}",
+                }
+        return await self.call.is_decided(request)
+
+    async def supervise(self, saved: Wire) -> None:
+        """Keep the stored state current until the call ends."""
+        ending = failure("the server stopped while the task ran; it may have had its effect")
+        try:
+            async with asyncio.timeout(self._options.ttl_s):
+                await self._follow(saved)
+            ending = {"status": "cancelled"}
+        except TimeoutError:
+            ending = failure("the task ran out of time (ttl_s); it may have had its effect")
+        finally:
+            parked = self.call.parked
+            await stop(self.work)
+            if not self.work.cancelled():
+                ending = {"status": "completed", "result": self.work.result()}
+            try:
+                if parked is not None and ending["status"] == "cancelled":
+                    await self._withdraw(parked.approval_id)
+                await self.save(ending)
+            except Exception as error:
+                log_failure(_log, f"storing the end of task {self.id}", error)
+
+    async def _follow(self, saved: Wire) -> None:
+        due = time.monotonic() + _HEARTBEAT_S
+        while not self.work.done():
+            try:
+                if await self._store.flagged(self.id, CANCEL):
+                    return
+                if (status := self.status()) != saved or time.monotonic() > due:
+                    await self.save(status)
+                    saved, due = status, time.monotonic() + _HEARTBEAT_S
+            except Exception as error:  # the call goes on while the store is away
+                log_failure(_log, f"storing the state of task {self.id}", error)
+            await asyncio.wait([self.work], timeout=self._poll_s)
+
+    async def _withdraw(self, approval_id: str) -> None:
+        """Nobody should approve, or resume, a call that its caller has given up."""
+        if isinstance(runner := self.call.runner, Executor):
+            reason = "the caller cancelled the task"
+            await self.call.decide(approval_id, False, reason)
+            await runner.withdraw(approval_id, reason=reason)
