@@ -83,6 +83,10 @@ nav:
       - frameworks/semantic-kernel.md
       - frameworks/smolagents.md
       - frameworks/strands.md
+  - Knowledge:
+      - memory.md
+      - retrieval.md
+      - tool-search.md
   - Governance:
       - policy.md
       - guards.md

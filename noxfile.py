@@ -122,7 +122,7 @@ def docs(session: nox.Session) -> None:
 @nox.session(python=OLDEST_PYTHON, default=False)
 def bench(session: nox.Session) -> None:
     """Speed and memory beside the peers; it fails when a target is missed."""
-    sync(session, extras=("context", "policy", "audit"), groups=("bench",))
+    sync(session, extras=("context", "policy", "audit", "memory"), groups=("bench",))
     session.run("python", "benchmarks/run.py", *session.posargs)
 
 
@@ -142,3 +142,11 @@ def prices(session: nox.Session) -> None:
     sync(session)
     session.install("--no-config", "--upgrade-package=genai-prices", "genai-prices")
     session.run("python", "scripts/generate_prices.py", *session.posargs)
+
+
+@nox.session(default=False)
+def tool_search(session: nox.Session) -> None:
+    """How often tool search finds the right tool; it needs AA_CORPUS, and downloads 90 MB."""
+    sync(session, extras=("retrieval",))
+    session.install("huggingface_hub", "onnxruntime", "tokenizers")
+    session.run("python", "scripts/tool_search.py")

@@ -22,7 +22,7 @@ CASES = {  # the extra -> the lines before the function, and code that uses the 
     ),
     "openai-agents": (
         "import agents as a\n@a.function_tool(name_override='sum', needs_approval=True)",
-        "assert add.name == 'sum' and registry.get('sum').confirm is True",
+        "assert add.name == 'sum' and add.needs_approval",
     ),
     "agno": (
         "import agno.tools\n@agno.tools.tool(requires_confirmation=True)",

@@ -34,11 +34,13 @@ class Database:
         version: int,
         schema: Sequence[str],
         timeout: float,
+        secure_delete: bool = False,
     ) -> None:
         if os.fspath(path) in ("", ":memory:"):
             raise ConfigError(f"the SQLite {name} store needs a file path; or use the memory store")
         self.path = Path(path).expanduser().absolute()
         self._timeout = require_amount("timeout", timeout)
+        self._secure_delete = secure_delete
         self._lock = threading.Lock()
         self._open: list[sqlite3.Connection] = []
         weakref.finalize(self, _close_all, self._open).atexit = False
@@ -59,6 +61,19 @@ class Database:
     async def write(self, change: Callable[[sqlite3.Connection], T]) -> T:
         """Run `change` off the event loop as one transaction, with no other writer."""
         return await in_thread(self._run, change, "BEGIN IMMEDIATE")
+
+    async def scrub(self) -> bool:
+        """Rewrite the file and empty its log, so that no deleted row is left in either.
+
+        False if another process is reading, which keeps the log as it is.
+        """
+
+        def rewrite() -> bool:
+            with self._connection() as connection:
+                connection.execute("VACUUM")
+                return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+        return await in_thread(rewrite)
 
     def close(self) -> None:
         """Close the connection; the next use opens another."""
@@ -83,6 +98,8 @@ class Database:
                     )
                 )
                 self._open[0].execute("PRAGMA synchronous=FULL")
+                if self._secure_delete:
+                    self._open[0].execute("PRAGMA secure_delete=ON")
             yield self._open[0]
 
     def _prepare(self, name: str, version: int, schema: Sequence[str]) -> None:

@@ -23,6 +23,8 @@ _KEPT: dict[str, tuple[str, ...]] = {
     EventType.BUDGET_EXCEEDED: ("budget", "scope", "spent_usd", "max_usd", "action"),
     EventType.GUARDRAIL_BLOCKED: _GUARD,
     EventType.GUARDRAIL_FLAGGED: _GUARD,
+    EventType.MEMORY_DELETED: ("backend", "count", "id"),
+    EventType.MEMORY_EXPORTED: ("backend", "count"),
     EventType.POLICY_APPLIED: ("source", "env", "digest"),
 }
 _ENDS = (EventType.TOOL_FINISH, EventType.TOOL_ERROR)
@@ -68,6 +70,8 @@ class Selector:
         data = {key: facts[key] for key in kept if facts.get(key) is not None}
         if event.owner:
             data["caller"] = self._digest(event.owner)
+        if isinstance(scope := facts.get("scope"), Mapping):
+            data["scope"] = {part: self._digest(name) for part, name in scope.items() if name}
         if "arguments" in facts:
             data["arguments_digest"] = self._digest(canonical_json(to_jsonable(facts["arguments"])))
         return AuditEntry(action, event.ts, event.run_id, event.call_id, data)

@@ -24,7 +24,7 @@ from agent_adapter.authoring import (
 from agent_adapter.errors import ConfigError
 from agent_adapter.exec import runner_for
 from agent_adapter.runtime import call_off_loop
-from agent_adapter.tracing import Event, RequiredSink
+from agent_adapter.tracing import PROCESS_SINK, Event, RequiredSink
 
 from ._entries import AuditEntry, Selector
 from ._errors import AuditUnavailable
@@ -115,6 +115,7 @@ class AuditSink(RequiredSink):
     def stop(self) -> None:
         """Store what waits, and seal the log. With `fail_closed`, no tool runs after this."""
         atexit.unregister(self.stop)
+        PROCESS_SINK.remove(self)
         with self._changed:
             was_stopped, self._is_stopped = self._is_stopped, True
             self._changed.notify_all()
@@ -199,4 +200,5 @@ def audit(
         raise ConfigError("a store has its own key: pass key= to the store, and not to audit")
     sink = AuditSink(store, fail_closed=fail_closed, all_calls=all_calls)
     runner.add_sink(sink)
+    PROCESS_SINK.add(sink)
     return sink

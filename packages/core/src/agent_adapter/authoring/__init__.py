@@ -2,12 +2,14 @@
 
 from agent_adapter._checks import require_amount, require_count, require_methods, require_type
 from agent_adapter._encoding import to_jsonable, to_text
+from agent_adapter._lazy import lazy_names
 from agent_adapter._logs import log_failure
 from agent_adapter._printing import printable
 from agent_adapter.runtime._fork import reset_after_fork
 from agent_adapter.schema._names import suggestion
 
 __all__ = [
+    "lazy_names",
     "log_failure",
     "printable",
     "require_amount",

@@ -2,4 +2,13 @@
 
 from agent_adapter.models._embedding import EmbeddingPort, EmbeddingResult
 
-__all__ = ["EmbeddingPort", "EmbeddingResult"]
+from ._memory import MemoryHit, MemoryPort, MemoryRecord, MemoryScope
+
+__all__ = [
+    "EmbeddingPort",
+    "EmbeddingResult",
+    "MemoryHit",
+    "MemoryPort",
+    "MemoryRecord",
+    "MemoryScope",
+]

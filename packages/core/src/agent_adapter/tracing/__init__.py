@@ -6,6 +6,7 @@ from agent_adapter._lazy import lazy_names
 
 from ._events import CONTENT_KEYS, REQUIRED_DATA, Event, EventType, make_event
 from ._sinks import (
+    PROCESS_SINK,
     CallbackEventSink,
     EventLog,
     EventSink,
@@ -14,6 +15,7 @@ from ._sinks import (
     RequiredSink,
     SinkHub,
     emit,
+    joined_sink,
 )
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ else:
 
 __all__ = [
     "CONTENT_KEYS",
+    "PROCESS_SINK",
     "REQUIRED_DATA",
     "CallbackEventSink",
     "Event",
@@ -34,5 +37,6 @@ __all__ = [
     "RequiredSink",
     "SinkHub",
     "emit",
+    "joined_sink",
     "make_event",
 ]

@@ -36,6 +36,12 @@ class EventType:
     GUARDRAIL_FLAGGED = "guardrail.flagged"
     POLICY_APPLIED = "policy.applied"
     CONTEXT_COMPRESSED = "context.compressed"
+    EMBEDDED = "embedding.done"
+    RETRIEVED = "retrieval.done"
+    MEMORY_ADDED = "memory.added"
+    MEMORY_SEARCHED = "memory.searched"
+    MEMORY_DELETED = "memory.deleted"
+    MEMORY_EXPORTED = "memory.exported"
     FLOW_START = "flow.start"
     FLOW_FINISH = "flow.finish"
     NODE_START = "node.start"
@@ -69,6 +75,12 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
     ),
     EventType.POLICY_APPLIED: frozenset({"source", "env", "digest"}),
     EventType.CONTEXT_COMPRESSED: frozenset({"tokens_before", "tokens_after", "steps_used"}),
+    EventType.EMBEDDED: frozenset({"model", "count", "cache_hits", "latency_ms", "error_kind"}),
+    EventType.RETRIEVED: frozenset({"retriever", "count", "latency_ms", "error_kind"}),
+    EventType.MEMORY_ADDED: frozenset({"backend", "scope", "count"}),
+    EventType.MEMORY_SEARCHED: frozenset({"backend", "scope", "count"}),
+    EventType.MEMORY_DELETED: frozenset({"backend", "scope", "count"}),
+    EventType.MEMORY_EXPORTED: frozenset({"backend", "scope", "count"}),
     EventType.FLOW_START: frozenset({"flow", "steps"}),
     EventType.FLOW_FINISH: frozenset({"flow", "status", "steps"}),
     EventType.NODE_START: frozenset({"flow", "node", "kind"}),

@@ -149,6 +149,10 @@ def _required_among(sinks: tuple[EventSink, ...]) -> Iterator[RequiredSink]:
             yield sink
 
 
+PROCESS_SINK = SinkHub()
+"""Gets what matters to security and happens outside any run, such as erasing a user."""
+
+
 class LoggingSink:
     """Logs each event at `level`; content appears only with `capture_content`, and at DEBUG."""
 

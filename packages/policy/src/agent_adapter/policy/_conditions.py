@@ -89,18 +89,18 @@ def _test(test: Test) -> Evaluate:
     return _comparison(Comparison(test, "==", Constant(True)), allows_null=False)
 
 
-def _junction(decisive: bool, operands: list[Evaluate]) -> Evaluate:
+def _junction(is_or: bool, operands: list[Evaluate]) -> Evaluate:
     def decide(arguments: Mapping[str, Any]) -> bool:
         doubt = None
         for operand in operands:
             try:
-                if operand(arguments) is decisive:
-                    return decisive
+                if operand(arguments) == is_or:
+                    return is_or
             except ConditionError as error:
                 doubt = doubt or str(error)
         if doubt:
             raise ConditionError(doubt)
-        return not decisive
+        return not is_or
 
     return decide
 

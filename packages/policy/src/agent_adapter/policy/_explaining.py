@@ -63,6 +63,8 @@ def rate_line(rule: RateRule) -> str:
 def limit_lines(spec: PolicySpec) -> Iterator[str]:
     if spec.limits is not None and spec.limits.max_calls is not None:
         yield f"limit: {spec.limits.max_calls} calls in a run"
+    if spec.memory is not None and spec.memory.retention_days is not None:
+        yield f"limit: memories are kept for {spec.memory.retention_days:g} days"
 
 
 def misses(place: str, rule: Selection, specs: Sequence[ToolSpec]) -> Iterator[str]:

@@ -19,7 +19,7 @@ from agent_adapter.hooks.builtin.budgets import BudgetStore
 from agent_adapter.schema import safe_name
 from agent_adapter.tracing import EventType, emit, make_event
 
-from . import _explaining
+from . import _explaining, _resources
 from ._callers import Callers, TeamOf, team_from
 from ._environments import ENV_VAR, allows_by_default, environment_faults, holds_in
 from ._errors import ConditionError, Fault, PolicyError
@@ -56,7 +56,7 @@ class Policy(PolicyBase):
         self.spec, self.source = require_type("spec", spec, PolicySpec), source
         self.env = (os.environ.get(ENV_VAR, "") if env is None else env).strip()
         self._callers = callers = Callers(team_of or team_from(spec.team_key), spec.team_key)
-        self._rules = [rule for _, rule in self._section("rules")]
+        self._rules = [rule for _, rule in self._section("rules")] + _resources.implied_rules(spec)
         self._by_default = allows_by_default(spec, self.env)
         self._plans: dict[str, Plan] = {}
         self._applied_to: Iterable[ToolSpec] = ()
@@ -87,6 +87,8 @@ class Policy(PolicyBase):
         """
         governed = require_type("executor", executor, Executor).derive(policy=self)
         self._applied_to = executor.registry
+        for tool in executor.registry:
+            _resources.limit_retention(self.spec, tool, self.source)
         for line in self.unmatched(executor.registry):
             _log.warning("policy %s", f"{self.source}: {line}" if self.source else line)
         content = digest(self.spec.model_dump(mode="json"))
@@ -112,7 +114,8 @@ class Policy(PolicyBase):
         plan = Plan(spec, self._rules, self._by_default)
         allowed, lines = plan.allowed, list(map(_explaining.rule_line, plan.rules))
         if known is None and self._rules:
-            by_name = [r.model_copy(update=dict.fromkeys(_TRAITS)) for r in self._rules]
+            own = (rule for _, rule in self._section("rules"))
+            by_name = [rule.model_copy(update=dict.fromkeys(_TRAITS)) for rule in own]
             if len(Plan(spec, by_name, self._by_default).rules) > len(plan.rules):
                 lines.append("other rules depend on its kind, tags or effects: pass its ToolSpec")
                 allowed = None
@@ -125,7 +128,7 @@ class Policy(PolicyBase):
     def describe(self) -> list[str]:
         """Everything that holds in this environment, a line each."""
         lines = [f"default: {'allow' if self._by_default else 'deny'}"]
-        lines += map(_explaining.rule_line, self._rules)
+        lines += (_explaining.rule_line(r) for r in self._rules if r is not _resources.SEARCH_PAIR)
         lines += map(_explaining.guard_line, self._guards)
         return [printable(line) for line in (*lines, *self._caps(None))]
 
@@ -169,6 +172,7 @@ class Policy(PolicyBase):
         if plan is None or plan.spec is not spec:
             if len(self._plans) >= _MAX_PLANS:
                 self._plans.clear()
+            _resources.limit_retention(self.spec, spec, self.source)
             plan = self._plans[spec.name] = Plan(spec, self._rules, self._by_default)
         return plan
 

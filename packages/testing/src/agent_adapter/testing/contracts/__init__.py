@@ -11,6 +11,7 @@ from ._budgets import BudgetStoreContract  # noqa: E402
 from ._cache import CacheContract  # noqa: E402
 from ._checkpoints import CheckpointStoreContract  # noqa: E402
 from ._ledgers import LedgerContract  # noqa: E402
+from ._memories import MemoryContract  # noqa: E402
 from ._models import ModelPortContract  # noqa: E402
 
 __all__ = [
@@ -19,5 +20,6 @@ __all__ = [
     "CacheContract",
     "CheckpointStoreContract",
     "LedgerContract",
+    "MemoryContract",
     "ModelPortContract",
 ]

@@ -36,7 +36,7 @@ class UntrustedContentHook(Hook):
     The markers carry a hash of the text, which the text cannot hold. List this hook last.
 
     Args:
-        tools: Names or globs, besides the tools that are tagged `untrusted`.
+        tools: Names or globs, besides the tools that are tagged `untrusted` or `recalled`.
         screener: The whole text -> the kinds of injection in it; None screens nothing.
         on_injection: "flag" warns the model and emits an event; "block" withholds the result.
         max_chars: Where a result is cut, after screening.
@@ -77,7 +77,8 @@ class UntrustedContentHook(Hook):
             error.args = (await self._marked(inv, str(error)),)
 
     def _covers(self, spec: ToolSpec) -> bool:
-        return UNTRUSTED in spec.tags or any(fnmatchcase(spec.name, g) for g in self._globs)
+        is_tagged = not spec.tags.isdisjoint((UNTRUSTED, "recalled"))
+        return is_tagged or any(fnmatchcase(spec.name, g) for g in self._globs)
 
     async def _marked(self, inv: ToolInvocation, value: Any) -> str:
         tool, kinds = inv.spec.name, await self._screen(inv, value)
