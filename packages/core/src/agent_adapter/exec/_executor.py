@@ -308,6 +308,7 @@ class Executor(SyncTwins):
         decided_by: str = "",
         extras: dict[str, Any] | None = None,
         registry: Registry | None = None,
+        replay: bool = False,
     ) -> ToolResult:
         """Run a parked call once, as the caller who made it, or return its denial.
 
@@ -317,6 +318,8 @@ class Executor(SyncTwins):
             decided_by: The reviewer's name.
             extras: Live objects for `ctx.extras`, which is never stored.
             registry: Where the tool is, if not in this executor's registry.
+            replay: For a request that can arrive twice: a used approval gives its stored outcome,
+                as making the call again would.
 
         Raises:
             ApprovalNotFound: No request has this id, or `decision` comes after it expired.
@@ -327,7 +330,8 @@ class Executor(SyncTwins):
         from ._resume import resume
 
         require_type("approval_id", approval_id, str)
-        return await resume(self._setup, approval_id, decision, decided_by, extras, registry)
+        setup = self._setup
+        return await resume(setup, approval_id, decision, decided_by, extras, registry, replay)
 
     async def decide(
         self,

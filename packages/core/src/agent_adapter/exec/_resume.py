@@ -53,6 +53,7 @@ async def resume(
     decided_by: str,
     extras: dict[str, Any] | None,
     registry: Registry | None,
+    replay: bool = False,
 ) -> ToolResult:
     store = setup.store()
     decision = None if answer is None else as_decision(answer, decided_by)
@@ -62,7 +63,7 @@ async def resume(
         raise ToolUsageError(f"approval {approval_id!r} is for a flow node: resume its flow")
     if record.expired and decision is not None:
         raise expired(record)
-    if record.consumed:
+    if record.consumed and not replay:
         raise _used(record)
     spec, setup = tool_of(request, setup, registry)
     call = Call(setup, request.tool, request.arguments, request.call_id)
@@ -78,13 +79,18 @@ async def resume(
         call.unsaved_decision = True
     else:
         record = await store_decision(store, approval_id, decision)
-    if record.consumed or (record.status == "denied" and not await store.consume(approval_id)):
+    is_used = record.consumed or (
+        record.status == "denied" and not await store.consume(approval_id)
+    )
+    if is_used and not replay:
         raise _used(record)
 
-    call.is_resume, call.record = True, record
+    call.is_resume, call.record = not is_used, record
     call._digest = made_as(record)
     result = await _pipeline.run(call, context_of(request, extras))
     if isinstance(result.exception, ApprovalAlreadyDecided) and not call.consumed:
+        if replay and call.is_resume:  # another resume won the race
+            return await resume(setup, approval_id, answer, decided_by, extras, registry, replay)
         raise result.exception
     return result
 
