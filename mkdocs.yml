@@ -87,6 +87,10 @@ nav:
       - memory.md
       - retrieval.md
       - tool-search.md
+  - Over the wire:
+      - openapi.md
+      - ag-ui.md
+      - queues.md
   - Governance:
       - policy.md
       - guards.md

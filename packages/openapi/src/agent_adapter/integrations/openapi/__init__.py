@@ -1,0 +1,15 @@
+"""Tools from an OpenAPI 3.0 or 3.1 document, one for each operation."""
+
+from ._auth import Auth, BearerAuth, HeaderAuth, QueryAuth
+from ._importing import import_openapi
+from ._integration import INTEGRATION, OpenAPIIntegration
+
+__all__ = [
+    "INTEGRATION",
+    "Auth",
+    "BearerAuth",
+    "HeaderAuth",
+    "OpenAPIIntegration",
+    "QueryAuth",
+    "import_openapi",
+]
