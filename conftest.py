@@ -1,8 +1,12 @@
 """Settings and fixtures for every test in the repository."""
 
+import asyncio
 import os
+import shutil
+import socket
 import sys
 import tempfile
+from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -31,6 +35,7 @@ OFFLINE = {
     "LANGSMITH_TRACING": "false",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "OTEL_INSTRUMENTATION_A2A_SDK_ENABLED": "false",
     "PYDANTIC_AI_NO_BANNER": "1",
     "TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS": "",
 }
@@ -73,3 +78,62 @@ def corpus():
     if not (folder := os.environ.get("AA_CORPUS")):
         pytest.skip("set AA_CORPUS to the corpus folder to run the corpus tests")
     return Path(folder)
+
+
+@pytest.fixture
+def eventually():
+    """`await eventually(check)` gives the first true value of a sync or async `check()`."""
+
+    async def wait(check):
+        async with asyncio.timeout(20):
+            while True:
+                value = check()
+                if value := (await value if asyncio.iscoroutine(value) else value):
+                    return value
+                await asyncio.sleep(0.01)
+
+    return wait
+
+
+@pytest.fixture
+def listening(eventually):
+    """`async with listening(make_app) as url` runs `make_app(url)` on loopback, in this loop."""
+
+    @asynccontextmanager
+    async def listen(make_app, port=0):
+        import uvicorn
+
+        with socket.create_server(("127.0.0.1", port)) as listener:
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            options = {"log_config": None, "ws": "none", "timeout_graceful_shutdown": 0.2}
+            server = uvicorn.Server(uvicorn.Config(make_app(url), **options))
+            # With the signals its own, one server's end would end the SSE streams of all.
+            server.capture_signals = nullcontext
+            running = asyncio.create_task(server.serve([listener]))
+            await eventually(lambda: server.started or running.done())
+            try:
+                yield url
+            finally:
+                server.should_exit = True
+                await running
+
+    return listen
+
+
+@pytest.fixture
+def page():
+    """A Playwright page in the system's Chromium, for a sync test; a script error fails it."""
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        stop = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
+        stop("this test needs Chromium: get it with `apt install chromium`")
+    from playwright.sync_api import sync_playwright
+
+    only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+    # Not for the session: while Playwright is open, its event loop keeps async tests from running.
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=[only_loopback])
+        page, errors = browser.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        browser.close()
+    assert errors == []

@@ -1,7 +1,9 @@
 """Serve tools to MCP clients, and import tools from MCP servers."""
 
 from ._callers import AUTHENTICATED, PrincipalHook
+from ._client import mcp_client
 from ._http import streamable_http_app
+from ._importing import import_mcp
 from ._meta import (
     APPROVAL_ID_META,
     CALL_ID_META,
@@ -10,6 +12,7 @@ from ._meta import (
     TASK_ID_META,
     TASKS_EXTENSION,
 )
+from ._oauth import MemoryTokenStorage, client_metadata_document, oauth_client
 from ._server import mcp_server, serve_stdio
 from ._task_options import TaskOptions
 from ._task_store import MemoryTaskStore, RedisTaskStore, TaskStore
@@ -26,12 +29,17 @@ __all__ = [
     "TASK_ID_META",
     "MCPIntegration",
     "MemoryTaskStore",
+    "MemoryTokenStorage",
     "PrincipalHook",
     "RedisTaskStore",
     "TaskOptions",
     "TaskStore",
+    "client_metadata_document",
+    "import_mcp",
+    "mcp_client",
     "mcp_server",
     "mcp_tool",
+    "oauth_client",
     "output_schema_for",
     "serve_stdio",
     "streamable_http_app",

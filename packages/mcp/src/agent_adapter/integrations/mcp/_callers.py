@@ -10,6 +10,7 @@ from typing import Any
 
 from mcp import MCPError
 from mcp.server import ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
 from mcp.types import INVALID_REQUEST
 
 from agent_adapter import Principal
@@ -21,6 +22,7 @@ Request = ServerRequestContext[Any, Any]
 PrincipalHook = Callable[[Request], Principal | str | Awaitable[Principal | str | None] | None]
 """The caller of a request, or their id; None if unknown. Over HTTP, `.request` is Starlette's."""
 
+_ASK_FOR_THEMSELVES = {"tools/list", "tools/call", "tasks/get", "tasks/update", "tasks/cancel"}
 _log = logging.getLogger("agent_adapter.mcp")
 
 
@@ -71,6 +73,12 @@ class Callers:
             except RequestRefused as error:
                 raise refused(str(error), error.kind) from None
         return None
+
+    async def guard(self, ctx: Request, call_next: CallNext) -> HandlerResult:
+        """A middleware for the requests whose handlers do not ask who is calling."""
+        if ctx.request_id is not None and ctx.method not in _ASK_FOR_THEMSELVES:
+            await self.identify(ctx)
+        return await call_next(ctx)
 
 
 def refused(message: str, kind: str = "unauthorized") -> MCPError:

@@ -106,6 +106,8 @@ def mcp_server(
     server.add_notification_handler(
         "notifications/initialized", NotificationParams, changes.tell_session
     )
+    if principal not in (None, AUTHENTICATED):
+        server.middleware.append(callers.guard)
     if client_approval:
         server.middleware.append(_seal(request_state_keys, name))
     if runner is not None:

@@ -1,0 +1,203 @@
+"""A client that reconnects, and keeps a connection for each user."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self, TypeVar
+
+import httpx2
+from mcp import Client, ClientSession, MCPError, StdioServerParameters
+from mcp.server import MCPServer, Server
+from mcp.types import CONNECTION_CLOSED, CallToolResult, ListToolsResult
+
+from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.errors import ConfigError, IntegrationError
+
+from ._connection import Connection
+from ._task_client import FollowsTasks
+from ._transports import not_sent, over_http, over_stdio, was_not_sent
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, repr=False)
+class User:
+    """Whose connection a call takes."""
+
+    owner: str = ""
+    values: frozenset[tuple[str, str]] | None = None
+    """Their headers, or their environment for a stdio server."""
+    auth: httpx2.Auth | None = None
+
+
+_HOST = User()
+
+
+class ManagedClient(Client):
+    def __init__(
+        self,
+        target: Any,
+        headers: Mapping[str, str] | None,
+        auth: httpx2.Auth | None,
+        max_connections: int,
+        options: dict[str, Any],
+    ) -> None:
+        uncached: dict[str, Any] = {**options, "cache": None}  # each connection has its own
+        super().__init__(target, **uncached)
+        self._headers, self._auth, self._options = headers, auth, options
+        self._max_connections = max_connections
+        self._reopens = isinstance(target, str | StdioServerParameters | Server | MCPServer)
+        self._by_user: dict[User, Connection] = {}
+        self._connections: set[Connection] = set()
+        self.loop: asyncio.AbstractEventLoop | None = None
+
+    def __repr__(self) -> str:
+        return "<mcp_client>"  # a URL or an environment can hold a secret
+
+    async def __aenter__(self) -> Self:
+        if self.loop is not None:
+            raise ConfigError("this MCP client is already open")
+        self.loop = asyncio.get_running_loop()
+        try:
+            await self._connection(_HOST).opened()
+        except BaseException as error:
+            await self.__aexit__(None, None, None)
+            if isinstance(error, MCPError):
+                raise IntegrationError(f"cannot connect to the MCP server: {error}") from error
+            raise
+        return self
+
+    async def __aexit__(self, exc_type: object, exc_val: object, exc_tb: object) -> None:
+        self.loop, self._by_user = None, {}
+        for connection in self._connections:
+            connection.close()
+        if self._connections:
+            await asyncio.wait([connection.owner for connection in self._connections])
+
+    @property
+    def session(self) -> ClientSession:
+        connection = self._by_user.get(_HOST)
+        if connection is None or connection.client is None:
+            raise RuntimeError("the MCP client is not connected: use it in `async with`")
+        return connection.client.session
+
+    async def call_tool(self, *args: Any, **options: Any) -> CallToolResult:
+        return await self.send(lambda client: client.call_tool(*args, **options))
+
+    async def list_tools(self, **options: Any) -> ListToolsResult:
+        return await self.send(lambda client: client.list_tools(**options), repeatable=True)
+
+    async def send(
+        self, work: Callable[[Client], Awaitable[T]], user: User = _HOST, repeatable: bool = False
+    ) -> T:
+        """Do `work`, and once more on a new connection if that cannot repeat an effect."""
+        user = user if self._reopens else _HOST
+        try:
+            return await self._send_once(work, user)
+        except MCPError as error:
+            is_safe = was_not_sent(error) or (repeatable and error.code == CONNECTION_CLOSED)
+            if not (is_safe and self._reopens):
+                raise
+        return await self._send_once(work, user)
+
+    async def _send_once(self, work: Callable[[Client], Awaitable[T]], user: User) -> T:
+        connection = self._connection(user)
+        connection.users += 1
+        try:
+            return await work(await connection.opened())
+        except MCPError as error:
+            if error.code == CONNECTION_CLOSED and self._reopens:
+                connection.is_spent = True
+            raise
+        finally:
+            connection.users -= 1
+            if connection.is_spent:
+                connection.retire()
+
+    def _connection(self, user: User) -> Connection:
+        if self.loop is None:
+            raise not_sent("the client is closed; its tools work only inside its `async with`")
+        connection = self._by_user.pop(user, None)
+        if connection is None or (connection.is_spent and self._reopens):
+            self._make_room()
+            opened = connection = Connection(partial(self._make, user))
+            self._connections.add(opened)
+            opened.owner.add_done_callback(lambda _: self._connections.discard(opened))
+        self._by_user[user] = connection
+        return connection
+
+    def _make_room(self) -> None:
+        if len(self._by_user) < self._max_connections:
+            return
+        for user, connection in self._by_user.items():
+            if user != _HOST and not connection.users:
+                self._by_user.pop(user).close()
+                return
+        raise not_sent(f"all {self._max_connections} connections are busy (max_connections)")
+
+    def _make(self, user: User, connection: Connection) -> Client:
+        target: Any = self.server
+        values = dict(user.values or ())
+        if isinstance(target, str):
+            is_own = user.values is not None or user.auth is not None
+            signed = (values, user.auth) if is_own else (self._headers, self._auth)
+            target = over_http(target, *signed)
+        elif isinstance(target, StdioServerParameters):
+            parameters = target.model_copy(update={"env": (target.env or {}) | values})
+            target = over_stdio(parameters, connection.retire)
+        return Client(target, **self._options)
+
+
+def mcp_client(
+    target: Any,
+    *,
+    headers: Mapping[str, str] | None = None,
+    auth: httpx2.Auth | None = None,
+    tasks: bool = False,
+    task_wait_s: float = 30.0,
+    max_connections: int = 100,
+    **client_options: Any,
+) -> Client:
+    """An unopened `mcp.Client` that reconnects, and that any task may close, in any order.
+
+    Args:
+        target: An http(s) URL, `StdioServerParameters`, a server in this process, or a transport,
+            which can be opened only once.
+        headers: Sent with each HTTP request.
+        auth: Signs each HTTP request, as `oauth_client` does.
+        tasks: Accept tasks, and poll them for their results.
+        task_wait_s: How long to poll. After that the result is an error with the task's id.
+        max_connections: Imported tools open one for each user; the longest idle is closed first.
+        **client_options: For `mcp.Client`, such as `mode` or `elicitation_callback`.
+    """
+    if isinstance(target, str):
+        _check_url(target)
+    elif headers is not None or auth is not None:
+        raise ConfigError("headers= and auth= are for a URL; a stdio server takes env=")
+    elif not (
+        isinstance(target, StdioServerParameters | Server | MCPServer)
+        or hasattr(target, "__aenter__")
+    ):
+        raise ConfigError(
+            "the target must be a URL, StdioServerParameters, a server or a transport, "
+            f"got {type(target).__name__}"
+        )
+    if tasks:
+        follows = FollowsTasks(require_amount("task_wait_s", task_wait_s))
+        client_options["extensions"] = [*client_options.get("extensions", ()), follows]
+    require_count("max_connections", max_connections, minimum=2)
+    return ManagedClient(target, headers, auth, max_connections, client_options)
+
+
+def _check_url(url: str) -> None:
+    with suppress(httpx2.InvalidURL):
+        if (parsed := httpx2.URL(url)).scheme in ("http", "https") and parsed.host:
+            return
+    raise ConfigError(
+        "the target must be an http:// or https:// URL; to start a program, pass "
+        "StdioServerParameters(command=..., args=[...])"
+    )

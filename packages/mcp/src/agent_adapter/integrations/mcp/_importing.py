@@ -1,0 +1,122 @@
+"""Registering the tools of an MCP server."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.types import Tool, ToolAnnotations
+
+from agent_adapter import Registry, ToolSpec, spec_from_schema
+from agent_adapter.authoring import require_type, suggestion
+from agent_adapter.errors import ConfigError, IntegrationError, ToolDefinitionError, ToolNotFound
+
+from ._client import ManagedClient
+from ._remote import CONTEXT, Credentials, RemoteTool
+from ._tools import unwrapped
+
+_MAX_PAGES = 1000
+_log = logging.getLogger("agent_adapter.mcp")
+
+
+async def import_mcp(
+    registry: Registry,
+    client: Client,
+    *,
+    prefix: str = "",
+    names: Iterable[str] | None = None,
+    send_ids: bool = False,
+    credentials: Credentials | None = None,
+    **policy: Any,
+) -> list[ToolSpec]:
+    """Register the tools of an open client, all of them or none. They work while it is open.
+
+    Args:
+        registry: Gets the tools.
+        client: Best from `mcp_client`; a plain `mcp.Client` is one connection, for every user.
+        prefix: Goes before each name.
+        names: The server's names of the tools to take; by default, all.
+        send_ids: Send each call's run and call id, by which our servers find a parked call.
+        credentials: Gets each call's `ToolContext`, and returns that user's headers or
+            `httpx2.Auth`, or their environment for a stdio server; None refuses the call.
+        **policy: Options of `ToolSpec`, such as `confirm` or `tags`. `effects` and `idempotent`
+            come from the server's annotations unless they are given here.
+    """
+    require_type("registry", registry, Registry)
+    if credentials is not None:
+        _check_credentials(credentials, client, policy)
+    tools = await _listed(require_type("client", client, Client))
+    if names is not None:
+        chosen = [names] if isinstance(names, str) else list(names)
+        for name in (name for name in chosen if name not in tools):
+            known = f"{list(tools)[:50]}{suggestion(name, tools)}"
+            raise ToolNotFound(f"the server has no tool {name!r}; it has {known}", tool=name)
+        tools = {name: tools[name] for name in chosen}
+    specs, problems = [], []
+    for name, tool in tools.items():
+        inner = unwrapped(tool.output_schema)
+        options = {"output_schema": inner or tool.output_schema, **_hinted(tool), **policy}
+        repeatable = options["effects"] == "read" or options["idempotent"] is True
+        remote = RemoteTool(client, tool, inner is not None, repeatable, send_ids, credentials)
+        about = (tool.description or "").strip() or tool.title or name
+        try:
+            spec = spec_from_schema(
+                prefix + name, about, tool.input_schema, remote, context_param=CONTEXT, **options
+            )
+        except ToolDefinitionError as error:
+            problems += [f"{name!r}: {problem}" for problem in error.problems]
+        else:
+            specs.append(spec)
+    if problems:
+        message = "cannot import these tools (names= can leave them out)"
+        raise ToolDefinitionError(message, problems=problems)
+    return registry.add_many(specs)
+
+
+def _check_credentials(credentials: object, client: Client, policy: dict[str, Any]) -> None:
+    if not callable(credentials):
+        raise ConfigError(
+            "credentials must be a function of the ToolContext; "
+            "headers that are the same for everyone go in mcp_client(headers=)"
+        )
+    if not (
+        isinstance(client, ManagedClient) and isinstance(client.server, str | StdioServerParameters)
+    ):
+        raise ConfigError("credentials= needs an mcp_client() of a URL or of a stdio server")
+    if policy.get("cache_scope") == "global":
+        raise ConfigError(
+            "cache_scope='global' would share between users what their credentials fetched; "
+            "use 'run' or 'thread'"
+        )
+
+
+async def _listed(client: Client) -> dict[str, Tool]:
+    tools: dict[str, Tool] = {}
+    cursor, seen = None, set()
+    for _ in range(_MAX_PAGES):
+        try:
+            page = await client.list_tools(cursor=cursor, cache_mode="refresh")
+        except MCPError as error:
+            raise IntegrationError(f"cannot list the MCP server's tools: {error}") from error
+        except RuntimeError as error:
+            raise ConfigError("open the client first: `async with client:`") from error
+        tools |= {tool.name: tool for tool in page.tools}
+        if not (cursor := page.next_cursor):
+            return tools
+        if cursor in seen:
+            _log.warning("an MCP server repeated a cursor, so its list of tools may be incomplete")
+            return tools
+        seen.add(cursor)
+    raise IntegrationError(f"the MCP server's list of tools has over {_MAX_PAGES} pages")
+
+
+def _hinted(tool: Tool) -> dict[str, Any]:
+    """As in the protocol, a tool may destroy things unless it says otherwise."""
+    hints = tool.annotations or ToolAnnotations()
+    effects = "write" if hints.destructive_hint is False else "destructive"
+    return {
+        "effects": "read" if hints.read_only_hint else effects,
+        "idempotent": hints.idempotent_hint,
+    }

@@ -1,0 +1,139 @@
+"""The function of an imported tool."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+import httpx2
+from jsonschema import Draft202012Validator  # type: ignore[import-untyped, unused-ignore]
+from mcp import Client, MCPError
+from mcp.types import CONNECTION_CLOSED, CallToolResult, RequestParamsMeta, Tool
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from agent_adapter import ToolContext
+from agent_adapter.authoring import to_text
+from agent_adapter.errors import ConfigError, ToolArgsInvalid, ToolError, ToolTimeout
+from agent_adapter.runtime import call_off_loop
+
+from ._client import ManagedClient, User
+from ._meta import CALL_ID_META, RUN_ID_META
+from ._transports import was_not_sent
+from ._values import value_of
+
+_Given = Mapping[str, str] | httpx2.Auth | None
+Credentials = Callable[[ToolContext], _Given | Awaitable[_Given]]
+CONTEXT = "_agent_adapter_ctx"
+_BLOCKED_AFTER_S = 10.0
+
+
+class ServerUnreachable(ToolError):
+    """The call did not reach the server, so `retries=` may send it again."""
+
+    retryable = True
+
+
+@dataclass(eq=False, repr=False)
+class RemoteTool:
+    client: Client
+    tool: Tool
+    is_wrapped: bool
+    repeatable: bool
+    send_ids: bool
+    credentials: Credentials | None
+
+    def __post_init__(self) -> None:
+        self._home = asyncio.get_running_loop()
+
+    async def __call__(self, /, **arguments: Any) -> Any:
+        ctx: ToolContext = arguments.pop(CONTEXT)
+        self._check_unevaluated(arguments)
+        user, name = await self._user(ctx), self.tool.name
+        home = getattr(self.client, "loop", None) or self._home
+        try:
+            result = await _on_loop(home, lambda: self._send(arguments, ctx, user))
+        except MCPError as error:
+            if was_not_sent(error):
+                raise ServerUnreachable(f"the call was not sent: {error}", tool=name) from error
+            if error.code == CONNECTION_CLOSED:
+                doubt = "the server gave no answer; the call may have had its effect"
+                raise ToolTimeout(doubt, tool=name) from error
+            raise ToolError(f"the server refused the call: {error}", tool=name) from error
+        return value_of(result, name, is_wrapped=self.is_wrapped)
+
+    async def _send(
+        self, arguments: dict[str, Any], ctx: ToolContext, user: User
+    ) -> CallToolResult:
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            ctx.progress(progress, total, message or "")
+
+        def call(client: Client) -> Awaitable[CallToolResult]:
+            ids = {RUN_ID_META: ctx.run_id, CALL_ID_META: ctx.call_id}
+            meta = cast(RequestParamsMeta, ids) if self.send_ids else None
+            return client.call_tool(self.tool.name, arguments, progress_callback=report, meta=meta)
+
+        if isinstance(self.client, ManagedClient):
+            return await self.client.send(call, user, self.repeatable)
+        return await call(self.client)
+
+    async def _user(self, ctx: ToolContext) -> User:
+        if self.credentials is None:
+            return User(ctx.owner)
+        given = await call_off_loop(self.credentials, ctx)
+        if given is None:
+            raise ToolError("this user has no credentials for the server; they must connect first")
+        if isinstance(given, httpx2.Auth) and isinstance(self.client.server, str):
+            return User(ctx.owner, auth=given)
+        if isinstance(given, Mapping) and all(
+            isinstance(text, str) for item in given.items() for text in item
+        ):
+            return User(ctx.owner, frozenset(given.items()))
+        raise ConfigError(
+            "credentials must return a mapping of text to text, None, or for a URL an httpx2.Auth"
+        )
+
+    @cached_property
+    def _validator(self) -> Any:
+        schema = self.tool.input_schema
+        if "unevaluated" not in to_text(schema):
+            return None
+        return Draft202012Validator(schema, registry=Registry())  # it fetches no reference
+
+    def _check_unevaluated(self, arguments: dict[str, Any]) -> None:
+        """The executor has enforced every keyword but these."""
+        with suppress(re.error, Unresolvable):
+            for error in self._validator.iter_errors(arguments) if self._validator else ():
+                if str(error.validator).startswith("unevaluated"):
+                    field = ".".join(map(str, error.absolute_path))
+                    fault = {"field": field, "message": "Input has items that its schema lacks"}
+                    raise ToolArgsInvalid(tool=self.tool.name, errors=[fault])
+
+
+async def _on_loop(
+    home: asyncio.AbstractEventLoop, work: Callable[[], Coroutine[Any, Any, CallToolResult]]
+) -> CallToolResult:
+    """Connections belong to one loop, and a sync caller's call arrives on another."""
+    if asyncio.get_running_loop() is home:
+        return await work()
+    probe: Future[None] = Future()
+
+    def answer() -> None:
+        if probe.set_running_or_notify_cancel():
+            probe.set_result(None)
+
+    try:
+        home.call_soon_threadsafe(answer)
+        await asyncio.wait_for(asyncio.wrap_future(probe), _BLOCKED_AFTER_S)
+    except (RuntimeError, TimeoutError):
+        raise ConfigError(
+            "the event loop that opened the MCP client is closed or blocked: keep it running, and "
+            "from async code await the call, or make a sync one in asyncio.to_thread"
+        ) from None
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work(), home))
