@@ -17,7 +17,7 @@ PREFIX = "agent-adapter-"
 # Their pins exclude each other's, and those of the current vendor SDKs.
 LONERS = ("crewai", "camel", "semantic-kernel")
 # These bring no vendor SDK, framework or server, so they fit every environment.
-NEUTRAL = ("core", "testing", "context", "policy", "audit", "cli")
+NEUTRAL = ("core", "testing", "context", "policy", "audit", "cli", "viewer")
 WSGI = "a2wsgi>=1.10,<2"
 
 

@@ -26,7 +26,9 @@ _OWN = {
 }
 _ELSEWHERE = {  # name -> the extra that brings it, and what it does
     "audit": ("audit", "Verify or export an audit log."),
+    "demo": ("viewer", "See a refund wait for your approval, in the viewer."),
     "policy": ("policy", "Check a policy file."),
+    "ui": ("viewer", "Browse runs, decide approvals and chat, in a local page."),
 }
 
 

@@ -113,7 +113,8 @@ async def run_tool_loop(
             template = template._with(compression=compression)
         watched = _instrumented(model, runner, run, template)
         loop = Steps(model, watched, template, history, on_text, on_event)
-        emit(run.sink, make_event(EventType.LOOP_START, run, stage=stage))
+        asked = next((m.content for m in reversed(history.messages) if m.role == "user"), "")
+        emit(run.sink, make_event(EventType.LOOP_START, run, stage=stage, input=asked))
         finish = "error"
         try:
             if checkpoints is None:

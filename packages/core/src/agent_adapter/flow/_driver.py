@@ -14,6 +14,7 @@ from agent_adapter.exec._call import Bridge
 from agent_adapter.exec._callers import caller_of, snapshot
 from agent_adapter.runtime._ids import new_id
 from agent_adapter.tracing import EventType, emit, make_event
+from agent_adapter.tracing._sinks import is_heard
 
 from ._position import FlowCheckpoint, FlowResult, FlowStatus, Position
 from ._run import Denied, Rules, Run
@@ -55,7 +56,9 @@ async def drive(
         if start.counts is not None:
             ctx.run.restore(start.counts["marks"], start.counts["counters"])
         run, status = Run(rules, ctx, start.journal, start.nonce, start.decisions), "failed"
-        emit(ctx.sink, make_event(EventType.FLOW_START, ctx, flow=graph.name, steps=start.at.steps))
+        if is_heard(ctx.sink):
+            shape: dict[str, Any] = {"steps": start.at.steps, "graph": graph._outline}
+            emit(ctx.sink, make_event(EventType.FLOW_START, ctx, flow=graph.name, **shape))
         try:
             async with nullcontext() if log is None else log.held(ctx.run):
                 result = await (

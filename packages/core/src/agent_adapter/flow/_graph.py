@@ -78,6 +78,27 @@ class FlowGraph:
         """The graph as a Mermaid flowchart."""
         return "\n".join(["flowchart TD", *self._mermaid("n", "    ")]) + "\n"
 
+    @cached_property
+    def _outline(self) -> dict[str, Any]:
+        """The graph as JSON, for whoever draws a run."""
+        edges = [{"from": a, "to": b, "label": ""} for a, ends in self.edges.items() for b in ends]
+        for source, route in self.routes.items():
+            exits = {
+                **route.targets,
+                "exhausted": route.on_exhausted or route.targets.get("exhausted"),
+            }
+            edges += ({"from": source, "to": to, "label": why} for why, to in exits.items() if to)
+        nodes = [
+            {
+                "name": n.name,
+                "kind": n.kind,
+                "pause": bool(n.pause),
+                "child": n.child and n.child._outline,
+            }
+            for n in self.nodes.values()
+        ]
+        return {"name": self.name, "start": self.start, "nodes": nodes, "edges": edges}
+
     def _loops_back(self, source: str, target: str) -> bool:
         """Going on to a later node is no loop, even if an outer loop comes back from there."""
         return self._depth[target] <= self._depth[source] and source in self.leads_to(target)

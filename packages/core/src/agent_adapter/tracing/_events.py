@@ -92,7 +92,7 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
 }
 """Event type -> the keys that its `data` always has."""
 
-CONTENT_KEYS = frozenset({"arguments", "result", "text", "updates"})
+CONTENT_KEYS = frozenset({"arguments", "input", "result", "text", "updates"})
 """The keys of `data` that hold what users and tools wrote; sinks keep them only on request."""
 
 

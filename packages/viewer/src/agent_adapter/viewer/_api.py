@@ -1,0 +1,153 @@
+"""What each request of the page does."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from agent_adapter import Decision, MissingDependency
+from agent_adapter.integrations.base.serving import RequestRefused, decode_json
+from agent_adapter.runs import RunFolder, RunSummary
+
+from . import _views
+from ._chat import ChatHost
+from ._desk import ApprovalDesk
+from ._evals import EvalFolder
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class _Tags(_Body):
+    tags: list[str]
+
+
+class _Answer(_Body):
+    approved: bool
+    edited_args: dict[str, Any] | None = None
+    reason: str = ""
+
+
+class _Message(_Body):
+    text: str = ""
+    files: list[str] = []
+
+
+B = TypeVar("B", bound=_Body)
+
+
+def _read(body: bytes, shape: type[B]) -> B:
+    try:
+        return shape.model_validate(decode_json(body))
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors())
+        raise RequestRefused("; ".join(faults)) from None
+
+
+def _missing(what: str) -> RequestRefused:
+    return RequestRefused(f"there is no such {what}", status=404)
+
+
+class Api:
+    def __init__(
+        self,
+        folder: RunFolder,
+        desk: ApprovalDesk | None,
+        chat: ChatHost | None,
+        evals: EvalFolder | None,
+        cases_dir: Path | None,
+    ) -> None:
+        self._folder, self._desk, self._chat = folder, desk, chat
+        self._evals, self._cases_dir = evals, cases_dir
+        self._open: dict[str, Any] | None = None
+
+    def settings(self) -> dict[str, Any]:
+        has = {"approvals": self._desk, "chat": self._chat, "cases": self._cases_dir}
+        return {name: part is not None for name, part in has.items()}
+
+    def answer(self, method: str, path: list[str], query: Mapping[str, str], body: bytes) -> Any:
+        match method, path:
+            case "GET", ["runs"]:
+                return _views.listing(self._folder)
+            case _, ["runs", key, *rest]:
+                if (run := self._folder.find(key)) is None:
+                    raise _missing("run: it was not recorded here, or has been dropped")
+                return self._about_run(run, [method, *rest], query, body)
+            case "GET", ["waiting"]:
+                return 0 if self._desk is None else self._desk.waiting()
+            case "GET", ["approvals"] if self._desk is not None:
+                return self._desk.inbox()
+            case "POST", ["approvals", approval_id] if self._desk is not None:
+                return self._desk.decide(approval_id, **dict(_read(body, _Answer))).status
+            case "GET", ["evals"]:
+                return [] if self._evals is None else self._evals.reports()
+            case "GET", ["evals", key] if self._evals and (report := self._evals.report(key)):
+                return report
+            case _, ["chats", *rest] if self._chat is not None:
+                return _about_chats(self._chat, [method, *rest], query, body)
+        raise _missing("page")
+
+    def _about_run(
+        self, run: RunSummary, asked: list[str], query: Mapping[str, str], body: bytes
+    ) -> Any:
+        match asked:
+            case ["GET"]:
+                if query.get("events") == str(run.events):
+                    return {"run": _views.summary(run)}
+                detail = self._detail(run)
+                bars = [
+                    {k: v for k, v in span.items() if k != "events"} for span in detail["spans"]
+                ]
+                return detail | {"run": _views.summary(run), "spans": bars}
+            case ["GET", "spans", number] if number.isascii() and number.isdigit():
+                for span in self._detail(run)["spans"][int(number[:9]) :][:1]:
+                    return span
+            case ["POST", "tags"]:
+                return self._folder.tag(run.key, _read(body, _Tags).tags)
+            case ["POST", "case"] if self._cases_dir is not None:
+                return self._save_case(run, self._cases_dir / "cases.jsonl")
+        raise _missing("part of a run")
+
+    def _detail(self, run: RunSummary) -> dict[str, Any]:
+        known = self._open
+        if known is None or (known["run"]["key"], known["run"]["events"]) != (run.key, run.events):
+            known = self._open = _views.detail(self._folder, run)
+        return known
+
+    def _save_case(self, run: RunSummary, path: Path) -> str:
+        try:
+            from agent_adapter.evals import cases_from_runs, write_cases
+        except ModuleNotFoundError as error:
+            raise MissingDependency.for_extra("evals", "saving a case") from error
+        found = cases_from_runs(self._folder.target, run_keys=[run.key])
+        if found.skipped:
+            raise RequestRefused(f"this run gives no case: {found.skipped[0].reason}")
+        written, _ = write_cases(path, found.cases)
+        return f"{'Saved to' if written else 'Already in'} {path}"
+
+
+def _about_chats(chat: ChatHost, asked: list[str], query: Mapping[str, str], body: bytes) -> Any:
+    match asked:
+        case ["GET"]:
+            return chat._store.titles()
+        case ["POST"]:
+            return chat._store.create().id
+        case ["GET", chat_id]:
+            return chat._view(chat_id)
+        case ["POST", chat_id, "files"]:
+            return chat._attach(chat_id, query.get("name", ""), query.get("type", ""), body)
+        case ["POST", chat_id, "messages"]:
+            message = _read(body, _Message)
+            return chat._send(chat_id, message.text, message.files)
+        case ["POST", chat_id, "approvals", approval_id]:
+            decision = Decision(**dict(_read(body, _Answer)), decided_by=chat.reviewer)
+            return chat._decide(chat_id, approval_id, decision)
+        case ["POST", chat_id, "stop"]:
+            return chat._cancel(chat_id)
+        case ["POST", chat_id, "delete"]:
+            return chat._delete(chat_id)
+    raise _missing("part of a chat")

@@ -1,0 +1,60 @@
+// A page draws itself into `main`, and returns what keeps it current; that may return the next wait.
+const PAGES = { runs: (main, key) => (key ? runPage : runsPage)(main, key), approvals: approvalsPage, chat: chatPage, evals: evalsPage };
+const TABS = DATA.saved ? ["runs"] : Object.keys(PAGES);
+const [tabs, waiting, banner] = [h("nav", { "aria-label": "Pages" }), h("span.badge", { hidden: true }), h("p.banner", { role: "alert" })];
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+let currentMain = h("main");
+
+function switchTheme() {
+  const isDark = (document.documentElement.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
+  document.documentElement.dataset.theme = isDark ? "light" : "dark";
+  if (!DATA.saved) localStorage.theme = document.documentElement.dataset.theme;
+  if (document.querySelector("canvas")) route();
+}
+
+async function route() {
+  const [name, key] = location.hash.slice(2).split("/");
+  const tab = TABS.includes(name) ? name : "runs", main = h("main", { tabindex: -1 });
+  const title = (text) => text[0].toUpperCase() + text.slice(1);
+  currentMain.replaceWith(main);
+  currentMain = main;
+  main.focus({ preventScroll: true });
+  document.title = `${title(tab)} · Agent Adapter`;
+  put(banner);
+  put(tabs, TABS.map((each) => h("a", { href: `#/${each}`, "aria-current": each === tab && "page" }, title(each), each === "approvals" && waiting)));
+  const refresh = PAGES[tab](main, key && decodeURIComponent(key));
+  while (refresh && main.isConnected) {
+    let wait = 3000;
+    try {
+      wait = (await refresh()) || 1000;
+      if (main.isConnected) put(banner);
+    } catch (error) {
+      if (main.isConnected) put(banner, error.message);
+    }
+    if (DATA.saved) return;
+    await pause(wait);
+  }
+}
+
+async function countWaiting() {
+  while (DATA.approvals) {
+    const n = await api("waiting").catch(() => 0);
+    put(waiting, n).hidden = !n;
+    await pause(1500);
+  }
+}
+
+if (!DATA.saved && localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
+document.body.append(
+  h("header", {}, h("strong.wide", {}, "Agent Adapter"), tabs, h("button.quiet", { "aria-label": "Switch the theme", title: "Switch the theme", onclick: switchTheme },
+    svg("svg", { viewBox: "0 0 16 16", width: 16, "aria-hidden": "true" }, svg("circle", { cx: 8, cy: 8, r: 6.5, fill: "none", stroke: "currentColor", "stroke-width": 1.5 }), svg("path", { d: "M8 1.5a6.5 6.5 0 0 0 0 13z", fill: "currentColor" })))),
+  banner, currentMain);
+addEventListener("hashchange", route);
+addEventListener("keydown", (event) => {
+  const search = document.querySelector("input[type=search]");
+  if (event.key !== "/" || !search || event.target.matches("input, textarea")) return;
+  event.preventDefault();
+  search.focus();
+});
+route();
+countWaiting();

@@ -1,0 +1,179 @@
+"""Running a chat's turns."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter import AdapterError, Decision, Executor, Message, Registry
+from agent_adapter.authoring import log_failure, require_amount, require_count
+from agent_adapter.chat import Attachment, ChatAgent, ChatMessage, ChatSession, reply_pieces
+from agent_adapter.errors import ConfigError
+from agent_adapter.exec import runner_for
+from agent_adapter.integrations.base.serving import RequestRefused
+from agent_adapter.models import LLMPort
+from agent_adapter.runtime import LoopRunner, new_id, use_context
+
+from ._model_agent import ModelAgent, as_message
+from ._remembering import Remembering
+from ._store import ChatStore, Conversation, Said
+from ._turn import Turn
+
+if TYPE_CHECKING:
+    from agent_adapter.memory import GuardedMemory
+
+_log = logging.getLogger("agent_adapter.viewer")
+_MAX_UNSENT_FILES = 100
+
+
+class ChatHost:
+    """The conversations of the chat page with one agent; `serve` describes the arguments."""
+
+    def __init__(
+        self,
+        agent: ChatAgent | None = None,
+        *,
+        model: LLMPort | None = None,
+        registry: Registry | None = None,
+        executor: Executor | None = None,
+        system: str = "",
+        max_steps: int = 8,
+        turn_timeout: float = 300.0,
+        approval_timeout: float = 600.0,
+        reviewer: str = "local",
+        chat_dir: str | os.PathLike[str] = ".agent_adapter/chats",
+        stream: bool = True,
+        user_id: str = "",
+        memory: GuardedMemory | None = None,
+        memory_save: str = "none",
+        memory_every: int = 1,
+        recall_k: int = 5,
+    ) -> None:
+        self.executor = runner_for(executor).derive(registry=registry)
+        self._agent: ChatAgent | ModelAgent
+        if agent is None and model is not None:
+            steps = require_count("max_steps", max_steps)
+            self._agent = ModelAgent(model, self.executor.registry, system, steps, stream)
+        elif callable(agent):
+            self._agent = agent
+        else:
+            raise ConfigError("a chat needs agent=, a function of (message, session), or model=")
+        self._turn_timeout = require_amount("turn_timeout", turn_timeout)
+        self._approval_timeout = require_amount("approval_timeout", approval_timeout)
+        self._memory = None
+        if memory is not None:
+            self._memory = Remembering(memory, user_id, model, memory_save, memory_every, recall_k)
+        elif memory_save != "none":
+            raise ConfigError("memory_save needs a memory: pass memory=, or --memory")
+        self.reviewer, self._user_id = reviewer, user_id
+        self._store = ChatStore(Path(chat_dir).expanduser().absolute(), user_id)
+        self._loop = LoopRunner(name="agent_adapter-chat")
+        self._turns: dict[str, Turn] = {}
+        self._unsent: dict[tuple[str, str], Attachment] = {}
+
+    def close(self) -> None:
+        """Cancel the turns that are running."""
+        self._loop.stop()
+
+    def _view(self, chat_id: str) -> dict[str, Any]:
+        async def view() -> dict[str, Any]:  # on the loop, so that a turn cannot end in between
+            said, turn = self._store.load(chat_id).said, self._turns.get(chat_id)
+            return {
+                "said": [message.model_dump() for message in said],
+                "turn": turn and turn.view(),
+            }
+
+        return self._loop.run(view())
+
+    def _attach(self, chat_id: str, name: str, media_type: str, data: bytes) -> str:
+        file = self._store.attach(chat_id, name, media_type, data)
+        self._unsent[chat_id, file.id] = file
+        for oldest in list(self._unsent)[:-_MAX_UNSENT_FILES]:
+            self._unsent.pop(oldest).path.unlink(missing_ok=True)
+        return file.id
+
+    def _send(self, chat_id: str, text: str, file_ids: list[str]) -> None:
+        async def start() -> None:
+            self._require_idle(chat_id)
+            if not (text.strip() or file_ids) or any(
+                (chat_id, i) not in self._unsent for i in file_ids
+            ):
+                raise RequestRefused("a message needs text, or files that were just attached")
+            chat = self._store.load(chat_id)
+            files = tuple(self._unsent.pop((chat_id, i)) for i in dict.fromkeys(file_ids))
+            chat.said.append(Said(role="user", text=text, files=[file.name for file in files]))
+            self._store.save(chat)
+            ctx = self.executor.context(new_id("run_"), user_id=self._user_id)
+            turn = self._turns[chat_id] = Turn(ctx.run_id, ctx.owner, self._approval_timeout)
+            turn.task = asyncio.create_task(self._run(chat, ChatMessage(text, files), turn))
+
+        self._loop.run(start())
+
+    def _decide(self, chat_id: str, approval_id: str, decision: Decision) -> None:
+        async def answer() -> None:
+            if (turn := self._turns.get(chat_id)) is None:
+                raise RequestRefused("that call no longer waits for a decision", status=404)
+            turn.answer(approval_id, decision, self.executor.registry)
+
+        self._loop.run(answer())
+
+    def _cancel(self, chat_id: str) -> None:
+        if (turn := self._turns.get(chat_id)) is not None and turn.task is not None:
+            turn.task.get_loop().call_soon_threadsafe(turn.task.cancel)
+
+    def _delete(self, chat_id: str) -> None:
+        self._require_idle(chat_id)
+        self._store.delete(chat_id)
+
+    def _require_idle(self, chat_id: str) -> None:
+        if chat_id in self._turns:
+            raise RequestRefused("the agent is still answering: wait, or stop it", status=409)
+
+    async def _run(self, chat: Conversation, message: ChatMessage, turn: Turn) -> None:
+        executor = self.executor.derive(approval=turn)
+        session = ChatSession(
+            chat.id, tuple(chat.history), chat.state, executor, turn.run_id, self._user_id
+        )
+        executor.add_sink(turn)
+        try:
+            with use_context(session.context()):
+                async with asyncio.timeout(self._turn_timeout) as turn.deadline:
+                    await self._answer(chat, message, session, turn)
+        except asyncio.CancelledError:
+            turn.said.error = "Stopped."
+        except Exception as error:
+            turn.said.error = self._explained(error, turn)
+        finally:
+            turn.end()
+            executor.sink.remove(turn)
+            del self._turns[chat.id]
+            chat.said.append(turn.said)
+            self._store.save(chat)
+
+    async def _answer(
+        self, chat: Conversation, message: ChatMessage, session: ChatSession, turn: Turn
+    ) -> None:
+        if self._memory is not None:
+            session = replace(session, memories=await self._memory.recalled(message.text, session))
+        chat.history.append(as_message(message))
+        if isinstance(self._agent, ModelAgent):
+            await self._agent.reply(chat.history, session, turn.add_text)
+        else:
+            async for piece in reply_pieces(self._agent, message, session):
+                turn.add_text(piece)
+            chat.history.append(Message(role="assistant", content=turn.said.text))
+        if self._memory is not None:
+            texts = [said.text for said in (*chat.said, turn.said)]
+            await self._memory.save(list(zip(texts[::2], texts[1::2], strict=False)), session)
+
+    def _explained(self, error: Exception, turn: Turn) -> str:
+        if isinstance(error, AdapterError):
+            return str(error)
+        if turn.deadline is not None and turn.deadline.expired():
+            return f"The agent took over {self._turn_timeout:g} s (turn_timeout)."
+        log_failure(_log, "the chat agent", error)
+        return f"The agent failed with {type(error).__name__}; the DEBUG log has its traceback."

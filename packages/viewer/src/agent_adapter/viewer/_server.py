@@ -1,0 +1,171 @@
+"""The HTTP server, which only this machine's holder of its token can use."""
+
+from __future__ import annotations
+
+import getpass
+import json
+import logging
+import secrets
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from agent_adapter import AdapterError
+from agent_adapter.authoring import log_failure
+from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalNotFound, ConfigError
+from agent_adapter.integrations.base.serving import (
+    MAX_BODY_BYTES,
+    HostCheck,
+    RequestRefused,
+    TokenTable,
+    bearer_token,
+)
+from agent_adapter.runs import RunFolder
+
+from ._api import Api
+from ._chat import ChatHost
+from ._desk import ApprovalDesk
+from ._evals import EvalFolder
+from ._page import page
+
+LOOPBACK = "127.0.0.1"
+MAX_FILE_BYTES = 20 * 1024 * 1024
+_log = logging.getLogger("agent_adapter.viewer")
+_STATUSES = {ApprovalNotFound: 404, ApprovalAlreadyDecided: 409}
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def check_host(host: str) -> None:
+    """Refuse to listen anywhere but on 127.0.0.1."""
+    if host != LOOPBACK:
+        raise ConfigError(
+            f"the viewer listens only on {LOOPBACK}: reach it from afar with `ssh -L`"
+        )
+
+
+class ViewerServer(ThreadingHTTPServer):
+    """The viewer, listening but not yet serving. Its `url` has the token that requests need."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        desk: ApprovalDesk | None,
+        port: int,
+        chat: ChatHost | None = None,
+        evals: EvalFolder | None = None,
+        cases_dir: Path | None = None,
+    ) -> None:
+        self.token = secrets.token_urlsafe(24)
+        self._tokens, self._closers = (
+            TokenTable({self.token: True}),
+            [p.close for p in (desk, chat) if p],
+        )
+        self._api = Api(folder, desk, chat, evals, cases_dir)
+        try:
+            super().__init__((LOOPBACK, port), _Handler)
+        except (OSError, OverflowError) as error:
+            raise ConfigError(f"cannot listen on port {port}: {error}; try --port 0") from error
+
+    @property
+    def url(self) -> str:
+        """The page's address."""
+        return f"http://{LOOPBACK}:{self.server_address[1]}/?token={self.token}"
+
+    def server_close(self) -> None:
+        super().server_close()
+        for close in self._closers:
+            close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ViewerServer
+    timeout = 30
+
+    def do_GET(self) -> None:
+        try:
+            status, kind, body = 200, *self._answer()
+        except AdapterError as error:
+            known = (code for cls, code in _STATUSES.items() if isinstance(error, cls))
+            status = next(known, error.status if isinstance(error, RequestRefused) else 400)
+            kind, body = _json({"error": str(error)})
+        except Exception as error:
+            log_failure(_log, "a request", error)
+            status, kind, body = 503, *_json({"error": f"it failed with {type(error).__name__}"})
+        with suppress(OSError):  # the page has gone
+            self.send_response(status)
+            for name, value in {
+                **_HEADERS,
+                "Content-Type": kind,
+                "Content-Length": len(body),
+            }.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(body)
+
+    do_POST = do_GET
+
+    def _answer(self) -> tuple[str, bytes]:
+        HostCheck().check(self.headers["Host"], self.headers["Origin"])
+        url = urlsplit(self.path)
+        query, path = dict(parse_qsl(url.query)), [unquote(p) for p in url.path.split("/")[1:]]
+        is_page = self.command == "GET" and path == [""]
+        token = query.get("token") if is_page else bearer_token(self.headers["Authorization"])
+        if not self.server._tokens.get(token):
+            raise RequestRefused("open the whole address that the viewer printed", status=401)
+        if is_page:
+            return "text/html; charset=utf-8", page(self.server._api.settings())
+        if path[:1] != ["api"]:
+            raise RequestRefused("there is no such page", status=404)
+        body = self._body(MAX_FILE_BYTES if path[-1] == "files" else MAX_BODY_BYTES)
+        return _json(self.server._api.answer(self.command, path[1:], query, body))
+
+    def _body(self, limit: int) -> bytes:
+        length = self.headers["Content-Length"] or "0"
+        if not (length.isascii() and length.isdigit()) or int(length[:12]) > limit:
+            raise RequestRefused(f"a request may have {limit // 2**20} MiB", status=413)
+        return self.rfile.read(int(length[:12]))
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Nothing: the first request's line holds the token."""
+
+
+def _json(value: Any) -> tuple[str, bytes]:
+    return "application/json", json.dumps(value, separators=(",", ":")).encode()
+
+
+def make_server(
+    target: str | Path,
+    *,
+    host: str = LOOPBACK,
+    port: int = 8780,
+    approvals: str | Path | ApprovalDesk | None = None,
+    reviewer: str = "",
+    chat: ChatHost | None = None,
+    evals: str | Path = ".agent_adapter/evals",
+    cases_dir: str | Path = ".agent_adapter/chats",
+) -> ViewerServer:
+    """A viewer of the runs in `target`; call its `serve_forever`.
+
+    Args:
+        target: A folder of runs, or a run file.
+        host: Only 127.0.0.1.
+        port: 0 picks a free one.
+        approvals: An approval store's file or URL, for the inbox.
+        reviewer: The name for its decisions; by default, the login name.
+        chat: For the chat page.
+        evals: The folder of saved eval reports.
+        cases_dir: Where `cases.jsonl` gets the runs that are saved as eval cases.
+    """
+    check_host(host)
+    if approvals is not None and not isinstance(approvals, ApprovalDesk):
+        approvals = ApprovalDesk(approvals, reviewer or getpass.getuser())
+    return ViewerServer(
+        RunFolder(target), approvals, port, chat, EvalFolder(evals), Path(cases_dir)
+    )

@@ -1,0 +1,36 @@
+"""Runs as the page gets them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from agent_adapter.runs import RunFolder, RunSummary
+
+from ._layout import layout
+from ._spans import build_spans
+
+_SHOWN = ("key", "run_id", "owner", "source", "name", "status", "started", "updated", "events")
+_TOTALS = ("skipped", "calls", "tokens", "cost_usd", "unpriced", "tags", "capture_content")
+
+
+def summary(run: RunSummary) -> dict[str, Any]:
+    return {name: getattr(run, name) for name in (*_SHOWN, *_TOTALS)} | {"names": sorted(run.names)}
+
+
+def listing(folder: RunFolder) -> dict[str, Any]:
+    return {"runs": list(map(summary, folder.refresh())), "problems": dict(folder.problems)}
+
+
+def detail(folder: RunFolder, run: RunSummary) -> dict[str, Any]:
+    events = folder.events(run.key)
+    spans, graphs = build_spans(events), dict[str, Any]()
+    for span in spans:
+        data = span["events"][0]["data"]
+        if span["kind"] == "node":
+            span["flow"] = str(data.get("flow"))
+        elif span["kind"] == "flow" and (graph := data.pop("graph", None)):
+            with suppress(AttributeError, KeyError, TypeError):  # a file can say anything
+                graphs[span["name"]] = graphs.get(span["name"]) or layout(graph)
+    is_cut = any(event["type"] == "custom.recorder.truncated" for event in events)
+    return {"run": summary(run), "spans": spans, "graphs": [*graphs.values()], "truncated": is_cut}

@@ -1,0 +1,173 @@
+import asyncio
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+import agent_adapter as aa
+from agent_adapter.cli import main
+from agent_adapter.errors import ConfigError
+from agent_adapter.hooks import PIIGuard
+from agent_adapter.memory import MemoryScope, SQLiteMemory
+from agent_adapter.testing import Call, ScriptedModel
+from agent_adapter.viewer import (
+    ChatHost,
+    RunFolder,
+    assign_lanes,
+    build_spans,
+    import_otlp,
+    layout,
+    make_server,
+)
+
+
+def test_only_this_machines_page_with_the_token_is_served(viewer):
+    server = viewer()
+    assert server.ask("api/runs")[0] == 200
+    for path, headers, status in [
+        ("", {}, 401),
+        (f"api/runs?token={server.token}", {"Authorization": ""}, 401),
+        ("api/runs", {"Host": "rebound.example"}, 421),
+        ("api/runs", {"Origin": "http://127.0.0.1:1"}, 403),
+        ("api/runs/..%2F..", {}, 404),
+        ("api/runs", {"Content-Length": "9" * 30}, 413),
+    ]:
+        assert server.ask(path, **headers)[0] == status
+    with pytest.raises(ConfigError, match=r"only on 127\.0\.0\.1"):
+        make_server("runs", host="0.0.0.0")
+    with pytest.raises(ConfigError, match="--port 0"):
+        make_server("runs", port=server.server_address[1])
+
+
+def test_a_bad_answer_leaves_the_call_waiting(shop, viewer):
+    parked = shop.run_call_sync(aa.ToolCall(name="refund", arguments={"amount": 1}))
+    server, path = viewer(approvals="approvals.db"), f"api/approvals/{parked.approval_id}"
+    edits = ({"amount": "x", "note": ""}, {"amount": 1})
+    for body in (b"{", {"approved": "no"}, *({"approved": True, "edited_args": e} for e in edits)):
+        assert server.ask(path, body)[0] == 400
+    assert [server.ask(path, {"approved": False})[0] for _ in range(2)] == [200, 409]
+
+
+def test_spans_that_overlap_get_lanes_of_their_own():
+    spans = [{"start": a, "end": b} for a, b in [(0, 9), (1, 3), (2, 5), (3, 4), (9, 10)]]
+    assert assign_lanes(spans) == 3 and [span["lane"] for span in spans] == [0, 1, 2, 1, 0]
+
+
+def test_a_layout_bends_long_edges_and_sends_loops_back():
+    edges = [{"from": a, "to": b} for a, b in ("ab", "bc", "ac", "ca", "bb")]
+    placed = layout({"start": "a", "nodes": [{"name": name} for name in "abc"], "edges": edges})
+    assert [node["layer"] for node in placed["nodes"]] == [0, 1, 2]
+    assert [edge["back"] for edge in placed["edges"]] == [False] * 3 + [True] * 2
+    assert placed["edges"][2]["via"] == [-placed["nodes"][1]["x"]] and "via" not in edges[0]
+
+
+def test_traces_from_the_opentelemetry_sdk_are_imported(shop, capsys):
+    from google.protobuf.json_format import MessageToJson
+    from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    from agent_adapter.tracing import OTelSink
+
+    provider, kept = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(kept))
+    traced = aa.Executor(
+        shop.registry, sink=OTelSink(tracer_provider=provider, capture_content=True)
+    )
+    model = ScriptedModel([Call("echo", {"text": 5.5}), "private"])
+    asked = [aa.Message(role="user", content="hi")]
+    aa.run_sync(aa.run_tool_loop(model, shop.registry, asked, executor=traced))
+    one = MessageToJson(encode_spans(kept.get_finished_spans()), indent=None)
+    Path("traces.json").write_text(f"{one}\r\n{one}\r\n", "utf-16")
+    with pytest.raises(SystemExit, match="0"):
+        main(["ui", "imported", "--import", "traces.json", "--export", "out.html"])
+    (run,) = (folder := RunFolder("imported")).refresh()
+    spans = [(s["kind"], s["depth"], s["status"]) for s in build_spans(folder.events(run.key))]
+    assert spans == [("span", 0, "ok"), ("llm", 1, "ok"), ("tool", 1, "failed"), ("llm", 1, "ok")]
+    assert "private" not in Path("out.html").read_text()
+    assert import_otlp("traces.json", "imported", capture_content=True) == [run.key]
+    assert "private" in json.dumps(folder.events(folder.refresh()[0].key))
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [("", "empty"), ("\n{", "line 2: this is not JSON"), ('{"resourceLogs": []}', "resourceSpans")],
+)
+def test_other_files_are_refused_and_nothing_is_written(shop, text, says):
+    Path("traces.json").write_text(text)
+    with pytest.raises(ConfigError, match=says):
+        import_otlp("traces.json", "imported")
+    Path("traces.json").write_text('{"resourceSpans": []}')
+    assert import_otlp("traces.json", "imported") == [] and not Path("imported").exists()
+
+
+def say(server, text, chat=None, meanwhile=lambda chat, turn: None):
+    chat = chat or server.ask("api/chats", {})[1]
+    assert server.ask(f"api/chats/{chat}/messages", {"text": text})[0] == 200
+    while (view := server.ask(f"api/chats/{chat}")[1])["turn"]:
+        meanwhile(chat, view["turn"])
+        time.sleep(0.005)
+    return chat, view["said"][-1]
+
+
+def test_a_model_chats_with_tools_and_its_history_outlasts_the_viewer(shop, viewer):
+    model = ScriptedModel([Call("refund", {"amount": 3}), "Declined.", "Again."])
+    options = {"model": model, "executor": shop, "system": "Be brief.", "approval_timeout": 0.01}
+    chat, said = say(viewer(chat=ChatHost(**options)), "Refund me")
+    assert (said["text"], said["calls"][0]["status"], shop.paid) == ("Declined.", "denied", [])
+    say(viewer(chat=ChatHost(**options)), "Why?", chat)
+    roles = [message.role for message in model.requests[-1].messages]
+    assert roles == ["system", "user", "assistant", "tool", "assistant", "user"]
+
+
+def test_a_turn_fails_times_out_or_is_stopped_and_the_chat_goes_on(shop, viewer):
+    async def agent(message, session):
+        session.state["turns"] = session.state.get("turns", 0) + 1
+        if message.text == "hang":
+            await asyncio.Future()
+        return {"count": f"turn {session.state['turns']}"}[message.text]
+
+    server = viewer(chat=ChatHost(agent, executor=shop, turn_timeout=0.05))
+    chat, said = say(server, "hunter2")
+    assert "KeyError" in said["error"] and "hunter2" not in said["error"]
+    assert "turn_timeout" in say(server, "hang", chat)[1]["error"]
+    server = viewer(chat=ChatHost(agent, executor=shop))
+    _, said = say(server, "hang", chat, lambda chat, _: server.ask(f"api/chats/{chat}/stop", {}))
+    assert (said["error"], say(server, "count", chat)[1]["text"]) == ("Stopped.", "turn 4")
+
+
+def test_a_sync_agents_call_is_approved_in_the_chat(shop, viewer):
+    def agent(message, session):
+        yield session.executor.run_sync("refund", {"amount": 2})
+
+    def approve(chat, turn):
+        for asked in turn["approvals"]:
+            path = f"api/chats/{chat}/approvals/{asked['approval_id']}"
+            for amount in ("x", 1):
+                server.ask(path, {"approved": True, "edited_args": {"amount": amount}})
+
+    server = viewer(chat=ChatHost(agent, executor=shop))
+    assert say(server, "go", meanwhile=approve)[1]["text"] == "refunded 1"
+
+
+def test_facts_are_saved_and_recalled_in_another_chat_through_the_guards(shop, viewer):
+    model = ScriptedModel(["Noted.", "- Mail is ada@example.com", "Sure.", "NONE"])
+    memory, guarded = (
+        SQLiteMemory("m.db"),
+        shop.derive(hooks=[PIIGuard(on="result", action="redact")]),
+    )
+    options = {"memory": memory, "user_id": "ann", "memory_save": "facts"}
+    server = viewer(chat=ChatHost(model=model, executor=guarded, **options))
+    for text in ("Use ada@example.com", "What is my mail?"):
+        assert say(server, text)[1]["error"] == ""
+    assert model.requests[2].messages[0].content.endswith("- Mail is [email]")
+    assert len(memory.export_sync(MemoryScope(user_id="ann"))) == 1
+
+
+def test_a_chat_of_format_1_opens_for_its_user_only(shop, viewer):
+    kept, chat = Path(__file__).with_name("chats_v1"), "0123456789abcdef"
+    for user_id, status in [("ann", 200), ("bo", 404)]:
+        server = viewer(chat=ChatHost(print, executor=shop, chat_dir=kept, user_id=user_id))
+        assert server.ask(f"api/chats/{chat}")[0] == status
