@@ -93,6 +93,13 @@ class CallOutcome(Record):
     settled_by: str = ""
     """Who recorded it, when the call itself left no outcome."""
 
+    @property
+    def result(self) -> Any:
+        """The value as the call gave it; a model or a dataclass comes back as its fields."""
+        from agent_adapter._stored_values import unpack
+
+        return unpack(self.value)
+
 
 class ApprovalRecord(Record):
     """A stored request, and what has become of it."""

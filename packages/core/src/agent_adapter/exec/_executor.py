@@ -141,16 +141,22 @@ class Executor(SyncTwins):
         hooks: Sequence[Hook] = (),
         policy: ToolPolicy | None = None,
         approval: ApprovalPort | None = None,
+        registry: Registry | None = None,
+        ledger: LedgerPort | None = None,
     ) -> Self:
         """An executor that shares this one's runs, cache, ledger and sinks.
 
-        `hooks` and `policy` apply on top of this executor's; `approval` replaces its port.
+        `hooks` and `policy` apply on top of this executor's; the others replace its own.
         """
         setup, derived = self._setup, copy.copy(self)
+        require_methods("ledger", ledger, "record", "entries", "total_usd")
+        registry = setup.registry if registry is None else registry
         derived._setup = replace(
             setup,
             hooks=setup.hooks + checked_hooks(hooks),
             approval=setup.approval if approval is None else approval,
+            registry=require_type("registry", registry, Registry),
+            ledger=setup.ledger if ledger is None else ledger,
             derived_from=(*setup.derived_from, setup),
         ).under(as_policies(policy))
         return derived

@@ -1,6 +1,7 @@
 """For the authors of stores: the rules, formats and errors that all stores of a port share."""
 
 from agent_adapter._open_store import StoreKind, unsupported_kind
+from agent_adapter._sqlite import Database as SQLiteDatabase
 from agent_adapter.approval._rows import ApprovalRow, readable
 from agent_adapter.approval._store import Change, RecordStore, id_taken, is_purgeable, new_record
 from agent_adapter.approval._store import not_found as approval_not_found
@@ -20,16 +21,21 @@ from agent_adapter.hooks.builtin.budgets._store import (
 )
 
 from ._formats import other_format, stored_run
+from ._slots import SlotStore
+from ._writer import BatchWriter
 
 __all__ = [
     "FINISHED",
     "LATE_SETTLE_S",
     "MAX_NANOS",
     "ApprovalRow",
+    "BatchWriter",
     "Change",
     "RateLimitStore",
     "RecordStore",
     "Revision",
+    "SQLiteDatabase",
+    "SlotStore",
     "StoreKind",
     "SwappingStore",
     "admit",

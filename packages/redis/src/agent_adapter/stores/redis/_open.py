@@ -10,12 +10,14 @@ from ._approvals import RedisApprovalStore
 from ._budgets import RedisBudgetStore
 from ._cache import RedisCache
 from ._checkpoints import RedisCheckpointStore
+from ._ledger import RedisLedger
 
 _STORES: dict[str, Callable[[str], object]] = {
     "approvals": RedisApprovalStore,
     "checkpoints": RedisCheckpointStore,
     "budgets": RedisBudgetStore,
     "cache": RedisCache,
+    "ledger": RedisLedger,
 }
 
 

@@ -4,6 +4,7 @@ from ._approvals import SQLAlchemyApprovalStore
 from ._budgets import SQLAlchemyBudgetStore
 from ._checkpoints import SQLAlchemyCheckpointStore
 from ._ledger import SQLAlchemyLedger
+from ._slots import SQLAlchemySlotStore
 from ._tables import metadata
 
 __all__ = [
@@ -11,5 +12,6 @@ __all__ = [
     "SQLAlchemyBudgetStore",
     "SQLAlchemyCheckpointStore",
     "SQLAlchemyLedger",
+    "SQLAlchemySlotStore",
     "metadata",
 ]

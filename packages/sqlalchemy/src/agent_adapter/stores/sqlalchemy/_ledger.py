@@ -13,11 +13,11 @@ from sqlalchemy import ColumnElement, MetaData, func, select
 
 from agent_adapter.authoring import require_count
 from agent_adapter.cost import Ledger, LedgerEntry, LedgerSink, PriceTable
+from agent_adapter.stores.base import BatchWriter
 
 from ._database import Database, SQLStore, matching, upsert
 from ._engines import EngineSource
 from ._tables import checked_name, ledger_table
-from ._writer import Writer
 
 _IDENTITY = ("run_id", "owner", "entry_id")
 _LONGEST_ID = 200
@@ -52,7 +52,7 @@ class SQLAlchemyLedger(SQLStore, Ledger):
         self._table = ledger_table(MetaData(), checked_name(table))
         name = "ledger" if table == "aa_ledger" else f"ledger:{table}"
         self._database = Database(engine, name, [self._table], create_schema)
-        self._writer = Writer(self._save, require_count("max_queued", max_queued))
+        self._writer = BatchWriter(self._save, require_count("max_queued", max_queued), "ledger")
         super().__init__(prices=prices, sinks=[self._writer, *sinks])
 
     def flush(self, timeout: float = _WAIT_S) -> bool:

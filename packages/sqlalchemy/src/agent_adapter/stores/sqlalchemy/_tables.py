@@ -106,6 +106,17 @@ def ledger_table(into: MetaData, name: str) -> Table:
     )
 
 
+def slot_table(into: MetaData, name: str) -> Table:
+    return Table(
+        name,
+        into,
+        Column("key", Text, primary_key=True),
+        *_required(Text, "value"),
+        *_required(Double, "expires_at"),
+        Index(f"{name}_by_expiry", "expires_at"),
+    )
+
+
 metadata = MetaData()
 """Every table under its default name, for Alembic's `target_metadata`."""
 formats = Table(
@@ -115,3 +126,4 @@ approval_table(metadata, "aa_approvals")
 checkpoint_tables(metadata, "aa")
 budget_tables(metadata, "aa")
 ledger_table(metadata, "aa_ledger")
+slot_table(metadata, "aa_slots")

@@ -54,7 +54,7 @@ class Accounts:
         if self.scope == "thread":
             return [ctx.owner, self._require(ctx.thread_id, "ctx.thread_id")]
         if self.scope == "user":
-            self._require(ctx.user_id, "ctx.user_id")
+            self._require(ctx.owner, "ctx.user_id")  # a server's caller is only a principal
             return [ctx.owner]
         if self.scope == "principal":
             return [self._require(ctx.principal and ctx.principal.id, "ctx.principal")]

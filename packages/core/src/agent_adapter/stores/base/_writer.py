@@ -12,22 +12,24 @@ import weakref
 from collections import deque
 from collections.abc import Awaitable, Callable
 from itertools import islice
+from typing import Any, Generic, TypeVar
 
-from agent_adapter.authoring import log_failure
-from agent_adapter.cost import LedgerEntry
+from agent_adapter._logs import log_failure
 
-_log = logging.getLogger("agent_adapter.cost")
+T = TypeVar("T")
+_log = logging.getLogger("agent_adapter.stores")
 _BATCH = 500
 _IDLE_S = 5.0
 _RETRY_S = 0.5
 _EXIT_WAIT_S = 10.0
-_writers: weakref.WeakSet[Writer] = weakref.WeakSet()
+_writers: weakref.WeakSet[BatchWriter[Any]] = weakref.WeakSet()
 
 
-class Writer:
-    """A `LedgerSink` that never waits. It retries a batch, so `save` must be safe to repeat."""
+class BatchWriter(Generic[T]):
+    """A sink that never waits. It retries a batch, so `save` must be safe to repeat."""
 
-    def __init__(self, save: Callable[[list[LedgerEntry]], Awaitable[None]], limit: int) -> None:
+    def __init__(self, save: Callable[[list[T]], Awaitable[None]], limit: int, name: str) -> None:
+        self._name = name
         self._save = save
         self._limit = limit
         self._reset()
@@ -35,19 +37,21 @@ class Writer:
 
     def _reset(self) -> None:
         self._changed = threading.Condition()
-        self._queue: deque[LedgerEntry] = deque()
+        self._queue: deque[T] = deque()
         self._saved = 0
         self._is_dropping = False
         self._is_stopping = False
         self._thread: threading.Thread | None = None
 
-    def write(self, entry: LedgerEntry, /) -> None:
+    def write(self, entry: T, /) -> None:
         with self._changed:
             was_dropping, self._is_dropping = self._is_dropping, len(self._queue) >= self._limit
             if not self._is_dropping:
                 self._queue.append(entry)
             elif not was_dropping:
-                _log.warning("%d ledger entries are unwritten: newer ones are lost", self._limit)
+                _log.warning(
+                    "%d %s entries are unwritten: newer ones are lost", self._limit, self._name
+                )
             self._wake()
 
     def flush(self, timeout: float) -> bool:
@@ -58,7 +62,7 @@ class Writer:
 
     def stop(self, timeout: float) -> None:
         if not self.flush(timeout):
-            _log.warning("%d ledger entries could not be written", len(self._queue))
+            _log.warning("%d %s entries could not be written", len(self._queue), self._name)
         with self._changed:
             self._is_stopping, thread = True, self._thread
             self._changed.notify_all()
@@ -68,7 +72,9 @@ class Writer:
     def _wake(self) -> None:
         self._is_stopping = False
         if self._queue and self._thread is None:
-            thread = threading.Thread(target=self._serve, name="agent_adapter-ledger", daemon=True)
+            thread = threading.Thread(
+                target=self._serve, name=f"agent_adapter-{self._name}", daemon=True
+            )
             thread.start()
             self._thread = thread
         self._changed.notify_all()
@@ -81,17 +87,17 @@ class Writer:
                 if error is None:
                     self._forget(len(batch))
                 elif not is_failing:
-                    log_failure(_log, "writing the ledger, which will be retried,", error)
+                    log_failure(_log, f"writing the {self._name}, which will be retried,", error)
                 is_failing = error is not None
 
-    async def _failure_of(self, batch: list[LedgerEntry]) -> Exception | None:
+    async def _failure_of(self, batch: list[T]) -> Exception | None:
         try:
             await self._save(batch)
         except Exception as error:
             return error
         return None
 
-    def _next_batch(self, is_retry: bool) -> list[LedgerEntry]:
+    def _next_batch(self, is_retry: bool) -> list[T]:
         """Empty when the thread is to end; the next entry starts another."""
         with self._changed:
             if is_retry:
