@@ -88,6 +88,8 @@ nav:
       - retrieval.md
       - tool-search.md
   - Over the wire:
+      - server.md
+      - typescript.md
       - openapi.md
       - ag-ui.md
       - queues.md

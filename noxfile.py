@@ -122,7 +122,7 @@ def docs(session: nox.Session) -> None:
 @nox.session(python=OLDEST_PYTHON, default=False)
 def bench(session: nox.Session) -> None:
     """Speed and memory beside the peers; it fails when a target is missed."""
-    sync(session, extras=("context", "policy", "audit", "memory"), groups=("bench",))
+    sync(session, extras=("context", "policy", "audit", "memory", "server"), groups=("bench",))
     session.run("python", "benchmarks/run.py", *session.posargs)
 
 

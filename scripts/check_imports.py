@@ -20,7 +20,7 @@ PACKAGE = "agent_adapter"
 
 def modules_by_distribution(root: Path) -> dict[str, dict[str, Path]]:
     found: dict[str, dict[str, Path]] = {}
-    for source in sorted(root.glob("packages/*/src")):
+    for source in sorted(package.parent for package in root.glob(f"packages/*/src/{PACKAGE}")):
         files = sorted(source.rglob("*.py"))
         names = [".".join(file.relative_to(source).with_suffix("").parts) for file in files]
         modules = [name.removesuffix(".__init__") for name in names]

@@ -1,1 +1,56 @@
-"""The HTTP tool server."""
+"""The HTTP tool server: a registry over REST, with run events, approvals, OpenAPI and MCP."""
+
+from agent_adapter import Principal
+
+from ._app import create_app
+from ._auth import (
+    APPROVER_SCOPE,
+    Authenticator,
+    Authorizer,
+    DecisionAuthorizer,
+    TokenVerifier,
+    bearer_auth,
+    is_invoker,
+)
+from ._lifespan import Readiness
+from ._log import set_log_key
+from ._messages import RequestInfo, ServiceResponse
+from ._openapi._document import openapi_document
+from ._ports._events import EventStream, MemoryEventStream
+from ._ports._idempotency import Claim, IdempotencyStore, MemoryIdempotencyStore, Stored
+from ._ports._shared import RedisIdempotencyStore, SQLAlchemyIdempotencyStore
+from ._problems import PROBLEM_MEDIA_TYPE, Problem, problem_for
+from ._serve import serve
+from ._service import ToolService
+from ._wsgi import create_wsgi_app
+
+__all__ = [
+    "APPROVER_SCOPE",
+    "PROBLEM_MEDIA_TYPE",
+    "Authenticator",
+    "Authorizer",
+    "Claim",
+    "DecisionAuthorizer",
+    "EventStream",
+    "IdempotencyStore",
+    "MemoryEventStream",
+    "MemoryIdempotencyStore",
+    "Principal",
+    "Problem",
+    "Readiness",
+    "RedisIdempotencyStore",
+    "RequestInfo",
+    "SQLAlchemyIdempotencyStore",
+    "ServiceResponse",
+    "Stored",
+    "TokenVerifier",
+    "ToolService",
+    "bearer_auth",
+    "create_app",
+    "create_wsgi_app",
+    "is_invoker",
+    "openapi_document",
+    "problem_for",
+    "serve",
+    "set_log_key",
+]

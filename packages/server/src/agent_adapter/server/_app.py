@@ -1,0 +1,102 @@
+"""The service as a Starlette app."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.routing import BaseRoute, Match, NoMatchFound
+from starlette.types import Receive, Scope, Send
+
+from agent_adapter import Registry
+from agent_adapter.authoring import suggestion
+from agent_adapter.errors import ConfigError
+
+from ._asgi import body_of, request_in, respond
+from ._lifespan import Lifespan, Readiness
+from ._service import ToolService, failure_response
+
+
+def create_app(
+    registry: Registry,
+    *,
+    mcp: bool = True,
+    mcp_path: str = "/mcp",
+    prefix: str = "",
+    mcp_options: Mapping[str, Any] | None = None,
+    **service_options: Any,
+) -> Any:
+    """A Starlette app for `ToolService(registry, **service_options)`; run it, or mount it.
+
+    Args:
+        registry: The tools.
+        mcp: Whether to serve them over MCP too, to the same callers.
+        mcp_path: Where, below `prefix`.
+        prefix: Comes before every path, such as `/v1`.
+        mcp_options: For `streamable_http_app`, such as `tasks` and `instructions`.
+        **service_options: For `ToolService`.
+    """
+    known = list(inspect.signature(ToolService).parameters)
+    for name in service_options.keys() - known:
+        raise ConfigError(f"create_app has no option {name!r}{suggestion(name, known)}")
+    prefix, mcp_path = _checked_path("prefix", prefix), _checked_path("mcp_path", mcp_path)
+    service = ToolService(registry, **service_options)
+    readiness = Readiness(needs_lifespan=mcp)
+    readiness._on_drain = partial(setattr, service._runs, "is_draining")
+    service._is_ready = lambda: readiness.ready
+    mount = None
+    if mcp:
+        from ._mcp import McpMount
+
+        if not mcp_path or service._router.find(mcp_path):
+            raise ConfigError("mcp_path must be a path that no other route has, such as '/mcp'")
+        mount = McpMount(service, mcp_options or {})
+    lifespan = Lifespan(readiness, nullcontext if mount is None else mount.running)
+
+    async def handle(scope: Scope, receive: Receive, send: Send) -> None:
+        request = request_in(scope)
+        is_below = request.path.startswith(f"{prefix}/")
+        request.path = request.path[len(prefix) :] if is_below else ""
+        if prefix:
+            request.scope = {**scope, "root_path": scope.get("root_path", "") + prefix}
+        if mount is not None and request.path in (mcp_path, "/readyz"):
+            try:
+                mcp_app = await lifespan.started()
+            except Exception as error:
+                await respond(failure_response(error), receive, send)
+                return
+            if request.path == mcp_path:
+                await mount.handle(mcp_app, request, scope, receive, send)
+                return
+        response = await service.handle(request, partial(body_of, service, request, receive))
+        await respond(response, receive, send)
+
+    app = Starlette(routes=[_Fallback(handle)], lifespan=lifespan)
+    app.state.service, app.state.readiness = service, readiness
+    return app
+
+
+class _Fallback(BaseRoute):
+    """Takes each request that no other route has, so that routes can still be added."""
+
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        return Match.PARTIAL if scope["type"] == "http" else Match.NONE, {}
+
+    def url_path_for(self, name: str, /, **path_params: Any) -> Any:
+        raise NoMatchFound(name, path_params)
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._handle(scope, receive, send)
+
+
+def _checked_path(name: str, path: str) -> str:
+    if not isinstance(path, str) or (path and not path.startswith("/")):
+        raise ConfigError(f"{name} must start with '/', got {path!r}")
+    return path.rstrip("/")

@@ -1,0 +1,100 @@
+"""Serving a registry from the command line."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from agent_adapter import Executor, Principal, Registry, open_store
+from agent_adapter.errors import AdapterError, ConfigError
+
+from ._app import create_app
+from ._auth import bearer_auth
+from ._ports._shared import RedisIdempotencyStore
+from ._serve import serve
+
+TOKENS = "AGENT_ADAPTER_TOKENS"
+_TOKENS_FORMAT = "TOKEN=ID or TOKEN=ID+SCOPE+SCOPE, with commas between"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m agent_adapter.server",
+        description="Serve a registry's tools over HTTP and MCP.",
+        epilog=f"{TOKENS} holds the bearer tokens: {_TOKENS_FORMAT}.",
+    )
+    add = parser.add_argument
+    add("--registry", required=True, metavar="MODULE:NAME", help="the tools")
+    add("--executor", metavar="MODULE:NAME", help="runs them, with its hooks, policy and port")
+    add("--approvals", metavar="URL", help="the store, or SQLite file, in which calls wait")
+    add("--redis", metavar="URL", help="share keys, runs, events and the ledger between workers")
+    add("--host", default="127.0.0.1")
+    add("--port", type=int, default=8000)
+    add("--prefix", default="", help="comes before every path, such as /v1")
+    add("--no-mcp", action="store_true", help="leave out the MCP endpoint")
+    add("--allow-anonymous", action="store_true", help="serve this machine, with no tokens")
+    given = parser.parse_args(arguments)
+    if not 0 <= given.port <= 65535:
+        parser.error("--port must be from 0 to 65535")
+    try:
+        with suppress(KeyboardInterrupt):
+            serve(_app_for(given), host=given.host, port=given.port)
+    except AdapterError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+def _app_for(given: argparse.Namespace) -> Any:
+    options: dict[str, Any] = {"prefix": given.prefix, "mcp": not given.no_mcp}
+    if tokens := os.environ.get(TOKENS, "").strip():
+        if given.allow_anonymous:
+            raise ConfigError(f"{TOKENS} is set: unset it, or leave --allow-anonymous out")
+        options["authenticate"] = bearer_auth(_principals(tokens))
+    elif given.allow_anonymous:
+        options["allow_anonymous"] = True
+    else:
+        raise ConfigError(f"set {TOKENS} ({_TOKENS_FORMAT}), or pass --allow-anonymous")
+    registry = _load("--registry", given.registry, Registry)
+    if given.executor:
+        options["executor"] = _load("--executor", given.executor, Executor)
+    if given.approvals:
+        options["approvals"] = open_store(given.approvals, "approvals")
+    if given.redis:
+        options["idempotency"] = RedisIdempotencyStore(given.redis)
+        from agent_adapter.stores.redis import RedisEventStream, RedisLedger
+
+        options["events"] = RedisEventStream(given.redis)
+        if getattr(options.get("executor"), "ledger", None) is None:
+            options["ledger"] = RedisLedger(given.redis)
+    return create_app(registry, **options)
+
+
+def _principals(text: str) -> dict[str, Principal]:
+    principals = {}
+    for place, entry in enumerate(filter(None, map(str.strip, text.split(","))), 1):
+        token, _, caller = entry.rpartition("=")  # the last one, since base64 ends in them
+        name, *scopes = caller.split("+")
+        if not (token and name) or token in principals:
+            # Not quoted, since it holds a secret.
+            raise ConfigError(f"entry {place} of {TOKENS} is a repeat, or not {_TOKENS_FORMAT}")
+        principals[token] = Principal(name, frozenset(scopes))
+    return principals
+
+
+def _load(option: str, target: str, kind: type) -> Any:
+    module, _, name = target.partition(":")
+    if not (all(part.isidentifier() for part in module.split(".")) and name):
+        raise ConfigError(f"{option} takes MODULE:NAME, such as app.tools:registry; got {target!r}")
+    try:
+        found = getattr(import_module(module), name, None)
+    except ModuleNotFoundError as error:
+        raise ConfigError(f"{option}: cannot import {module!r} from here: {error}") from error
+    if not isinstance(found, kind):
+        raise ConfigError(f"{option}: module {module!r} has no {kind.__name__} named {name!r}")
+    return found
