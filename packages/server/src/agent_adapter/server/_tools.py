@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from agent_adapter import Executor, Principal, Registry, ToolCall, ToolContext, ToolResult, ToolSpec
 from agent_adapter.authoring import suggestion, to_jsonable
-from agent_adapter.errors import Forbidden, ToolArgsInvalid, ToolNotFound
+from agent_adapter.errors import Forbidden, RecoveryNeedsDecision, ToolArgsInvalid, ToolNotFound
 from agent_adapter.runtime import call_off_loop
 
 from ._approvals import Desk
@@ -16,6 +16,7 @@ from ._callers import RunOwners, context_of, mint_run_id
 from ._keys import REPLAYED, Keys, digest
 from ._messages import ServiceResponse
 from ._openapi._schemas import result_schema
+from ._problems import in_progress
 from ._results import result_response
 from ._routes import Asked
 
@@ -94,6 +95,8 @@ class Tools:
             return response
         # Made again under its ids, the call gets its stored outcome, or runs on the decision.
         response = await self._keys.once(f"{key}:{approval_id}", fingerprint, work)
+        if response.body.get("kind") == RecoveryNeedsDecision.kind:
+            raise in_progress()  # the reviewer's request has only just started it
         if is_final:
             await self._keys.update(key, fingerprint, response)
         return response
