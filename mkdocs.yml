@@ -90,6 +90,8 @@ nav:
   - Over the wire:
       - server.md
       - typescript.md
+      - mcp.md
+      - a2a.md
       - openapi.md
       - ag-ui.md
       - queues.md
