@@ -6,6 +6,7 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from mcp import MCPError
@@ -23,6 +24,7 @@ PrincipalHook = Callable[[Request], Principal | str | Awaitable[Principal | str 
 """The caller of a request, or their id; None if unknown. Over HTTP, `.request` is Starlette's."""
 
 _ASK_FOR_THEMSELVES = {"tools/list", "tools/call", "tasks/get", "tasks/update", "tasks/cancel"}
+_require_local = lru_cache(maxsize=16)(require_local_client)
 _log = logging.getLogger("agent_adapter.mcp")
 
 
@@ -69,7 +71,7 @@ class Callers:
             raise refused("this server needs credentials, and the request has no valid ones")
         if request.request is not None:
             try:
-                require_local_client(getattr(request.request.client, "host", None))
+                _require_local(getattr(request.request.client, "host", None))
             except RequestRefused as error:
                 raise refused(str(error), error.kind) from None
         return None

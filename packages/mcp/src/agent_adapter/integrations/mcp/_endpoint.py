@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-import anyio
 from mcp.types import INVALID_REQUEST, PARSE_ERROR
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.responses import JSONResponse
@@ -20,6 +20,8 @@ from agent_adapter.integrations.base.serving import (
     require_local_client,
 )
 
+CANCELS_ONCE = "agent_adapter.cancels_once"
+"""In the scope of a request that asyncio cancels, and not the SDK."""
 # Most calls are over by then, and so never pay for a watcher.
 _WATCH_AFTER_S = 0.05
 
@@ -35,6 +37,16 @@ class Endpoint:
     max_body_bytes: int
     body_timeout_s: float
     is_running: bool = False
+
+    def __post_init__(self) -> None:
+        # Parsing addresses is slow, and few differ. A refusal is raised, so it is never kept.
+        self._check_peer = lru_cache(maxsize=256)(self._check)
+
+    def _check(self, client: str | None, host: str | None, origin: str | None) -> None:
+        if self.is_local:
+            require_local_client(client)
+        if self.check_host is not None:
+            self.check_host(host, origin)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
@@ -71,10 +83,8 @@ class Endpoint:
             await self.plain(scope, replay, send)
 
     def _admit(self, scope: Scope, headers: dict[bytes, str]) -> None:
-        if self.is_local:
-            require_local_client((scope.get("client") or [None])[0])
-        if self.check_host is not None:
-            self.check_host(headers.get(b"host"), headers.get(b"origin"))
+        client = (scope.get("client") or [None])[0]
+        self._check_peer(client, headers.get(b"host"), headers.get(b"origin"))
         if not self.is_running:
             raise RequestRefused(
                 "the MCP app is not running: an app that mounts it must enter "
@@ -90,14 +100,17 @@ class Endpoint:
         async def watch() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
-            cancel.cancel()
+            limit.reschedule(0)
 
         timer = asyncio.get_running_loop().call_later(
             _WATCH_AFTER_S, lambda: watchers.append(asyncio.create_task(watch()))
         )
         try:
-            with anyio.CancelScope() as cancel:
-                await self.plain(scope, receive, send)
+            async with asyncio.timeout(None) as limit:
+                await self.plain({**scope, CANCELS_ONCE: True}, receive, send)
+        except TimeoutError:
+            if not limit.expired():
+                raise
         finally:
             timer.cancel()
             for watcher in watchers:

@@ -31,6 +31,8 @@ class ServedTool:
         self._validator = None
         with suppress(ToolDefinitionError):  # one that cannot be checked is still published
             self._validator = None if schema is None else SchemaValidator(schema)
+        is_scalar = spec.output_schema is None and spec.returns in (str, int, float, bool)
+        self._scalar = spec.returns if is_scalar else None
         self._wraps = schema is not None and not is_object(schema)
 
     def result(self, value: Any) -> Wire:
@@ -43,7 +45,7 @@ class ServedTool:
             data = items[-1] if self.spec.output_schema is not None else data
         result: Wire = {"content": [_block(item) for item in items], "resultType": "complete"}
         data = to_jsonable(data)
-        if self._validator is not None and self._validator.errors(data):
+        if type(data) is not self._scalar and self._validator and self._validator.errors(data):
             # A client would throw the whole result away, though the call has had its effect.
             mismatch = ToolError(
                 f"tool {self.spec.name!r} ran, but its result, which follows, is not of the type "

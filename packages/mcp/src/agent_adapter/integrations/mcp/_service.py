@@ -21,6 +21,7 @@ from agent_adapter.integrations.base import ToolRunner, exportable, parked_run
 
 from ._call import Call, is_yes, question, stop
 from ._callers import Callers, Request
+from ._endpoint import CANCELS_ONCE
 from ._meta import CALL_ID_META, RUN_ID_META
 from ._progress import Progress
 from ._results import ServedTool, Wire, error_result
@@ -134,6 +135,8 @@ class Service:
         else:
             until = asyncio.get_running_loop().time() + self.approval_wait_s
             wait = partial(call.hold, until=until)
+        if progress is None and CANCELS_ONCE in getattr(request.request, "scope", ()):
+            return await call.run(wait)  # it needs no task to shelter its clean-up
         work = asyncio.create_task(call.run(wait))
         try:
             if progress is not None:
