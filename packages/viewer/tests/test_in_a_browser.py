@@ -11,7 +11,10 @@ from playwright.sync_api import expect
 from pydantic import BaseModel
 
 import agent_adapter as aa
+from agent_adapter.evals import EvalCase, ToolLoopTarget, load_cases, run_eval_sync
+from agent_adapter.evals.graders import contains
 from agent_adapter.flow import Route
+from agent_adapter.testing import Call, ScriptedModel
 from agent_adapter.viewer import ChatHost, export
 
 MARKUP = "</script><!--<img src=x onerror='document.title=1'><b id=made>&amp;\u2028"
@@ -131,3 +134,19 @@ def test_approving_the_demos_refund_finishes_its_run(page):
         finally:
             demo.send_signal(signal.SIGTERM)
         assert demo.stdout.read().count("Refunded $20.00") == 1
+
+
+def test_an_evals_case_opens_its_run_and_a_run_becomes_a_case(shop, viewer, page):
+    model = ScriptedModel([Call("echo", {"text": MARKUP}), MARKUP])
+    cases = [EvalCase(id=MARKUP, input="Say hi", expected="hi")]
+    run_eval_sync(ToolLoopTarget(model, shop.registry), cases, [contains()], save_to="evals")
+    page.goto(viewer(evals="evals", cases_dir="cases").url + "#/evals")
+    page.get_by_role("link", name="tool_loop").click()
+    expect(page.get_by_text("the output lacks 'hi'")).to_be_visible()
+    page.get_by_role("link", name="Open the run").click()
+    expect(page.get_by_role("option", name="echo")).to_be_visible()
+    page.get_by_role("button", name="Save as eval case").click()
+    expect(page.get_by_text("Saved to")).to_be_visible()
+    assert [(case.input, case.expected) for case in load_cases("cases/cases.jsonl")] == [
+        ("Say hi", MARKUP)
+    ]

@@ -2,7 +2,7 @@
 
 from ._main import main
 from ._output import FAILED, MISTAKE, PENDING, json_option, say, say_json, say_table
-from ._references import load_executor, load_reference
+from ._references import load_executor, load_model_option, load_reference
 
 __all__ = [
     "FAILED",
@@ -10,6 +10,7 @@ __all__ = [
     "PENDING",
     "json_option",
     "load_executor",
+    "load_model_option",
     "load_reference",
     "main",
     "say",

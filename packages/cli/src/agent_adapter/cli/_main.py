@@ -27,6 +27,8 @@ _OWN = {
 _ELSEWHERE = {  # name -> the extra that brings it, and what it does
     "audit": ("audit", "Verify or export an audit log."),
     "demo": ("viewer", "See a refund wait for your approval, in the viewer."),
+    "eval": ("evals", "Run an agent on cases, and fail below a score."),
+    "optimise": ("optimiser", "Propose edits to prompts and tool descriptions."),
     "policy": ("policy", "Check a policy file."),
     "ui": ("viewer", "Browse runs, decide approvals and chat, in a local page."),
 }

@@ -53,3 +53,12 @@ def load_executor(reference: str) -> Executor:
     if isinstance(found, Registry):
         return Executor(found)
     raise ConfigError(f"{reference} is a {type(found).__name__}, not a Registry or an Executor")
+
+
+def load_model_option(name: str) -> Any:
+    """The model with a name such as `openai:gpt-5.4`, or else the one that `module:name` names."""
+    from agent_adapter.integrations.discovery import plugin_names
+    from agent_adapter.models import load_model
+
+    providers = {"openai", "anthropic", "gemini", "litellm", *plugin_names("agent_adapter.models")}
+    return load_model(name) if name.partition(":")[0] in providers else load_reference(name)

@@ -74,9 +74,10 @@ class Api:
             case "GET", ["runs"]:
                 return _views.listing(self._folder)
             case _, ["runs", key, *rest]:
-                if (run := self._folder.find(key)) is None:
-                    raise _missing("run: it was not recorded here, or has been dropped")
-                return self._about_run(run, [method, *rest], query, body)
+                for folder in [self._folder, *([self._evals.runs] if self._evals else [])]:
+                    if (run := folder.find(key)) is not None:
+                        return self._about_run(folder, run, [method, *rest], query, body)
+                raise _missing("run: it was not recorded here, or has been dropped")
             case "GET", ["waiting"]:
                 return 0 if self._desk is None else self._desk.waiting()
             case "GET", ["approvals"] if self._desk is not None:
@@ -92,38 +93,43 @@ class Api:
         raise _missing("page")
 
     def _about_run(
-        self, run: RunSummary, asked: list[str], query: Mapping[str, str], body: bytes
+        self,
+        folder: RunFolder,
+        run: RunSummary,
+        asked: list[str],
+        query: Mapping[str, str],
+        body: bytes,
     ) -> Any:
         match asked:
             case ["GET"]:
                 if query.get("events") == str(run.events):
                     return {"run": _views.summary(run)}
-                detail = self._detail(run)
+                detail = self._detail(folder, run)
                 bars = [
                     {k: v for k, v in span.items() if k != "events"} for span in detail["spans"]
                 ]
                 return detail | {"run": _views.summary(run), "spans": bars}
             case ["GET", "spans", number] if number.isascii() and number.isdigit():
-                for span in self._detail(run)["spans"][int(number[:9]) :][:1]:
+                for span in self._detail(folder, run)["spans"][int(number[:9]) :][:1]:
                     return span
             case ["POST", "tags"]:
-                return self._folder.tag(run.key, _read(body, _Tags).tags)
+                return folder.tag(run.key, _read(body, _Tags).tags)
             case ["POST", "case"] if self._cases_dir is not None:
-                return self._save_case(run, self._cases_dir / "cases.jsonl")
+                return self._save_case(folder, run, self._cases_dir / "cases.jsonl")
         raise _missing("part of a run")
 
-    def _detail(self, run: RunSummary) -> dict[str, Any]:
+    def _detail(self, folder: RunFolder, run: RunSummary) -> dict[str, Any]:
         known = self._open
         if known is None or (known["run"]["key"], known["run"]["events"]) != (run.key, run.events):
-            known = self._open = _views.detail(self._folder, run)
+            known = self._open = _views.detail(folder, run)
         return known
 
-    def _save_case(self, run: RunSummary, path: Path) -> str:
+    def _save_case(self, folder: RunFolder, run: RunSummary, path: Path) -> str:
         try:
             from agent_adapter.evals import cases_from_runs, write_cases
         except ModuleNotFoundError as error:
             raise MissingDependency.for_extra("evals", "saving a case") from error
-        found = cases_from_runs(self._folder.target, run_keys=[run.key])
+        found = cases_from_runs(folder.target, run_keys=[run.key])
         if found.skipped:
             raise RequestRefused(f"this run gives no case: {found.skipped[0].reason}")
         written, _ = write_cases(path, found.cases)

@@ -10,9 +10,8 @@ from typing import Any
 import click
 
 from agent_adapter import MissingDependency
-from agent_adapter.cli import load_executor, load_reference, say
+from agent_adapter.cli import load_executor, load_model_option, load_reference, say
 from agent_adapter.errors import ConfigError
-from agent_adapter.models import load_model
 from agent_adapter.runs import DEFAULT_FOLDER, record
 
 from ._chat import ChatHost
@@ -63,7 +62,7 @@ def ui(runs: Path | None, imports: tuple[str, ...], out: str | None, **given: An
         if given["agent"] or given["model"] or given["memory"]:
             chat = ChatHost(
                 given["agent"] and load_reference(given["agent"]),
-                model=given["model"] and _model(given["model"]),
+                model=given["model"] and load_model_option(given["model"]),
                 executor=executor,
                 system=given["system"],
                 reviewer=given["reviewer"],
@@ -78,11 +77,6 @@ def ui(runs: Path | None, imports: tuple[str, ...], out: str | None, **given: An
             folder, port=given["port"], approvals=desk, chat=chat, evals=given["evals"]
         )
         return run(server, "runs" if chat is None else "chat", given["browser"])
-
-
-def _model(name: str) -> Any:
-    is_hosted = name.partition(":")[0] in ("openai", "anthropic", "gemini", "litellm")
-    return load_model(name) if is_hosted else load_reference(name)
 
 
 def _memory(name: str) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import read_text
+from agent_adapter.runs import RunFolder
 
 _VERSION = 1
 _MAX_REPORTS = 100
@@ -18,6 +19,7 @@ class EvalFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
+        self.runs = RunFolder(self.path / "runs")
 
     def reports(self) -> list[dict[str, Any]]:
         """The totals of the latest reports, the latest first."""

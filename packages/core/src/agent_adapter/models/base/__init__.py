@@ -4,6 +4,7 @@ from agent_adapter.models._compression import generate_compressed, stream_compre
 from agent_adapter.models._credentials import CredentialsCallback, resolve_key_fields
 from agent_adapter.models._model_call import bill_attempt
 from agent_adapter.models._output import output_instruction
+from agent_adapter.models._reply import response_events
 from agent_adapter.models._streams import closing_stream
 
 from ._driver import Driver, checked_client_kwargs
@@ -37,6 +38,7 @@ __all__ = [
     "own_items",
     "per_definition",
     "resolve_key_fields",
+    "response_events",
     "split_media",
     "split_system",
     "stream_compressed",

@@ -37,7 +37,7 @@ function runPage(main, key) {
     newTag.value = "";
   } });
   const saveCase = h("button", { onclick: attempt(note, async () => put(note, await api(`runs/${run.key}/case`, {}))) }, "Save as eval case");
-  const tools = h(".bar", {}, tags, !DATA.saved && newTag, DATA.cases && saveCase);
+  const tools = h(".actions", {}, tags, !DATA.saved && newTag, DATA.cases && saveCase);
 
   async function attemptSelect(span) {
     const mine = ++asked;
@@ -56,7 +56,7 @@ function runPage(main, key) {
 
   async function refresh() {
     const data = await api(`runs/${encodeURIComponent(key)}?events=${run?.events}`);
-    if (!run) put(main, head, totals, tools, note, warnings, h(".split", {}, h(".stack", {}, calls.element, graphs), details));
+    if (!run) put(main, head, h(".overview", {}, totals, tools), note, warnings, h(".split", {}, h(".stack", {}, calls.element, graphs), details));
     showHead(run = data.run);
     if (!data.spans) return;
     calls.show(data.spans, run);

@@ -92,6 +92,7 @@ function timeline(onSelect) {
 
   function show(latest, run) {
     [spans, start, length] = [latest, run.started, Math.max(run.updated - run.started, 1e-6)];
+    list.classList.toggle("has-spend", run.tokens > 0 || run.cost_usd > 0);
     draw();
     if (spans[selected]) onSelect(spans[selected]);
     else select(0);

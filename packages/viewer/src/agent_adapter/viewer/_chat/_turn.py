@@ -12,6 +12,8 @@ from agent_adapter.runs import run_key
 from .._desk import shown
 from ._store import Said
 
+_STATUSES = {"approval.requested": "pending", "approval.decided": "running"}
+
 
 class Turn:
     """It is the turn's approval port, and an event sink for its calls."""
@@ -31,14 +33,14 @@ class Turn:
         self.said.text += piece.encode(errors="replace").decode()
 
     def emit(self, event: Event, /) -> None:
-        if event.run_id != self.run_id or not event.type.startswith("tool."):
+        if event.run_id != self.run_id or not event.type.startswith(("tool.", "approval.")):
             return
         if event.type == "tool.start":
             self.said.calls.append(
                 {"id": event.call_id, "tool": event.data["tool"], "status": "running"}
             )
         for call in (call for call in self.said.calls if call["id"] == event.call_id):
-            call["status"] = event.data.get("status", call["status"])
+            call["status"] = _STATUSES.get(event.type) or event.data.get("status", call["status"])
 
     async def request(self, request: ApprovalRequest, /) -> Decision:
         assert self.task is not None

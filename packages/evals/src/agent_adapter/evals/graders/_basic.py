@@ -1,0 +1,173 @@
+"""The graders that need no model."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+from agent_adapter.authoring import log_failure, require_amount, to_jsonable, to_text
+from agent_adapter.errors import ConfigError, ToolUsageError
+from agent_adapter.runtime import call_off_loop
+
+from .._cases import EvalCase, Grader, Score
+
+_log = logging.getLogger("agent_adapter.evals")
+
+
+def name_of(grader: object) -> str:
+    return str(getattr(grader, "name", "") or getattr(grader, "__name__", type(grader).__name__))
+
+
+async def graded(grader: Callable[[EvalCase, Any], Any], case: EvalCase, run: Any) -> Score | None:
+    """What any function of the case and the run says, as a score."""
+    answer: object = await call_off_loop(grader, case, run)
+    if isinstance(answer, bool):
+        return _verdict(answer, "the check said no")
+    if isinstance(answer, int | float):
+        return Score(value=answer)
+    if answer is None or isinstance(answer, Score):
+        return answer
+    raise ToolUsageError(f"a grader gives a bool, a number or a Score, got {type(answer).__name__}")
+
+
+def _verdict(passed: bool, otherwise: str) -> Score:
+    return Score(value=float(passed), passed=passed, notes="" if passed else otherwise)
+
+
+def code_check(fn: Callable[[EvalCase, Any], Any], *, name: str = "") -> Grader:
+    """`fn(case, run)`, sync or async, which gives a bool, a number from 0 to 1, or a `Score`."""
+    if not callable(fn):
+        raise ConfigError("code_check takes a function of (case, run)")
+
+    async def grade(case: EvalCase, run: Any) -> Score | None:
+        try:
+            return await graded(fn, case, run)
+        except Exception as error:
+            log_failure(_log, f"grader {grade.__name__}", error)
+            return None
+
+    grade.__name__ = name or name_of(fn)
+    return grade
+
+
+def exact(*, ignore_case: bool = False) -> Grader:
+    """The output is `expected`: as text without its outer spaces, or else as JSON."""
+
+    def check(case: EvalCase, run: Any) -> Score | None:
+        if case.expected is None:
+            return None
+        sides = [to_jsonable(case.expected), to_jsonable(run.output)]
+        if not all(isinstance(side, str) for side in sides):
+            sides = list(map(_canonical, sides))
+        wanted, got = (s.strip().casefold() if ignore_case else s.strip() for s in sides)
+        return _verdict(wanted == got, "the output is not what was expected")
+
+    return code_check(check, name="exact")
+
+
+def _canonical(value: Any) -> str:
+    def number(text: str) -> float:
+        return int(float(text)) if float(text).is_integer() else float(text)
+
+    with suppress(ValueError):
+        value = json.loads(
+            value if isinstance(value, str) else json.dumps(value), parse_float=number
+        )
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
+
+
+def contains(*texts: str, ignore_case: bool = True) -> Grader:
+    """The output holds each of `texts`; with none, `expected`, or each item of that."""
+
+    def check(case: EvalCase, run: Any) -> Score | None:
+        given = texts or (
+            case.expected if isinstance(case.expected, list | tuple) else [case.expected]
+        )
+        if not (wanted := [to_text(item) for item in given if item not in (None, "")]):
+            return None
+        fold: Callable[[str], str] = str.casefold if ignore_case else str
+        missing = [item for item in wanted if fold(item) not in fold(_text_of(run))]
+        notes = f"the output lacks {', '.join(map(repr, missing))}" * bool(missing)
+        return Score(value=1 - len(missing) / len(wanted), passed=not missing, notes=notes)
+
+    return code_check(check, name="contains")
+
+
+def _text_of(run: Any) -> str:
+    return "" if run.output is None else to_text(run.output)
+
+
+def regex(pattern: str | re.Pattern[str] | None = None, *, flags: int = 0) -> Grader:
+    """`pattern` is found in the output; with none, `expected` is the pattern."""
+    try:
+        fixed = None if pattern is None else re.compile(pattern, flags)
+    except re.error as error:
+        raise ConfigError(f"{pattern!r} is not a regular expression: {error}") from None
+
+    def check(case: EvalCase, run: Any) -> Score | None:
+        if fixed is None and case.expected in (None, ""):
+            return None
+        wanted = fixed or re.compile(to_text(case.expected), flags)
+        return _verdict(bool(wanted.search(_text_of(run))), f"nothing matches {wanted.pattern!r}")
+
+    return code_check(check, name="regex")
+
+
+def _at_most(name: str, field: str, limit: float, unit: str) -> Grader:
+    require_amount(name, limit, allow_zero=True)
+
+    def check(case: EvalCase, run: Any) -> Score | None:
+        used = getattr(run, field, None)
+        return (
+            None if used is None else _verdict(used <= limit, f"{used:g} {unit} is over {limit:g}")
+        )
+
+    return code_check(check, name=name)
+
+
+def max_cost(usd: float) -> Grader:
+    """The run cost at most `usd`. It cannot grade one whose calls were unseen, or unpriced."""
+    return _at_most("max_cost", "cost_usd", usd, "USD")
+
+
+def max_latency(seconds: float) -> Grader:
+    """The run took at most `seconds`."""
+    return _at_most("max_latency", "latency_s", seconds, "s")
+
+
+def tools_called(*names: str, in_order: bool = False, never: Iterable[str] = ()) -> Grader:
+    """The run asked for each of `names`, and for none of `never`; with neither, for `expected`."""
+    banned = {never} if isinstance(never, str) else set(never)
+
+    def check(case: EvalCase, run: Any) -> Score | None:
+        wanted = names if names or banned else case.expected
+        if wanted is None or (called := getattr(run, "tool_calls", None)) is None:
+            return None
+        rest, wanted = iter(called), [wanted] if isinstance(wanted, str) else wanted
+        is_met = all(name in (rest if in_order else called) for name in wanted)
+        return _verdict(
+            is_met and banned.isdisjoint(called), f"it called {list(called) or 'no tool'}"
+        )
+
+    return code_check(check, name="tools_called")
+
+
+def all_of(*graders: Grader) -> Grader:
+    """The mean of `graders`, which passes if each does. If one cannot grade, neither can this."""
+    if not graders or not all(map(callable, graders)):
+        raise ConfigError("all_of takes one or more graders, as in all_of(exact(), max_cost(1))")
+
+    async def check(case: EvalCase, run: Any) -> Score | None:
+        scores = [score for grader in graders if (score := await graded(grader, case, run))]
+        if len(scores) < len(graders):
+            return None
+        passed = all(score.value >= 1 if score.passed is None else score.passed for score in scores)
+        notes = "; ".join(score.notes for score in scores if score.notes)
+        return Score(value=fmean(score.value for score in scores), passed=passed, notes=notes)
+
+    return code_check(check, name="all_of")

@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+import agent_adapter as aa
+from agent_adapter.errors import ConfigError
+from agent_adapter.evals import EvalCase, cases_from_runs, load_cases, write_cases
+from agent_adapter.runs import record
+from agent_adapter.testing import ScriptedModel
+
+ROWS = [
+    {"id": "007", "input": 'Say "hi",\nÅse; now', "expected": "hi", "tags": ["a", "b"]},
+    {"id": "2", "input": "x\u2028y"},
+]
+FILES = [
+    ("jsonl", "\n".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)),
+    ("json", json.dumps(ROWS, indent=1)),
+    ("JSON", json.dumps({"cases": ROWS})),
+    ("csv", 'id,input,expected,tags\n007,"Say ""hi"",\nÅse; now",hi,"a, b"\n,,,\n2,x\u2028y\n'),
+    (
+        "CSV",
+        'Our cases;;\n\nID; Input ;Expected;TAGS\n007;"Say ""hi"",\nÅse; now";hi;a|b\n2;x\u2028y;;',
+    ),
+    ("tsv", 'Tags\tId\tInput\tExpected\na;b\t007\t"Say ""hi"",\nÅse; now"\thi\n\t2\tx\u2028y\t\n'),
+]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(("kind", "text"), FILES)
+def test_each_form_gives_the_same_cases(tmp_path, kind, text, encoding):
+    (path := tmp_path / f"cases.{kind}").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert load_cases(path) == tuple(EvalCase(**row) for row in ROWS)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "says"),
+    [
+        ("jsonl", '{"id": 1, "input": "a"}\n\n{"id": "1", "input": "b"}', "line 3.*'1'.*line 1"),
+        ("jsonl", '{"input": "a"}\n{"input": "b"\n{"input": "c"}', "line 2: this is not JSON"),
+        ("jsonl", '{"inptu": "a"}', "did you mean 'inptu'"),
+        ("jsonl", '{"input": 1, "input": 2}', "given twice"),
+        ("json", '[{"id": 1, "input": 1}, {"input": 2}]', "case 2: this case has no 'id'"),
+        ("json", "[]", "no cases"),
+        ("csv", "id,question\n1,a", "input_field="),
+        ("csv", 'id,input\n1,"a\nb"\n2,b,c', "line 4: it has more cells"),
+        ("csv", 'id,input\n1,"a\n2,b', "line 2: a quote is not closed"),
+        ("xlsx", "", "ends in .jsonl"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(tmp_path, kind, text, says):
+    (path := tmp_path / f"cases.{kind}").write_text(text)
+    with pytest.raises(ConfigError, match=says):
+        load_cases(path)
+
+
+async def test_recorded_runs_become_cases_once(tmp_path):
+    executor, runs, file = aa.Executor(), tmp_path / "runs", tmp_path / "cases.jsonl"
+    for asked, answer, content in [("a", "A", True), ("b", None, True), ("c", "C", False)]:
+        model = ScriptedModel([answer]) if answer else aa.CallableModel(lambda request: 1 / 0)
+        said = [aa.Message(role="user", content=asked)]
+        with record(executor, folder=runs, capture_content=content):
+            loop = aa.run_tool_loop(model, aa.Registry(), said, executor=executor)
+            await executor.parallel(loop, on_error="collect")
+    failed, everything = cases_from_runs(runs, status="failed"), cases_from_runs(runs)
+    assert [skipped.reason for skipped in everything.skipped] == ["it was recorded without content"]
+    assert write_cases(file, failed.cases) == (1, [])
+    assert write_cases(file, everything.cases) == (1, [failed.cases[0].case.id])
+    assert [(case.input, case.expected) for case in load_cases(file)] == [("b", None), ("a", "A")]

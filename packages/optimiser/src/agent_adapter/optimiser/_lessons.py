@@ -1,0 +1,59 @@
+"""What earlier runs found, for the proposers of later ones."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from agent_adapter.errors import OptimiserError
+from agent_adapter.files import read_text, write_private
+
+from ._tree import Frozen
+
+
+class Lesson(Frozen):
+    """An edit that was tried: what prompted it, what came of it, and whether it was chosen."""
+
+    id: str
+    domain: str
+    created_at: str
+    cue: str
+    lesson: str
+    evidence: str
+    confidence: Literal["low", "medium", "high"]
+    component_paths: list[str]
+    run: str
+    adopted: bool
+
+
+class _File(Frozen):
+    v: Literal[1] = 1
+    lessons: list[Lesson]
+
+
+class LessonsStore:
+    """The lessons in one JSON file, for one writer at a time."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+
+    def load(self, domain: str | None = None) -> list[Lesson]:
+        """The lessons, or those of one domain, oldest first."""
+        if not self.path.exists():
+            return []
+        try:
+            kept = _File.model_validate_json(read_text(self.path, error=OptimiserError)).lessons
+        except ValidationError:
+            raise OptimiserError(
+                f"{self.path} is damaged, or of a newer release: mend it, or set lessons_path"
+            ) from None
+        return [lesson for lesson in kept if domain in (None, lesson.domain)]
+
+    def add(self, lessons: Iterable[Lesson]) -> None:
+        """Keep `lessons` too."""
+        kept = _File(lessons=[*self.load(), *lessons])
+        write_private(self.path, kept.model_dump_json(indent=2).encode())
