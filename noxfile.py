@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import sys
@@ -122,18 +123,24 @@ def docs(session: nox.Session) -> None:
 @nox.session(python=OLDEST_PYTHON, default=False)
 def bench(session: nox.Session) -> None:
     """Speed and memory beside the peers; it fails when a target is missed."""
-    sync(session, extras=("context", "policy", "audit", "memory", "server"), groups=("bench",))
+    sync(
+        session,
+        extras=("context", "policy", "audit", "memory", "server", "mcp", "viewer"),
+        groups=("bench",),
+    )
     session.run("python", "benchmarks/run.py", *session.posargs)
 
 
 @nox.session(default=False)
 def local_model(session: nox.Session) -> None:
     """The example against a real model on this machine; it needs micromamba and 2 GB of disk."""
-    sync(session, extras=("openai", "anthropic"))
+    sync(session, extras=("openai", "anthropic", "evals"))
     session.install("gguf", "huggingface_hub", "numpy")
     serve = ("python", "scripts/local_model/serve.py", "--", "python")
     session.run(*serve, "examples/order_support.py", "--model=smollm2", "--base-url={base_url}")
     session.run(*serve, "scripts/local_model/check.py", "{root_url}")
+    if "AA_CORPUS" in os.environ:
+        session.run(*serve, "scripts/local_eval.py", "{base_url}")
 
 
 @nox.session(default=False)

@@ -5,10 +5,8 @@ the first. A question counts when the function of its answer is among the first 
 """
 
 import asyncio
-import json
-import os
-from pathlib import Path
 
+import bfcl
 import numpy as np
 import onnxruntime
 from huggingface_hub import hf_hub_download
@@ -19,30 +17,15 @@ from agent_adapter.embeddings import CallableEmbedder
 from agent_adapter.retrieval import ToolIndex
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
-TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
 
-def as_schema(node):
-    if not isinstance(node, dict):
-        return node
-    schema = {key: as_schema(value) for key, value in node.items()}
-    if isinstance(kind := schema.pop("type", None), str) and kind != "any":
-        schema["type"] = TYPES.get(kind, kind)
-    elif isinstance(kind, dict):  # a parameter that is named "type"
-        schema["type"] = kind
-    return schema
-
-
-def read(folder):
+def read():
     registry, questions = aa.Registry(), []
-    for file in sorted(folder.glob("*.json")):
-        answers = (folder / "possible_answer" / file.name).read_text("utf-8").splitlines()
-        right = {row["id"]: next(iter(row["ground_truth"][0])) for row in map(json.loads, answers)}
-        for row in map(json.loads, file.read_text("utf-8").splitlines()):
-            questions.append((row["question"][0][-1]["content"], right[row["id"]]))
-            for tool in (tool for tool in row["function"] if tool["name"] not in registry):
-                schema = as_schema(tool["parameters"])
-                registry.add(aa.spec_from_schema(tool["name"], tool["description"], schema, dict))
+    for question in bfcl.questions():
+        questions.append((question["text"], question["right"]))
+        for function in question["functions"]:
+            if function["name"] not in registry:
+                registry.add(bfcl.as_spec(function))
     return registry, questions
 
 
@@ -66,7 +49,7 @@ def tokens(specs):
 
 
 async def main():
-    registry, questions = read(Path(os.environ["AA_CORPUS"], "bfcl"))
+    registry, questions = read()
     print(
         f"{len(registry)} tools, about {tokens(registry):,.0f} tokens; {len(questions)} questions"
     )
