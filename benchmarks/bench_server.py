@@ -70,6 +70,7 @@ async def rows():
             stack.callback(server.kill)
             connections.append(await asyncio.open_connection(*listener.getsockname()))
             stack.callback(connections[-1][1].close)
+            listener.close()  # or a server that fails to start would leave the request waiting
         rounds = [[await cost_of_a_call(each) for each in connections] for _ in range(ROUNDS)]
     best = map(min, zip(*rounds, strict=True))
     yield Row("An authenticated HTTP call, server CPU", "bare Starlette on uvloop", *best, 2.5)

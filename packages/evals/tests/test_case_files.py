@@ -39,6 +39,7 @@ def test_each_form_gives_the_same_cases(tmp_path, kind, text, encoding):
         ("jsonl", '{"input": "a"}\n{"input": "b"\n{"input": "c"}', "line 2: this is not JSON"),
         ("jsonl", '{"inptu": "a"}', "did you mean 'inptu'"),
         ("jsonl", '{"input": 1, "input": 2}', "given twice"),
+        ("jsonl", '{"input": null}', "is null"),
         ("json", '[{"id": 1, "input": 1}, {"input": 2}]', "case 2: this case has no 'id'"),
         ("json", "[]", "no cases"),
         ("csv", "id,question\n1,a", "input_field="),

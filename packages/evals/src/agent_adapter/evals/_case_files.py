@@ -80,6 +80,8 @@ def _named(where: str, row: Any, fields: dict[str, str]) -> dict[str, Any]:
         raise _Fault(f"{where}: a case is an object, got {type(row).__name__}")
     given = {_folded(key): value for key, value in row.items()}
     found = {ours: row.get(name, given.get(_folded(name))) for ours, name in fields.items()}
+    if found["input"] is None and _folded(fields["input"]) in given:
+        raise _Fault(f"{where}: this case's {fields['input']!r} is null")
     if found["input"] is None:
         hint = suggestion(fields["input"], row) or f"; it has {', '.join(row) or 'no fields'}"
         raise _Fault(f"{where}: this case has no {fields['input']!r}{hint}")
