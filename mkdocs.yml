@@ -57,6 +57,12 @@ nav:
       - model-wrappers.md
       - compression.md
       - formats.md
+  - Agents:
+      - agents.md
+      - workflows.md
+      - threads.md
+      - skills.md
+      - abilities.md
   - Flows:
       - flows.md
       - durable-runs.md
@@ -88,6 +94,7 @@ nav:
       - retrieval.md
       - tool-search.md
   - Over the wire:
+      - gateway.md
       - server.md
       - typescript.md
       - mcp.md

@@ -16,6 +16,7 @@ _GUARD = ("tool", "guard", "stage", "action", "kinds", "count")
 _OUTCOME = ("tool", "approval_id", "status", "error_kind", "exception", "attempts", "replayed")
 # Named keys only, so that a new key of an event cannot bring content into the log.
 _KEPT: dict[str, tuple[str, ...]] = {
+    EventType.AGENT_RUN: ("agent", "status", "error_kind", "model_calls", "cached_calls", "tokens"),
     EventType.APPROVAL_REQUESTED: ("tool", "approval_id"),
     EventType.APPROVAL_STORED: _DECISION,
     EventType.APPROVAL_DECIDED: _DECISION,
@@ -72,8 +73,9 @@ class Selector:
             data["caller"] = self._digest(event.owner)
         if isinstance(scope := facts.get("scope"), Mapping):
             data["scope"] = {part: self._digest(name) for part, name in scope.items() if name}
-        if "arguments" in facts:
-            data["arguments_digest"] = self._digest(canonical_json(to_jsonable(facts["arguments"])))
+        for key in ("input", "text") if action == EventType.AGENT_RUN else ("arguments",):
+            if key in facts:
+                data[f"{key}_digest"] = self._digest(canonical_json(to_jsonable(facts[key])))
         return AuditEntry(action, event.ts, event.run_id, event.call_id, data)
 
     def _follow(self, event: Event) -> None:

@@ -20,9 +20,11 @@ from ._limits import Backoff, RunLimits
 from ._policy import PolicyBase, ToolPolicy
 from ._sync import SyncTwins
 from ._tasks import OnError
+from ._trust import mark_untrusted, untrusted_sources
 
 if TYPE_CHECKING:
     from ._agents import LoopAgent, TaskAgent, agent_depth, agent_tool, handoff
+    from ._delegation import Delegation, ResumableAgent
     from ._durable_loop import recover_tool_loop
     from ._handoff import HandoffModel
     from ._loop import ToolLoopResult, run_tool_loop
@@ -33,6 +35,7 @@ else:
         __name__,
         {
             "._agents": ["LoopAgent", "TaskAgent", "agent_depth", "agent_tool", "handoff"],
+            "._delegation": ["Delegation", "ResumableAgent"],
             "._handoff": ["HandoffModel"],
             "._durable_loop": ["recover_tool_loop"],
             "._steps": ["LoopFinish"],
@@ -44,12 +47,14 @@ else:
 __all__ = [
     "AgentDepthExceeded",
     "Backoff",
+    "Delegation",
     "Executor",
     "HandoffModel",
     "LoopAgent",
     "LoopFinish",
     "OnError",
     "PolicyBase",
+    "ResumableAgent",
     "RunLimits",
     "Step",
     "SyncTwins",
@@ -64,10 +69,12 @@ __all__ = [
     "default_executor",
     "handoff",
     "is_control_flow",
+    "mark_untrusted",
     "recover_tool_loop",
     "register_control_flow",
     "reset_default_executor",
     "run_tool_loop",
     "runner_for",
     "set_default_executor",
+    "untrusted_sources",
 ]

@@ -24,6 +24,7 @@ from agent_adapter.errors import (
 from agent_adapter.runtime._threads import call_off_loop
 
 from ._call import AGENT_KIND, Call
+from ._delegation import Delegation, ResumableAgent
 from ._executor import Executor
 from ._frames import Frame
 from ._handoff import HANDOFF_TAG
@@ -61,7 +62,7 @@ def agent_depth() -> int:
 
 
 def agent_tool(
-    agent: LoopAgent | TaskAgent,
+    agent: LoopAgent | ResumableAgent | TaskAgent,
     *,
     name: str,
     description: str,
@@ -73,11 +74,11 @@ def agent_tool(
 ) -> ToolSpec:
     """A tool that gives `agent` a task, inside the calling run and under its limits.
 
-    `agent` is a `LoopAgent`, or a function of the task (and, if it wants one, the context).
+    `agent` is a `LoopAgent`, a `ResumableAgent`, or a function of the task (and the context).
     Its calls go through `executor`, by default the one that called the tool. When one of them
     parks, so does this call; it goes on from where the agent stopped.
     """
-    if not isinstance(agent, LoopAgent) and not callable(agent):
+    if not isinstance(agent, LoopAgent | ResumableAgent) and not callable(agent):
         got = type(agent).__name__
         raise ToolDefinitionError(f"agent {name!r} must be a LoopAgent or a function, got {got}")
     require_count("max_depth", max_depth)
@@ -94,13 +95,15 @@ def agent_tool(
             raise AgentDepthExceeded(message, tool=name, limit="max_depth")
         token = _depth.set(_depth.get() + 1)
         try:
-            if isinstance(agent, LoopAgent):
+            if isinstance(agent, LoopAgent | ResumableAgent):
                 return await _run_loop(agent, name, task, ctx, executor, HANDOFF_TAG in tags)
             return await call_off_loop(agent, *(task, ctx)[: _arity(agent)])
         finally:
             _depth.reset(token)
 
-    if isinstance(agent, LoopAgent):
+    if isinstance(agent, ResumableAgent):
+        vars(delegate)["inner_hooks"] = tuple(agent.hooks)
+    if isinstance(agent, LoopAgent | ResumableAgent):
         # `resume` finds the agent's own tools, and the rules that they run under, through this.
         vars(delegate)["inside"] = (agent.registry, executor)
     return build_spec(
@@ -115,7 +118,7 @@ def agent_tool(
 
 
 def handoff(
-    to: LoopAgent | TaskAgent,
+    to: LoopAgent | ResumableAgent | TaskAgent,
     *,
     name: str,
     description: str,
@@ -147,7 +150,7 @@ def _arity(agent: Callable[..., Any]) -> int:
 
 
 async def _run_loop(
-    agent: LoopAgent,
+    agent: LoopAgent | ResumableAgent,
     name: str,
     task: str,
     ctx: ToolContext,
@@ -163,6 +166,12 @@ async def _run_loop(
         await frame.load()
         if frame.answer is not None:
             return frame.answer
+    if isinstance(agent, ResumableAgent):
+        said = tuple(_conversation()) if takes_over else ()
+        answer = await agent.answer(Delegation(task, ctx, executor, said, frame))
+        if frame is not None:
+            await frame.keep((), answer)
+        return answer
     try:
         result = await run_tool_loop(
             agent.model,
@@ -200,10 +209,13 @@ async def _conclude(result: ToolLoopResult, frame: Frame | None, name: str, max_
 
 def _opening(agent: LoopAgent, task: str, takes_over: bool) -> list[Message]:
     messages = [Message(role="system", content=agent.instructions)] if agent.instructions else []
-    if takes_over and (history := CONVERSATION.get()) is not None:
-        messages += [
-            Message(role=said.role, content=said.content, parts=said.parts)
-            for said in history.messages
-            if said.role == "user" or (said.role == "assistant" and not said.tool_calls)
-        ]
-    return [*messages, Message(role="user", content=task)]
+    return [*messages, *(_conversation() if takes_over else ()), Message(role="user", content=task)]
+
+
+def _conversation() -> list[Message]:
+    history = CONVERSATION.get()
+    return [
+        Message(role=said.role, content=said.content, parts=said.parts)
+        for said in (() if history is None else history.messages)
+        if said.role == "user" or (said.role == "assistant" and not said.tool_calls)
+    ]

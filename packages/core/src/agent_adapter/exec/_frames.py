@@ -29,6 +29,8 @@ class Frame:
         self._kept_with: list[str] = []
         self.messages: list[Message] = []
         self.answer: str | None = None
+        self.progress: Any = None
+        self._revision = 0
 
     async def load(self) -> None:
         call, ctx = self._call, self._call.ctx
@@ -44,10 +46,11 @@ class Frame:
                 if all(note["rejoinable"] and note["answer"] is None for note in notes.values()):
                     self._key = key
         if notes := saved.get(self._key, {}):
-            latest = max(notes.values(), key=lambda note: len(note["messages"]))
+            latest = max(notes.values(), key=lambda n: (len(n["messages"]), n.get("revision", 0)))
             self._kept_with = list(notes)
             self.messages = [Message.model_validate(message) for message in latest["messages"]]
-            self.answer = latest["answer"]
+            self.answer, self.progress = latest["answer"], latest.get("progress")
+            self._revision = latest.get("revision", 0)
 
     async def park(self, messages: Sequence[Message], requests: Iterable[ApprovalRequest]) -> None:
         with denying_on_failure("the approval store", self._call.name):
@@ -65,11 +68,14 @@ class Frame:
     ) -> None:
         if not approval_ids:
             return
-        note = {
+        note: dict[str, Any] = {
             "digest": self._call.digest,
             "rejoinable": self._call.rejoinable,
             "messages": [m.model_dump(mode="json") for m in messages],
             "answer": answer,
         }
+        if self.progress is not None:
+            self._revision += 1
+            note.update(progress=self.progress, revision=self._revision)
         for approval_id in approval_ids:
             await self._store.annotate(approval_id, {self._key: note})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -74,6 +74,7 @@ async def run_tool_loop(
     run_id: str | None = None,
     checkpoints: CheckpointStore | None = None,
     checkpoint_key: bytes | None = None,
+    around_model: Callable[[LLMPort], LLMPort] | None = None,
 ) -> ToolLoopResult:
     """Let `model` call the tools of `registry` until it answers, parks or runs out of steps.
 
@@ -100,6 +101,8 @@ async def run_tool_loop(
         run_id: The run to join, in place of that of `ctx`.
         checkpoints: Makes the run durable: after a crash, `recover_tool_loop` goes on with it.
         checkpoint_key: Signs what is stored.
+        around_model: Wraps the model outside the hooks and the ledger, so that those see each
+            call that the wrapper makes, and none that it answers itself.
     """
     require_count("max_steps", max_steps)
     require_type("registry", registry, Registry)
@@ -112,6 +115,8 @@ async def run_tool_loop(
         if compression is not None:
             template = template._with(compression=compression)
         watched = _instrumented(model, runner, run, template)
+        if around_model is not None:
+            watched = around_model(watched)
         loop = Steps(model, watched, template, history, on_text, on_event)
         asked = next((m.content for m in reversed(history.messages) if m.role == "user"), "")
         emit(run.sink, make_event(EventType.LOOP_START, run, stage=stage, input=asked))

@@ -86,7 +86,10 @@ def tool_of(
 def _inside(agents: Iterable[str], setup: Setup, registry: Registry) -> tuple[Registry, Setup]:
     for agent in agents:
         if agent in registry and (inside := getattr(registry.get(agent).func, "inside", None)):
+            hooks = getattr(registry.get(agent).func, "inner_hooks", ())
             registry, executor = inside
             if executor is not None:
                 setup = replace(executor._setup.called_by(setup), approval=setup.approval)
+            if added := [hook for hook in hooks if hook not in setup.hooks]:
+                setup = replace(setup, hooks=(*setup.hooks, *added))
     return registry, setup

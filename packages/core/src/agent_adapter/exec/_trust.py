@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from agent_adapter._tools._spec import UNTRUSTED
@@ -44,7 +44,13 @@ def _can_read_untrusted(spec: ToolSpec, seen: set[int]) -> bool:
     return any(_can_read_untrusted(inner, seen) for inner in inside[0])
 
 
+def mark_untrusted(run: RunState, sources: Iterable[str]) -> None:
+    """Have `ctx.run` count as having read from these tools, as an earlier run did."""
+    run.restore([_MARK + name for name in sources], {})
+
+
 def untrusted_sources(run: RunState) -> list[str]:
+    """The `untrusted` tools that `ctx.run` has read from."""
     with run.lock:
         return sorted(mark[len(_MARK) :] for mark in run.marks if mark.startswith(_MARK))
 

@@ -12,7 +12,7 @@ from ._engines import (
 )
 from ._graph import FlowGraph, NodeSpec, RouteSpec
 from ._merge import Merge, MergeRule, apply_updates, keyed, merge_rules
-from ._node_tools import node_model, node_prompt
+from ._node_tools import NodeNotes, node_executor, node_model, node_prompt
 from ._position import FlowCheckpoint, FlowResult, FlowStatus
 from ._runner import FlowRunner
 from ._worker import Worker
@@ -34,6 +34,7 @@ __all__ = [
     "MergeRule",
     "NodeCache",
     "NodeFn",
+    "NodeNotes",
     "NodeSpec",
     "PendingApproval",
     "Route",
@@ -44,6 +45,7 @@ __all__ = [
     "apply_updates",
     "keyed",
     "merge_rules",
+    "node_executor",
     "node_model",
     "node_prompt",
     "portable_state",

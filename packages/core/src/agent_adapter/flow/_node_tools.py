@@ -16,6 +16,7 @@ from agent_adapter.models._reply import response_events
 from agent_adapter.models._streams import closing_stream
 
 if TYPE_CHECKING:
+    from agent_adapter.exec import Executor
     from agent_adapter.models import LLMPort, StreamEvent
 
     from ._graph import NodeSpec
@@ -38,6 +39,34 @@ class NodeScope(Scope):
 def node_prompt(ctx: ToolContext) -> str | None:
     """The prompt of the node that got `ctx`, or None."""
     return ctx._call.node.prompt if isinstance(ctx._call, NodeScope) else None
+
+
+def node_executor(ctx: ToolContext) -> Executor | None:
+    """The runner's executor for the node that got `ctx`, or None."""
+    return ctx._call.run.rules.executor if isinstance(ctx._call, NodeScope) else None
+
+
+class NodeNotes:
+    """JSON that a node finds again when it starts over, after a pause or a crash.
+
+    The nth `NodeNotes` of a `topic` in a node has the notes that the nth had before. Outside a
+    node, nothing is kept.
+    """
+
+    def __init__(self, ctx: ToolContext, topic: str) -> None:
+        scope = ctx._call if isinstance(ctx._call, NodeScope) else None
+        self._journal = None if scope is None else scope.run.journal
+        self._prefix = "" if scope is None else f"note:{inner_id(scope, 'notes:' + topic)[0]}:"
+
+    def get(self, name: str) -> Any:
+        """The note, or None."""
+        journal, key = self._journal, self._prefix + name
+        return journal.recall(key) if journal is not None and key in journal.memos else None
+
+    def set(self, name: str, value: Any) -> None:
+        """Keep `value`; a durable run stores it before its next call starts."""
+        if self._journal is not None:
+            self._journal.remember(self._prefix + name, value)
 
 
 def node_model(ctx: ToolContext) -> LLMPort | None:

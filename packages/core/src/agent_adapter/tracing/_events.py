@@ -50,6 +50,7 @@ class EventType:
     NODE_ERROR = "node.error"
     LOOP_START = "loop.start"
     LOOP_FINISH = "loop.finish"
+    AGENT_RUN = "agent.run"
 
 
 REQUIRED_DATA: dict[str, frozenset[str]] = {
@@ -89,6 +90,7 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
     EventType.NODE_ERROR: frozenset({"flow", "node", "latency_ms", "error_kind"}),
     EventType.LOOP_START: frozenset({"stage"}),
     EventType.LOOP_FINISH: frozenset({"stage", "finish", "steps"}),
+    EventType.AGENT_RUN: frozenset({"agent", "status", "model_calls", "tokens"}),
 }
 """Event type -> the keys that its `data` always has."""
 

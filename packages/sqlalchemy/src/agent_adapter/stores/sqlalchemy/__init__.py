@@ -3,6 +3,7 @@
 from ._approvals import SQLAlchemyApprovalStore
 from ._budgets import SQLAlchemyBudgetStore
 from ._checkpoints import SQLAlchemyCheckpointStore
+from ._database import Database as SQLAlchemyDatabase
 from ._ledger import SQLAlchemyLedger
 from ._slots import SQLAlchemySlotStore
 from ._tables import metadata
@@ -11,6 +12,7 @@ __all__ = [
     "SQLAlchemyApprovalStore",
     "SQLAlchemyBudgetStore",
     "SQLAlchemyCheckpointStore",
+    "SQLAlchemyDatabase",
     "SQLAlchemyLedger",
     "SQLAlchemySlotStore",
     "metadata",

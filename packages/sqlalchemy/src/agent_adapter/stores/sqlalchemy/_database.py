@@ -55,6 +55,11 @@ class Database:
         await self._prepare()
         return await self._run(change, is_write=True)
 
+    @staticmethod
+    def lock(db: Connection, name: str) -> None:
+        """Inside `write`: keep other writers that lock `name` waiting until it ends."""
+        lock(db, name)
+
     async def aclose(self) -> None:
         await self._engines.aclose()
 

@@ -127,3 +127,10 @@ checkpoint_tables(metadata, "aa")
 budget_tables(metadata, "aa")
 ledger_table(metadata, "aa_ledger")
 slot_table(metadata, "aa_slots")
+Table(
+    "aa_threads",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("owner", "thread_id", "name")),
+    Column("version", Integer, primary_key=True),
+    *_required(Text, "body"),
+)

@@ -1,0 +1,198 @@
+"""The ways to run an agent."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import inspect
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from agent_adapter import ApprovalDecision, Executor, Flow, Message, ToolContext, ToolSpec, run_sync
+from agent_adapter.approval import PreparedApproval
+from agent_adapter.chat import ChatAgent
+from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalNotFound, ToolUsageError
+from agent_adapter.exec import agent_tool
+
+from ._chat import chat_agent
+from ._core import AgentCore
+from ._delegate import MAX_DEPTH, Delegate
+from ._errors import ThreadConflict
+from ._flows import AgentFlowState, outer_flow
+from ._job import Job, Outcome
+from ._result import AgentResult
+from ._thread import Thread
+from ._turns import Turn
+
+
+@dataclass(eq=False, repr=False)
+class BaseAgent(AgentCore):
+    """Any agent. It holds no conversation, so one serves any number of runs at once."""
+
+    async def run(
+        self,
+        input: Any,
+        *,
+        executor: Executor | None = None,
+        ctx: ToolContext | None = None,
+        user_id: str = "",
+        thread_id: str = "",
+        thread: Thread | None = None,
+        state: Mapping[str, Any] | None = None,
+        on_text: Callable[[str], object] | None = None,
+        on_event: Callable[[Any], object] | None = None,
+    ) -> AgentResult:
+        """Take one turn.
+
+        Args:
+            input: Text, a user's `Message` with its images and files, or any other data.
+            executor: Runs the calls; by default the running agent's, or else the default one.
+            ctx: The run and the caller.
+            user_id: The caller, where there is no `ctx`.
+            thread_id: Go on with this thread of the caller's, in `threads`, and store the turn.
+            thread: Go on from this snapshot instead, and store nothing.
+            state: Set in the thread's state first.
+            on_text: Gets the text as it comes.
+            on_event: Gets the model's other stream events.
+
+        Raises:
+            ThreadConflict: An earlier turn of the thread still waits.
+        """
+        turn = await Turn.open(self, executor, ctx, user_id, thread_id, thread)
+        if turn.thread.parked is not None:
+            raise ThreadConflict(
+                f"an earlier turn of thread {turn.thread.id!r} still waits: resume or abandon it"
+            )
+        job = Job(input=input, executor=turn.executor, ctx=turn.context(state))
+        if isinstance(input, Message):
+            job.input, job.parts = input.content, input.parts
+        return await _take(turn, job, on_text, on_event)
+
+    async def resume(
+        self,
+        decision: ApprovalDecision | bool | None = None,
+        *,
+        approval_id: str = "",
+        decided_by: str = "",
+        executor: Executor | None = None,
+        ctx: ToolContext | None = None,
+        user_id: str = "",
+        thread_id: str = "",
+        thread: Thread | None = None,
+        on_text: Callable[[str], object] | None = None,
+        on_event: Callable[[Any], object] | None = None,
+    ) -> AgentResult:
+        """Go on with the turn that waits in a thread; name the thread and its caller as in `run`.
+
+        `decision` answers the one open request, or that of `approval_id`. None uses the
+        decisions and results in the approval store.
+        """
+        turn = await Turn.open(self, executor, ctx, user_id, thread_id, thread)
+        parked, run = turn.parked, turn.context()
+        if decision is not None:
+            ids = [r.approval_id for r in parked.waiting if approval_id in ("", r.approval_id)]
+            if not ids:
+                raise ApprovalNotFound(
+                    "the turn waits for no such decision", approval_id=approval_id
+                )
+            if len(ids) > 1:
+                raise ToolUsageError(f"several requests wait: pass approval_id=, one of {ids}")
+            await _decide(turn, run, ids[0], decision, decided_by)
+        progress = copy.deepcopy(parked.progress)
+        job = Job(input=None, executor=turn.executor, ctx=run, progress=progress)
+        return await _take(turn, job, on_text, on_event)
+
+    async def abandon(
+        self,
+        thread_id: str,
+        *,
+        executor: Executor | None = None,
+        ctx: ToolContext | None = None,
+        user_id: str = "",
+    ) -> Thread:
+        """Deny what the thread's waiting turn has not started, and drop that turn."""
+        turn = await Turn.open(self, executor, ctx, user_id, thread_id, None)
+        denial = ApprovalDecision(approved=False, reason="its turn was abandoned")
+        for request in turn.parked.waiting:
+            with suppress(ApprovalNotFound):
+                try:
+                    await turn.executor.decide(request.approval_id, denial)
+                except ApprovalAlreadyDecided:
+                    await turn.executor.withdraw(request.approval_id, reason=denial.reason)
+        return await turn.save(turn.context(), Outcome(), None)
+
+    def run_sync(self, input: Any, **options: Any) -> AgentResult:
+        """`run`, for sync code."""
+        return run_sync(lambda: self.run(input, **options))
+
+    def resume_sync(
+        self, decision: ApprovalDecision | bool | None = None, **options: Any
+    ) -> AgentResult:
+        """`resume`, for sync code."""
+        return run_sync(lambda: self.resume(decision, **options))
+
+    async def stream(self, input: Any, **options: Any) -> AsyncGenerator[str | AgentResult, None]:
+        """`run`, as pieces of text and then the result. Closing it early cancels the run."""
+        pieces: asyncio.Queue[str | None] = asyncio.Queue()
+        task = asyncio.create_task(self.run(input, on_text=pieces.put_nowait, **options))
+        task.add_done_callback(lambda _: pieces.put_nowait(None))
+        try:
+            while (piece := await pieces.get()) is not None:
+                yield piece
+            yield task.result()
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+    def as_tool(self, *, name: str = "", description: str = "", **options: Any) -> ToolSpec:
+        """A tool that gives this agent a task and no history; `options` are `agent_tool`'s."""
+        inner = Delegate(self)
+        return agent_tool(
+            inner,
+            name=name or self.name,
+            description=description or inner.description,
+            **{"max_depth": MAX_DEPTH, **options},
+        )
+
+    def as_chat(self) -> ChatAgent:
+        """A chat agent, whose history and state are the session's."""
+        return chat_agent(self)
+
+    def as_flow(self) -> Flow[AgentFlowState]:
+        """A flow from `input` to `output`, for a `FlowRunner` with checkpoints or a `SubFlow`."""
+        return outer_flow(self)
+
+
+async def _decide(
+    turn: Turn, ctx: ToolContext, approval_id: str, decision: ApprovalDecision | bool, by: str
+) -> None:
+    port = turn.executor.approval
+    if isinstance(port, PreparedApproval):
+        # A resume that is tried again, after a crash or an error, repeats its answer.
+        given = decision if isinstance(decision, ApprovalDecision) else None
+        answer = (given.approved, given.edited_args) if given else (decision, None)
+        stored = (await port.store.get(approval_id)).decision
+        if stored is not None and (stored.approved, stored.edited_args) == answer:
+            return
+    tools = await turn.agent._tools_for(turn.executor, ctx)
+    await turn.executor.decide(approval_id, decision, decided_by=by, registry=tools)
+
+
+async def _take(
+    turn: Turn,
+    job: Job,
+    on_text: Callable[[str], object] | None,
+    on_event: Callable[[Any], object] | None,
+) -> AgentResult:
+    job.history = turn.thread.messages
+    # Nothing may be shown that a guard or a callback could still change.
+    if not (turn.agent.output_guards or turn.agent.after):
+        job.on_text, job.on_event = on_text, on_event
+    result, outcome = await turn.take(job)
+    if on_text is not None and outcome.status == "done" and not outcome.was_streamed:
+        told = on_text(outcome.messages[-1].content)
+        if inspect.isawaitable(told):
+            await told
+    return result

@@ -1,0 +1,61 @@
+"""An agent behind `agent_tool` or `handoff`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from dataclasses import replace
+
+from agent_adapter import Registry, ToolSpec
+from agent_adapter.authoring import to_text
+from agent_adapter.errors import AdapterError, ToolError
+from agent_adapter.exec import Delegation, ResumableAgent
+
+from ._core import AgentCore
+from ._errors import AgentInputInvalid
+from ._job import Job
+from ._setting import setting
+
+MAX_DEPTH = 5
+
+
+class Delegate(ResumableAgent):
+    def __init__(self, agent: AgentCore) -> None:
+        self._agent = agent
+        self._transfers: tuple[ToolSpec, ...] = ()
+        self.registry = Registry(agent._known_tools())
+        self.hooks = agent._inner_hooks()
+
+    @property
+    def description(self) -> str:
+        agent = self._agent
+        about = agent.description or f"Give a task to the agent {agent.name}."
+        if agent._input is None:
+            return about
+        return f"{about}\nThe task is JSON with this schema: {to_text(agent._input.json_schema)}"
+
+    def may_transfer(self, ways: Iterable[ToolSpec]) -> None:
+        self._transfers = tuple(way for way in ways if way.name not in self.registry)
+        self.registry.add_many(self._transfers)
+
+    async def answer(self, call: Delegation, /) -> str:
+        agent, ctx = self._agent, call.ctx
+        job = Job(
+            input=call.task,
+            executor=call.executor,
+            ctx=ctx if isinstance(ctx.state, dict) else replace(ctx, state=dict(ctx.state)),
+            history=call.conversation,
+            transfers=self._transfers,
+            progress=copy.deepcopy(call.progress or {}),
+        )
+        try:
+            with setting(skills=None):
+                outcome = await agent._perform(job)
+        except AgentInputInvalid as error:
+            raise ToolError(str(error)) from error
+        except AdapterError:
+            await call.save(job.progress)
+            raise
+        if outcome.status != "done":
+            await call.save(job.progress, (*outcome.pending, *outcome.in_doubt))
+        return to_text(agent._as_json(agent._output, outcome.answer(agent.name)))

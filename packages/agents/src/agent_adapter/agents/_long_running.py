@@ -1,0 +1,67 @@
+"""Tools whose result comes later. The wait is a parked call, and the result is its decision."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from agent_adapter import ApprovalDecision, Executor, Registry, ToolSpec, build_spec
+from agent_adapter.approval import ApprovalStore, PreparedApproval
+from agent_adapter.authoring import to_jsonable
+from agent_adapter.errors import ConfigError, ToolError, ToolUsageError
+from agent_adapter.runtime import call_off_loop, current_context
+
+from ._setting import current_executor
+
+
+async def await_result(tool: str, ticket: Any, supplied: bool = False, result: Any = None) -> Any:
+    """Wait for the result of a long-running tool."""
+    if not supplied:
+        raise ToolError(f"the wait for tool {tool!r} was ended without a result")
+    return result
+
+
+_WAIT = build_spec(await_result, confirm=True, idempotent=True, portable=False)
+
+
+def long_running(start: Callable[..., Any] | ToolSpec, **options: Any) -> ToolSpec:
+    """A tool that starts some work, and parks the agent until `supply_result` is called.
+
+    `start` runs once. What it returns is the `ticket` among the arguments of the pending request.
+    The `options` are those of `build_spec`.
+    """
+    spec = (
+        replace(start, **options) if isinstance(start, ToolSpec) else build_spec(start, **options)
+    )
+
+    async def start_and_wait(**arguments: Any) -> Any:
+        executor, ctx = current_executor(), current_context()
+        assert ctx is not None
+        for record in await _store(executor).list(run_id=ctx.run_id, owner=ctx.owner):
+            request = record.request
+            if request.tool == _WAIT.name and request.caller.parent_call_id == ctx.call_id:
+                return await executor.run_spec(_WAIT, request.arguments, ctx)
+        ticket = to_jsonable(await call_off_loop(lambda: spec.func(**arguments)))
+        return await executor.run_spec(_WAIT, {"tool": spec.name, "ticket": ticket}, ctx)
+
+    # Of the kind that goes on where it parked, so that an approved start is not left in doubt.
+    return replace(spec, func=start_and_wait, kind="agent", returns=None, output_schema=None)
+
+
+async def supply_result(
+    executor: Executor, approval_id: str, result: Any, *, decided_by: str = ""
+) -> None:
+    """Store the result that a long-running tool waits for; then `resume` its agent."""
+    request = (await _store(executor).get(approval_id)).request
+    if request.tool != _WAIT.name:
+        raise ToolUsageError(f"request {approval_id!r} waits for a decision, not for a result")
+    answer = {**request.arguments, "supplied": True, "result": to_jsonable(result)}
+    decision = ApprovalDecision(approved=True, edited_args=answer)
+    await executor.decide(approval_id, decision, decided_by=decided_by, registry=Registry([_WAIT]))
+
+
+def _store(executor: Executor) -> ApprovalStore:
+    if not isinstance(executor.approval, PreparedApproval):
+        raise ConfigError("a long-running tool needs an executor with approval=DeferredApproval()")
+    return executor.approval.store

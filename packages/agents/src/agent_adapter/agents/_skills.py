@@ -1,0 +1,161 @@
+"""Skills: instructions in files, of which a turn gets those that fit it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+from agent_adapter import Message
+from agent_adapter.authoring import require_count
+from agent_adapter.errors import ConfigError
+from agent_adapter.files import read_text
+
+_MAX_BYTES = 1024 * 1024
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]{{3,}})")
+_COMMON = re.compile("the|and|for|with|this|that|when|use|you|your|how|what|are|from|can|please")
+_CUT = "\n[cut to fit]"
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    """Instructions for one kind of task; it is chosen by its name, description and tags."""
+
+    name: str
+    description: str
+    body: str
+    tags: tuple[str, ...] = ()
+    path: Path | None = None
+
+
+class Skills:
+    """Skills, and the rule for choosing among them.
+
+    Args:
+        skills: Those to choose from.
+        top_k: The most for one turn.
+        min_score: The least that a skill must score.
+        max_chars: The most text for one turn; the last skill is cut to fit.
+        tags: Use only the skills that have one of these.
+        exclude_tags: Leave out those that have one of these.
+        score: `score(skill, text)`. By default each word of the turn scores 2 in the skill's name
+            or tags, and 1 in its description.
+    """
+
+    def __init__(
+        self,
+        skills: Iterable[Skill],
+        *,
+        top_k: int = 1,
+        min_score: float = 1.0,
+        max_chars: int = 4000,
+        tags: Iterable[str] = (),
+        exclude_tags: Iterable[str] = (),
+        score: Callable[[Skill, str], float] | None = None,
+    ) -> None:
+        wanted, unwanted = set(_as_tags(tags)), set(_as_tags(exclude_tags))
+        by_name: dict[str, Skill] = {}
+        for skill in skills:
+            if not isinstance(skill, Skill):
+                raise ConfigError("Skills takes Skill objects; for a folder, use Skills.load(path)")
+            if (other := by_name.setdefault(skill.name, skill)) is not skill:
+                where = f", in {other.path} and {skill.path}" if skill.path else ""
+                raise ConfigError(f"two skills are named {skill.name!r}{where}: rename one")
+        self.skills = tuple(
+            skill
+            for skill in by_name.values()
+            if (not wanted or wanted & set(skill.tags)) and not unwanted & set(skill.tags)
+        )
+        self._top_k, self._min_score = require_count("top_k", top_k), min_score
+        self._max_chars, self._score = require_count("max_chars", max_chars), score
+
+    @classmethod
+    def load(cls, root: str | os.PathLike[str] = ".", **options: Any) -> Self:
+        """The skills in `root/.skills`, or else in the `SKILL.md` files under `root`."""
+        folder = Path(root).expanduser()
+        if not folder.is_dir():
+            raise ConfigError(f"cannot load skills from {folder}: it is not a folder")
+        folder = folder / ".skills" if (folder / ".skills").is_dir() else folder
+        return cls(map(_read, _files(folder, folder.name == ".skills")), **options)
+
+    def select(self, text: str) -> list[Skill]:
+        """The skills for a turn that says `text`, the best first."""
+        words = _words(text)
+        scored = [
+            (self._score(skill, text) if self._score else _overlap(skill, words), skill)
+            for skill in self.skills
+        ]
+        best = sorted(scored, key=lambda pair: -pair[0])[: self._top_k]
+        return [skill for score, skill in best if score >= self._min_score]
+
+    def prompt(self, text: str, history: Sequence[Message] = ()) -> str:
+        """What a turn gets before `text`, without the skills that `history` already has."""
+        blocks, room = [], self._max_chars
+        for skill in self.select(text):
+            opening, closing = f'<skill name="{skill.name}">\n', "\n</skill>\n"
+            fits, body = room - len(opening) - len(closing), skill.body
+            if len(body) > fits:
+                if fits <= len(_CUT):
+                    break
+                body = body[: fits - len(_CUT)] + _CUT
+            block = opening + body + closing
+            if not any(m.role == "user" and block in m.content for m in history):
+                blocks.append(block)
+                room -= len(block)
+        return "".join(blocks)
+
+
+def _words(text: str) -> set[str]:
+    found = (pair or word for pair, word in _WORD.findall(text.casefold()))
+    return {word.removesuffix("s") for word in found if not _COMMON.fullmatch(word)}
+
+
+def _overlap(skill: Skill, words: set[str]) -> int:
+    named = words & _words(" ".join([skill.name, *skill.tags]))
+    return 2 * len(named) + len((words & _words(skill.description)) - named)
+
+
+def _files(root: Path, any_markdown: bool) -> Iterator[Path]:
+    for folder, inner, files in os.walk(root):
+        inner[:] = sorted(name for name in inner if name[0] != "." and name != "node_modules")
+        if main := [name for name in files if name.casefold() == "skill.md"]:
+            inner.clear()  # the rest of the folder is that skill's own material
+        elif any_markdown:
+            main = sorted(name for name in files if name.casefold().endswith(".md"))
+        yield from (Path(folder, name) for name in main if name.casefold() != "readme.md")
+
+
+def _read(path: Path) -> Skill:
+    text = read_text(path, max_bytes=_MAX_BYTES).replace("\r\n", "\n")
+    head: Any = {}
+    if found := _FRONT_MATTER.match(text):
+        try:
+            head = yaml.safe_load(found[1]) or {}
+        except (yaml.YAMLError, RecursionError, ValueError) as error:
+            mark = getattr(error, "problem_mark", None)
+            raise ConfigError(
+                f"{path}{f', line {mark.line + 2}' if mark else ''}: the front matter is not "
+                "valid YAML; put a value that has a colon in quotes"
+            ) from error
+        text = text[found.end() :]
+    if not isinstance(head, dict):
+        raise ConfigError(f"{path}: the front matter must have keys, such as name and description")
+    body = text.strip()
+    name = head.get("name") or (path.parent.name if path.stem.casefold() == "skill" else path.stem)
+    about = head.get("description") or body.partition("\n")[0].lstrip("# ")
+    tags = head.get("tags") or []
+    texts = [name, about, *(tags if isinstance(tags, list) else [tags])]
+    if not all(isinstance(value, str) for value in texts):
+        raise ConfigError(f"{path}: name and description must be text, and tags a list of text")
+    return Skill(name, about, body, _as_tags(tags), path)
+
+
+def _as_tags(tags: Iterable[str]) -> tuple[str, ...]:
+    return tuple(tag.strip() for tag in (tags.split(",") if isinstance(tags, str) else tags))

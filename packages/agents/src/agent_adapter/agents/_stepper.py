@@ -1,0 +1,89 @@
+"""An agent's model inside its loop: correcting outputs, and replaying a node's earlier replies."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any
+
+from agent_adapter import LLMRequest, LLMResponse, Message
+from agent_adapter.errors import ModelOutputInvalid
+from agent_adapter.flow import NodeNotes
+from agent_adapter.models import LLMPort, StreamDone, StreamEvent, finalise_output
+
+from ._types import Shape
+
+
+class Stepper:
+    def __init__(
+        self,
+        model: LLMPort,
+        notes: NodeNotes,
+        shape: Shape | None,
+        corrections: int,
+        on_reply: Callable[[LLMResponse], Awaitable[None]],
+    ) -> None:
+        self._model, self._notes, self._shape = model, notes, shape
+        self._corrections, self._on_reply = corrections, on_reply
+        self._step = 0
+
+    async def generate(self, request: LLMRequest, /) -> LLMResponse:
+        if (earlier := self._next()) is not None:
+            return earlier
+        while True:
+            reply = None
+            try:
+                return await self._accepted(request, reply := await self._model.generate(request))
+            except ModelOutputInvalid as error:
+                request = self._corrected(request, reply, error)
+
+    async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
+        accepted = self._next()
+        while accepted is None:
+            reply, events = None, self._model.stream(request)
+            try:
+                async for event in events:
+                    if isinstance(event, StreamDone):
+                        reply = event.response
+                    else:
+                        yield event
+                if reply is None:
+                    return
+                accepted = await self._accepted(request, reply)
+            except ModelOutputInvalid as error:
+                request = self._corrected(request, reply, error)
+            finally:
+                if (close := getattr(events, "aclose", None)) is not None:
+                    await close()
+        yield StreamDone(response=accepted)
+
+    def cache_key_fields(self, request: LLMRequest, /) -> Mapping[str, Any]:
+        return self._model.cache_key_fields(request)
+
+    def _next(self) -> LLMResponse | None:
+        self._step += 1
+        earlier = self._notes.get(f"reply {self._step}")
+        return None if earlier is None else LLMResponse.model_validate(earlier)
+
+    async def _accepted(self, request: LLMRequest, reply: LLMResponse) -> LLMResponse:
+        if self._shape is not None and not reply.tool_calls:
+            reply = finalise_output(request, reply)
+            try:
+                self._shape.of_reply(reply.parsed)
+            except ValueError as faults:
+                raise ModelOutputInvalid(
+                    f"the reply of model {reply.model!r} is not a valid answer: {faults}"
+                ) from None
+        await self._on_reply(reply)
+        self._notes.set(f"reply {self._step}", reply.model_dump(mode="json"))
+        return reply
+
+    def _corrected(
+        self, request: LLMRequest, reply: LLMResponse | None, error: ModelOutputInvalid
+    ) -> LLMRequest:
+        if not self._corrections:
+            raise error
+        self._corrections -= 1
+        # Only this request has the failed attempt, so the thread stays clean.
+        attempt = [Message(role="assistant", content=reply.text)] if reply and reply.text else []
+        advice = Message(role="user", content=f"Answer again, and correct this: {error}")
+        return request.model_copy(update={"messages": (*request.messages, *attempt, advice)})

@@ -1,0 +1,79 @@
+"""An agent's tools: what was given, resolved for a run, under the agent's defaults."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from agent_adapter import Registry, ToolSpec, build_spec, default_registry
+from agent_adapter.approval import ConfirmRule, evaluate_confirm
+from agent_adapter.authoring import suggestion
+from agent_adapter.errors import ConfigError
+
+from ._base import BaseAgent
+
+Tool = ToolSpec | BaseAgent | str | Callable[..., Any] | Iterable[Any]
+Entry = tuple[ToolSpec | str, Callable[..., Any] | None]
+"""A tool or its name, and the bare function that it was made from, if any."""
+
+
+def entries(tools: Tool) -> Iterator[Entry]:
+    if isinstance(tools, ToolSpec | str):
+        yield tools, None
+    elif isinstance(tools, BaseAgent):
+        yield tools.as_tool(), None
+    elif callable(tools):
+        yield default_registry.spec_of(tools) or build_spec(tools), tools
+    elif isinstance(tools, Iterable) and not isinstance(tools, Mapping | bytes):
+        for tool in tools:
+            yield from entries(tool)
+    else:
+        raise ConfigError(
+            "a tool is a function, a ToolSpec, a name, an agent, or a list or Registry of them; "
+            f"got {type(tools).__name__}"
+        )
+
+
+def resolved(given: Iterable[Entry], registry: Registry) -> Iterator[ToolSpec]:
+    for tool, function in given:
+        if isinstance(tool, str):
+            yield registry.get(tool)
+        else:
+            # A decorator returns the bare function; its `confirm` and `effects` must not be lost.
+            yield (function and registry.spec_of(function)) or tool
+
+
+@dataclass(frozen=True, slots=True)
+class Defaults:
+    timeout: float | None
+    retries: int
+    confirm: ConfirmRule | frozenset[str]
+
+    def require_named(self, specs: Iterable[ToolSpec], agent: str) -> None:
+        """A misspelt name would leave its tool unguarded."""
+        names = [spec.name for spec in specs]
+        for name in sorted(self.confirm) if isinstance(self.confirm, frozenset) else ():
+            if name not in names:
+                hint = suggestion(name, names)
+                raise ConfigError(f"confirm names {name!r}, no tool of agent {agent!r}{hint}")
+
+    def on(self, spec: ToolSpec) -> ToolSpec:
+        changed: dict[str, Any] = {}
+        if spec.kind != "agent":  # it would start over, and repeat its calls
+            if self.timeout is not None and spec.timeout is None:
+                changed["timeout"] = self.timeout
+            if self.retries and not spec.retries:
+                changed["retries"] = self.retries
+        rule = spec.name in self.confirm if isinstance(self.confirm, frozenset) else self.confirm
+        if rule is not False and spec.confirm is not True:
+            is_alone = rule is True or spec.confirm is False
+            changed["confirm"] = rule if is_alone else _either(spec.confirm, rule)
+        return replace(spec, **changed) if changed else spec
+
+
+def _either(first: ConfirmRule, second: ConfirmRule) -> ConfirmRule:
+    async def rule(call: Any, ctx: Any) -> bool:
+        return await evaluate_confirm(first, call, ctx) or await evaluate_confirm(second, call, ctx)
+
+    return rule
