@@ -176,3 +176,9 @@ def test_the_published_schema_is_current_and_agrees_with_the_loader():
     example = (docs / "examples/policy.yaml").read_text().replace(" on:", ' "on":')
     validator.validate(yaml.safe_load(example))
     assert not validator.is_valid({"rules": [{"tool": "x", "allow": True}]})
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_an_empty_file_is_refused(load, kind):
+    with pytest.raises(PolicyError, match=r"got nothing|not valid JSON"):
+        load("\n", kind)

@@ -26,10 +26,14 @@ class _Unreadable(Exception):
         super().__init__(f"line {line}: {message}" if line else message)
 
 
-def read_document(path: Path) -> tuple[Any, LineOf]:
+def read_document(path: Path, *, what: str = "policy") -> tuple[Any, LineOf]:
+    """A YAML, TOML or JSON file's data, and a function from a path of keys in it to its line.
+
+    YAML's scalars stay text, for a schema to read. Errors call the file a `what`.
+    """
     readers = {".yaml": _yaml, ".yml": _yaml, ".toml": _toml, ".json": _json}
     if (read := readers.get(path.suffix.lower())) is None:
-        raise PolicyError(f"a policy file's name ends in {', '.join(readers)}; got {path.name!r}")
+        raise PolicyError(f"a {what} file's name ends in {', '.join(readers)}; got {path.name!r}")
     text = read_text(path, error=PolicyError)
     try:
         return read(text)
@@ -37,7 +41,7 @@ def read_document(path: Path) -> tuple[Any, LineOf]:
         problem = "it is nested too deeply, or an alias holds itself"
     except _Unreadable as error:
         problem = printable(str(error))
-    refusal = PolicyError(f"the policy {path} is refused: {problem}")
+    refusal = PolicyError(f"the {what} {path} is refused: {problem}")
     refusal.problems = (problem,)
     raise refusal
 
@@ -170,7 +174,7 @@ def _toml(text: str) -> tuple[Any, LineOf]:
         counts = range(len(lines) + 1)
         return bisect_left(counts, True, key=lambda count: _has(through(count), place)) or None
 
-    return data, line_of
+    return data or None, line_of  # as in YAML, or an empty policy file would allow everything
 
 
 def _has(data: Any, place: Place) -> bool:
