@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 from collections import Counter
@@ -8,6 +9,7 @@ import pytest
 import agent_adapter as aa
 from agent_adapter.agents import (
     Agent,
+    AgentResult,
     Parallel,
     Sequential,
     ThreadConflict,
@@ -191,3 +193,21 @@ async def test_the_executors_own_resume_applies_the_inner_agents_hooks(shop):
         await shop.executor.run("a", {"task": "x"})
     result = await shop.executor.resume(parked.value.approval_id, True)
     assert result.ok and "@" not in result.value
+
+
+@pytest.mark.parametrize("in_flow", [False, True])
+async def test_of_racing_resumes_one_runs_the_call_and_one_turn_is_stored(shop, in_flow):
+    def step(request):
+        return echo(request) if request.messages[-1].role == "tool" else REFUND
+
+    agent = Agent("a", model=ScriptedModel(step), tools=["refund"])
+    agent = Sequential("s", [agent]) if in_flow else agent
+    where = {"executor": shop.executor, "thread_id": "t"}
+    await agent.run("x", **where)
+    resumes = (agent.resume(True, **where) for _ in range(4))
+    ends = await asyncio.gather(*resumes, return_exceptions=True)
+    assert not [end for end in ends if not isinstance(end, AgentResult | ThreadConflict)]
+    if (await agent.threads.load("t")).parked:
+        await agent.resume(**where)
+    said = [m.content for m in (await agent.threads.load("t")).messages if m.role == "assistant"]
+    assert list(filter(None, said)) == ["refunded 5"] and len(shop.ran) == 1

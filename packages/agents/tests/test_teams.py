@@ -198,3 +198,15 @@ async def test_the_untrusted_rule_holds_through_inner_agents_and_in_later_turns(
 def test_a_bad_workflow_is_refused_at_once(make):
     with pytest.raises(ConfigError):
         make()
+
+
+async def test_a_transfers_answer_must_fit_the_first_agents_type():
+    def top(leaf):
+        go = Call("transfer_to_leaf", {"task": "x"})
+        return scripted("top", go, sub_agents=[leaf], output_type=list[int])
+
+    assert (
+        await top(scripted("leaf", '{"value": [1]}', output_type=list[int])).run("x")
+    ).output == [1]
+    with pytest.raises(ModelOutputInvalid, match="agent 'top'"):
+        await top(scripted("leaf", "one")).run("x")

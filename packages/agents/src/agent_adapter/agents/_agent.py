@@ -182,17 +182,16 @@ class Agent(BaseAgent):
             if loop.finish != "stop":
                 turn = loop.messages[job.progress["turn"] :]
                 return Outcome(None, loop.finish, turn, loop.pending, loop.in_doubt)
-            job.progress["answer"] = loop.final.text if self._output is None else loop.final.parsed
+            shape, reply = self._output, loop.final
+            # The answer of a transfer is text, which is checked against the type afterwards.
+            job.progress["answer"] = (
+                shape.unwrap(reply.parsed) if shape and reply.parsed is not None else reply.text
+            )
             was_streamed = job.on_text is not None
         else:
             was_streamed = False
-        answer = job.progress["answer"]
-        try:
-            output = answer if self._output is None else self._output.of_reply(answer)
-        except ValueError as faults:  # the answer of a transfer, which no model here can correct
-            raise self._bad_output(faults) from None
         turn = loaded(job.progress["messages"][job.progress["turn"] :])
-        return Outcome(output, messages=turn, was_streamed=was_streamed)
+        return Outcome(job.progress["answer"], messages=turn, was_streamed=was_streamed)
 
     async def _loop(
         self, job: Job, tools: Registry, notes: NodeNotes, on_reply: Callable[[LLMResponse], Any]
@@ -205,7 +204,6 @@ class Agent(BaseAgent):
             max_steps=self.max_steps,
             executor=job.executor,
             ctx=job.ctx,
-            output_schema=None if shape is None else shape.output_schema,
             concurrency=_CONCURRENCY[self.dispatch],
             stage=self.name,
             request_options=self.settings,

@@ -168,16 +168,16 @@ class BaseAgent(AgentCore):
 async def _decide(
     turn: Turn, ctx: ToolContext, approval_id: str, decision: ApprovalDecision | bool, by: str
 ) -> None:
-    port = turn.executor.approval
-    if isinstance(port, PreparedApproval):
+    tools, port = await turn.agent._tools_for(turn.executor, ctx), turn.executor.approval
+    try:
+        await turn.executor.decide(approval_id, decision, decided_by=by, registry=tools)
+    except ApprovalAlreadyDecided:
         # A resume that is tried again, after a crash or an error, repeats its answer.
-        given = decision if isinstance(decision, ApprovalDecision) else None
-        answer = (given.approved, given.edited_args) if given else (decision, None)
-        stored = (await port.store.get(approval_id)).decision
-        if stored is not None and (stored.approved, stored.edited_args) == answer:
-            return
-    tools = await turn.agent._tools_for(turn.executor, ctx)
-    await turn.executor.decide(approval_id, decision, decided_by=by, registry=tools)
+        assert isinstance(port, PreparedApproval)
+        given = ApprovalDecision(approved=decision) if isinstance(decision, bool) else decision
+        stored, answer = (await port.store.get(approval_id)).decision, {"approved", "edited_args"}
+        if stored is None or stored.model_dump(include=answer) != given.model_dump(include=answer):
+            raise
 
 
 async def _take(

@@ -10,7 +10,7 @@ from typing import Any
 
 from agent_adapter import Executor, Hook, Message, Registry, ToolContext
 from agent_adapter.authoring import require_type, to_jsonable, to_text
-from agent_adapter.errors import AdapterError, ConfigError, ErrorInfo, ModelOutputInvalid
+from agent_adapter.errors import ConfigError, ErrorInfo, ModelOutputInvalid
 from agent_adapter.flow import NodeNotes
 from agent_adapter.runtime import call_off_loop, use_context
 from agent_adapter.tracing import EventType, emit, make_event
@@ -172,11 +172,8 @@ class AgentCore(ABC):
         try:
             return value if self._output is None else self._output.check(value)
         except ValueError as faults:
-            raise self._bad_output(faults) from None
-
-    def _bad_output(self, faults: Exception) -> AdapterError:
-        message = f"the output of agent {self.name!r} does not fit its output_type: {faults}"
-        return ModelOutputInvalid(message)
+            message = f"the output of agent {self.name!r} does not fit its output_type: {faults}"
+            raise ModelOutputInvalid(message) from None
 
     @staticmethod
     def _as_json(shape: Shape | None, value: Any) -> Any:

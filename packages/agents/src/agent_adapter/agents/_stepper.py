@@ -29,6 +29,7 @@ class Stepper:
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         if (earlier := self._next()) is not None:
             return earlier
+        request = self._typed(request)
         while True:
             reply = None
             try:
@@ -37,7 +38,7 @@ class Stepper:
                 request = self._corrected(request, reply, error)
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
-        accepted = self._next()
+        accepted, request = self._next(), self._typed(request)
         while accepted is None:
             reply, events = None, self._model.stream(request)
             try:
@@ -59,6 +60,11 @@ class Stepper:
     def cache_key_fields(self, request: LLMRequest, /) -> Mapping[str, Any]:
         return self._model.cache_key_fields(request)
 
+    def _typed(self, request: LLMRequest) -> LLMRequest:
+        if self._shape is None:
+            return request
+        return request.model_copy(update={"output_schema": self._shape.output_schema})
+
     def _next(self) -> LLMResponse | None:
         self._step += 1
         earlier = self._notes.get(f"reply {self._step}")
@@ -68,7 +74,7 @@ class Stepper:
         if self._shape is not None and not reply.tool_calls:
             reply = finalise_output(request, reply)
             try:
-                self._shape.of_reply(reply.parsed)
+                self._shape.check(self._shape.unwrap(reply.parsed))
             except ValueError as faults:
                 raise ModelOutputInvalid(
                     f"the reply of model {reply.model!r} is not a valid answer: {faults}"

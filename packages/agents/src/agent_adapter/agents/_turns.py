@@ -109,8 +109,9 @@ class Turn:
         finally:
             if self.caller.run_id:
                 mark_untrusted(self.caller.run, untrusted_sources(ctx.run))
+        asked = tuple(r for r in (*outcome.pending, *outcome.in_doubt) if r.approval_id)
         waits = ParkedRun(
-            agent=self.agent.name, run_id=ctx.run_id, waiting=outcome.pending, progress=job.progress
+            agent=self.agent.name, run_id=ctx.run_id, waiting=asked, progress=job.progress
         )
         parked = waits if outcome.status == "pending" else None
         result = AgentResult(

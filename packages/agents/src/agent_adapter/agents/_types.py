@@ -36,8 +36,8 @@ class Shape:
             schema |= shared
         return OutputSchema(name="answer", json_schema=schema)
 
-    def of_reply(self, parsed: Any) -> Any:
-        return self.check(parsed["value"] if self._is_wrapped else parsed)
+    def unwrap(self, parsed: Any) -> Any:
+        return parsed["value"] if self._is_wrapped else parsed
 
     def check(self, value: Any) -> Any:
         """`value`, or the JSON in it, as the type; a `ValueError` names the faults, not values."""
