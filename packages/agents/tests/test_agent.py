@@ -430,3 +430,17 @@ async def test_a_chat_keeps_the_untrusted_rule_and_goes_on_after_a_decision(shop
 def test_a_bad_setting_is_refused_at_once(options):
     with pytest.raises(ConfigError):
         Agent(**{"name": "a", "model": ScriptedModel([]), **options})
+
+
+async def test_a_function_keeps_the_confirm_that_another_registry_gave_it():
+    paid = []
+
+    @aa.Registry().tool(confirm=True)
+    def pay() -> None:
+        """Pay."""
+        paid.append(1)
+
+    aa.Registry().wrap(pay)
+    model = ScriptedModel([Call("pay", {}), "No."])
+    await Agent("a", model=model, tools=[pay]).run("x", executor=aa.Executor(aa.Registry()))
+    assert paid == [] and "denied" in model.requests[1].messages[-1].content

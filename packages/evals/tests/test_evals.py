@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from pydantic import BaseModel
 
 import agent_adapter as aa
+from agent_adapter.agents import Agent
 from agent_adapter.evals import (
     EvalCase,
     EvalRun,
@@ -207,3 +208,15 @@ def test_the_advisor_picks_the_cheap_model_only_where_the_score_holds():
     )
     cheaper = apply_mapping(models["big"], report.mapping, models)
     assert run_eval_sync(target(cheaper), cases("c"), graders.exact()).passed
+
+
+def test_an_agent_is_a_target_whose_calls_are_seen():
+    def order_status() -> str:
+        """Say where the order is."""
+        return "shipped"
+
+    model = ScriptedModel([Call("order_status", {}), "It has shipped."])
+    agent = Agent("support", model=model, tools=[order_status])
+    checks = [graders.contains(), graders.tools_called("order_status")]
+    report = run_eval_sync(agent, [EvalCase(id="a", input="Where?", expected="shipped")], checks)
+    assert (report.name, report.n_passed) == ("support", 1)

@@ -48,6 +48,7 @@ async def test_an_accepted_rule_skips_the_question_only_inside_its_bounds(shop):
     (rule,) = propose_rules([*history(), decided(False, order="A", amount=500)])
     assert "amount between 5 and 9 and order in ['A', 'B']" in rule.describe()
     assert (rule.evidence.approved, rule.evidence.denied_outside) == (5, 1)
+    assert propose_rules(history(), min_count=6) == []
     accepted, committed = accept(rule, accepted_by="ann"), {}
     exec(accepted.code, committed)
     assert committed["confirm"] == accepted.confirm == confirm_from_config(accepted.config)

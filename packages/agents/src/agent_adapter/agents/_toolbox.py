@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent_adapter import Registry, ToolSpec, build_spec, default_registry
+from agent_adapter import Registry, ToolSpec
 from agent_adapter.approval import ConfirmRule, evaluate_confirm
-from agent_adapter.authoring import suggestion
+from agent_adapter.authoring import declared_spec, suggestion
 from agent_adapter.errors import ConfigError
 
 from ._base import BaseAgent
@@ -24,7 +24,7 @@ def entries(tools: Tool) -> Iterator[Entry]:
     elif isinstance(tools, BaseAgent):
         yield tools.as_tool(), None
     elif callable(tools):
-        yield default_registry.spec_of(tools) or build_spec(tools), tools
+        yield declared_spec(tools), tools
     elif isinstance(tools, Iterable) and not isinstance(tools, Mapping | bytes):
         for tool in tools:
             yield from entries(tool)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, TypeVar, overload
+from weakref import WeakKeyDictionary
 
 from agent_adapter.errors import DuplicateTool, ToolDefinitionError, ToolNotFound
 from agent_adapter.schema._names import safe_name, shorten, suggestion
@@ -17,6 +19,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 _MAX_NAMES_SHOWN = 50
 # One lock for all, because a registry that held its own could not be copied.
 _changing = threading.RLock()
+# A decorator returns the bare function, which must not shed its `confirm` when it is passed on.
+_declared: WeakKeyDictionary[Callable[..., Any], dict[str, Any]] = WeakKeyDictionary()
 
 
 class Registry:
@@ -45,7 +49,11 @@ class Registry:
 
     def wrap(self, func: Callable[..., Any], **options: Any) -> ToolSpec:
         """Register a callable that you cannot decorate; the options are those of `build_spec`."""
-        return self.add(build_spec(func, **options))
+        spec = self.add(build_spec(func, **options))
+        with suppress(TypeError):  # it cannot be hashed, or weakly referred to
+            if spec.confirm or func not in _declared:
+                _declared[func] = options
+        return spec
 
     def add(self, spec: ToolSpec) -> ToolSpec:
         """Register a tool, or raise `DuplicateTool`."""
@@ -136,6 +144,14 @@ class Registry:
 
     def __repr__(self) -> str:
         return f"Registry({self.names})"
+
+
+def declared_spec(func: Callable[..., Any]) -> ToolSpec:
+    """A tool of `func`, with the options that it has in a registry; of several, a gated one's."""
+    options: dict[str, Any] = {}
+    with suppress(TypeError):
+        options = _declared.get(func, {})
+    return build_spec(func, **options)
 
 
 def _names_of(spec: ToolSpec) -> set[str]:

@@ -42,6 +42,7 @@ class EventType:
     MEMORY_SEARCHED = "memory.searched"
     MEMORY_DELETED = "memory.deleted"
     MEMORY_EXPORTED = "memory.exported"
+    SANDBOX_RUN = "sandbox.run"
     FLOW_START = "flow.start"
     FLOW_FINISH = "flow.finish"
     NODE_START = "node.start"
@@ -82,6 +83,7 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
     EventType.MEMORY_SEARCHED: frozenset({"backend", "scope", "count"}),
     EventType.MEMORY_DELETED: frozenset({"backend", "scope", "count"}),
     EventType.MEMORY_EXPORTED: frozenset({"backend", "scope", "count"}),
+    EventType.SANDBOX_RUN: frozenset({"backend", "exit_code", "timed_out", "duration_ms"}),
     EventType.FLOW_START: frozenset({"flow", "steps"}),
     EventType.FLOW_FINISH: frozenset({"flow", "status", "steps"}),
     EventType.NODE_START: frozenset({"flow", "node", "kind"}),

@@ -3,7 +3,7 @@
 from ._bodies import BODY_TIMEOUT_S, MAX_BODY_BYTES, decode_json, read_body
 from ._hosts import HostCheck, is_loopback, require_local_client
 from ._refusal import RequestRefused
-from ._tokens import TokenTable, bearer_token
+from ._tokens import TokenTable, bearer_token, tokens_from_env
 
 __all__ = [
     "BODY_TIMEOUT_S",
@@ -16,4 +16,5 @@ __all__ = [
     "is_loopback",
     "read_body",
     "require_local_client",
+    "tokens_from_env",
 ]

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from hashlib import sha256
 from typing import Generic, TypeVar
 
+from agent_adapter import Principal
 from agent_adapter.errors import ConfigError
 
 T = TypeVar("T")
+_VARIABLE = "AGENT_ADAPTER_TOKENS"
+_FORMAT = "TOKEN=ID or TOKEN=ID+SCOPE+SCOPE, with commas between"
 
 
 def bearer_token(authorization: str | None) -> str | None:
@@ -31,6 +35,24 @@ class TokenTable(Generic[T]):
     def get(self, token: str | None) -> T | None:
         """The caller that `token` stands for, or None."""
         return self._callers.get(_digest(token)) if token else None
+
+
+def tokens_from_env(allow_anonymous: bool) -> dict[str, Principal]:
+    """Token -> caller, from `AGENT_ADAPTER_TOKENS`; a command takes them or `--allow-anonymous`."""
+    entries = filter(None, map(str.strip, os.environ.get(_VARIABLE, "").split(",")))
+    principals = {}
+    for place, entry in enumerate(entries, 1):
+        token, _, caller = entry.rpartition("=")  # the last one, since base64 ends in them
+        name, *scopes = caller.split("+")
+        if not (token and name) or token in principals:
+            # Not quoted, since it holds a secret.
+            raise ConfigError(f"entry {place} of {_VARIABLE} is a repeat, or not {_FORMAT}")
+        principals[token] = Principal(name, frozenset(scopes))
+    if principals and allow_anonymous:
+        raise ConfigError(f"{_VARIABLE} is set: unset it, or leave --allow-anonymous out")
+    if not (principals or allow_anonymous):
+        raise ConfigError(f"set {_VARIABLE} ({_FORMAT}), or pass --allow-anonymous")
+    return principals
 
 
 def _digest(token: str) -> bytes:
