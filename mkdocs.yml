@@ -24,12 +24,14 @@ markdown_extensions:
   - toc:
       permalink: true
 
+hooks: [scripts/api_reference.py]
+
 plugins:
   - search
   - mkdocstrings:
       handlers:
         python:
-          paths: [packages/core/src]
+          paths: [.cache/merged]
           options:
             filters: ["!^_"]
             show_root_heading: true
@@ -39,6 +41,8 @@ plugins:
 nav:
   - Start: index.md
   - guarantees.md
+  - cookbook.md
+  - troubleshooting.md
   - Tools:
       - tools.md
       - schemas.md
@@ -111,9 +115,15 @@ nav:
       - cost.md
       - budgets.md
       - tracing.md
-  - Reference:
+  - Seeing and testing:
       - cli.md
+      - viewer.md
       - testing.md
+      - evals.md
+      - optimiser.md
+  - Reference:
+      - security.md
+      - architecture.md
+      - plugins.md
       - errors.md
       - performance.md
-      - reference.md

@@ -104,6 +104,12 @@ def alone(session: nox.Session, name: str, release: str) -> None:
 
 
 @nox.session(default=False, venv_backend="none")
+def wheels(session: nox.Session) -> None:
+    """Each wheel, or those that you name, alone in a fresh environment."""
+    session.run(sys.executable, "scripts/check_wheels.py", *session.posargs)
+
+
+@nox.session(default=False, venv_backend="none")
 def matrix(session: nox.Session) -> None:
     """Write docs/support-matrix.md from what the `tests` and `alone` sessions last recorded."""
     session.run(sys.executable, "scripts/support_matrix.py", *map(str, sorted(MATRIX.iterdir())))

@@ -6,14 +6,13 @@ import-linter cannot see a namespace that is split over folders, so it runs on a
 from __future__ import annotations
 
 import ast
-import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from workspace import ROOT, distributions, with_siblings
+from workspace import ROOT, distributions, merge_sources, with_siblings
 
 PACKAGE = "agent_adapter"
 
@@ -76,11 +75,7 @@ _CORE_MAY_IMPORT = {
 
 def layers_hold(root: Path) -> bool:
     with tempfile.TemporaryDirectory() as merged:
-        for source in root.glob(f"packages/*/src/{PACKAGE}"):
-            only_code = shutil.ignore_patterns("__pycache__")
-            shutil.copytree(source, Path(merged, PACKAGE), ignore=only_code, dirs_exist_ok=True)
-        for folder in [path for path in Path(merged).rglob("*") if path.is_dir()]:
-            (folder / "__init__.py").touch()
+        merge_sources(root, Path(merged))
         linter = "from importlinter.cli import lint_imports_command as main; main()"
         options = [str(ROOT / ".importlinter"), "--no-cache"]
         return not subprocess.run([sys.executable, "-c", linter, *options], cwd=merged).returncode

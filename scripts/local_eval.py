@@ -52,7 +52,7 @@ def main(base_url):
 
     cases = [as_case(question) for question in list(bfcl.questions())[::EVERY]]
     checks = [graders.code_check(check) for check in (right_tool, right_arguments)]
-    print(run_eval_sync(first_calls, cases, checks, concurrency=1).to_markdown())
+    print(run_eval_sync(first_calls, cases, checks, concurrency=1, timeout_s=None).to_markdown())
 
 
 if __name__ == "__main__":

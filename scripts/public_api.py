@@ -63,16 +63,13 @@ def _describe(name: str, thing: Any) -> Iterator[str]:
 
 
 def lines(distribution: Distribution) -> Iterator[str]:
-    source, described = distribution.folder / "src", set()
-    for file in sorted(source.rglob("__init__.py"), key=lambda file: file.parent.parts):
-        parts = file.parent.relative_to(source).parts
-        if not any(part.startswith("_") for part in parts):
-            module = importlib.import_module(".".join(parts))
-            for name in sorted(getattr(module, "__all__", ())):
-                thing = getattr(module, name)
-                first, *members = _describe(f"{module.__name__}.{name}", thing)
-                yield from [first] if id(thing) in described else [first, *members]
-                described.add(id(thing))
+    described = set()
+    for module in map(importlib.import_module, distribution.public_modules):
+        for name in sorted(getattr(module, "__all__", ())):
+            thing = getattr(module, name)
+            first, *members = _describe(f"{module.__name__}.{name}", thing)
+            yield from [first] if id(thing) in described else [first, *members]
+            described.add(id(thing))
 
 
 def main() -> int:

@@ -6,6 +6,7 @@ Run it after adding a distribution; `--check` changes nothing and fails when the
 from __future__ import annotations
 
 import re
+import shutil
 import sys
 import tomllib
 from dataclasses import dataclass
@@ -34,6 +35,24 @@ class Distribution:
     @property
     def folder(self) -> Path:
         return ROOT / "packages" / self.name
+
+    @property
+    def public_modules(self) -> list[str]:
+        source = self.folder / "src"
+        found = sorted(
+            file.parent.relative_to(source).parts for file in source.rglob("__init__.py")
+        )
+        return [".".join(parts) for parts in found if not any(p.startswith("_") for p in parts)]
+
+
+def merge_sources(root: Path, into: Path) -> None:
+    """Copy every distribution's source into one ordinary package, for tools that need one."""
+    for source in root.glob("packages/*/src/agent_adapter"):
+        only_code = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(source, into / source.name, ignore=only_code, dirs_exist_ok=True)
+    for file in list(into.rglob("*.py")):
+        for folder in file.relative_to(into).parents[:-1]:
+            (into / folder / "__init__.py").touch()
 
 
 @cache

@@ -1,5 +1,7 @@
+import json
 import re
 import shutil
+import subprocess
 import sys
 import tomllib
 import zipfile
@@ -127,6 +129,32 @@ def test_a_starter_project_installs_and_passes_its_own_test(
     uv("pip", "install", "--no-config", "--python", python, *needs)
     assert " passed" in run(python.with_name("pytest"), cwd=project)
     assert "import agent_adapter" in run(command, "guide", "--section", "start")
+    (tmp_path / "old.py").write_text("from agno.tools import tool\n@tool\ndef look(): 'Look.'\n")
+    assert "+import agent_adapter" in run(command, "migrate", "old.py", "--diff", cwd=tmp_path)
+
+
+def test_the_viewer_records_imports_and_chats_from_its_wheel(
+    wheels, uv, run, python, root, tmp_path, page
+):
+    uv("pip", "install", "--python", python, wheels["core"], wheels["cli"], wheels["viewer"])
+    run(python, root / "docs/examples/viewer_record.py", cwd=tmp_path)
+    span = {"traceId": "t", "spanId": "s", "name": "from_elsewhere", "startTimeUnixNano": "1"}
+    traces = {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}
+    (tmp_path / "traces.json").write_text(json.dumps(traces))
+    (tmp_path / "app.py").write_text("def chat(message, session): return message.text[::-1]")
+    options = ["--import=traces.json", "--agent=app:chat", "--port=0", "--no-browser"]
+    command = [python.with_name("agent-adapter"), "ui", *options]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as viewer:
+        try:
+            page.goto(next(line for line in viewer.stdout if "http" in line).split()[-1])
+            page.get_by_label("Message").fill("stressed")
+            page.keyboard.press("Enter")
+            page.get_by_text("desserts").wait_for()
+            page.get_by_role("link", name="Runs", exact=True).click()
+            for name in ("order_status", "from_elsewhere"):
+                page.get_by_role("link", name=name).wait_for()
+        finally:
+            viewer.terminate()
 
 
 def test_the_quickstart_runs_on_a_fresh_clone(clone, run):
