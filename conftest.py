@@ -30,16 +30,18 @@ OFFLINE = {
     "DISABLE_ERROR_REPORTING": "1",
     "DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
+    "GRAPHITI_TELEMETRY_ENABLED": "false",
     "HAYSTACK_TELEMETRY_ENABLED": "False",
     "HF_HUB_OFFLINE": "1",
     "LANGSMITH_TRACING": "false",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "MEM0_TELEMETRY": "False",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "OTEL_INSTRUMENTATION_A2A_SDK_ENABLED": "false",
     "PYDANTIC_AI_NO_BANNER": "1",
     "TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS": "",
 }
-CREDENTIALS = ("OPENAI_", "ANTHROPIC_", "CLAUDE", "GOOGLE_", "GEMINI_", "AWS_", "AZURE_")
+CREDENTIALS = ("OPENAI_", "ANTHROPIC_", "CLAUDE", "GOOGLE_", "GEMINI_", "AWS_", "AZURE_", "ZEP_")
 LOOPBACK = (None, "", "localhost", "127.0.0.1", "::1")
 
 
@@ -118,6 +120,14 @@ def listening(eventually):
                 await running
 
     return listen
+
+
+@pytest.fixture
+def bubblewrap():
+    """For a test that runs code in a `BubblewrapSandbox`."""
+    if not shutil.which("bwrap"):
+        stop = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
+        stop("this test needs bubblewrap: get it with `apt install bubblewrap`")
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import logging
 from collections.abc import Awaitable, Iterable
 from datetime import UTC, datetime, timedelta
@@ -36,6 +38,7 @@ class GuardedMemory:
     """The base of every memory: nothing expired, or from outside the scope, gets past it.
 
     A back end adds `_add`, `_search`, `_export` and `_delete`, and `_get` if it can do better.
+    For a store that holds only texts and labels, there are `_pack`, `_unpack` and `_group`.
 
     Args:
         retention_days: How long a record is kept. Lowering it also covers older records.
@@ -68,6 +71,38 @@ class GuardedMemory:
 
     async def _get(self, id: str, scope: MemoryScope) -> MemoryRecord | None:
         return next((record for record in await self._export(scope) if record.id == id), None)
+
+    @staticmethod
+    def _pack(record: MemoryRecord) -> str:
+        """All of `record` but its id, text and user, as a label to store beside the text."""
+        fields = record.model_dump(
+            mode="json", exclude={"id": True, "text": True, "scope": {"user_id"}}
+        )
+        return json.dumps({"format": 1, **fields})
+
+    @staticmethod
+    def _unpack(label: object, plain: MemoryRecord) -> MemoryRecord:
+        """`plain`, with what `_pack` put in `label`; as it is, if another program wrote that."""
+        if not (isinstance(label, str) and label.startswith('{"format":')):
+            return plain
+        fields = json.loads(label)
+        if (version := fields.pop("format")) != 1:
+            raise MemoryFailed(
+                f"memory {plain.id} has format {version}: upgrade agent-adapter to read it"
+            )
+        fields["scope"]["user_id"] = plain.scope.user_id
+        return MemoryRecord.model_validate(fields | {"id": plain.id, "text": plain.text})
+
+    @staticmethod
+    def _group(scope: MemoryScope) -> tuple[MemoryScope, str]:
+        """Whose records are kept together with those of `scope`, and a hashed name for them.
+
+        That is the user's; with no user, the session's, so that strangers never share a graph.
+        """
+        field = next(name for name in ("user_id", "session_id", "agent_id") if getattr(scope, name))
+        value = getattr(scope, field)
+        digest = hashlib.sha256(json.dumps([field, value]).encode()).hexdigest()
+        return MemoryScope(**{field: value}), f"aa{digest[:40]}"
 
     async def add(self, record: MemoryRecord) -> MemoryRecord:
         """Keep `record`, and return it as it is kept."""

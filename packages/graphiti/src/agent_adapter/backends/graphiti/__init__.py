@@ -1,0 +1,5 @@
+"""Graphiti as a memory."""
+
+from ._memory import GraphitiMemory
+
+__all__ = ["GraphitiMemory"]
