@@ -21,6 +21,7 @@ EXAMPLES = {
     "otel": "tracing_otel",
     "sqlalchemy": "stores_ledger",
 }
+ALSO_TESTED_WITH = {"cli": ("audit", "policy", "viewer")}
 
 
 def run(*command, cwd=ROOT):
@@ -51,7 +52,8 @@ def check(name, wheels, scratch):
     uv("venv", "--python", sys.executable, scratch / "env")
     uv(*install, *(wheel_of(each, wheels) for each in with_siblings(name)))
     run(python, "-c", f"import {', '.join(own.public_modules)}", cwd=scratch)
-    ours = {wheel_of(each, wheels) for each in (*with_siblings(name), "testing")}
+    needed = (*with_siblings(name), "testing", *ALSO_TESTED_WITH.get(name, ()))
+    ours = {wheel_of(each, wheels) for each in needed}
     if (expected := example_of(name)) is None:
         uv(*install, *ours, *own.clients, *PROJECT["dependency-groups"]["test"])
         return run(python, "-m", "pytest", "-q", own.folder).splitlines()[-1]
