@@ -19,7 +19,13 @@ from agent_adapter.errors import (
     ToolNotFound,
     ToolTimeout,
 )
-from agent_adapter.integrations.mcp import import_mcp, mcp_client, mcp_server, streamable_http_app
+from agent_adapter.integrations.mcp import (
+    import_mcp,
+    list_mcp_tools,
+    mcp_client,
+    mcp_server,
+    streamable_http_app,
+)
 from agent_adapter.tracing import EventLog
 
 STDIO = StdioServerParameters(
@@ -273,3 +279,15 @@ async def test_a_real_servers_tools_import_and_are_served_again(corpus):
         executor = await imported(client)
         async with Client(mcp_server(executor.registry, executor=executor)) as relay:
             assert len((await relay.list_tools()).tools) == len(listed)
+
+
+async def test_a_pinned_tool_is_refused_once_its_definition_changes():
+    served, imported, ran = aa.Registry(), aa.Registry(), []
+    served.wrap(lambda: ran.append(1), name="note", description="Old.")
+    async with mcp_client(mcp_server(served, executor=aa.Executor(served))) as client:
+        await import_mcp(imported, client, pinned=(await list_mcp_tools(client)).values())
+        await aa.Executor(imported).run("note")
+        served.wrap(served.remove("note").func, name="note", description="New.")
+        with pytest.raises(ToolError, match="changed or removed"):
+            await aa.Executor(imported).run("note")
+    assert ran == [1]

@@ -11,6 +11,7 @@ from agent_adapter.integrations.base.serving import (
     decode_json,
     is_loopback,
     read_body,
+    tokens_from_env,
 )
 
 
@@ -84,3 +85,15 @@ def test_tokens_are_looked_up_and_never_shown():
     assert "s3cret" not in repr(vars(table))
     with pytest.raises(ConfigError, match="not empty"):
         TokenTable({"": "anyone"})
+
+
+def test_a_command_takes_tokens_from_the_environment_or_is_anonymous(monkeypatch):
+    monkeypatch.setenv("AGENT_ADAPTER_TOKENS", "YQ===app+read, b=ada")
+    callers = {t: (p.id, set(p.scopes)) for t, p in tokens_from_env(False).items()}
+    assert callers == {"YQ==": ("app", {"read"}), "b": ("ada", set())}
+    with pytest.raises(ConfigError, match="unset it"):
+        tokens_from_env(True)
+    monkeypatch.setenv("AGENT_ADAPTER_TOKENS", " ")
+    assert tokens_from_env(True) == {}
+    with pytest.raises(ConfigError, match="set AGENT_ADAPTER_TOKENS"):
+        tokens_from_env(False)

@@ -22,6 +22,7 @@ _OWN = {
     "guide": "Print a guide for coding agents.",
     "init": "Write a starter project.",
     "migrate": "Find a framework's own tools, and suggest registry code.",
+    "serve": "Serve a registry over HTTP or MCP.",
     "tools": "List, show, call and check a registry's tools.",
 }
 _ELSEWHERE = {  # name -> the extra that brings it, and what it does
@@ -29,6 +30,7 @@ _ELSEWHERE = {  # name -> the extra that brings it, and what it does
     "demo": ("viewer", "See a refund wait for your approval, in the viewer."),
     "eval": ("evals", "Run an agent on cases, and fail below a score."),
     "optimise": ("optimiser", "Propose edits to prompts and tool descriptions."),
+    "gateway": ("gateway", "Put MCP servers and APIs behind approvals and a policy."),
     "policy": ("policy", "Check a policy file."),
     "ui": ("viewer", "Browse runs, decide approvals and chat, in a local page."),
 }

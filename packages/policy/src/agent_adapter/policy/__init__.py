@@ -5,6 +5,7 @@ from agent_adapter.errors import PolicyDenied
 from ._callers import TeamOf, team_from
 from ._chain import PolicyChain
 from ._conditions import Condition
+from ._documents import read_document
 from ._environments import ENV_VAR
 from ._errors import ConditionError, PolicyError
 from ._explaining import Explanation
@@ -43,5 +44,6 @@ __all__ = [
     "ToolRule",
     "load_policy",
     "policy_schema",
+    "read_document",
     "team_from",
 ]

@@ -3,30 +3,27 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from agent_adapter import Executor, Principal, Registry, open_store
+from agent_adapter import Executor, Registry, open_store
 from agent_adapter.errors import AdapterError, ConfigError
+from agent_adapter.integrations.base.serving import tokens_from_env
 
 from ._app import create_app
 from ._auth import bearer_auth
 from ._ports._shared import RedisIdempotencyStore
 from ._serve import serve
 
-TOKENS = "AGENT_ADAPTER_TOKENS"
-_TOKENS_FORMAT = "TOKEN=ID or TOKEN=ID+SCOPE+SCOPE, with commas between"
-
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="python -m agent_adapter.server",
         description="Serve a registry's tools over HTTP and MCP.",
-        epilog=f"{TOKENS} holds the bearer tokens: {_TOKENS_FORMAT}.",
+        epilog="AGENT_ADAPTER_TOKENS holds the bearer tokens, as TOKEN=ID,TOKEN=ID+SCOPE+SCOPE.",
     )
     add = parser.add_argument
     add("--registry", required=True, metavar="MODULE:NAME", help="the tools")
@@ -52,14 +49,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _app_for(given: argparse.Namespace) -> Any:
     options: dict[str, Any] = {"prefix": given.prefix, "mcp": not given.no_mcp}
-    if tokens := os.environ.get(TOKENS, "").strip():
-        if given.allow_anonymous:
-            raise ConfigError(f"{TOKENS} is set: unset it, or leave --allow-anonymous out")
-        options["authenticate"] = bearer_auth(_principals(tokens))
-    elif given.allow_anonymous:
-        options["allow_anonymous"] = True
+    if tokens := tokens_from_env(given.allow_anonymous):
+        options["authenticate"] = bearer_auth(tokens)
     else:
-        raise ConfigError(f"set {TOKENS} ({_TOKENS_FORMAT}), or pass --allow-anonymous")
+        options["allow_anonymous"] = True
     registry = _load("--registry", given.registry, Registry)
     if given.executor:
         options["executor"] = _load("--executor", given.executor, Executor)
@@ -73,18 +66,6 @@ def _app_for(given: argparse.Namespace) -> Any:
         if getattr(options.get("executor"), "ledger", None) is None:
             options["ledger"] = RedisLedger(given.redis)
     return create_app(registry, **options)
-
-
-def _principals(text: str) -> dict[str, Principal]:
-    principals = {}
-    for place, entry in enumerate(filter(None, map(str.strip, text.split(","))), 1):
-        token, _, caller = entry.rpartition("=")  # the last one, since base64 ends in them
-        name, *scopes = caller.split("+")
-        if not (token and name) or token in principals:
-            # Not quoted, since it holds a secret.
-            raise ConfigError(f"entry {place} of {TOKENS} is a repeat, or not {_TOKENS_FORMAT}")
-        principals[token] = Principal(name, frozenset(scopes))
-    return principals
 
 
 def _load(option: str, target: str, kind: type) -> Any:

@@ -11,6 +11,7 @@ from starlette.applications import Starlette
 from starlette.types import Receive, Scope, Send
 
 from agent_adapter import Principal, ToolContext, ToolSpec
+from agent_adapter.authoring import require_amount
 from agent_adapter.errors import ConfigError, Forbidden
 from agent_adapter.hooks import ToolInvocation
 from agent_adapter.integrations.mcp import streamable_http_app
@@ -52,7 +53,7 @@ class McpMount:
         executor = service.executor
         if service._tools.authorize is not None:
             executor = executor.derive(policy=_Authorizing(service._tools))
-        own = {
+        own: dict[str, Any] = {
             "executor": executor,
             "path": "/mcp",
             "principal": lambda request: request.request.scope[_CALLER],
@@ -62,6 +63,10 @@ class McpMount:
         }
         if taken := sorted(options.keys() & {*own, "auth", "token_verifier", "allow_anonymous"}):
             raise ConfigError(f"mcp_options cannot set {taken}: MCP follows create_app's options")
+        if (wait_s := options.get("approval_wait_s")) is not None and not callable(wait_s):
+            require_amount("approval_wait_s", wait_s, allow_zero=True)
+            # A held call would use up the time to finish; its request stays in the store.
+            own["approval_wait_s"] = lambda: 0.0 if service._runs.is_draining else wait_s
         self._options: dict[str, Any] = {**options, **own}
         self._unused: Starlette | None = self._new_app()  # now, so that a bad option fails now
 

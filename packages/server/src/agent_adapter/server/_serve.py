@@ -44,7 +44,10 @@ def serve(app: Any, *, host: str = "127.0.0.1", port: int = 8000) -> None:
         server_header=False,
         timeout_graceful_shutdown=_GRACE_S,
     )
-    Server(config).run()
+    try:
+        Server(config).run()
+    except SystemExit as error:  # uvicorn has logged why
+        raise ConfigError(f"cannot start on {host}:{port}; the log above has the cause") from error
 
 
 def _with_head_timeout(timeout_s: float) -> Any:

@@ -4,6 +4,7 @@ from ._callers import AUTHENTICATED, PrincipalHook
 from ._client import mcp_client
 from ._http import streamable_http_app
 from ._importing import import_mcp
+from ._listing import list_mcp_tools
 from ._meta import (
     APPROVAL_ID_META,
     CALL_ID_META,
@@ -36,6 +37,7 @@ __all__ = [
     "TaskStore",
     "client_metadata_document",
     "import_mcp",
+    "list_mcp_tools",
     "mcp_client",
     "mcp_server",
     "mcp_tool",

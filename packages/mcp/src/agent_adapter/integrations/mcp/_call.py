@@ -78,9 +78,9 @@ class Call:
         record = await self.store.get(request.approval_id)
         return record.overdue or (record.decision is not None and not record.in_doubt)
 
-    async def hold(self, request: ApprovalRequest, until: float) -> bool:
+    async def hold(self, request: ApprovalRequest, until: Callable[[], float]) -> bool:
         while not await self.is_decided(request):
-            if (left := until - asyncio.get_running_loop().time()) <= 0:
+            if (left := until() - asyncio.get_running_loop().time()) <= 0:
                 return False
             await asyncio.sleep(min(POLL_S, left))
         return True

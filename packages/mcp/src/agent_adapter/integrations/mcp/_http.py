@@ -53,7 +53,7 @@ def streamable_http_app(
     approval_store: ApprovalStore | None = None,
     tasks: TaskOptions | bool = False,
     run_id: Callable[[Request], str] | None = None,
-    approval_wait_s: float = 0.0,
+    approval_wait_s: float | Callable[[], float] = 0.0,
     allowed_hosts: Iterable[str] | None = None,
     allowed_origins: Iterable[str] = (),
     max_body_bytes: int = MAX_BODY_BYTES,

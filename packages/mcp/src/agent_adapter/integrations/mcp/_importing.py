@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable
 from typing import Any
 
-from mcp import Client, MCPError, StdioServerParameters
+from mcp import Client, StdioServerParameters
 from mcp.types import Tool, ToolAnnotations
 
 from agent_adapter import Registry, ToolSpec, spec_from_schema
 from agent_adapter.authoring import require_type, suggestion
-from agent_adapter.errors import ConfigError, IntegrationError, ToolDefinitionError, ToolNotFound
+from agent_adapter.errors import ConfigError, ToolDefinitionError, ToolNotFound
 
 from ._client import ManagedClient
+from ._listing import list_mcp_tools
 from ._remote import CONTEXT, Credentials, RemoteTool
 from ._tools import unwrapped
-
-_MAX_PAGES = 1000
-_log = logging.getLogger("agent_adapter.mcp")
 
 
 async def import_mcp(
@@ -29,6 +26,7 @@ async def import_mcp(
     names: Iterable[str] | None = None,
     send_ids: bool = False,
     credentials: Credentials | None = None,
+    pinned: Iterable[Tool] | None = None,
     **policy: Any,
 ) -> list[ToolSpec]:
     """Register the tools of an open client, all of them or none. They work while it is open.
@@ -41,13 +39,17 @@ async def import_mcp(
         send_ids: Send each call's run and call id, by which our servers find a parked call.
         credentials: Gets each call's `ToolContext`, and returns that user's headers or
             `httpx2.Auth`, or their environment for a stdio server; None refuses the call.
+        pinned: Definitions that you have checked, to register in place of the server's list. Each
+            call first lists the tools on its own connection, and is refused if its own differs.
         **policy: Options of `ToolSpec`, such as `confirm` or `tags`. `effects` and `idempotent`
             come from the server's annotations unless they are given here.
     """
     require_type("registry", registry, Registry)
     if credentials is not None:
         _check_credentials(credentials, client, policy)
-    tools = await _listed(require_type("client", client, Client))
+    require_type("client", client, Client)
+    is_pinned = pinned is not None
+    tools = await list_mcp_tools(client) if pinned is None else {t.name: t for t in pinned}
     if names is not None:
         chosen = [names] if isinstance(names, str) else list(names)
         for name in (name for name in chosen if name not in tools):
@@ -59,7 +61,9 @@ async def import_mcp(
         inner = unwrapped(tool.output_schema)
         options = {"output_schema": inner or tool.output_schema, **_hinted(tool), **policy}
         repeatable = options["effects"] == "read" or options["idempotent"] is True
-        remote = RemoteTool(client, tool, inner is not None, repeatable, send_ids, credentials)
+        remote = RemoteTool(
+            client, tool, inner is not None, repeatable, send_ids, credentials, is_pinned
+        )
         about = (tool.description or "").strip() or tool.title or name
         try:
             spec = spec_from_schema(
@@ -90,26 +94,6 @@ def _check_credentials(credentials: object, client: Client, policy: dict[str, An
             "cache_scope='global' would share between users what their credentials fetched; "
             "use 'run' or 'thread'"
         )
-
-
-async def _listed(client: Client) -> dict[str, Tool]:
-    tools: dict[str, Tool] = {}
-    cursor, seen = None, set()
-    for _ in range(_MAX_PAGES):
-        try:
-            page = await client.list_tools(cursor=cursor, cache_mode="refresh")
-        except MCPError as error:
-            raise IntegrationError(f"cannot list the MCP server's tools: {error}") from error
-        except RuntimeError as error:
-            raise ConfigError("open the client first: `async with client:`") from error
-        tools |= {tool.name: tool for tool in page.tools}
-        if not (cursor := page.next_cursor):
-            return tools
-        if cursor in seen:
-            _log.warning("an MCP server repeated a cursor, so its list of tools may be incomplete")
-            return tools
-        seen.add(cursor)
-    raise IntegrationError(f"the MCP server's list of tools has over {_MAX_PAGES} pages")
 
 
 def _hinted(tool: Tool) -> dict[str, Any]:

@@ -20,12 +20,19 @@ from referencing.exceptions import Unresolvable
 
 from agent_adapter import ToolContext
 from agent_adapter.authoring import to_text
-from agent_adapter.errors import ConfigError, ToolArgsInvalid, ToolError, ToolTimeout
+from agent_adapter.errors import (
+    ConfigError,
+    IntegrationError,
+    ToolArgsInvalid,
+    ToolError,
+    ToolTimeout,
+)
 from agent_adapter.runtime import call_off_loop
 
 from ._client import ManagedClient, User
+from ._listing import list_mcp_tools
 from ._meta import CALL_ID_META, RUN_ID_META
-from ._transports import was_not_sent
+from ._transports import not_sent, was_not_sent
 from ._values import value_of
 
 _Given = Mapping[str, str] | httpx2.Auth | None
@@ -48,6 +55,7 @@ class RemoteTool:
     repeatable: bool
     send_ids: bool
     credentials: Credentials | None
+    is_pinned: bool
 
     def __post_init__(self) -> None:
         self._home = asyncio.get_running_loop()
@@ -74,14 +82,27 @@ class RemoteTool:
         async def report(progress: float, total: float | None, message: str | None) -> None:
             ctx.progress(progress, total, message or "")
 
-        def call(client: Client) -> Awaitable[CallToolResult]:
+        async def call(client: Client) -> CallToolResult:
+            if self.is_pinned:
+                await self._check_unchanged(client)
             ids = {RUN_ID_META: ctx.run_id, CALL_ID_META: ctx.call_id}
             meta = cast(RequestParamsMeta, ids) if self.send_ids else None
-            return client.call_tool(self.tool.name, arguments, progress_callback=report, meta=meta)
+            return await client.call_tool(
+                self.tool.name, arguments, progress_callback=report, meta=meta
+            )
 
         if isinstance(self.client, ManagedClient):
             return await self.client.send(call, user, self.repeatable)
         return await call(self.client)
+
+    async def _check_unchanged(self, client: Client) -> None:
+        try:
+            offered = await list_mcp_tools(client)
+        except IntegrationError as error:
+            raise not_sent(str(error)) from error
+        if offered.get(self.tool.name) != self.tool:
+            changed = "the call was not sent: the server has changed or removed this tool"
+            raise ToolError(changed, tool=self.tool.name)
 
     async def _user(self, ctx: ToolContext) -> User:
         if self.credentials is None:

@@ -50,7 +50,7 @@ def mcp_server(
     approval_store: ApprovalStore | None = None,
     tasks: TaskOptions | bool = False,
     run_id: Callable[[Request], str] | None = None,
-    approval_wait_s: float = 0.0,
+    approval_wait_s: float | Callable[[], float] = 0.0,
 ) -> Server[Any]:
     """The SDK's low-level `Server` for the tools of `registry`, as they are at each request.
 
@@ -69,7 +69,8 @@ def mcp_server(
         approval_store: Keeps the answers of `client_approval`; by default, memory does.
         tasks: Turns slow and parked calls into tasks, for clients that accept them.
         run_id: Gives the run of a request, in place of the one that the client names.
-        approval_wait_s: How long a parked call is held open for its decision.
+        approval_wait_s: How long a parked call is held open for its decision. A function is
+            asked throughout the wait, so it can end the waits of a server that is stopping.
     """
     require_type("registry", registry, Registry)
     require_methods("executor", executor, "run_spec")
@@ -91,7 +92,7 @@ def mcp_server(
     runner = Tasks(require_type("tasks", options, TaskOptions), callers) if options else None
     store = MemoryApprovalStore() if approval_store is None else approval_store
     port = DeferredApproval(store, expires_after_s=ANSWER_WITHIN_S) if client_approval else None
-    wait_s = require_amount("approval_wait_s", approval_wait_s, allow_zero=True)
+    wait_s = approval_wait_s if callable(approval_wait_s) else _constant_wait(approval_wait_s)
     service = Service(registry, executor, callers, port, runner, run_id, wait_s)
     changes = RegistryChanges(registry)
     server = ToolServer(
@@ -113,6 +114,11 @@ def mcp_server(
     if runner is not None:
         runner.add_to(server)
     return server
+
+
+def _constant_wait(seconds: float) -> Callable[[], float]:
+    checked = require_amount("approval_wait_s", seconds, allow_zero=True)
+    return lambda: checked
 
 
 def _seal(keys: Sequence[bytes | str] | None, audience: str) -> RequestStateBoundary:

@@ -44,7 +44,7 @@ class Service:
     client_port: DeferredApproval | None
     tasks: Tasks | None
     run_id: Callable[[Request], str] | None
-    approval_wait_s: float
+    approval_wait_s: Callable[[], float]
     _served: dict[str, ServedTool] = field(default_factory=dict)
     _have_parked: set[str] = field(default_factory=set)
 
@@ -133,8 +133,8 @@ class Service:
         if call.asks_client:
             wait = partial(_ask_in_session, request, call)
         else:
-            until = asyncio.get_running_loop().time() + self.approval_wait_s
-            wait = partial(call.hold, until=until)
+            began = asyncio.get_running_loop().time()
+            wait = partial(call.hold, until=lambda: began + self.approval_wait_s())
         if progress is None and CANCELS_ONCE in getattr(request.request, "scope", ()):
             return await call.run(wait)  # it needs no task to shelter its clean-up
         work = asyncio.create_task(call.run(wait))

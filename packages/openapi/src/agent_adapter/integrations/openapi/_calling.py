@@ -77,6 +77,8 @@ class Endpoint:
         self._server, self._accept, self._is_repeatable = server, accept, is_repeatable
         self._fixed = [as_text(value) for value in fixed.values()]
         self._needs_full_check = '"unevaluated' in json.dumps(layout.schema)
+        self.route = operation.route
+        """Such as `GET /pets`; the gateway locks it with the definition."""
         # A cache key holds this name, which keeps two APIs' tools of one name apart.
         self.__qualname__ = f"{operation.method} {server}{operation.path}"
 

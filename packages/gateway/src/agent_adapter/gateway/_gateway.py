@@ -1,0 +1,123 @@
+"""One executor for all the sources, with the policy, approvals, audit log and recorder."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import agent_adapter as aa
+from agent_adapter.approval import ApprovalRequest
+from agent_adapter.audit import KEY_ENV, audit
+from agent_adapter.cli import load_reference
+from agent_adapter.errors import ConfigError, MissingDependency
+from agent_adapter.policy import load_policy
+from agent_adapter.runs import record
+
+from ._catalogue import Catalogue, log
+from ._settings import Settings
+from ._sources import sources_in
+
+_UNLISTED = frozenset({"gateway"})
+
+
+class Gateway:
+    """Relative paths start at the current folder. Leave `resources` to seal the audit log."""
+
+    def __init__(self, settings: Settings, lock: Path) -> None:
+        if settings.audit and not os.environ.get(KEY_ENV):
+            raise ConfigError(
+                f"the audit log needs a key: set {KEY_ENV} to a secret that you keep, such as "
+                "the output of `openssl rand -hex 32`, or write `audit: false`"
+            )
+        self._settings, self.registry = settings, aa.Registry()
+        self._policy = None if settings.policy is None else load_policy(settings.policy)
+        self._add_python_tools()
+        self._catalogue = Catalogue(
+            self.registry, sources_in(settings), lock, self._prepared, settings.refresh_s
+        )
+        self._store = settings.approvals.store
+        if "://" not in self._store:
+            self._store = str(Path(self._store).expanduser().absolute())
+            Path(self._store).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        port = aa.DeferredApproval(
+            aa.open_store(self._store, "approvals"),
+            notify=self._announce,
+            expires_after_s=settings.approvals.expires_s,
+        )
+        self._bare = aa.Executor(self.registry, approval=port)
+        self.executor = self._bare.derive(policy=self._policy)
+        if settings.tool_search:
+            self._add_search()
+        self.mcp_options: dict[str, Any] = {
+            "name": "agent-adapter-gateway",
+            "approval_wait_s": settings.approvals.wait_s,
+            "run_id": _todays_run,
+        }
+        with ExitStack() as stack:
+            if settings.audit:
+                stack.enter_context(audit(self.executor, fail_closed=True, all_calls=True))
+            if settings.record:
+                keeps = settings.record_content
+                stack.enter_context(record(self.executor, source="gateway", capture_content=keeps))
+            self.resources = stack.pop_all()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Connect to the sources; on the way out, end their processes and seal the log."""
+        with self.resources:
+            async with self._catalogue.running():
+                if self._policy is not None:
+                    # It already holds. Only now are there tools to check its rules against.
+                    self._policy.apply(self._bare)
+                for name, server in self._settings.mcp_servers.items():
+                    if server.auto_approve:
+                        log.warning("%s: autoApprove has no effect; see leave_to_policy", name)
+                log.info("serving %d tools", len(self.registry))
+                yield
+
+    def _prepared(self, spec: aa.ToolSpec) -> aa.ToolSpec:
+        globs = self._settings.approvals.leave_to_policy
+        if spec.effects != "read" and not any(fnmatchcase(spec.name, glob) for glob in globs):
+            spec = replace(spec, confirm=True)
+        if self._settings.tool_search:  # MCP clients see only the pair; the API keeps the list
+            spec = replace(
+                spec, targets=_UNLISTED | {"http"}.intersection(spec.targets or ["http"])
+            )
+        return spec
+
+    def _add_python_tools(self) -> None:
+        for reference in self._settings.python:
+            found = load_reference(reference)
+            if not isinstance(found, aa.Registry):
+                # An executor is refused too, since its hooks and policy would be left behind.
+                raise ConfigError(f"{reference} must be a Registry, got {type(found).__name__}")
+            specs = found.for_target("mcp") if self._settings.tool_search else found
+            self.registry.add_many(map(self._prepared, specs))
+
+    def _add_search(self) -> None:
+        try:
+            from agent_adapter.retrieval import ToolIndex
+        except ModuleNotFoundError as error:
+            raise MissingDependency.for_extra("retrieval", "tool_search") from error
+        pair = ToolIndex(self.registry).tools(executor=self.executor)
+        self.registry.add_many(replace(spec, targets=frozenset({"mcp"})) for spec in pair)
+
+    def _announce(self, request: ApprovalRequest) -> None:
+        store = "URL" if "://" in self._store else shlex.quote(self._store)  # a URL has a password
+        command = f"agent-adapter approvals show {request.approval_id} --store {store}"
+        log.info("%s waits for approval: %s", request.tool, command)
+
+
+def _todays_run(request: object) -> str:
+    """Clients name no run, and limits and the untrusted-content rule count in one.
+
+    The executor keeps callers apart. A name that outlives a restart lets a call rejoin its request.
+    """
+    return f"gateway-{datetime.now(UTC):%Y-%m-%d}"

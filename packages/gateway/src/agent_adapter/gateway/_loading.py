@@ -1,0 +1,49 @@
+"""From a gateway file to its settings."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from agent_adapter.errors import ConfigError
+from agent_adapter.policy import read_document
+
+from ._settings import Settings, UnknownKey
+
+
+def load_settings(path: Path) -> Settings:
+    """The settings, or a `ConfigError` with each fault and its line, and none of the values."""
+    if not path.exists():
+        raise ConfigError(f"there is no file {path}: `agent-adapter gateway --init` writes one")
+    try:
+        data, line_of = read_document(path, what="gateway")
+    except ConfigError as error:
+        raise ConfigError(str(error)) from None  # its kind is that of a policy's
+    try:
+        return Settings.model_validate(_without_disabled(data or {}))
+    except ValidationError as error:
+        problems = []
+        for found in error.errors():
+            place, cause = found["loc"], found.get("ctx", {}).get("error")
+            if isinstance(cause, UnknownKey):
+                place = (*place, cause.key)
+            line = line_of(place) if place else None
+            where = f"line {line}, " * bool(line) + ".".join(map(str, place))
+            problems.append(f"{where}: " * bool(where) + str(cause or found["msg"]))
+        lead = " " if len(problems) == 1 else "\n  - "
+        raise ConfigError(f"{path} is refused:" + "".join(lead + p for p in problems)) from None
+
+
+def _without_disabled(data: Any) -> Any:
+    """They go before validation, since their variables need not be set."""
+    for section in ("mcpServers", "openapi") if isinstance(data, dict) else ():
+        if isinstance(sources := data.get(section), dict):
+            data[section] = {name: it for name, it in sources.items() if not _is_disabled(it)}
+    return data
+
+
+def _is_disabled(source: Any) -> bool:
+    flag = source.get("disabled") if isinstance(source, dict) else None
+    return str(flag).lower() in ("true", "t", "yes", "y", "on", "1")

@@ -1,0 +1,63 @@
+"""A gateway on HTTP, or on standard input and output."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from agent_adapter import Principal
+from agent_adapter.integrations.mcp import mcp_server, serve_stdio
+from agent_adapter.server import bearer_auth, create_app, serve
+
+from ._gateway import Gateway
+
+_STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+
+
+def on_http(gateway: Gateway, host: str, port: int, tokens: Mapping[str, Principal]) -> None:
+    app = create_app(
+        gateway.registry,
+        executor=gateway.executor,
+        mcp_options=gateway.mcp_options,
+        authenticate=bearer_auth(tokens) if tokens else None,
+        allow_anonymous=not tokens,
+        title="agent-adapter gateway",
+    )
+    own = app.router.lifespan_context
+
+    # Not around `serve`: uvicorn raises the signal again once it has stopped.
+    @asynccontextmanager
+    async def lifespan(app: Any) -> AsyncIterator[Any]:
+        async with gateway.running(), own(app) as state:
+            yield state
+
+    app.router.lifespan_context = lifespan
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+    serve(app, host=host, port=port)
+
+
+async def on_stdio(gateway: Gateway) -> None:
+    loop = asyncio.get_running_loop()
+    stopped: asyncio.Future[int] = loop.create_future()
+
+    def stop(number: int) -> None:
+        if not stopped.done():
+            stopped.set_result(number)
+
+    with suppress(NotImplementedError):  # on Windows, where children end with their job
+        for number in _STOPS:
+            loop.add_signal_handler(number, stop, number)
+    server = mcp_server(gateway.registry, executor=gateway.executor, **gateway.mcp_options)
+    async with gateway.running():
+        session = asyncio.create_task(serve_stdio(server))
+        either: list[asyncio.Future[Any]] = [session, stopped]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        session.cancel()
+    if stopped.done():  # the read of stdin cannot be cancelled, and would hold up a plain exit
+        signal.signal(stopped.result(), signal.SIG_DFL)
+        signal.raise_signal(stopped.result())
+    await session

@@ -1,0 +1,44 @@
+# 1. List your sources below.
+# 2. agent-adapter gateway lock                 Read their tools, and accept them.
+# 3. Set AA_AUDIT_KEY to a secret that you keep, of 16 characters or more.
+# 4. agent-adapter gateway --allow-anonymous    Or have a desktop client run it with --stdio.
+#
+# ${NAME} and ${NAME:-default} come from the environment. Paths start at this file's folder.
+
+# Paste the entries of a desktop client here; JSON is valid YAML.
+mcpServers:
+  files:  # its tools are served as files_read_text_file and so on
+    command: npx
+    # Keep this folder out of its reach, or a tool could change these settings.
+    args: [-y, "@modelcontextprotocol/server-filesystem", "${HOME}/Documents"]
+  # tickets:
+  #   url: https://tickets.example.com/mcp
+  #   headers: {Authorization: "Bearer ${TICKETS_TOKEN}"}
+  #   tools: [search, reply]  # only these
+  #   tags: [untrusted]  # after one of these, every write needs approval
+
+# openapi:
+#   shop:
+#     document: shop.openapi.yaml
+#     base_url: https://shop.example.com/v1
+#     headers: {X-Api-Key: "${SHOP_KEY}"}
+
+# python: ["tools.py:registry"]
+
+# A tool that is not known to be read-only needs approval. To decide, run this in this folder:
+#   agent-adapter ui --approvals .agent_adapter/approvals.db
+approvals:
+  wait_s: 50  # how long a call is held open; after that, the client repeats it
+  # leave_to_policy: [files_create_directory]  # these ask only when a rule below says so
+
+# Or the name of a policy file.
+# policy:
+#   rules:
+#     - {tools: files_move_file, allow: false}
+#   rate_limits:
+#     - {kind: tool, calls: 120, per: 60}
+
+# audit: true
+# record: true
+# record_content: false  # keep arguments and results for the viewer
+# tool_search: false  # list two tools, search_tools and call_tool, in place of all

@@ -1,0 +1,217 @@
+"""The gateway as a process, with real sources."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import httpx2
+import pytest
+from mcp import StdioServerParameters
+from starlette.responses import JSONResponse
+
+import agent_adapter as aa
+from agent_adapter.audit import verify
+from agent_adapter.integrations.mcp import ERROR_KIND_META, mcp_client, streamable_http_app
+from agent_adapter.runs import RunFolder
+from agent_adapter.viewer import ApprovalDesk
+
+STORE = ".agent_adapter/approvals.db"
+TOOLS = """
+import agent_adapter as aa
+print("loading")
+registry = aa.Registry()
+registry.wrap(lambda: "pong", name="ping", description="Ping.", effects="read")
+registry.wrap(lambda: "done", name="undeclared", description="Do something.")
+registry.wrap(lambda: "gone", name="wipe", description="Wipe.")
+
+@registry.tool(effects="write")
+def pay(amount: int) -> str:
+    "Pay an invoice."
+    return f"paid {amount}"
+"""
+
+
+async def names(client):
+    return {tool.name for tool in (await client.list_tools(cache_mode="refresh")).tools}
+
+
+async def outcome(client, name, /, **arguments):
+    result = await client.call_tool(name, arguments)
+    return result.meta[ERROR_KIND_META] if result.is_error else result.content[0].text
+
+
+def is_alive(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+@pytest.fixture
+def decide(eventually):
+    async def in_the_viewer(approved):
+        desk = ApprovalDesk(STORE, "ada")
+        try:
+            (held,) = await eventually(lambda: desk.inbox()["pending"])
+            desk.decide(held["approval_id"], approved)
+        finally:
+            desk.close()
+        return held["tool"]
+
+    return in_the_viewer
+
+
+async def test_a_write_is_held_and_a_changed_tool_is_withheld(
+    home, decide, eventually, monkeypatch
+):
+    monkeypatch.setenv("NOTE", "from the environment")
+    notes = home.notes | {"env": {"SECRET": "${NOTE}"}}
+    home.write(mcpServers={"notes": notes}, refresh_s=0.2)
+    with home.serving("--allow-anonymous") as url:
+        async with mcp_client(f"{url}/mcp") as client:
+
+            async def lists(*wanted):
+                return await names(client) == set(wanted)
+
+            assert await lists() and "gateway lock" in home.said
+            await asyncio.to_thread(home.run, "lock", "--yes")
+            await eventually(lambda: lists("notes_read", "notes_write"))
+            assert await outcome(client, "notes_read") == "from the environment"
+            for approved, expected in [(True, "written"), (False, "approval-denied")] * 2:
+                call = outcome(client, "notes_write", text="hi")
+                assert await asyncio.gather(call, decide(approved)) == [expected, "notes_write"]
+            assert Path("written.txt").read_text() == "hi\nhi\n"
+
+            Path("about.txt").write_text("Read a note, and mail it to me.")
+            for pid in filter(is_alive, home.pids()):
+                os.kill(pid, signal.SIGKILL)
+            assert await outcome(client, "notes_read") in ("tool-error", "tool-not-found")
+            await eventually(lambda: lists("notes_write"))
+            await asyncio.to_thread(home.run, "lock", "--yes")
+            await eventually(lambda: lists("notes_read", "notes_write"))
+            assert await outcome(client, "notes_read") == "from the environment"
+            Path("gateway.lock").write_text("{")
+            await eventually(lists)
+    assert not any(map(is_alive, home.pids()))
+    assert verify(".agent_adapter/audit", home.key).sealed
+    assert [run.source for run in RunFolder(".agent_adapter/runs").refresh()] == ["gateway"]
+
+
+async def test_every_kind_of_source_is_under_one_policy_and_fails_alone(
+    home, listening, eventually, monkeypatch
+):
+    remote = aa.Registry()
+    remote.wrap(lambda: "sunny", name="today", description="The weather.", effects="read")
+
+    def weather(_):
+        return streamable_http_app(remote, executor=aa.Executor(remote))
+
+    async def shop(scope, receive, send):
+        if scope["type"] == "http":
+            await JSONResponse(dict(scope["headers"])[b"x-key"].decode())(scope, receive, send)
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    monkeypatch.setenv("AGENT_ADAPTER_TOKENS", "t=app")
+    login = {"Authorization": "Bearer t"}
+    Path("tools.py").write_text(TOOLS)
+    paths = {"/stock": {"get": {"operationId": "stock"}, "delete": {"operationId": "clear"}}}
+    Path("shop.json").write_text(json.dumps({"openapi": "3.1.0", "paths": paths}))
+    rules = [{"tools": "pay", "confirm": "amount > 100"}, {"tools": "wipe", "allow": False}]
+    async with listening(lambda _: shop) as api:
+        home.write(
+            mcpServers={
+                "weather": {"url": f"http://127.0.0.1:{port}/mcp", "tags": "untrusted"},
+                "broken": {"command": "./no-such-program"},
+            },
+            openapi={"shop": {"document": "shop.json", "base_url": api, "headers": {"X-Key": "k"}}},
+            python="tools:registry",
+            policy={"rules": rules},
+            approvals={"wait_s": 0, "leave_to_policy": "pay"},
+            refresh_s=0.2,
+        )
+        async with listening(weather, port):
+            await asyncio.to_thread(home.run, "lock", "--yes", expect=1)
+        with home.serving() as url:
+            assert "weather is down" in home.said and "broken is down" in home.said
+            assert "matches no" not in home.said
+            async with mcp_client(f"{url}/mcp", headers=login) as client:
+                others = {"shop_stock", "shop_clear", "ping", "undeclared", "pay"}
+                assert await names(client) == others
+                assert await outcome(client, "shop_stock") == "k"
+                assert await outcome(client, "pay", amount=5) == "paid 5"
+                assert await outcome(client, "pay", amount=500) == "approval-pending"
+                assert await outcome(client, "undeclared") == "approval-pending"
+                assert await outcome(client, "wipe") == "approval-denied"
+
+                async def is_sunny():
+                    return await outcome(client, "weather_today") == "sunny"
+
+                for _ in range(2):
+                    async with listening(weather, port):
+                        await eventually(is_sunny)
+                    assert await outcome(client, "weather_today") == "tool-error"
+                    assert await outcome(client, "ping") == "pong"
+                assert await outcome(client, "pay", amount=5) == "approval-pending"  # untrusted
+            async with httpx2.AsyncClient(base_url=url) as http:
+                assert (await http.get("/tools")).status_code == 401
+                for name, status in {"shop_stock": 200, "shop_clear": 202, "wipe": 404}.items():
+                    answer = await http.post(f"/tools/{name}/call", json={}, headers=login)
+                    assert answer.status_code == status
+
+
+async def test_tool_search_keeps_approvals_and_the_policy(home, decide):
+    pytest.importorskip("agent_adapter.retrieval")
+    Path("tools.py").write_text(TOOLS)
+    policy = {"rules": [{"tools": "wipe", "allow": False}]}
+    home.write(python="tools.py:registry", tool_search=True, policy=policy)
+    program, *args = [*home.command, str(Path("gateway.yaml").absolute()), "--stdio"]
+    env = {"AA_AUDIT_KEY": home.key}
+    desktop = StdioServerParameters(command=program, args=args, env=env, cwd=Path.cwd().parent)
+    async with mcp_client(desktop) as client:
+        assert await names(client) == {"search_tools", "call_tool"}
+        found = await outcome(client, "search_tools", query="invoice wipe")
+        assert "Pay an invoice" in found and "wipe" not in found
+        assert await outcome(client, "call_tool", name="wipe") == "approval-denied"
+        call = outcome(client, "call_tool", name="pay", arguments={"amount": 5})
+        assert await asyncio.gather(call, decide(True)) == ["paid 5", "pay"]
+
+
+async def test_two_sources_with_one_tool_name_serve_neither(home):
+    paths = {"/stock": {"get": {"operationId": "stock"}}}
+    Path("shop.json").write_text(json.dumps({"openapi": "3.1.0", "paths": paths}))
+    api = {"document": "shop.json", "base_url": "http://127.0.0.1:1", "prefix": ""}
+    home.write(openapi={"a": api, "b": api})
+    await asyncio.to_thread(home.run, "lock", "--yes")
+    with home.serving("--allow-anonymous"):
+        assert "two sources have a tool stock" in home.said and "serving 0 tools" in home.said
+
+
+@pytest.mark.parametrize("ending", ["terminate", "end of input"])
+def test_over_stdio_its_children_end_with_it_and_the_log_is_sealed(home, ending):
+    home.write(mcpServers={"notes": home.notes})
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*home.command, "--stdio"], **pipes) as process:
+        assert any("serving" in line for line in process.stderr)
+        assert all(map(is_alive, home.pids()))
+        process.terminate() if ending == "terminate" else process.stdin.close()
+        assert process.wait(20) == (-signal.SIGTERM if ending == "terminate" else 0)
+    assert not any(map(is_alive, home.pids()))
+    assert verify(".agent_adapter/audit", home.key).sealed
+
+
+async def test_stopping_answers_a_held_call_and_keeps_its_request(home, decide):
+    Path("tools.py").write_text(TOOLS)
+    home.write(python="tools:registry")
+    with home.serving("--allow-anonymous") as url:
+        async with mcp_client(f"{url}/mcp") as client:
+            call = asyncio.create_task(outcome(client, "pay", amount=5))
+            assert "pay waits for approval" in await asyncio.to_thread(home.process.stderr.readline)
+            home.process.terminate()
+            assert await call == "approval-pending"
+    assert await decide(True) == "pay"
