@@ -111,7 +111,7 @@ class Policy(PolicyBase):
         spec = known or build_spec(
             lambda: None, name=safe_name(str(tool)), description="Known by its name alone."
         )
-        plan = Plan(spec, self._rules, self._by_default)
+        plan = self._new_plan(spec)
         allowed, lines = plan.allowed, list(map(_explaining.rule_line, plan.rules))
         if known is None and self._rules:
             own = (rule for _, rule in self._section("rules"))
@@ -130,6 +130,7 @@ class Policy(PolicyBase):
         lines = [f"default: {'allow' if self._by_default else 'deny'}"]
         lines += (_explaining.rule_line(r) for r in self._rules if r is not _resources.SEARCH_PAIR)
         lines += map(_explaining.guard_line, self._guards)
+        lines += _resources.sandbox_lines(self.spec)
         return [printable(line) for line in (*lines, *self._caps(None))]
 
     def settled(self, spec: ToolSpec, /) -> bool | None:
@@ -173,8 +174,12 @@ class Policy(PolicyBase):
             if len(self._plans) >= _MAX_PLANS:
                 self._plans.clear()
             _resources.limit_retention(self.spec, spec, self.source)
-            plan = self._plans[spec.name] = Plan(spec, self._rules, self._by_default)
+            plan = self._plans[spec.name] = self._new_plan(spec)
         return plan
+
+    def _new_plan(self, spec: ToolSpec) -> Plan:
+        rules = [*self._rules, *_resources.sandbox_denials(self.spec, spec)]
+        return Plan(spec, rules, self._by_default)
 
     def _section(self, name: str) -> Iterator[tuple[int, Any]]:
         rules = enumerate(getattr(self.spec, name))

@@ -20,6 +20,25 @@ def implied_rules(spec: PolicySpec) -> list[ToolRule]:
     return [SEARCH_PAIR] if saving is None else [SEARCH_PAIR, saving]
 
 
+def sandbox_denials(spec: PolicySpec, tool: ToolSpec) -> list[ToolRule]:
+    """The rule that denies a code tool, unless its sandbox is what the policy wants."""
+    if spec.sandbox is None or tool.kind != "code":
+        return []
+    sandbox = getattr(tool.func, "sandbox", None)
+    is_isolated = getattr(sandbox, "isolated", False) is True
+    is_offline = is_isolated and getattr(sandbox, "network", True) is False
+    if spec.sandbox.require_isolated and not is_isolated:
+        return [ToolRule(kinds=["code"], allow=False, reason="its sandbox is not isolated")]
+    if spec.sandbox.deny_network and not is_offline:
+        return [ToolRule(kinds=["code"], allow=False, reason="its sandbox may use the network")]
+    return []
+
+
+def sandbox_lines(spec: PolicySpec) -> list[str]:
+    wanted = [] if spec.sandbox is None else [name for name, is_on in spec.sandbox if is_on]
+    return [f"sandbox: {', '.join(wanted)}"] if wanted else []
+
+
 def limit_retention(spec: PolicySpec, tool: ToolSpec, source: str) -> None:
     """Set the retention of the memory behind `tool`, for all who use that memory."""
     memory = getattr(tool.func, "memory", None) if tool.kind == "memory" else None

@@ -1,0 +1,62 @@
+"""A hosted sandbox behind one function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pydantic import ValidationError
+
+from agent_adapter.errors import AdapterError, ConfigError
+from agent_adapter.runtime import call_off_loop
+
+from ._guarded import GuardedSandbox
+from ._port import Limits, SandboxError, SandboxRequest, SandboxResult
+
+RunFn = Callable[[SandboxRequest], Any]
+
+
+class CallableSandbox(GuardedSandbox):
+    """Gives each request to a service that isolates it.
+
+    `fn`, sync or async, returns a `SandboxResult`, or a mapping or an object with its fields.
+    """
+
+    def __init__(
+        self,
+        fn: RunFn,
+        *,
+        name: str = "",
+        languages: Iterable[str] = ("python",),
+        network: bool = False,
+        limits: Limits | None = None,
+        grace_s: float = 30.0,
+        capture_content: bool = False,
+    ) -> None:
+        if not callable(fn):
+            raise ConfigError(f"fn must be a function of the request, got {type(fn).__name__}")
+        super().__init__(
+            name=name,
+            languages=languages,
+            network=network,
+            limits=limits,
+            grace_s=grace_s,
+            capture_content=capture_content,
+        )
+        self._fn = fn
+
+    async def _run(self, request: SandboxRequest) -> SandboxResult:
+        try:
+            answer = await call_off_loop(self._fn, request)
+        except AdapterError:
+            raise
+        except Exception as error:
+            raise SandboxError(f"{self.name} failed with {type(error).__name__}") from error
+        try:
+            return SandboxResult.model_validate(answer, from_attributes=True)
+        except ValidationError as error:
+            fields = sorted({str(fault["loc"][0]) for fault in error.errors() if fault["loc"]})
+            raise SandboxError(
+                f"the function of {self.name} must return a SandboxResult or its fields, got "
+                f"{type(answer).__name__}" + (f"; check {', '.join(fields)}" if fields else "")
+            ) from None

@@ -1,0 +1,105 @@
+"""What goes into a sandbox, and what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
+
+from pydantic import BaseModel, ConfigDict
+
+from agent_adapter.authoring import require_count
+from agent_adapter.errors import ToolError
+
+InputFiles = Mapping[str, bytes | str]
+CODE_FILES = {"python": "main.py", "bash": "main.sh", "sh": "main.sh", "javascript": "main.js"}
+"""The name that the code of each language is saved under."""
+KILLED = 137
+
+
+class SandboxError(ToolError):
+    """The sandbox failed or is missing. Code that fails is a result, not this."""
+
+    kind = "sandbox-error"
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """How many files a run may return, and how many bytes of each."""
+
+    max_files: int = 16
+    max_file_bytes: int = 1_000_000
+
+    def __post_init__(self) -> None:
+        require_count("max_files", self.max_files, minimum=0)
+        require_count("max_file_bytes", self.max_file_bytes, minimum=0)
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxRequest:
+    """A run that has passed the checks."""
+
+    code: str
+    language: str
+    timeout_s: float
+    max_output_bytes: int
+    network: bool
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    limits: Limits = field(default=Limits())
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", ser_json_bytes="base64", val_json_bytes="base64"
+    )
+
+
+class SandboxFile(_Record):
+    """A file that the code made or changed; `data` is cut when it is shorter than `size`."""
+
+    name: str
+    data: bytes
+    size: int
+
+
+class SandboxResult(_Record):
+    """How a run ended, with as much of its output and files as the limits allow."""
+
+    exit_code: int
+    stdout: str = ""
+    stderr: str = ""
+    stdout_truncated: bool = False
+    stderr_truncated: bool = False
+    timed_out: bool = False
+    duration_ms: float = 0.0
+    files: tuple[SandboxFile, ...] = ()
+    files_truncated: bool = False
+    backend: str = ""
+
+    @property
+    def ok(self) -> bool:
+        """Whether the code ended in time, with status 0."""
+        return self.exit_code == 0 and not self.timed_out
+
+
+@runtime_checkable
+class SandboxPort(Protocol):
+    """Runs code that nobody trusts.
+
+    A policy also reads the attributes `isolated` and `network`, and assumes the worst without them.
+    """
+
+    async def run(
+        self,
+        code: str,
+        *,
+        language: str = "python",
+        timeout_s: float = 30.0,
+        max_output_bytes: int = 64_000,
+        network: bool = False,
+        files: InputFiles | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> SandboxResult:
+        """Run `code` in a folder that holds `files`; each stream is cut at `max_output_bytes`."""
+        ...
