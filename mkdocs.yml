@@ -66,6 +66,9 @@ nav:
       - workflows.md
       - threads.md
       - skills.md
+      - sandbox.md
+      - codeact.md
+      - coding.md
       - abilities.md
   - Flows:
       - flows.md

@@ -1,0 +1,68 @@
+"""The agent that acts through scripts."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import KW_ONLY, dataclass, field
+
+from agent_adapter import Executor, MemoryApprovalStore, Registry, ToolContext, ToolSpec
+from agent_adapter.agents import Agent
+from agent_adapter.approval import PreparedApproval
+from agent_adapter.authoring import require_count, require_methods
+from agent_adapter.errors import ConfigError
+
+from ._monty import MontyRuntime
+from ._runtime import CodeRuntime
+from ._script import Options, script_tool
+
+_PROCESS_KEY = secrets.token_bytes(32)
+
+
+@dataclass(eq=False, repr=False)
+class CodeActAgent(Agent):
+    """An `Agent` whose model has one tool, `run_script`; its own tools are a script's functions."""
+
+    _: KW_ONLY
+    runtime: CodeRuntime = field(default_factory=MontyRuntime)
+    signing_key: bytes | None = None
+    """Signs paused scripts: 32 or more secret bytes, the same in each process that resumes them."""
+    max_script_calls: int = 200
+    max_output_chars: int = 16_000
+    """How much the model sees of what a script prints, and of its value."""
+
+    def __post_init__(self) -> None:
+        key = _PROCESS_KEY if self.signing_key is None else self.signing_key
+        if not isinstance(key, bytes) or len(key) < 32:
+            raise ConfigError("signing_key must be 32 or more bytes, as from secrets.token_bytes()")
+        if require_methods("runtime", self.runtime, "start", "resume") is None:
+            raise ConfigError("runtime must be a CodeRuntime, such as MontyRuntime()")
+        self._options = Options(
+            self.runtime,
+            key,
+            require_count("max_script_calls", self.max_script_calls),
+            require_count("max_output_chars", self.max_output_chars),
+        )
+        super().__post_init__()
+        self._known_tools()  # names that clash fail here, not in a run
+
+    def _known_tools(self) -> Registry:
+        tools = super()._known_tools()
+        return self._behind_a_script(tools, list(tools))
+
+    async def _tools_for(self, executor: Executor, ctx: ToolContext) -> Registry:
+        port = executor.approval
+        store = port.store if isinstance(port, PreparedApproval) else None
+        if self.signing_key is None and not isinstance(store, MemoryApprovalStore | None):
+            raise ConfigError(
+                f"agent {self.name!r} needs signing_key=, because its paused scripts outlast this "
+                "process: give each process the same 32 secret bytes"
+            )
+        tools = await super()._tools_for(executor, ctx)
+        return self._behind_a_script(tools, list(executor.visible_tools(ctx, registry=tools)))
+
+    def _behind_a_script(self, tools: Registry, visible: list[ToolSpec]) -> Registry:
+        # A transfer ends the turn, which only a call of the model's own can do.
+        transfers = [tool for tool in tools if "handoff" in tool.tags]
+        inside = Registry(tool for tool in tools if "handoff" not in tool.tags)
+        shown = [tool for tool in visible if tool.name in inside]
+        return Registry([script_tool(inside, shown, self._options), *transfers])
