@@ -52,13 +52,17 @@ class Defaults:
 
     def require_named(self, specs: Iterable[ToolSpec], agent: str) -> None:
         """A misspelt name would leave its tool unguarded."""
-        names = [spec.name for spec in specs]
+        names = [spec.name for tool in specs for spec in (tool, *_behind(tool))]
         for name in sorted(self.confirm) if isinstance(self.confirm, frozenset) else ():
             if name not in names:
                 hint = suggestion(name, names)
                 raise ConfigError(f"confirm names {name!r}, no tool of agent {agent!r}{hint}")
 
     def on(self, spec: ToolSpec) -> ToolSpec:
+        if (with_inner := getattr(spec.func, "with_inner", None)) is not None:
+            spec = replace(spec, func=with_inner(self.on))
+            is_named = isinstance(self.confirm, frozenset) and spec.name in self.confirm
+            return replace(spec, confirm=True) if is_named else spec
         changed: dict[str, Any] = {}
         if spec.kind != "agent":  # it would start over, and repeat its calls
             if self.timeout is not None and spec.timeout is None:
@@ -70,6 +74,11 @@ class Defaults:
             is_alone = rule is True or spec.confirm is False
             changed["confirm"] = rule if is_alone else _either(spec.confirm, rule)
         return replace(spec, **changed) if changed else spec
+
+
+def _behind(tool: ToolSpec) -> Iterable[ToolSpec]:
+    """The catalogue that a tool search's `call_tool` stands in for."""
+    return vars(tool.func)["inside"][0] if hasattr(tool.func, "with_inner") else ()
 
 
 def _either(first: ConfirmRule, second: ConfirmRule) -> ConfirmRule:

@@ -161,6 +161,15 @@ class Executor(SyncTwins):
         ).under(as_policies(policy))
         return derived
 
+    def called_from(self, ctx: ToolContext) -> Executor:
+        """For a tool that hands its call on: this executor, under the rules of `ctx`'s call too.
+
+        Otherwise a policy or hook that was added later would see only the outer tool.
+        """
+        if (call := ctx._call and ctx._call.tool_call) is None:
+            return self
+        return Executor._of(self._setup.forwarded_by(call.own_setup))
+
     def context(
         self,
         run_id: str | None = None,

@@ -108,6 +108,12 @@ class Setup:
             policies=(*caller.policies, *(p for p in self.policies if p not in caller.policies)),
         )
 
+    def forwarded_by(self, caller: Setup) -> Setup:
+        """As `called_by`; the policies and hooks of an unrelated `caller` hold too."""
+        setup = self.called_by(caller).under(caller.policies)
+        added = [hook for hook in caller.hooks if hook not in setup.hooks]
+        return replace(setup, hooks=(*setup.hooks, *added)) if added else setup
+
     def store(self) -> ApprovalStore:
         if self.deferred is None:
             raise ConfigError(

@@ -25,6 +25,7 @@ _KIND = "tool-search"
 _FIELD_WEIGHTS = (2.0, 1.0, 0.5)  # the name and tags, the description, and the parameters
 _KEYWORD_SHARE = 0.2
 _MAX_PARAMETER_TEXTS = 200
+_Adapter = Callable[[ToolSpec], ToolSpec]
 
 
 @dataclass(slots=True)
@@ -87,13 +88,21 @@ class ToolIndex:
                 query: What the tool should do, in a few words.
             """
 
+            rules = executor.called_from(ctx)
+
             def is_visible(spec: ToolSpec) -> bool:
                 only = Registry([spec])
-                return spec.kind != _KIND and bool(executor.visible_tools(ctx, registry=only))
+                return spec.kind != _KIND and bool(rules.visible_tools(ctx, registry=only))
 
             found = (spec.tool_def() for spec in await self.search(query, k, where=is_visible))
             return [tool.model_dump(exclude={"strict"}) for tool in found]
 
+        pair = Registry()
+        pair.wrap(search_tools, kind=_KIND, effects="read", idempotent=True, parallel_safe=True)
+        pair.wrap(self._caller(executor, lambda spec: spec), kind=_KIND, portable=False)
+        return pair
+
+    def _caller(self, executor: Executor, adapted: _Adapter) -> Callable[..., Any]:
         async def call_tool(
             name: str, ctx: ToolContext, arguments: dict[str, Any] | None = None
         ) -> Any:
@@ -105,14 +114,15 @@ class ToolIndex:
             """
             if name not in self.registry or (spec := self.registry.get(name)).kind == _KIND:
                 raise ToolNotFound("no tool has that name: find one with search_tools")
-            return await executor.run_spec(spec, arguments, ctx)
+            return await executor.called_from(ctx).run_spec(adapted(spec), arguments, ctx)
 
         # By this the executor knows that an earlier result of it may be untrusted.
         vars(call_tool)["inside"] = (self.registry, executor)
-        pair = Registry()
-        pair.wrap(search_tools, kind=_KIND, effects="read", idempotent=True, parallel_safe=True)
-        pair.wrap(call_tool, kind=_KIND, portable=False)
-        return pair
+        # What wraps a list of tools, as an agent's `confirm` or a replay does, reaches these too.
+        vars(call_tool)["with_inner"] = lambda more: self._caller(
+            executor, lambda spec: more(adapted(spec))
+        )
+        return call_tool
 
     async def _current(self) -> _Catalogue:
         specs, known = list(self.registry), self._catalogue
