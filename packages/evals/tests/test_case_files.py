@@ -3,6 +3,7 @@ import json
 import pytest
 
 import agent_adapter as aa
+from agent_adapter.agents import Agent, Custom, Sequential
 from agent_adapter.errors import ConfigError
 from agent_adapter.evals import EvalCase, cases_from_runs, load_cases, write_cases
 from agent_adapter.runs import record
@@ -67,3 +68,12 @@ async def test_recorded_runs_become_cases_once(tmp_path):
     assert write_cases(file, failed.cases) == (1, [])
     assert write_cases(file, everything.cases) == (1, [failed.cases[0].case.id])
     assert [(case.input, case.expected) for case in load_cases(file)] == [("b", None), ("a", "A")]
+
+
+async def test_a_workflows_case_has_its_own_input_and_answer_and_not_a_members(tmp_path):
+    executor, writer = aa.Executor(), Agent("writer", model=ScriptedModel(["a draft"]))
+    steps = [Custom("brief", lambda *_: "a brief"), writer, Custom("edit", lambda *_: "the end")]
+    with record(executor, folder=tmp_path, capture_content=True):
+        await Sequential("desk", steps).run("the order", executor=executor)
+    (made,) = cases_from_runs(tmp_path).cases
+    assert (made.case.input, made.case.expected) == ("the order", "the end")

@@ -220,3 +220,9 @@ def test_an_agent_is_a_target_whose_calls_are_seen():
     checks = [graders.contains(), graders.tools_called("order_status")]
     report = run_eval_sync(agent, [EvalCase(id="a", input="Where?", expected="shipped")], checks)
     assert (report.name, report.n_passed) == ("support", 1)
+
+
+def test_an_agent_that_never_answers_fails_its_case():
+    look = aa.build_spec(lambda: "nothing", name="look", description="Look.")
+    agent = Agent("lost", model=ScriptedModel(lambda _: Call("look")), tools=[look], max_steps=2)
+    assert run_eval_sync(agent, cases("a"), graders.tools_called("look")).n_passed == 0

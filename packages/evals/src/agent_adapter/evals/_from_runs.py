@@ -95,7 +95,8 @@ def cases_from_runs(
         run = RecordedRun(
             found.key, found.run_id, found.status, found.capture_content, events, found.tags
         )
-        asked = next((e["data"]["input"] for e in events if e["data"].get("input")), None)
+        told = [*_ending_agent(run), *(event["data"] for event in events)]
+        asked = next((data["input"] for data in told if data.get("input")), None)
         if asked is None:
             why = (
                 "it has no user's message"
@@ -110,8 +111,15 @@ def cases_from_runs(
     return RunCases(tuple(cases), tuple(skipped))
 
 
+def _ending_agent(run: RecordedRun) -> list[dict[str, Any]]:
+    """What the outermost agent was asked and answered, which no model inside need have seen."""
+    ends = [event for event in run.events if event["type"] in ("agent.run", "loop.finish")]
+    return [event["data"] for event in ends[-1:] if event["type"] == "agent.run"]
+
+
 def _answer(run: RecordedRun, source: str) -> Any:
-    ends = (e["data"] for e in reversed(run.events) if e["type"] in ("loop.finish", "llm.finish"))
+    loops = (e["data"] for e in reversed(run.events) if e["type"] in ("loop.finish", "llm.finish"))
+    ends = _ending_agent(run) or loops
     answers = (data["text"] for data in ends if data.get("text") and data.get("stage") != "memory")
     return next(answers, None) if source == "output" and run.status == "ok" else None
 

@@ -138,7 +138,8 @@ class _AgentTarget:
 
     async def run_case(self, case: EvalCase, ctx: ToolContext, executor: Executor, /) -> Outcome:
         result = await self._agent.run(copy.deepcopy(case.input), executor=executor, ctx=ctx)
-        return Outcome(result.output, _WAITING if result.pending else "")
+        why = {"pending": _WAITING, "max_steps": "no answer within the agent's max_steps"}
+        return Outcome(result.output, why.get(getattr(result, "status", ""), ""))
 
 
 def as_target(target: object) -> Target:
