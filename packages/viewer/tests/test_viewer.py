@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 
 import agent_adapter as aa
+from agent_adapter.agents import Agent
 from agent_adapter.cli import main
 from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import PIIGuard
-from agent_adapter.memory import MemoryScope, SQLiteMemory
+from agent_adapter.memory import MemoryRecord, MemoryScope, SQLiteMemory
 from agent_adapter.testing import Call, ScriptedModel
 from agent_adapter.viewer import (
+    ApprovalDesk,
     ChatHost,
     RunFolder,
     assign_lanes,
@@ -171,3 +173,25 @@ def test_a_chat_of_format_1_opens_for_its_user_only(shop, viewer):
     for user_id, status in [("ann", 200), ("bo", 404)]:
         server = viewer(chat=ChatHost(print, executor=shop, chat_dir=kept, user_id=user_id))
         assert server.ask(f"api/chats/{chat}")[0] == status
+
+
+def test_an_agent_chats_and_is_told_what_the_chat_recalls(shop, viewer):
+    memory, model = SQLiteMemory("m.db"), ScriptedModel(["Tea."])
+    memory.add_sync(MemoryRecord(scope=MemoryScope(user_id="ann"), text="Drinks {state.tea}"))
+    host = ChatHost(Agent("waiter", model=model), executor=shop, memory=memory, user_id="ann")
+    assert say(viewer(chat=host), "What do I drink?")[1]["text"] == "Tea."
+    assert model.requests[0].messages[0].content.endswith("- Drinks {state.tea}")
+
+
+def test_a_call_of_an_agents_own_tool_is_edited(shop, viewer):
+    def tip(amount: int) -> None:
+        """Tip."""
+        shop.paid.append(amount)
+
+    model = ScriptedModel([Call("tip", {"amount": 9}), "Done."])
+    agent = Agent("waiter", model=model, tools=[tip], confirm=True)
+    (request,) = agent.run_sync("Tip", executor=shop, thread_id="t").pending
+    server = viewer(approvals=ApprovalDesk("approvals.db", "bo", executor=shop))
+    answers = ({"approved": True, "edited_args": {"amount": amount}} for amount in ("x", 2))
+    assert [server.ask(f"api/approvals/{request.approval_id}", a)[0] for a in answers] == [400, 200]
+    assert (agent.resume_sync(executor=shop, thread_id="t").output, shop.paid) == ("Done.", [2])

@@ -10,7 +10,9 @@ from agent_adapter import File, Image, Message
 from agent_adapter.chat import Attachment, ChatAgent, ChatMessage, ChatSession
 from agent_adapter.runtime import call_off_loop
 
+from ._prompt import Instructions
 from ._result import AgentResult
+from ._setting import SETTING, setting
 from ._thread import Thread
 
 if TYPE_CHECKING:
@@ -39,7 +41,11 @@ def chat_agent(agent: BaseAgent) -> ChatAgent:
         parts = tuple([await call_off_loop(_part, file) for file in message.attachments])
         said = Message(role="user", content=message.text, parts=parts)
         async with aclosing(agent.stream(said, executor=executor, ctx=ctx, thread=thread)) as reply:
-            async for piece in reply:
+            while True:
+                with setting(instructions=_notes(session)):  # never across a yield
+                    piece = await anext(reply, None)
+                if piece is None:
+                    break
                 if isinstance(piece, AgentResult):
                     _keep(piece, session)
                 if text := piece if isinstance(piece, str) else _ending(piece):
@@ -47,6 +53,13 @@ def chat_agent(agent: BaseAgent) -> ChatAgent:
 
     chat.__name__ = agent.name
     return chat
+
+
+def _notes(session: ChatSession) -> tuple[Instructions, ...]:
+    """With what the chat recalled, as a function so that its braces are not placeholders."""
+    facts, around = "".join(f"\n- {hit.record.text}" for hit in session.memories), SETTING.get()
+    notes: list[Instructions] = [lambda _: f"Notes on this user:{facts}"] if facts else []
+    return (*around.instructions, *notes)
 
 
 def _keep(result: AgentResult, session: ChatSession) -> Thread:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import agent_adapter as aa
 from agent_adapter.approval import ApprovalRecord, ApprovalRequest, ApprovalStore, approval_context
-from agent_adapter.errors import ConfigError, ToolUsageError
+from agent_adapter.errors import ConfigError, ToolNotFound, ToolUsageError
 from agent_adapter.runs import run_key
 from agent_adapter.runtime import LoopRunner
 
@@ -21,7 +22,7 @@ class ApprovalDesk:
     Args:
         path: A SQLite file, a store's URL, or the store.
         reviewer: The name that decisions are stored under.
-        executor: Validates edits. Without it, an edit must keep each argument's name and type.
+        executor: Validates edits of its tools. Any other must keep each argument's name and type.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class ApprovalDesk:
                     "the approvals are at no such file or URL: name the executor's store"
                 )
             path = aa.open_store(path, "approvals")
-        self._store, self.reviewer, self._knows_tools = path, reviewer, executor is not None
+        self._store, self.reviewer = path, reviewer
         port = aa.DeferredApproval(path)
         self._executor = (executor or aa.Executor(aa.Registry())).derive(approval=port)
         self._loop = LoopRunner(name="agent_adapter-desk")
@@ -73,15 +74,14 @@ class ApprovalDesk:
         decision = aa.Decision(
             approved=approved, edited_args=edited_args, reason=reason, decided_by=self.reviewer
         )
+        if not approved or edited_args is None:
+            return self._loop.run(self._executor.decide(approval_id, decision))
         request = self._loop.run(self._store.get(approval_id)).request
-        if (
-            approved
-            and edited_args is not None
-            and (not self._knows_tools or request.kind != "tool")
-        ):
-            _require_same_shape(edited_args, request.shown_arguments)
-            return self._loop.run(self._store.decide(approval_id, decision))
-        return self._loop.run(self._executor.decide(approval_id, decision))
+        if request.kind == "tool":
+            with suppress(ToolNotFound):  # an agent's own tools are in no executor's registry
+                return self._loop.run(self._executor.decide(approval_id, decision))
+        _require_same_shape(edited_args, request.shown_arguments)
+        return self._loop.run(self._store.decide(approval_id, decision))
 
     def close(self) -> None:
         """Stop the desk's thread."""

@@ -58,6 +58,8 @@ class ChatHost:
         if agent is None and model is not None:
             steps = require_count("max_steps", max_steps)
             self._agent = ModelAgent(model, self.executor.registry, system, steps, stream)
+        elif (as_chat := getattr(agent, "as_chat", None)) is not None:
+            self._agent = as_chat()
         elif callable(agent):
             self._agent = agent
         else:
