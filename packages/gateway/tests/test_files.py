@@ -118,3 +118,10 @@ def test_help_loads_no_framework(home):
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     assert "lock" in done.stdout
     assert not any(name in done.stderr for name in (" mcp", "starlette", "httpx", "yaml"))
+
+
+def test_the_docs_example_is_valid(monkeypatch):
+    monkeypatch.setenv("TICKETS_TOKEN", "t")
+    settings = load_settings(Path(__file__).parents[3] / "docs/examples/gateway.yaml")
+    assert list(settings.mcp_servers) == ["files", "tickets"]
+    assert len(load_policy(settings.policy).spec.rules) == 2
