@@ -39,6 +39,7 @@ def request_for(call: Call) -> ApprovalRequest:
         "screened": True,
         RUN_NOTE: snapshot(call.ctx.run),
         "agents": agents,
+        "inside": outermost.rejoin_key if agents else "",
         "secrets": sorted(call.spec._secrets),
         "made_as": call.digest if call.digest != call_digest(call.name, arguments) else "",
         "shadowed": is_shadowed(call.spec, outermost.own_setup, agents),

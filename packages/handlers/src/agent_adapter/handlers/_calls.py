@@ -16,6 +16,7 @@ from agent_adapter.errors import (
     ApprovalPending,
     ConfigError,
     ErrorInfo,
+    ToolUsageError,
 )
 
 from ._envelope import Envelope, parse_envelope
@@ -100,6 +101,11 @@ async def _resume(
     if request is None or request.caller.owner != ctx.owner:
         unknown = f"this caller has no approval {approval_id!r}"
         raise ApprovalNotFound(unknown, approval_id=approval_id)
+    if request.caller.parent_call_id and request.tool not in executor.registry:
+        raise ToolUsageError(
+            "this request is of a call inside another, such as an agent's: "
+            "send that call again, with the run_id and call_id of its reply"
+        )
     _require_offered(executor, request.tool, ctx, tools)
     try:
         result = await executor.resume(approval_id, replay=True)

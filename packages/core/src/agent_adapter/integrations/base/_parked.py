@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from agent_adapter._digest import call_digest
 from agent_adapter._logs import log_failure
 from agent_adapter.errors import ToolArgsInvalid
+from agent_adapter.exec._call import OUTER_KINDS
 from agent_adapter.exec._default import runner_for
 from agent_adapter.exec._executor import Executor
 
@@ -34,6 +35,9 @@ async def parked_run(
     try:
         key = f"{call_digest(spec.name, spec.bind(arguments).json)}:0"
         records = await port.store.list(owner=ctx.owner, rejoin_key=key)
+        if spec.kind in OUTER_KINDS:  # the request is that of a call inside it
+            mine = await port.store.list(owner=ctx.owner)
+            records = [*records, *(r for r in mine if r.request.resume_data.get("inside") == key)]
     except ToolArgsInvalid:
         return ""
     except Exception as error:  # the executor meets the same store next, and denies the call
