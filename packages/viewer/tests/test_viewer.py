@@ -195,3 +195,13 @@ def test_a_call_of_an_agents_own_tool_is_edited(shop, viewer):
     answers = ({"approved": True, "edited_args": {"amount": amount}} for amount in ("x", 2))
     assert [server.ask(f"api/approvals/{request.approval_id}", a)[0] for a in answers] == [400, 200]
     assert (agent.resume_sync(executor=shop, thread_id="t").output, shop.paid) == ("Done.", [2])
+
+
+@pytest.mark.parametrize("side", ["input_guards", "output_guards"])
+def test_a_run_that_an_agents_guard_ends_is_listed_as_failed(shop, side):
+    agent = Agent("waiter", model=ScriptedModel(["Tea."]), **{side: [lambda text: False]})
+    with pytest.raises(aa.errors.GuardrailBlocked):
+        agent.run_sync("Tea?", executor=shop)
+    shop.recorder.flush()
+    (run,) = RunFolder(Path("runs")).refresh()
+    assert (run.name, run.status) == ("waiter", "failed")

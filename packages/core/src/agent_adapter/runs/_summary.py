@@ -62,6 +62,12 @@ class RunSummary:
         if family == "approval":
             name = str(data.get("approval_id"))
             self._approvals[name] = self._approvals.get(name, False) or step != "requested"
+        if event["type"] == "agent.run" and self._open.get(segment, (0, 0))[1] <= 0:
+            # The outermost agent's guards and callbacks can end a run that its loop began well.
+            self.name = str(data.get("agent") or self.name)[:200]
+            if data.get("status") == "error":
+                self._ended["failed"] = ts
+                self._ended.pop("recovered", None)
         if family not in _FAMILIES or step not in ("start", "finish", "error"):
             return
         depth = self._open.get(segment, (0, 0))[1] + (1 if step == "start" else -1)
