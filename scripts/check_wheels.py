@@ -51,14 +51,16 @@ def check(name, wheels, scratch):
     install = ("pip", "install", "--python", python, f"--exclude-newer={cutoff}")
     uv("venv", "--python", sys.executable, scratch / "env")
     uv(*install, *(wheel_of(each, wheels) for each in with_siblings(name)))
-    run(python, "-c", f"import {', '.join(own.public_modules)}", cwd=scratch)
+    offline = (python, "-P", ROOT / "scripts/offline.py")
+    (scratch / "imports.py").write_text(f"import {', '.join(own.public_modules)}")
+    run(*offline, "imports.py", cwd=scratch)
     needed = (*with_siblings(name), "testing", *ALSO_TESTED_WITH.get(name, ()))
     ours = {wheel_of(each, wheels) for each in needed}
     if (expected := example_of(name)) is None:
         uv(*install, *ours, *own.clients, *PROJECT["dependency-groups"]["test"])
         return run(python, "-m", "pytest", "-q", own.folder).splitlines()[-1]
     uv(*install, *ours, *own.clients)
-    printed = run(python, example := expected.with_suffix(".py"), cwd=scratch)
+    printed = run(*offline, example := expected.with_suffix(".py"), cwd=scratch)
     if printed != expected.read_text("utf-8"):
         raise subprocess.CalledProcessError(1, example, f"{example.name} printed:\n{printed}", "")
     return example.name
