@@ -143,8 +143,14 @@ class Agent(BaseAgent):
                 back = [ways[self]] if agent.transfer_to_parent else []
                 inner[agent].may_transfer(back + peers if agent.transfer_to_peers else back)
 
+    def offered_tools(
+        self, tools: Registry, executor: Executor | None, ctx: ToolContext | None
+    ) -> Registry:
+        """For subclasses: what the model gets in place of `tools`. Outside a run, both are None."""
+        return tools
+
     def _known_tools(self) -> Registry:
-        return self._known
+        return self.offered_tools(self._known, None, None)
 
     async def _tools_for(self, executor: Executor, ctx: ToolContext) -> Registry:
         given = list(self._entries)
@@ -153,7 +159,8 @@ class Agent(BaseAgent):
         specs = list(resolved(given, executor.registry))
         if not self.toolsets:
             self._defaults.require_named(specs, self.name)
-        return Registry([*map(self._defaults.on, specs), *self._transfers])
+        tools = Registry([*map(self._defaults.on, specs), *self._transfers])
+        return self.offered_tools(tools, executor, ctx)
 
     async def _work(self, job: Job, notes: NodeNotes) -> Outcome:
         before = to_jsonable(job.state)

@@ -43,13 +43,14 @@ class CodeActAgent(Agent):
             require_count("max_output_chars", self.max_output_chars),
         )
         super().__post_init__()
-        self._known_tools()  # names that clash fail here, not in a run
+        self.as_tool()  # names that clash fail here, not in a run
 
-    def _known_tools(self) -> Registry:
-        tools = super()._known_tools()
-        return self._behind_a_script(tools, list(tools))
-
-    async def _tools_for(self, executor: Executor, ctx: ToolContext) -> Registry:
+    def offered_tools(
+        self, tools: Registry, executor: Executor | None, ctx: ToolContext | None
+    ) -> Registry:
+        """`run_script`, with `tools` as its functions."""
+        if executor is None:
+            return self._behind_a_script(tools, list(tools))
         port = executor.approval
         store = port.store if isinstance(port, PreparedApproval) else None
         if self.signing_key is None and not isinstance(store, MemoryApprovalStore | None):
@@ -57,7 +58,6 @@ class CodeActAgent(Agent):
                 f"agent {self.name!r} needs signing_key=, because its paused scripts outlast this "
                 "process: give each process the same 32 secret bytes"
             )
-        tools = await super()._tools_for(executor, ctx)
         return self._behind_a_script(tools, list(executor.visible_tools(ctx, registry=tools)))
 
     def _behind_a_script(self, tools: Registry, visible: list[ToolSpec]) -> Registry:
