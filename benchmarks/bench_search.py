@@ -43,9 +43,12 @@ async def passages(count, folder):
     return partial(EmbeddingRetriever(embedder, [text() for _ in range(count)]).retrieve, QUERY)
 
 
+# Where the system has such a folder, since each `add` waits for the disk.
+IN_MEMORY = next(Path("/dev").glob("shm"), None)
+
+
 async def rows():
-    # In memory where the system has such a folder, since each `add` waits for the disk.
-    with tempfile.TemporaryDirectory(dir=next(Path("/dev").glob("shm"), None)) as folder:
+    with tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder:
         for build, count, what in [
             (tools, 10_000, "tools by keywords"),
             (memories, 100_000, "memories of one user by keywords"),

@@ -37,6 +37,11 @@ def cold(folder, *paths):
             server.shutdown()
 
 
+def parse_all(folder):
+    for file in folder.glob("*.jsonl"):
+        list(map(json.loads, file.read_bytes().splitlines()))
+
+
 async def rows():
     with tempfile.TemporaryDirectory() as name:
         await fill(folder := Path(name))
@@ -44,8 +49,7 @@ async def rows():
         assert (len(listing["runs"]), opened["run"]["events"]) == (RUNS, EVENTS)
 
         async def parse():
-            for file in folder.glob("*.jsonl"):
-                list(map(json.loads, file.read_bytes().splitlines()))
+            parse_all(folder)
 
         async def lists():
             cold(folder, "runs")

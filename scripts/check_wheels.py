@@ -40,9 +40,10 @@ def example_of(name):
 
 
 def wheel_of(name, wheels):
-    if not (folder := wheels / name).exists():
-        uv("build", "--wheel", distributions()[name].folder, "--out-dir", folder)
-    return next(folder.glob("*.whl"))
+    pattern = f"agent_adapter_{name.replace('-', '_')}-*.whl"
+    if not any(wheels.glob(pattern)):
+        uv("build", "--wheel", distributions()[name].folder, "--out-dir", wheels)
+    return next(wheels.glob(pattern))
 
 
 def check(name, wheels, scratch):

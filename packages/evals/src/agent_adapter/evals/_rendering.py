@@ -12,6 +12,8 @@ from agent_adapter.authoring import printable
 if TYPE_CHECKING:
     from ._report import EvalReport
 
+# An underscore inside a word is no emphasis, and names stay readable in a terminal.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~@#$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _MAX_CELL_CHARS = 200
 
@@ -50,7 +52,7 @@ def as_text(value: object) -> str:
     """`value` on one line, with nothing that Markdown would make a link, markup or a new cell."""
     text = printable(" ".join(str(value).split()))
     text = text if len(text) <= _MAX_CELL_CHARS else text[:_MAX_CELL_CHARS] + "…"
-    return re.sub(r"[\\`*_\[\]<>|&~@#$]|:(?=\S)|(?<=www)\.", lambda m: f"&#{ord(m[0])};", text)
+    return _MARKUP.sub(lambda m: f"&#{ord(m[0])};", text)
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
