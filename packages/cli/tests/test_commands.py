@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import agent_adapter as aa
+from agent_adapter import policy
 from agent_adapter.audit import AuditEntry, FileAuditStore
 
 STORE = ("--store", "parked.db")
@@ -136,7 +137,8 @@ def test_the_guide_holds_the_tested_examples(cli, monkeypatch):
     examples = list((Path(__file__).parents[3] / "docs/examples").rglob("*.py"))
     assert examples and all(file.read_text().strip() in text for file in examples)
     assert "--8<--" not in text and cli("guide", "--section", "policy").out.startswith("# Policies")
-    monkeypatch.setattr(aa, "__path__", aa.__path__[:1])  # core alone, for speed
+    few = [aa.__path__[0], str(Path(policy.__file__).parents[1])]  # for speed
+    monkeypatch.setattr(aa, "__path__", few)
     full = cli("guide", "--full", "--json").json["api"]
     assert "  - `async run(self, name: str, " in full and " at 0x" not in full
 

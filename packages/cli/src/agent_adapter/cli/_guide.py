@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, get_type_hints
 
 import click
 
@@ -104,6 +105,16 @@ def _entry(name: str, thing: Any, seen: set[int], indent: str = "") -> Iterator[
                 yield from _entry(member, value, seen, "  ")
 
 
+def _plain(annotation: Any) -> Any:
+    """Without `Annotated`'s validators, which print as addresses."""
+    if isinstance(annotation, str):
+        return annotation
+    try:
+        return get_type_hints(SimpleNamespace(__annotations__={"it": annotation}))["it"]
+    except NameError:
+        return annotation
+
+
 def _signature(thing: Any) -> str:
     try:
         signature = inspect.signature(thing)
@@ -111,7 +122,10 @@ def _signature(thing: Any) -> str:
         return ""
     literal = (str, int, float, bool, type(None), type)
     shown = [
-        p.replace(default=p.default if isinstance(p.default, literal) else ...)
+        p.replace(
+            default=p.default if isinstance(p.default, literal) else ...,
+            annotation=_plain(p.annotation),
+        )
         for p in signature.parameters.values()
         if not p.name.startswith("_")
     ]
