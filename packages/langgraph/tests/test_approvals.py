@@ -1,6 +1,7 @@
 import asyncio
 import json
 import pickle
+import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypedDict
@@ -12,6 +13,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
+import agent_adapter as aa
 from agent_adapter import Decision, DeferredApproval, Executor, RunLimits
 from agent_adapter.errors import ConfigError, ToolUsageError
 from agent_adapter.integrations.langchain import structured_tools
@@ -270,3 +272,15 @@ def test_bad_input_names_the_fix(registry, port):
         fan_out("pay", "due")({"due": [1]})
     with pytest.raises(ConfigError, match="no 'chat'"):
         tool_node(registry, messages_key="chat").invoke(asking(1))
+
+
+def test_a_pause_is_announced_once_and_a_late_answer_runs_nothing(
+    registry, effects, tmp_path, monkeypatch
+):
+    announced = []
+    port = LangGraphApproval.sqlite(tmp_path / "a.db", notify=announced.append, expires_after_s=60)
+    graph = graph_of(tool_node(registry, executor=aa.Executor(registry, approval=port)))
+    answer = approving(port, graph.invoke(asking(1), THREAD))
+    monkeypatch.setattr(time, "time", lambda: announced[0].expires_at + 1)
+    assert "expired" in told(graph.invoke(answer, THREAD))[0]
+    assert (len(announced), effects) == (1, [])

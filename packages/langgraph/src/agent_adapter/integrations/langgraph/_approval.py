@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Self
 
@@ -40,14 +40,24 @@ class LangGraphApproval(DeferredApproval):
     Args:
         key: Signs the answers. By default a random one, so only this object can make them.
         store: Keeps requests, decisions and outcomes; by default, in this process's memory.
+        notify: As for `DeferredApproval`.
+        expires_after_s: Likewise.
     """
 
-    def __init__(self, key: bytes | None = None, *, store: ApprovalStore | None = None) -> None:
+    def __init__(
+        self,
+        key: bytes | None = None,
+        *,
+        store: ApprovalStore | None = None,
+        notify: Callable[[ApprovalRequest], object] | None = None,
+        expires_after_s: float | None = None,
+    ) -> None:
         if key is not None and not (isinstance(key, bytes) and len(key) >= MIN_KEY_BYTES):
             raise ConfigError(
                 f"key must be at least {MIN_KEY_BYTES} bytes, such as secrets.token_bytes(32)"
             )
-        super().__init__(MemoryApprovalStore() if store is None else store)
+        store = MemoryApprovalStore() if store is None else store
+        super().__init__(store, notify=notify, expires_after_s=expires_after_s)
         self._key = key or secrets.token_bytes(32)
 
     @classmethod
@@ -57,11 +67,13 @@ class LangGraphApproval(DeferredApproval):
         *,
         max_records: int = 10000,
         timeout: float = 5.0,
+        notify: Callable[[ApprovalRequest], object] | None = None,
+        expires_after_s: float | None = None,
         key: bytes | None = None,
     ) -> Self:
         """A port on a `SQLiteApprovalStore` at `path`."""
         deferred = DeferredApproval.sqlite(path, max_records=max_records, timeout=timeout)
-        return cls(key, store=deferred.store)
+        return cls(key, store=deferred.store, notify=notify, expires_after_s=expires_after_s)
 
     def answer(
         self, pause: Interrupt | Mapping[str, Any], decision: ApprovalDecision | bool
