@@ -20,6 +20,10 @@ from workspace import PREFIX, Distribution, distributions
 _LITERALS = (str, int, float, bool, type(None))
 
 
+def _is_literal(default: Any) -> bool:
+    return type(default) in _LITERALS and default != sys.executable
+
+
 def _parameters(function: Any) -> str:
     try:
         signature = inspect.signature(function)
@@ -28,7 +32,7 @@ def _parameters(function: Any) -> str:
     plain = [
         p.replace(
             annotation=p.empty,
-            default=p.default if p.default is p.empty or type(p.default) in _LITERALS else ...,
+            default=p.default if p.default is p.empty or _is_literal(p.default) else ...,
         )
         for p in signature.parameters.values()
         if not p.name.startswith("_")
