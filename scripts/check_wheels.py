@@ -21,7 +21,12 @@ EXAMPLES = {
     "otel": "tracing_otel",
     "sqlalchemy": "stores_ledger",
 }
-ALSO_TESTED_WITH = {"cli": ("audit", "policy", "viewer")}
+ALSO_TESTED_WITH = {
+    "cli": ("audit", "policy", "viewer"),
+    "nemo": ("policy",),
+    "presidio": ("policy",),
+}
+TESTS = {"temporal": ("tests-integration/test_engines.py", "-k", "temporal")}
 
 
 def run(*command, cwd=ROOT):
@@ -59,7 +64,7 @@ def check(name, wheels, scratch):
     ours = {wheel_of(each, wheels) for each in needed}
     if (expected := example_of(name)) is None:
         uv(*install, *ours, *own.clients, *PROJECT["dependency-groups"]["test"])
-        return run(python, "-m", "pytest", "-q", own.folder).splitlines()[-1]
+        return run(python, "-m", "pytest", "-q", *TESTS.get(name, [own.folder])).splitlines()[-1]
     uv(*install, *ours, *own.clients)
     printed = run(*offline, example := expected.with_suffix(".py"), cwd=scratch)
     if printed != expected.read_text("utf-8"):
