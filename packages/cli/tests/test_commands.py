@@ -145,7 +145,7 @@ def test_the_guide_holds_the_tested_examples(cli, monkeypatch):
 
 def test_init_overwrites_nothing(cli):
     assert "app.py" in cli("init", "fastapi", "my app", "--json").json["files"]
-    assert "already has" in cli("init", "agno", "my app", expect=2).err
+    assert "already has" in cli("init", "fastapi", "my app", expect=2).err
 
 
 def test_a_policy_is_checked(cli):
