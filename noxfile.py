@@ -188,5 +188,5 @@ def prices(session: nox.Session) -> None:
 def tool_search(session: nox.Session) -> None:
     """How often tool search finds the right tool; it needs AA_CORPUS, and downloads 90 MB."""
     sync(session, extras=("retrieval",))
-    session.install("huggingface_hub", "onnxruntime", "tokenizers")
+    session.install("huggingface_hub", "onnxruntime", "tokenizers<1")
     session.run("python", "scripts/tool_search.py")
