@@ -1,14 +1,13 @@
 """The server's CPU for an MCP `tools/call` over HTTP, beside the SDK's own server."""
 
-import asyncio
 import json
 import socket
 import sys
 import time
-from contextlib import AsyncExitStack
 
 from bench_server import ask
 from harness import Row
+from served import connections_to
 from subjects import ARGUMENTS, f, registry
 
 CALLS, ROUNDS = 200, 15
@@ -62,17 +61,7 @@ async def cost_of(call, connection):
 
 
 async def rows():
-    async with AsyncExitStack() as stack:
-        connections = []
-        for side in ("ours", "sdk"):
-            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            command = [sys.executable, __file__, side, str(listener.fileno())]
-            server = await asyncio.create_subprocess_exec(*command, pass_fds=[listener.fileno()])
-            stack.push_async_callback(server.wait)
-            stack.callback(server.kill)
-            connections.append(await asyncio.open_connection(*listener.getsockname()))
-            stack.callback(connections[-1][1].close)
-            listener.close()  # or a server that fails to start would leave us waiting
+    async with connections_to(__file__, "ours", "sdk") as connections:
         for revision in ("2026-07-28", "2025-11-25"):
             call = request(revision)
             rounds = [[await cost_of(call, each) for each in connections] for _ in range(ROUNDS)]

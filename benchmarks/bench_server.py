@@ -1,14 +1,13 @@
 """The server's CPU for an authenticated call, beside a bare Starlette route."""
 
-import asyncio
 import json
 import re
 import socket
 import sys
 import time
-from contextlib import AsyncExitStack
 
 from harness import Row
+from served import connections_to
 from subjects import ARGUMENTS, f, registry
 
 CALLS, ROUNDS = 500, 15
@@ -60,17 +59,7 @@ async def cost_of_a_call(connection):
 
 
 async def rows():
-    async with AsyncExitStack() as stack:
-        connections = []
-        for side in ("ours", "bare"):
-            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            command = [sys.executable, __file__, side, str(listener.fileno())]
-            server = await asyncio.create_subprocess_exec(*command, pass_fds=[listener.fileno()])
-            stack.push_async_callback(server.wait)
-            stack.callback(server.kill)
-            connections.append(await asyncio.open_connection(*listener.getsockname()))
-            stack.callback(connections[-1][1].close)
-            listener.close()  # or a server that fails to start would leave the request waiting
+    async with connections_to(__file__, "ours", "bare") as connections:
         rounds = [[await cost_of_a_call(each) for each in connections] for _ in range(ROUNDS)]
     best = map(min, zip(*rounds, strict=True))
     yield Row("An authenticated HTTP call, server CPU", "bare Starlette on uvloop", *best, 2.5)
