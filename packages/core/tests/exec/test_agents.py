@@ -1,6 +1,7 @@
 import pytest
 
 import agent_adapter as aa
+from agent_adapter.authoring import InnerCalls
 from agent_adapter.exec import HandoffModel, LoopAgent, agent_depth, agent_tool, handoff
 from agent_adapter.testing import ScriptedModel
 
@@ -160,3 +161,29 @@ async def test_a_function_agent_with_a_loop_of_its_own_finds_its_approval(shop, 
     ctx, call = executor.context(), aa.ToolCall(name="desk", arguments={"task": "t"}, id="c1")
     await executor.decide((await executor.run_call(call, ctx)).approval_id, True)
     assert ((await executor.run_call(call, ctx)).ok, len(shop.done)) == (True, 1)
+
+
+@pytest.mark.parametrize("declared", [True, False])
+async def test_only_a_tool_that_declares_its_inner_calls_is_entered_again(
+    declared, shop, approvals
+):
+    entered = []
+
+    async def forward(order: str, ctx: aa.ToolContext) -> str:
+        """Hand a refund on."""
+        entered.append(order)
+        return await executor.run_spec(shop.registry.get("refund"), {"order": order}, ctx)
+
+    inner = InnerCalls(tools=shop.registry) if declared else None
+    outer = aa.build_spec(forward, kind="agent", confirm=True, inner=inner)
+    executor = aa.Executor(holding(outer), approval=aa.DeferredApproval(approvals))
+    ctx, call = executor.context(), aa.ToolCall(name="forward", arguments={"order": "A"}, id="c")
+    for _ in range(2):
+        await executor.run_call(call, ctx)
+        (waiting,) = await executor.pending()
+        await executor.decide(waiting.request.approval_id, True)
+    result = await executor.run_call(call, ctx)
+
+    assert (result.ok, len(entered), len(shop.done)) == (
+        (True, 2, 1) if declared else (False, 1, 0)
+    )

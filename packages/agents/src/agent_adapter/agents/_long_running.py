@@ -8,7 +8,7 @@ from typing import Any
 
 from agent_adapter import ApprovalDecision, Executor, Registry, ToolSpec, build_spec
 from agent_adapter.approval import ApprovalStore, PreparedApproval
-from agent_adapter.authoring import to_jsonable
+from agent_adapter.authoring import InnerCalls, to_jsonable
 from agent_adapter.errors import ConfigError, ToolError, ToolUsageError
 from agent_adapter.runtime import call_off_loop, current_context
 
@@ -45,8 +45,9 @@ def long_running(start: Callable[..., Any] | ToolSpec, **options: Any) -> ToolSp
         ticket = to_jsonable(await call_off_loop(lambda: spec.func(**arguments)))
         return await executor.run_spec(_WAIT, {"tool": spec.name, "ticket": ticket}, ctx)
 
-    # Of the kind that goes on where it parked, so that an approved start is not left in doubt.
-    return replace(spec, func=start_and_wait, kind="agent", returns=None, output_schema=None)
+    # It goes on where it parked, so an approved start is not left in doubt.
+    waiting = replace(spec, func=start_and_wait, kind="agent", inner=InnerCalls())
+    return replace(waiting, returns=None, output_schema=None)
 
 
 async def supply_result(

@@ -59,12 +59,12 @@ class Defaults:
                 raise ConfigError(f"confirm names {name!r}, no tool of agent {agent!r}{hint}")
 
     def on(self, spec: ToolSpec) -> ToolSpec:
-        if (with_inner := getattr(spec.func, "with_inner", None)) is not None:
-            spec = replace(spec, func=with_inner(self.on))
+        if spec.inner and spec.inner.adapt:
+            spec = spec.inner.adapt(spec, self.on)
             is_named = isinstance(self.confirm, frozenset) and spec.name in self.confirm
             return replace(spec, confirm=True) if is_named else spec
         changed: dict[str, Any] = {}
-        if spec.kind != "agent":  # it would start over, and repeat its calls
+        if spec.inner is None:  # it would start over, and repeat its calls
             if self.timeout is not None and spec.timeout is None:
                 changed["timeout"] = self.timeout
             if self.retries and not spec.retries:
@@ -78,7 +78,7 @@ class Defaults:
 
 def _behind(tool: ToolSpec) -> Iterable[ToolSpec]:
     """The catalogue that a tool search's `call_tool` stands in for."""
-    return vars(tool.func)["inside"][0] if hasattr(tool.func, "with_inner") else ()
+    return (tool.inner.tools or ()) if tool.inner and tool.inner.adapt else ()
 
 
 def _either(first: ConfirmRule, second: ConfirmRule) -> ConfirmRule:

@@ -11,6 +11,8 @@ from agent_adapter._checks import require_amount, require_count
 from agent_adapter.errors import ConfigError
 from agent_adapter.schema._names import is_safe_name, safe_name, suggestion
 
+from ._inner import InnerCalls
+
 # pydantic's JSON parser stops at 200 levels.
 _DEEPEST = 128
 
@@ -65,6 +67,7 @@ POLICY: dict[str, Callable[[str, Any], object]] = {
     "effects": _optional(_one_of("read", "write", "destructive")),
     "idempotent": _optional(_flag),
     "requires": _labels,
+    "inner": _optional(_expect("an InnerCalls", lambda value: isinstance(value, InnerCalls))),
     "max_argument_bytes": require_count,
     "max_argument_depth": _expect(
         f"a whole number from 1 to {_DEEPEST}", lambda v: type(v) is int and 1 <= v <= _DEEPEST

@@ -18,6 +18,7 @@ from agent_adapter.runtime._threads import is_async_callable
 from ._arguments import BoundArguments
 from ._callables import parameters_of
 from ._fields import python_names, visible_name
+from ._inner import InnerCalls
 from ._json import MAX_BYTES, MAX_DEPTH
 from ._options import function_problems, identity_problems, option_problems
 from ._plain import PlainArguments, is_plain
@@ -80,6 +81,8 @@ class ToolSpec:
     """The name that an imported tool had before it was made safe."""
     max_argument_bytes: int = MAX_BYTES
     max_argument_depth: int = MAX_DEPTH
+    inner: InnerCalls | None = None
+    """For a tool that only leads to other calls, as an agent or a tool search does."""
 
     def __post_init__(self) -> None:
         problems = [
@@ -216,5 +219,5 @@ class ToolSpec:
 
 _NOT_IN_REPR = frozenset(
     {"args_model", "func", "fixed", "llm_to_python", "result", "returns"}
-    | {"input_schema", "output_schema"}
+    | {"input_schema", "output_schema", "inner"}
 )

@@ -5,11 +5,13 @@ from agent_adapter._encoding import to_jsonable, to_text
 from agent_adapter._lazy import lazy_names
 from agent_adapter._logs import log_failure
 from agent_adapter._printing import printable
+from agent_adapter._tools._inner import InnerCalls
 from agent_adapter._tools._registry import declared_spec
 from agent_adapter.runtime._fork import reset_after_fork
 from agent_adapter.schema._names import suggestion
 
 __all__ = [
+    "InnerCalls",
     "declared_spec",
     "lazy_names",
     "log_failure",

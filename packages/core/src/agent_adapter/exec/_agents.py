@@ -12,6 +12,7 @@ from agent_adapter._checks import require_count, require_type
 from agent_adapter._context import ToolContext
 from agent_adapter._messages import Message
 from agent_adapter._tools._build import build_spec
+from agent_adapter._tools._inner import InnerCalls
 from agent_adapter._tools._registry import Registry
 from agent_adapter.errors import (
     AdapterError,
@@ -101,11 +102,10 @@ def agent_tool(
         finally:
             _depth.reset(token)
 
-    if isinstance(agent, ResumableAgent):
-        vars(delegate)["inner_hooks"] = tuple(agent.hooks)
+    inner = InnerCalls()
     if isinstance(agent, LoopAgent | ResumableAgent):
-        # `resume` finds the agent's own tools, and the rules that they run under, through this.
-        vars(delegate)["inside"] = (agent.registry, executor)
+        hooks = tuple(agent.hooks) if isinstance(agent, ResumableAgent) else ()
+        inner = InnerCalls(tools=agent.registry, executor=executor, hooks=hooks)
     return build_spec(
         delegate,
         name=name,
@@ -114,6 +114,7 @@ def agent_tool(
         timeout=timeout,
         confirm=confirm,
         tags=tags,
+        inner=inner,
     )
 
 

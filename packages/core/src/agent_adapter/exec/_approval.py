@@ -20,7 +20,6 @@ from agent_adapter.errors import (
 from agent_adapter.tracing import EventType
 
 from . import _replay, _screening
-from ._call import OUTER_KINDS
 from ._deciding import store_decision
 from ._requests import request_for
 
@@ -150,7 +149,7 @@ async def conclude(call: Call, result: ToolResult) -> None:
 async def _store_outcome(call: Call, result: ToolResult, port: PreparedApproval | None) -> None:
     is_waiting = isinstance(result.exception, ApprovalPending | RecoveryNeedsDecision)
     # Only such a tool continues where it stopped; any other function would start over.
-    if is_waiting and call.spec.kind not in OUTER_KINDS:
+    if is_waiting and call.spec.inner is None:
         return
     if port is None or call.record is None:
         if call.note is not None:

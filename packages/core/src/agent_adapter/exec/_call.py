@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from ._setup import Setup
 
 AGENT_KIND = "agent"
-OUTER_KINDS = (AGENT_KIND, "tool-search")
-"""Their tools only lead to other calls, and go on from where one of those parked."""
 _SHORT_TEXT = 128
 
 

@@ -23,7 +23,6 @@ from agent_adapter.errors import (
 from agent_adapter.hooks import ShortCircuit
 
 from ._attempts import may_retry
-from ._call import OUTER_KINDS
 from ._callers import caller_of
 from ._replay import as_error
 from ._scope import Scope
@@ -197,7 +196,7 @@ class Journal:
             return
         change: Entry = {"call": call.id}
         is_waiting = isinstance(error, ApprovalPending | RecoveryNeedsDecision)
-        starts_over = is_waiting and (call.decision is None or call.spec.kind in OUTER_KINDS)
+        starts_over = is_waiting and (call.decision is None or call.spec.inner is not None)
         if starts_over or not (call.attempts or result.ok):
             change["forget"] = True
         else:

@@ -11,7 +11,7 @@ from agent_adapter.approval._records import ApprovalRequest
 from agent_adapter.errors import ToolNotFound
 from agent_adapter.runtime._ids import new_id
 
-from ._call import AGENT_KIND, OUTER_KINDS
+from ._call import AGENT_KIND
 from ._callers import RUN_NOTE, caller_of, snapshot
 from ._guards import doubt_mark
 
@@ -32,7 +32,7 @@ def request_for(call: Call) -> ApprovalRequest:
     outermost = call
     while outermost.parent is not None:
         outermost = outermost.parent
-        agents = [outermost.name, *agents] if outermost.spec.kind in OUTER_KINDS else agents
+        agents = [outermost.name, *agents] if outermost.spec.inner else agents
     arguments, reasons = call.bound.json, call.inv.approval_reasons
     data: dict[str, Any] = {
         # It was counted and passed the hooks, which a framework's gate asks before.
@@ -86,14 +86,12 @@ def tool_of(
 
 def _inside(agents: Iterable[str], setup: Setup, registry: Registry) -> tuple[Registry, Setup]:
     for agent in agents:
-        if agent in registry and (inside := getattr(registry.get(agent).func, "inside", None)):
-            hooks = getattr(registry.get(agent).func, "inner_hooks", ())
-            is_agent = registry.get(agent).kind == AGENT_KIND
-            registry, executor = inside
-            if executor is not None:
-                own = executor._setup
-                rules = own.called_by(setup) if is_agent else own.forwarded_by(setup)
-                setup = replace(rules, approval=setup.approval)
-            if added := [hook for hook in hooks if hook not in setup.hooks]:
-                setup = replace(setup, hooks=(*setup.hooks, *added))
+        if agent not in registry or (inner := (outer := registry.get(agent)).inner) is None:
+            continue
+        registry = registry if inner.tools is None else inner.tools
+        if inner.executor is not None:
+            own = inner.executor._setup
+            rules = own.called_by(setup) if outer.kind == AGENT_KIND else own.forwarded_by(setup)
+            setup = replace(rules, approval=setup.approval)
+        setup = setup.with_hooks(inner.hooks)
     return registry, setup

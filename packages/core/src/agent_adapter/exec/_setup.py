@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -110,9 +110,12 @@ class Setup:
 
     def forwarded_by(self, caller: Setup) -> Setup:
         """As `called_by`; the policies and hooks of an unrelated `caller` hold too."""
-        setup = self.called_by(caller).under(caller.policies)
-        added = [hook for hook in caller.hooks if hook not in setup.hooks]
-        return replace(setup, hooks=(*setup.hooks, *added)) if added else setup
+        return self.called_by(caller).under(caller.policies).with_hooks(caller.hooks)
+
+    def with_hooks(self, hooks: Iterable[Hook]) -> Setup:
+        """These rules, and after their hooks those of `hooks` that they lack."""
+        added = [hook for hook in hooks if hook not in self.hooks]
+        return replace(self, hooks=(*self.hooks, *added)) if added else self
 
     def store(self) -> ApprovalStore:
         if self.deferred is None:

@@ -38,10 +38,10 @@ def note_history(run: RunState, messages: Sequence[Message], registry: Registry)
 def _can_read_untrusted(spec: ToolSpec, seen: set[int]) -> bool:
     if UNTRUSTED in spec.tags:
         return True
-    if id(spec) in seen or (inside := getattr(spec.func, "inside", None)) is None:
+    if id(spec) in seen or spec.inner is None:
         return False
     seen.add(id(spec))
-    return any(_can_read_untrusted(inner, seen) for inner in inside[0])
+    return any(_can_read_untrusted(tool, seen) for tool in spec.inner.tools or ())
 
 
 def mark_untrusted(run: RunState, sources: Iterable[str]) -> None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from agent_adapter import Executor, Registry, ToolContext, ToolSpec
-from agent_adapter.authoring import require_type
+from agent_adapter.authoring import InnerCalls, require_type
 from agent_adapter.errors import ToolNotFound, ToolUsageError
 from agent_adapter.ports import EmbeddingPort
 from agent_adapter.runtime import call_off_loop
@@ -99,10 +99,13 @@ class ToolIndex:
 
         pair = Registry()
         pair.wrap(search_tools, kind=_KIND, effects="read", idempotent=True, parallel_safe=True)
-        pair.wrap(self._caller(executor, lambda spec: spec), kind=_KIND, portable=False)
+        call_tool, inner = self._caller(executor, lambda spec: spec)
+        pair.wrap(call_tool, kind=_KIND, portable=False, inner=inner)
         return pair
 
-    def _caller(self, executor: Executor, adapted: _Adapter) -> Callable[..., Any]:
+    def _caller(
+        self, executor: Executor, adapted: _Adapter
+    ) -> tuple[Callable[..., Any], InnerCalls]:
         async def call_tool(
             name: str, ctx: ToolContext, arguments: dict[str, Any] | None = None
         ) -> Any:
@@ -116,13 +119,12 @@ class ToolIndex:
                 raise ToolNotFound("no tool has that name: find one with search_tools")
             return await executor.called_from(ctx).run_spec(adapted(spec), arguments, ctx)
 
-        # By this the executor knows that an earlier result of it may be untrusted.
-        vars(call_tool)["inside"] = (self.registry, executor)
         # What wraps a list of tools, as an agent's `confirm` or a replay does, reaches these too.
-        vars(call_tool)["with_inner"] = lambda more: self._caller(
-            executor, lambda spec: more(adapted(spec))
-        )
-        return call_tool
+        def adapt(tool: ToolSpec, change: _Adapter) -> ToolSpec:
+            func, inner = self._caller(executor, lambda spec: change(adapted(spec)))
+            return replace(tool, func=func, inner=inner)
+
+        return call_tool, InnerCalls(tools=self.registry, executor=executor, adapt=adapt)
 
     async def _current(self) -> _Catalogue:
         specs, known = list(self.registry), self._catalogue

@@ -83,8 +83,8 @@ class Replay:
             self.finish()
 
     def _tool(self, spec: ToolSpec) -> ToolSpec:
-        if (with_inner := getattr(spec.func, "with_inner", None)) is not None:
-            return replace(spec, func=with_inner(self._tool))  # so their approvals run too
+        if spec.inner and spec.inner.adapt:
+            return spec.inner.adapt(spec, self._tool)  # so their approvals run too
         hidden = {*spec.fixed, spec.context_param}
 
         @wraps(spec.func)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from agent_adapter._digest import call_digest
 from agent_adapter._logs import log_failure
 from agent_adapter.errors import ToolArgsInvalid
-from agent_adapter.exec._call import OUTER_KINDS
 from agent_adapter.exec._default import runner_for
 from agent_adapter.exec._executor import Executor
 
@@ -35,7 +34,7 @@ async def parked_run(
     try:
         key = f"{call_digest(spec.name, spec.bind(arguments).json)}:0"
         records = await port.store.list(owner=ctx.owner, rejoin_key=key)
-        if spec.kind in OUTER_KINDS:  # the request is that of a call inside it
+        if spec.inner is not None:  # the request is that of a call inside it
             mine = await port.store.list(owner=ctx.owner)
             records = [*records, *(r for r in mine if r.request.resume_data.get("inside") == key)]
     except ToolArgsInvalid:
