@@ -1,14 +1,18 @@
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import agent_adapter as aa
-from agent_adapter import policy
-from agent_adapter.audit import AuditEntry, FileAuditStore
 
 STORE = ("--store", "parked.db")
+
+
+def needs(extra):
+    is_missing = find_spec(f"agent_adapter.{extra}") is None
+    return pytest.mark.skipif(is_missing, reason=f"it needs the {extra} extra")
 
 
 def test_help_lists_every_command_and_loads_none():
@@ -54,7 +58,7 @@ def test_another_distribution_adds_a_command(tmp_path):
         ("guide --section recipe", "did you mean 'recipes'"),
         ("init django x", "'fastapi'"),
         ("init agno x --source .", "has no agent-adapter-core"),
-        ("audit verify .", "AA_AUDIT_KEY"),
+        pytest.param("audit verify .", "AA_AUDIT_KEY", marks=needs("audit")),
     ],
 )
 def test_a_mistake_gets_one_clear_line(cli, line, says):
@@ -62,6 +66,21 @@ def test_a_mistake_gets_one_clear_line(cli, line, says):
     (message,) = cli(*line.split(), expect=2).err.splitlines()
     assert message.startswith("error: ") and says in message
     assert says in cli(*line.split(), "--json", expect=2).json["error"]["message"]
+
+
+def test_serve_names_the_extra_that_it_lacks(cli, monkeypatch):
+    others = [folder for folder in aa.__path__ if not Path(folder, "server").is_dir()]
+    monkeypatch.setattr(aa, "__path__", others)
+    monkeypatch.delattr(aa, "server", raising=False)
+    monkeypatch.delitem(sys.modules, "agent_adapter.server", raising=False)
+    assert 'pip install ".[server]"' in cli("serve", "shop:registry", expect=2).err
+
+
+def test_a_user_with_no_login_name_can_decide(cli, monkeypatch):
+    monkeypatch.setattr("getpass.getuser", lambda: {}["uid not found"])
+    cli("approvals", "deny", parked := park(cli), *STORE)
+    record = aa.run_sync(aa.SQLiteApprovalStore("parked.db").get(parked))
+    assert record.decision.decided_by == "console"
 
 
 def test_tools_are_listed_shown_and_checked(cli):
@@ -137,7 +156,7 @@ def test_the_guide_holds_the_tested_examples(cli, monkeypatch):
     examples = list((Path(__file__).parents[3] / "docs/examples").rglob("*.py"))
     assert examples and all(file.read_text().strip() in text for file in examples)
     assert "--8<--" not in text and cli("guide", "--section", "policy").out.startswith("# Policies")
-    few = [aa.__path__[0], str(Path(policy.__file__).parents[1])]  # for speed
+    few = [aa.__path__[0], *(p for p in aa.__path__ if Path(p, "policy").is_dir())]  # for speed
     monkeypatch.setattr(aa, "__path__", few)
     full = cli("guide", "--full", "--json").json["api"]
     assert "  - `async run(self, name: str, " in full and " at 0x" not in full
@@ -148,6 +167,7 @@ def test_init_overwrites_nothing(cli):
     assert "already has" in cli("init", "fastapi", "my app", expect=2).err
 
 
+@needs("policy")
 def test_a_policy_is_checked(cli):
     Path("p.yaml").write_text(
         "rules:\n- {tools: refnd, envs: prod, allow: no}\nguards: [{guard: g}]"
@@ -158,7 +178,10 @@ def test_a_policy_is_checked(cli):
     assert "'refund'" in cli(*check, "--given", "g", "--tools", "shop:registry", expect=1).err
 
 
+@needs("audit")
 def test_an_audit_log_is_verified_and_exported(cli, monkeypatch):
+    from agent_adapter.audit import AuditEntry, FileAuditStore
+
     monkeypatch.setenv("AA_AUDIT_KEY", "k" * 16)
     store = FileAuditStore("log")
     store.write(AuditEntry("note", 5))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import getpass
 import json
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
@@ -15,14 +14,14 @@ from typing import Any
 import click
 
 import agent_adapter as aa
-from agent_adapter.approval import ApprovalRecord, ApprovalStore, approval_context
+from agent_adapter.approval import ApprovalRecord, ApprovalStore, approval_context, login_name
 from agent_adapter.errors import ConfigError
 
 from ._output import FAILED, PENDING, json_option, json_value, say, say_json, say_table, shortened
 from ._references import load_executor
 
 _STATES = ("pending", "in-doubt", "approved", "done", "denied", "expired")
-_by = click.option("--by", default=getpass.getuser, help="Your name; by default, your login.")
+_by = click.option("--by", default=login_name, help="Your name; by default, your login.")
 _reason = click.option("--reason", default="", help="Kept with the decision.")
 _id = click.argument("approval_id")
 
@@ -37,7 +36,7 @@ async def _opened(url: str) -> AsyncIterator[ApprovalStore]:
     file = url.removeprefix("sqlite:///")
     if "://" not in file and not Path(file).expanduser().is_file():  # noqa: ASYNC240
         # Opening would create it, and a mistyped path would look like an empty inbox.
-        raise ConfigError("--store names no file or URL: give that of the executor's store")
+        raise ConfigError("--store names no file that exists: give the executor's file or URL")
     store = aa.open_store(url, "approvals")
     try:
         yield store
@@ -94,7 +93,13 @@ def _facts(record: ApprovalRecord) -> dict[str, Any]:
 
 
 @approvals.command("list")
-@click.option("--state", "states", multiple=True, type=click.Choice([*_STATES, "all"]))
+@click.option(
+    "--state",
+    "states",
+    multiple=True,
+    type=click.Choice([*_STATES, "all"]),
+    help="List these instead; it can be repeated.",
+)
 @_on_store
 async def list_calls(store: ApprovalStore, states: tuple[str, ...], as_json: bool) -> None:
     """List the calls that wait for a decision, and those in doubt."""

@@ -28,7 +28,7 @@ _GRACE_S = 30
 @click.command()
 @click.argument("reference", metavar="MODULE:REGISTRY")
 @click.option("--mcp", type=click.Choice(["stdio", "http"]), help="Serve MCP alone.")
-@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs tokens.")
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
 @click.option("--allow-anonymous", is_flag=True, help="Serve this machine, with no tokens.")
 @click.option("--approvals", envvar="AA_APPROVALS", metavar="URL", help="Park calls in this store.")
@@ -80,7 +80,7 @@ def _api(
     executor: aa.Executor, options: dict[str, Any], host: str, port: int, anonymous: bool
 ) -> None:
     with _needing("server", "the HTTP API (`--mcp stdio` and `--mcp http` serve MCP alone)"):
-        from agent_adapter import server
+        import agent_adapter.server as server  # `from` would raise a plain ImportError
     tokens = tokens_from_env(anonymous)
     app = server.create_app(
         executor.registry,

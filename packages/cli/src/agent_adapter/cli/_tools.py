@@ -142,7 +142,7 @@ def _verdict(spec: aa.ToolSpec, provider: str) -> dict[str, Any]:
     return {"verdict": verdict, "tokens": math.ceil(len(sent) / _CHARS_PER_TOKEN), "problems": []}
 
 
-@tools.command()
+@tools.command(short_help="Show how each provider takes each tool.")
 @_source
 @click.option("--strict", is_flag=True, help="Also fail if a tool would be sent non-strict.")
 @json_option

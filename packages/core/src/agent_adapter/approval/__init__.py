@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from agent_adapter.stores.redis import RedisApprovalStore as RedisApprovalStore
     from agent_adapter.stores.sqlalchemy import SQLAlchemyApprovalStore as SQLAlchemyApprovalStore
 
-    from ._console import ConsoleApproval
+    from ._console import ConsoleApproval, login_name
     from ._sqlite import SQLiteApprovalStore
     from ._webhook import WebhookNotifier, verify_webhook
     from .advice._history import ApprovalContext, SimilarDecision, approval_context
@@ -54,7 +54,7 @@ else:
         __name__,
         {
             "._sqlite": ["SQLiteApprovalStore"],
-            "._console": ["ConsoleApproval"],
+            "._console": ["ConsoleApproval", "login_name"],
             "._webhook": ["WebhookNotifier", "verify_webhook"],
             ".advice._history": ["ApprovalContext", "SimilarDecision", "approval_context"],
             ".advice._proposing": ["propose_rules"],
@@ -109,6 +109,7 @@ __all__ = [
     "ask_each",
     "confirm_from_config",
     "evaluate_confirm",
+    "login_name",
     "propose_rules",
     "request_digest",
     "verify_webhook",

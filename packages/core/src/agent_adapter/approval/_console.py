@@ -40,7 +40,7 @@ class ConsoleApproval:
             decision = await in_thread(self._converse, request, abandoned)
         finally:
             abandoned.set()
-        return as_decision(decision, self._decided_by or _login_name())
+        return as_decision(decision, self._decided_by or login_name())
 
     def _converse(self, request: ApprovalRequest, abandoned: threading.Event) -> ApprovalDecision:
         with _terminal:
@@ -86,7 +86,8 @@ def _described(request: ApprovalRequest) -> str:
     return "\n" + "".join(printable(line) + "\n" for line in lines)
 
 
-def _login_name() -> str:
+def login_name() -> str:
+    """Who a decision made on this machine is by, when no name is given."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user often has no name

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import getpass
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import click
 
 from agent_adapter import MissingDependency
+from agent_adapter.approval import login_name
 from agent_adapter.cli import load_executor, load_model_option, load_reference, say
 from agent_adapter.errors import ConfigError
 from agent_adapter.runs import DEFAULT_FOLDER, record
@@ -31,7 +31,7 @@ _REFERENCE = "MODULE:NAME"
 @port_option
 @browser_option
 @click.option("--approvals", envvar="AA_APPROVALS", metavar="URL", help="A store for the inbox.")
-@click.option("--reviewer", default=getpass.getuser, help="Your name; by default, your login.")
+@click.option("--reviewer", default=login_name, help="Your name; by default, your login.")
 @click.option("--evals", default=".agent_adapter/evals", metavar="FOLDER", help="Saved reports.")
 @click.option("--import", "imports", multiple=True, metavar="FILE", help="Add OTLP JSON traces.")
 @click.option("--export", "out", metavar="FILE", help="Write one HTML file, and do not serve.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import getpass
 import json
 import logging
 import secrets
@@ -13,6 +12,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from agent_adapter import AdapterError
+from agent_adapter.approval import login_name
 from agent_adapter.authoring import log_failure
 from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalNotFound, ConfigError
 from agent_adapter.integrations.base.serving import (
@@ -165,7 +165,7 @@ def make_server(
     """
     check_host(host)
     if approvals is not None and not isinstance(approvals, ApprovalDesk):
-        approvals = ApprovalDesk(approvals, reviewer or getpass.getuser())
+        approvals = ApprovalDesk(approvals, reviewer or login_name())
     return ViewerServer(
         RunFolder(target), approvals, port, chat, EvalFolder(evals), Path(cases_dir)
     )
