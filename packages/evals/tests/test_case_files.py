@@ -38,6 +38,7 @@ def test_each_form_gives_the_same_cases(tmp_path, kind, text, encoding):
     [
         ("jsonl", '{"id": 1, "input": "a"}\n\n{"id": "1", "input": "b"}', "line 3.*'1'.*line 1"),
         ("jsonl", '{"input": "a"}\n{"input": "b"\n{"input": "c"}', "line 2: this is not JSON"),
+        ("json", '{"cases": [\n  {"input": "a"},\n  {"input" "b"}]}', "line 3: this is not JSON"),
         ("jsonl", '{"inptu": "a"}', "did you mean 'inptu'"),
         ("jsonl", '{"input": 1, "input": 2}', "given twice"),
         ("jsonl", '{"input": null}', "is null"),

@@ -95,7 +95,12 @@ def test_traces_from_the_opentelemetry_sdk_are_imported(shop, capsys):
 
 @pytest.mark.parametrize(
     ("text", "says"),
-    [("", "empty"), ("\n{", "line 2: this is not JSON"), ('{"resourceLogs": []}', "resourceSpans")],
+    [
+        ("", "empty"),
+        ('{"resourceSpans": []\n{}', "line 1: this is not JSON"),
+        ("\n{", "line 2: this is not JSON"),
+        ('{"resourceLogs": []}', "resourceSpans"),
+    ],
 )
 def test_other_files_are_refused_and_nothing_is_written(shop, text, says):
     Path("traces.json").write_text(text)

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from agent_adapter._checks import require_amount
 from agent_adapter.errors import ConfigError
+from agent_adapter.files._private import create_private
 from agent_adapter.runtime._threads import in_thread
 
 T = TypeVar("T")
@@ -46,8 +47,7 @@ class Database:
         weakref.finalize(self, _close_all, self._open).atexit = False
         _databases.add(self)
         try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _create_private(self.path)
+            create_private(self.path)
             self._prepare(name, version, schema)
         except (OSError, sqlite3.Error) as error:
             raise ConfigError(f"cannot open {self.path} as the {name} store: {error}") from error
@@ -138,14 +138,6 @@ class Database:
                 if "locked" not in str(error) or time.monotonic() > deadline:
                     raise
                 time.sleep(0.005)
-
-
-def _create_private(path: Path) -> None:
-    # Never reopen an existing file: closing any descriptor drops the process's SQLite locks.
-    try:
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-    except FileExistsError:
-        return
 
 
 def _close_all(connections: list[sqlite3.Connection]) -> None:

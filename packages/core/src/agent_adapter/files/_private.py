@@ -1,10 +1,19 @@
-"""Writing a file whole or not at all."""
+"""Files that only their user can read."""
 
 from __future__ import annotations
 
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+
+
+def create_private(path: Path) -> None:
+    """Make an empty file that only its user can read, and its folder, unless there is one."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Never reopen an existing file: closing any descriptor drops the process's SQLite locks.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
 
 
 def write_private(path: str | os.PathLike[str], data: bytes) -> None:

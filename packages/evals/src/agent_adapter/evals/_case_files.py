@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from agent_adapter.authoring import suggestion
 from agent_adapter.errors import ConfigError
-from agent_adapter.files import MAX_DOCUMENT_BYTES, read_text
+from agent_adapter.files import MAX_DOCUMENT_BYTES, json_values, read_text
 
 from ._cases import EvalCase
 
@@ -98,18 +98,8 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _objects(text: str) -> Iterator[Row]:
     """JSON values one after another, whatever the file's name says; a list gives its items."""
-    decode, line, at, end = json.JSONDecoder(object_pairs_hook=_unique).raw_decode, 1, 0, 0
-    while found := re.compile(r"[^\s\ufeff]").search(text, end):
-        line, at = line + text.count("\n", at, found.start()), found.start()
-        try:
-            value, end = decode(text, at)
-        except (ValueError, RecursionError) as error:
-            # A line that is cut short is only noticed on the next.
-            is_one_line = text[at] == "{" and text[at + 1 : at + 2] not in ("\n", "")
-            where = line if is_one_line else getattr(error, "lineno", line)
-            raise _Fault(
-                f"line {where}: this is not JSON: {getattr(error, 'msg', error)}"
-            ) from None
+    decoder = json.JSONDecoder(object_pairs_hook=_unique)
+    for line, value in json_values(text, error=_Fault, decoder=decoder, ignoring="\ufeff"):
         if (
             isinstance(value, dict)
             and isinstance(value.get("cases"), list)

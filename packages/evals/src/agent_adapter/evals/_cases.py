@@ -47,3 +47,8 @@ class Score(Frozen):
 
 
 Grader = Callable[[EvalCase, Any], Awaitable[Score | None]]
+
+
+def name_of(thing: object) -> str:
+    """What a report calls a grader or an agent."""
+    return str(getattr(thing, "name", "") or getattr(thing, "__name__", type(thing).__name__))

@@ -18,7 +18,7 @@ from agent_adapter.errors import ConfigError
 from agent_adapter.models import LLMPort, OutputSchema
 from agent_adapter.runtime import call_off_loop
 
-from ._cases import EvalCase
+from ._cases import EvalCase, name_of
 
 _WAITING = "it stopped to wait for an approval"
 
@@ -39,10 +39,6 @@ class Target(Protocol):
         """The output, or an `Outcome`. Calls that use `ctx` count towards the case."""
 
 
-def _name_of(thing: object) -> str:
-    return str(getattr(thing, "name", "") or getattr(thing, "__name__", type(thing).__name__))
-
-
 def _parameters(fn: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
     try:
         return inspect.signature(fn).parameters
@@ -58,7 +54,7 @@ class CallableTarget:
             raise ConfigError(
                 f"an eval's target is a function or an agent, got {type(fn).__name__}"
             )
-        self._fn, self.name = fn, name or _name_of(fn)
+        self._fn, self.name = fn, name or name_of(fn)
         self.is_opaque = "ctx" not in _parameters(fn)
         """It may make calls that the eval cannot see."""
 
@@ -73,7 +69,7 @@ class ChatTarget:
     is_opaque = True
 
     def __init__(self, agent: Callable[..., Any], *, name: str = "") -> None:
-        self._agent, self.name = agent, name or _name_of(agent)
+        self._agent, self.name = agent, name or name_of(agent)
 
     async def run_case(self, case: EvalCase, ctx: ToolContext, executor: Executor, /) -> str:
         session = ChatSession(ctx.thread_id, (), {}, executor, ctx.run_id)
@@ -134,7 +130,7 @@ class FlowTarget:
 
 class _AgentTarget:
     def __init__(self, agent: Any) -> None:
-        self._agent, self.name = agent, _name_of(agent)
+        self._agent, self.name = agent, name_of(agent)
 
     async def run_case(self, case: EvalCase, ctx: ToolContext, executor: Executor, /) -> Outcome:
         result = await self._agent.run(copy.deepcopy(case.input), executor=executor, ctx=ctx)

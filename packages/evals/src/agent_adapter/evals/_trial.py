@@ -12,11 +12,11 @@ from agent_adapter.authoring import to_text
 from agent_adapter.runtime import new_id, use_context
 from agent_adapter.tracing import CallbackEventSink, EventType, emit, make_event
 
-from ._cases import EvalCase, EvalRun, Grader
+from ._cases import EvalCase, EvalRun, Grader, name_of
 from ._failures import contained
 from ._results import CaseResult, GradeResult
 from ._targets import Outcome, Target
-from .graders._basic import graded, name_of
+from .graders._basic import graded
 
 CASE_EVENT = "custom.eval.case"
 _MAX_EVENTS = 100_000

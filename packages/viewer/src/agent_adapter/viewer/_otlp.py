@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from agent_adapter.errors import ConfigError
-from agent_adapter.files import read_text
+from agent_adapter.files import json_values, read_text
 from agent_adapter.hooks import redact
 from agent_adapter.runs import write_run
 
@@ -32,7 +30,6 @@ _SOURCES = {  # ours -> its names in the GenAI and OpenInference conventions
     "arguments": ("gen_ai.tool.call.arguments", "gen_ai.input.messages", "input.value"),
     "result": ("gen_ai.tool.call.result", "gen_ai.output.messages", "output.value"),
 }
-_SPACE = re.compile(r"\s*")
 
 
 def import_otlp(
@@ -81,18 +78,9 @@ def import_otlp(
 
 
 def _documents(source: str | Path) -> Iterator[tuple[int, Any]]:
-    text, at, line, end = read_text(source), 0, 1, 0
-    if not text.strip():
+    if not (text := read_text(source)).strip():
         raise ConfigError(f"{source} is empty: export traces as OTLP JSON")
-    while (gap := _SPACE.match(text, end)) and gap.end() < len(text):
-        line, at = line + text.count("\n", at, gap.end()), gap.end()
-        try:
-            document, end = json.JSONDecoder().raw_decode(text, at)
-        except (ValueError, RecursionError) as error:
-            raise ConfigError(
-                f"{source}, line {getattr(error, 'lineno', line)}: this is not JSON"
-            ) from None
-        yield line, document
+    return json_values(text, error=lambda fault: ConfigError(f"{source}, {fault}"))
 
 
 def _spans(document: Json) -> Iterator[tuple[str, Json]]:

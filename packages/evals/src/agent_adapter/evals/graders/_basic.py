@@ -14,13 +14,9 @@ from agent_adapter.authoring import log_failure, require_amount, to_jsonable, to
 from agent_adapter.errors import ConfigError, ToolUsageError
 from agent_adapter.runtime import call_off_loop
 
-from .._cases import EvalCase, Grader, Score
+from .._cases import EvalCase, Grader, Score, name_of
 
 _log = logging.getLogger("agent_adapter.evals")
-
-
-def name_of(grader: object) -> str:
-    return str(getattr(grader, "name", "") or getattr(grader, "__name__", type(grader).__name__))
 
 
 async def graded(grader: Callable[[EvalCase, Any], Any], case: EvalCase, run: Any) -> Score | None:

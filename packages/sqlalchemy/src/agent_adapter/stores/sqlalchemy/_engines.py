@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from agent_adapter.errors import ConfigError, MissingDependency
+from agent_adapter.files import create_private
 
 EngineSource = str | Callable[[], AsyncEngine]
 _DEFAULT_DRIVERS = {
@@ -78,10 +77,7 @@ def _private_file(name: str | None) -> str:
         raise ConfigError("a SQLite store needs a plain file path; or use the memory store")
     path = Path(name).expanduser().absolute()
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Never reopen an existing file: closing any descriptor drops the process's SQLite locks.
-        with suppress(FileExistsError):
-            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        create_private(path)
     except OSError as error:
         raise ConfigError(f"cannot create {path}: {error.strerror}") from error
     return str(path)
