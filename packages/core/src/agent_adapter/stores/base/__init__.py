@@ -22,7 +22,7 @@ from agent_adapter.hooks.builtin.budgets._store import (
 
 from ._formats import other_format, stored_run
 from ._slots import SlotStore
-from ._writer import BatchWriter
+from ._writer import BatchedStore, BatchWriter
 
 __all__ = [
     "FINISHED",
@@ -30,6 +30,7 @@ __all__ = [
     "MAX_NANOS",
     "ApprovalRow",
     "BatchWriter",
+    "BatchedStore",
     "Change",
     "RateLimitStore",
     "RecordStore",

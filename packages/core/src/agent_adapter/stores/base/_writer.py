@@ -6,22 +6,22 @@ import asyncio
 import atexit
 import concurrent.futures.thread  # noqa: F401  (so that its exit hook runs after ours)
 import logging
-import os
 import threading
 import weakref
 from collections import deque
 from collections.abc import Awaitable, Callable
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from agent_adapter._logs import log_failure
+from agent_adapter.runtime._fork import reset_after_fork
 
 T = TypeVar("T")
 _log = logging.getLogger("agent_adapter.stores")
 _BATCH = 500
 _IDLE_S = 5.0
 _RETRY_S = 0.5
-_EXIT_WAIT_S = 10.0
+_WAIT_S = 10.0
 _writers: weakref.WeakSet[BatchWriter[Any]] = weakref.WeakSet()
 
 
@@ -32,7 +32,7 @@ class BatchWriter(Generic[T]):
         self._name = name
         self._save = save
         self._limit = limit
-        self._reset()
+        reset_after_fork(self)  # the parent writes what was queued
         _writers.add(self)
 
     def _reset(self) -> None:
@@ -116,18 +116,31 @@ class BatchWriter(Generic[T]):
             self._changed.notify_all()
 
 
+class BatchedStore:
+    """Gives a store that sets `_writer` the methods to wait for it, and to stop it."""
+
+    _writer: BatchWriter[Any]
+
+    def flush(self, timeout: float = _WAIT_S) -> bool:
+        """Block until all that it was given is stored; false if time runs out first."""
+        return self._writer.flush(timeout)
+
+    def stop(self, timeout: float = _WAIT_S) -> None:
+        """Flush, and end the thread. It also happens at exit; a later record starts it again."""
+        self._writer.stop(timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.stop()
+
+
 def _stop_all() -> None:
     for writer in list(_writers):
-        writer.stop(_EXIT_WAIT_S)
-
-
-def _reset_all() -> None:
-    for writer in list(_writers):
-        writer._reset()  # the parent writes what was queued
+        writer.stop(_WAIT_S)
 
 
 # By the time of `atexit`, asyncio can no longer look up a host name, and the children of
 # `multiprocessing` skip it.
 getattr(threading, "_register_atexit", atexit.register)(_stop_all)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_reset_all)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from functools import partial
 
-from sqlalchemy import ColumnElement, Connection, MetaData, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from agent_adapter.approval import ApprovalRecord, ApprovalRequest, ApprovalStatus
 from agent_adapter.stores.base import (
@@ -19,9 +19,9 @@ from agent_adapter.stores.base import (
     readable,
 )
 
-from ._database import Database, SQLStore, insert, matching
+from ._database import SQLStore, insert, matching
 from ._engines import EngineSource
-from ._tables import approval_table, checked_name
+from ._tables import approval_table
 
 _PAGE = 500
 
@@ -38,10 +38,10 @@ class SQLAlchemyApprovalStore(SQLStore, RecordStore):
     def __init__(
         self, engine: EngineSource, *, table: str = "aa_approvals", create_schema: bool = True
     ) -> None:
-        self._table = approval_table(MetaData(), checked_name(table))
+        self._table = self._set_up(
+            engine, "approvals", approval_table, table, "aa_approvals", create_schema
+        )
         self._select = select(*(self._table.c[name] for name in ApprovalRow._fields))
-        name = "approvals" if table == "aa_approvals" else f"approvals:{table}"
-        self._database = Database(engine, name, [self._table], create_schema)
 
     async def create(self, request: ApprovalRequest) -> ApprovalRecord:
         row = ApprovalRow.of(new_record(request))

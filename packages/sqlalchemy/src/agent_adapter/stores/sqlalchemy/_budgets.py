@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from sqlalchemy import Connection, MetaData, select
+from sqlalchemy import Connection, select
 
 from agent_adapter.hooks.builtin.budgets import Hold, Reservation
 from agent_adapter.stores.base import MAX_NANOS, admit, purge_limits, to_nanos, to_usd
 
-from ._database import Database, SQLStore, lock, matching, upsert
+from ._database import SQLStore, lock, matching, upsert
 from ._engines import EngineSource
-from ._tables import budget_tables, checked_name
+from ._tables import budget_tables
 
 
 class SQLAlchemyBudgetStore(SQLStore):
@@ -24,9 +24,9 @@ class SQLAlchemyBudgetStore(SQLStore):
     def __init__(
         self, engine: EngineSource, *, prefix: str = "aa", create_schema: bool = True
     ) -> None:
-        self._accounts, self._holds = tables = budget_tables(MetaData(), checked_name(prefix))
-        name = "budgets" if prefix == "aa" else f"budgets:{prefix}"
-        self._database = Database(engine, name, tables, create_schema)
+        self._accounts, self._holds = self._set_up(
+            engine, "budgets", budget_tables, prefix, "aa", create_schema
+        )
 
     async def reserve(
         self, hold: Hold, /, *, max_usd: float | None, now: float, floor_usd: float = 0.0

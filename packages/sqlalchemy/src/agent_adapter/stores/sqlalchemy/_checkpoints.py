@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, MetaData, select, text
+from sqlalchemy import ColumnElement, Connection, select, text
 
 from agent_adapter.exec.checkpoints import RunStatus, StoredRun
 from agent_adapter.stores.base import (
@@ -19,9 +19,9 @@ from agent_adapter.stores.base import (
     stored_run,
 )
 
-from ._database import Database, SQLStore, insert, is_sqlite, matching, upsert
+from ._database import SQLStore, insert, is_sqlite, matching, upsert
 from ._engines import EngineSource
-from ._tables import checked_name, checkpoint_tables
+from ._tables import checkpoint_tables
 
 
 class SQLAlchemyCheckpointStore(SQLStore):
@@ -36,9 +36,9 @@ class SQLAlchemyCheckpointStore(SQLStore):
     def __init__(
         self, engine: EngineSource, *, prefix: str = "aa", create_schema: bool = True
     ) -> None:
-        self._runs, self._entries = tables = checkpoint_tables(MetaData(), checked_name(prefix))
-        name = "checkpoints" if prefix == "aa" else f"checkpoints:{prefix}"
-        self._database = Database(engine, name, tables, create_schema)
+        self._runs, self._entries = self._set_up(
+            engine, "checkpoints", checkpoint_tables, prefix, "aa", create_schema
+        )
 
     async def create(self, run: StoredRun, entries: Sequence[str]) -> None:
         def add(db: Connection) -> None:

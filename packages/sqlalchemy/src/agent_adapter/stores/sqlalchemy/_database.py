@@ -12,6 +12,7 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
+    MetaData,
     Table,
     func,
     inspect,
@@ -27,9 +28,10 @@ from agent_adapter.runtime import LoopLocal
 from agent_adapter.stores.base import other_format
 
 from ._engines import EngineSource, engine_factory
-from ._tables import FORMAT, formats
+from ._tables import FORMAT, checked_name, formats
 
 T = TypeVar("T")
+Tables = TypeVar("Tables", Table, tuple[Table, Table])
 _WAL_WAIT_S = 30.0
 
 
@@ -131,6 +133,22 @@ class SQLStore:
     """What the stores have in common."""
 
     _database: Database
+
+    def _set_up(
+        self,
+        engine: EngineSource,
+        kind: str,
+        define: Callable[[MetaData, str], Tables],
+        name: str,
+        default_name: str,
+        create_schema: bool,
+    ) -> Tables:
+        """Define the tables. Their format is recorded under `kind`, with any other name added."""
+        defined = define(MetaData(), checked_name(name))
+        tables = [defined] if isinstance(defined, Table) else defined
+        label = kind if name == default_name else f"{kind}:{name}"
+        self._database = Database(engine, label, tables, create_schema)
+        return defined
 
     async def aclose(self) -> None:
         """Close the running loop's connections now, rather than when the loop ends."""

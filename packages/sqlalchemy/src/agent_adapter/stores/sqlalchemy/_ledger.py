@@ -7,24 +7,23 @@ import json
 import time
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import Any, Self
+from typing import Any
 
-from sqlalchemy import ColumnElement, MetaData, func, select
+from sqlalchemy import ColumnElement, func, select
 
 from agent_adapter.authoring import require_count
 from agent_adapter.cost import Ledger, LedgerEntry, LedgerSink, PriceTable
-from agent_adapter.stores.base import BatchWriter
+from agent_adapter.stores.base import BatchedStore, BatchWriter
 
-from ._database import Database, SQLStore, matching, upsert
+from ._database import SQLStore, matching, upsert
 from ._engines import EngineSource
-from ._tables import checked_name, ledger_table
+from ._tables import ledger_table
 
 _IDENTITY = ("run_id", "owner", "entry_id")
 _LONGEST_ID = 200
-_WAIT_S = 10.0
 
 
-class SQLAlchemyLedger(SQLStore, Ledger):
+class SQLAlchemyLedger(SQLStore, BatchedStore, Ledger):
     """A `Ledger` that also writes each entry to a database, from a thread of its own.
 
     `entries`, `total_usd` and `summary` never wait, and cover what this object recorded. The
@@ -49,25 +48,11 @@ class SQLAlchemyLedger(SQLStore, Ledger):
         sinks: Sequence[LedgerSink] = (),
         max_queued: int = 100_000,
     ) -> None:
-        self._table = ledger_table(MetaData(), checked_name(table))
-        name = "ledger" if table == "aa_ledger" else f"ledger:{table}"
-        self._database = Database(engine, name, [self._table], create_schema)
+        self._table = self._set_up(
+            engine, "ledger", ledger_table, table, "aa_ledger", create_schema
+        )
         self._writer = BatchWriter(self._save, require_count("max_queued", max_queued), "ledger")
         super().__init__(prices=prices, sinks=[self._writer, *sinks])
-
-    def flush(self, timeout: float = _WAIT_S) -> bool:
-        """Block until all that was recorded is in the database; false if time runs out first."""
-        return self._writer.flush(timeout)
-
-    def stop(self, timeout: float = _WAIT_S) -> None:
-        """Flush, and end the thread. It also happens at exit; a later entry starts it again."""
-        self._writer.stop(timeout)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.stop()
 
     async def stored_entries(
         self, run_id: str | None = None, *, call_id: str | None = None, owner: str | None = None

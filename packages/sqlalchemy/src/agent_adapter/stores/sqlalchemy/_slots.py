@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 
-from sqlalchemy import Connection, MetaData, select
+from sqlalchemy import Connection, select
 
-from ._database import Database, SQLStore, lock, upsert
+from ._database import SQLStore, lock, upsert
 from ._engines import EngineSource
-from ._tables import checked_name, slot_table
+from ._tables import slot_table
 
 _SWEEP_EVERY_S = 60.0
 
@@ -25,9 +25,7 @@ class SQLAlchemySlotStore(SQLStore):
     def __init__(
         self, engine: EngineSource, *, table: str = "aa_slots", create_schema: bool = True
     ) -> None:
-        self._table = slot_table(MetaData(), checked_name(table))
-        name = "slots" if table == "aa_slots" else f"slots:{table}"
-        self._database = Database(engine, name, [self._table], create_schema)
+        self._table = self._set_up(engine, "slots", slot_table, table, "aa_slots", create_schema)
         self._swept_at = 0.0
 
     async def swap(
