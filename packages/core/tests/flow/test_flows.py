@@ -262,6 +262,24 @@ async def test_a_definition_error_lists_every_problem(runner):
         endless.node("n", SubFlow(endless)).end("n").graph()
 
 
+@pytest.mark.parametrize(
+    ("mistake", "says"),
+    [
+        (lambda flow: flow.edge("a", ["b", "c"]), "once for each edge, got list"),
+        (lambda flow: flow.end(["a"]), "takes names"),
+        (lambda flow: flow.start(["a"]), "one node's name"),
+        (lambda flow: flow.node(["b"], len), "a name first"),
+        (lambda flow: flow.route(["a"], Route(len, ["a"])), "name first"),
+        (lambda flow: flow.route("a", Route(len, None)), "must be Route"),
+        (lambda flow: flow.node("b", Join(len)), "list of the nodes"),
+        (lambda flow: flow.node("b", Map(["x"], "tool")), "is not a field"),
+    ],
+)
+def test_anything_else_where_a_name_belongs_is_a_definition_error(mistake, says):
+    with pytest.raises(FlowDefinitionError, match=says):
+        mistake(aa.Flow("bad", state=State).node("a", len).end("a")).graph()
+
+
 async def test_hooks_and_sinks_see_each_node(shop):
     class Watcher(aa.Hook):
         async def on_node_error(self, inv, error):

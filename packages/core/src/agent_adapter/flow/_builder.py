@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar
 
@@ -63,6 +63,8 @@ class Flow(Generic[S]):
             prompt: Text for the node's function to read with `node_prompt`.
             cache: Reuses the node's updates; the executor needs a cache.
         """
+        if not self._are_names("node() takes a name first", name):
+            return self._changed()
         if name in self._nodes:
             self._problems.append(f"there are two nodes named {name!r}")
         kind = _KINDS.get(type(action), "fn")
@@ -73,12 +75,14 @@ class Flow(Generic[S]):
 
     def start(self, name: str) -> Self:
         """Start at this node."""
-        self._start = name
+        if self._are_names("start() takes one node's name", name):
+            self._start = name
         return self._changed()
 
     def edge(self, source: str, target: str) -> Self:
         """Run `target` after `source`. A node with several edges starts them all at once."""
-        self._edges.append((source, target))
+        if self._are_names("edge() takes two names; call it once for each edge", source, target):
+            self._edges.append((source, target))
         return self._changed()
 
     def route(
@@ -94,9 +98,11 @@ class Flow(Generic[S]):
         It may lead back to `source` `max_loops` times. After that the flow goes to `on_exhausted`,
         or fails with `FlowLoopExceeded`.
         """
+        if not self._are_names("route() takes one node's name first", source):
+            return self._changed()
         if source in self._routes:
             self._problems.append(f"node {source!r} has two routes")
-        if not isinstance(route, Route) or not callable(route.fn) or isinstance(route.targets, str):
+        if not isinstance(route, Route) or not callable(route.fn) or not _is_list(route.targets):
             self._problems.append(f"the route of {source!r} must be Route(function, [targets])")
             return self._changed()
         given = route.targets
@@ -106,7 +112,8 @@ class Flow(Generic[S]):
 
     def end(self, *names: str) -> Self:
         """Say that a branch may stop at these nodes."""
-        self._ends += names
+        if self._are_names("end() takes names, as in end('a', 'b')", *names):
+            self._ends += names
         return self._changed()
 
     def with_prompts(self, prompts: Mapping[str, str]) -> Self:
@@ -131,6 +138,11 @@ class Flow(Generic[S]):
         """The checked graph, or a `FlowDefinitionError` that lists every problem."""
         return self._graph(())
 
+    def _are_names(self, rule: str, *names: Any) -> bool:
+        wrong = [type(name).__name__ for name in names if not isinstance(name, str)]
+        self._problems += [f"{rule}, got {kind}" for kind in wrong]
+        return not wrong
+
     def _changed(self) -> Self:
         self._built = None
         return self
@@ -142,7 +154,14 @@ class Flow(Generic[S]):
         for name, node in self._nodes.items():
             if node.kind == "join":
                 sources = node.action.sources
-                edges += [(s, name) for s in ([sources] if isinstance(sources, str) else sources)]
+                if isinstance(sources, str) or _is_list(sources):
+                    edges += [
+                        (s, name) for s in ([sources] if isinstance(sources, str) else sources)
+                    ]
+                else:
+                    problems.append(
+                        f"node {name!r}: Join takes a list of the nodes that it follows"
+                    )
             elif node.kind == "subflow":
                 nodes[name] = replace(node, child=self._child(node, around, problems))
         by_source: dict[str, tuple[str, ...]] = {}
@@ -178,3 +197,10 @@ class Flow(Generic[S]):
             except FlowDefinitionError as error:
                 problems += [f"in node {node.name!r}: {problem}" for problem in error.problems]
         return None
+
+
+def _is_list(names: Any) -> bool:
+    """Whether `names` lists the names of nodes, or maps labels to them."""
+    listed = names.values() if isinstance(names, Mapping) else names
+    is_collection = isinstance(listed, Collection) and not isinstance(listed, str)
+    return is_collection and all(isinstance(name, str) for name in listed)

@@ -58,7 +58,7 @@ def _node_problems(graph: FlowGraph, node: NodeSpec) -> Iterator[str]:
     yield from _setting(require_count, "concurrency", node.concurrency)
     yield from _setting(require_amount, "timeout", node.timeout)
     yield from _setting(require_count, "retries", node.retries, minimum=0)
-    if not isinstance(node.name, str) or not node.name or "/" in node.name:
+    if not node.name or "/" in node.name:
         yield "its name must be text without a '/'"
     if not isinstance(node.pause, bool):
         yield from _function_problems("pause", node.pause)
@@ -95,7 +95,8 @@ def _map_problems(graph: FlowGraph, action: Map) -> Iterator[str]:
 
 def _unknown_fields(graph: FlowGraph, names: Iterable[str]) -> Iterator[str]:
     model = graph.state_model.__name__
-    return (f"{name!r} is not a field of {model}" for name in names if name not in graph.rules)
+    unknown = (name for name in names if not isinstance(name, str) or name not in graph.rules)
+    return (f"{name!r} is not a field of {model}" for name in unknown)
 
 
 def _function_problems(what: str, function: Any) -> Iterator[str]:
