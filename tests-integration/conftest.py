@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -28,3 +29,14 @@ def run():
         return done.stdout + (done.stderr if expect else "")
 
     return run
+
+
+@pytest.fixture
+async def temporal():
+    from temporalio.testing import WorkflowEnvironment
+
+    if (program := shutil.which("temporal")) is None:
+        missing = "temporal is not on the PATH: install conda-forge's temporalio-cli"
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(missing)
+    async with await WorkflowEnvironment.start_local(dev_server_existing_path=program) as server:
+        yield server.client

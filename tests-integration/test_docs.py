@@ -33,3 +33,12 @@ def test_nothing_says_to_install_by_bare_name(root, run):
     files = [root / name for name in run("git", "ls-files", cwd=root).splitlines()]
     texts = {file: file.read_text(errors="ignore") for file in files if file.is_file()}
     assert [file for file, text in texts.items() if bare.search(text)] == []
+
+
+def test_each_task_of_the_cookbook_has_a_test():
+    tables = re.findall(r"In `(\w+\.py)`:\n\n((?:\|.*\n)+)", (DOCS / "cookbook.md").read_text())
+    tests = {
+        file.name: len(re.findall(r"^(?:async )?def test_", file.read_text(), re.M))
+        for file in Path(__file__).with_name("cookbook").glob("test_*.py")
+    }
+    assert {file: len(table.splitlines()) - 2 for file, table in tables} == tests

@@ -2,7 +2,6 @@ import asyncio
 import base64
 import os
 import runpy
-import shutil
 import signal
 import sqlite3
 import sys
@@ -40,17 +39,6 @@ async def test_the_flows_end_as_expected_on_the_runner(site):
             result = await runner.resume(shared.FLOWS[name], result.checkpoint)
         assert (result.status, result.state) == expected
     assert site.effects() == ALL_EFFECTS
-
-
-@pytest.fixture
-async def temporal():
-    from temporalio.testing import WorkflowEnvironment
-
-    if (program := shutil.which("temporal")) is None:
-        missing = "temporal is not on the PATH: install conda-forge's temporalio-cli"
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(missing)
-    async with await WorkflowEnvironment.start_local(dev_server_existing_path=program) as server:
-        yield server.client
 
 
 async def test_the_flows_end_the_same_on_temporal_whose_history_has_no_arguments(site, temporal):
