@@ -1,12 +1,11 @@
 """The command line, and what a distribution needs to add a command to it."""
 
 from ._main import main
-from ._output import FAILED, MISTAKE, PENDING, json_option, say, say_json, say_table
+from ._output import FAILED, PENDING, json_option, say, say_json
 from ._references import load_executor, load_model_option, load_reference
 
 __all__ = [
     "FAILED",
-    "MISTAKE",
     "PENDING",
     "json_option",
     "load_executor",
@@ -15,5 +14,4 @@ __all__ = [
     "main",
     "say",
     "say_json",
-    "say_table",
 ]

@@ -33,7 +33,7 @@ class HandoffModel:
             handoffs = [handoffs]
         self._handoffs = handoffs if isinstance(handoffs, Registry) else frozenset(handoffs)
 
-    def has_answer(self, messages: Sequence[Message]) -> bool:
+    def _has_answer(self, messages: Sequence[Message]) -> bool:
         """Whether `messages` end with the result of a handoff."""
         return self._answer(messages) is not None
 
@@ -52,7 +52,7 @@ class HandoffModel:
     def cache_key_fields(self, request: LLMRequest) -> Mapping[str, Any]:
         return {
             **self._model.cache_key_fields(request),
-            "handed": self.has_answer(request.messages),
+            "handed": self._has_answer(request.messages),
         }
 
     def _reply(self, request: LLMRequest) -> LLMResponse | None:

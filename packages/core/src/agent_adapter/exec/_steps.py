@@ -52,7 +52,7 @@ class Steps:
                 if history.unanswered:
                     return "pending"
             # A handoff's answer needs no model call, so it is neither billed nor a step.
-            handed = self._handoffs is not None and self._handoffs.has_answer(history.messages)
+            handed = self._handoffs is not None and self._handoffs._has_answer(history.messages)
             if not handed and len(self.usages) == max_steps:
                 return "max_steps"
             reply = await self._ask(self._handoffs if handed and self._handoffs else self._model)

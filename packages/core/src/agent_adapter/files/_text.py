@@ -18,7 +18,10 @@ def read_text(
     error: Callable[[str], Exception] = ConfigError,
     max_bytes: int = MAX_DOCUMENT_BYTES,
 ) -> str:
-    """The text of the file at `path`, as `decode_text` gives it; any fault is an `error`."""
+    """The text of the file at `path`, with no byte order mark and with `\\n` for line ends.
+
+    It may be UTF-8, UTF-16 or UTF-32. Any fault is an `error`.
+    """
     name = os.fspath(path)
     try:
         with Path(name).open("rb") as file:
@@ -27,11 +30,6 @@ def read_text(
         raise error(f"cannot read {name}: {cause.strerror}") from cause
     if len(data) > max_bytes:
         raise error(f"{name} is larger than the limit of {max_bytes} bytes (max_bytes)")
-    return decode_text(data, name=name, error=error)
-
-
-def decode_text(data: bytes, *, name: str, error: Callable[[str], Exception] = ConfigError) -> str:
-    """UTF-8, UTF-16 or UTF-32 as text, with no byte order mark and with `\\n` for line ends."""
     encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
