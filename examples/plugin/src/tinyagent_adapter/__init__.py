@@ -41,11 +41,8 @@ def tinyagent_meter(executor=None):
 
     def around_model(model, send):
         call = meter.start_sync(model)
-        try:
+        with call:
             reply = send()
-        except BaseException as error:
-            call.fail_sync(error)
-            raise
         call.finish_sync(usage_openai_chat(reply))
         return reply
 

@@ -172,6 +172,22 @@ async def test_a_meter_charges_unreported_usage_as_unknown_and_skips_guardrails(
         meter.start_sync("gpt-4o-mini")
 
 
+async def test_a_metered_call_is_ended_only_by_a_block_that_raises():
+    executor = aa.Executor(hooks=[aa.BudgetHook(1, estimate_usd=1)])
+    meter = ModelMeter(executor, ctx=executor.context())
+    with pytest.raises(OSError), meter.start_sync("gpt-4o-mini"):
+        raise OSError
+    with pytest.raises(OSError):
+        async with await meter.start("gpt-4o-mini"):
+            raise OSError
+    async with await meter.start("gpt-4o-mini") as call:  # the failures gave their holds back
+        pass
+    with call, pytest.raises(BudgetExceeded):
+        await meter.start("gpt-4o-mini")
+    with pytest.raises(BudgetExceeded):
+        await meter.start("gpt-4o-mini")
+
+
 @pytest.mark.parametrize("wanted", ["pydantic<2", "pydantic[email]<99,>=98.1"])
 def test_a_framework_outside_its_range_is_refused_before_it_is_imported(
     wanted, tmp_path, monkeypatch

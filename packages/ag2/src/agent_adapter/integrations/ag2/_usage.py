@@ -29,11 +29,8 @@ class _Metering(BaseMiddleware):
     ) -> ModelResponse:
         config = context.dependencies.get(MODEL_CONFIG_CONTEXT_DEPENDENCY_KEY)
         call = await self._meter.start(getattr(config, "model", ""), bind_context(context))
-        try:
+        async with call:
             response = await call_next(events, context)
-        except BaseException as error:
-            await call.fail(error)
-            raise
         await call.finish(_usage(response), model=response.model or "")
         return response
 

@@ -29,11 +29,8 @@ class _Metering(ChatMiddleware):
         thread_id = context.session.session_id if context.session else ""
         native = ToolContext(thread_id=thread_id, extras={TARGET: context})
         call = await self._meter.start(model or "", native)
-        try:
+        async with call:
             await call_next()
-        except BaseException as error:
-            await call.fail(error)
-            raise
         if isinstance(context.result, ChatResponse):
             await call.finish(_usage(context.result.usage_details))
         else:

@@ -23,21 +23,15 @@ def agno_meter(model: M, executor: Executor | None = None, *, ctx: ToolContext |
     @contextmanager
     def around(call: ProviderCall) -> Iterator[None]:
         started = meter.start_sync(call.model.id, _native(call), provider=_provider(call))
-        try:
+        with started:
             yield
-        except BaseException as error:
-            started.fail_sync(error)
-            raise
         started.finish_sync(_usage(call))
 
     @asynccontextmanager
     async def around_async(call: ProviderCall) -> AsyncIterator[None]:
         started = await meter.start(call.model.id, _native(call), provider=_provider(call))
-        try:
+        async with started:
             yield
-        except BaseException as error:
-            await started.fail(error)
-            raise
         await started.finish(_usage(call))
 
     return intercepted(model, around, around_async)

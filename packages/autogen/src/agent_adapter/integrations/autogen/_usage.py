@@ -27,11 +27,8 @@ class _MeteredClient(ChatCompletionClient):
 
     async def create(self, messages: Sequence[LLMMessage], **options: Any) -> CreateResult:
         call = await self._meter.start(self._model)
-        try:
+        async with call:
             result = await self._client.create(messages, **options)
-        except BaseException as error:
-            await call.fail(error)
-            raise
         await call.finish(_usage(result))
         return result
 
@@ -42,15 +39,11 @@ class _MeteredClient(ChatCompletionClient):
         if "include_usage" in inspect.signature(self._client.create_stream).parameters:
             options.setdefault("include_usage", True)
         call = await self._meter.start(self._model)
-        try:
-            async with aclosing(self._client.create_stream(messages, **options)) as chunks:
-                async for chunk in chunks:
-                    if isinstance(chunk, CreateResult):
-                        await call.finish(_usage(chunk))
-                    yield chunk
-        except BaseException as error:
-            await call.fail(error)
-            raise
+        async with call, aclosing(self._client.create_stream(messages, **options)) as chunks:
+            async for chunk in chunks:
+                if isinstance(chunk, CreateResult):
+                    await call.finish(_usage(chunk))
+                yield chunk
         await call.finish(None)
 
     async def close(self) -> None:

@@ -32,26 +32,20 @@ def _has_total(chunk: Any) -> bool:
 
 
 def _billing(chunks: Iterable[Any], call: MeteredCall) -> Iterator[Any]:
-    try:
+    with call:
         for chunk in chunks:
             if _has_total(chunk):
                 call.finish_sync(_usage(chunk))
             yield chunk
-    except BaseException as error:
-        call.fail_sync(error)
-        raise
     call.finish_sync(None)
 
 
 async def _billing_async(chunks: AsyncIterable[Any], call: MeteredCall) -> AsyncIterator[Any]:
-    try:
+    async with call:
         async for chunk in chunks:
             if _has_total(chunk):
                 await call.finish(_usage(chunk))
             yield chunk
-    except BaseException as error:
-        await call.fail(error)
-        raise
     await call.finish(None)
 
 
@@ -66,11 +60,8 @@ def camel_meter(model: M, executor: Executor | None = None, *, ctx: ToolContext 
 
     def run(*args: Any, **options: Any) -> Any:
         call = meter.start_sync(name)
-        try:
+        with call:
             reply = plain_run(*args, **options)
-        except BaseException as error:
-            call.fail_sync(error)
-            raise
         if isinstance(reply, Iterable) and not isinstance(reply, ChatCompletion):
             return _billing(reply, call)
         call.finish_sync(_usage(reply))
@@ -78,11 +69,8 @@ def camel_meter(model: M, executor: Executor | None = None, *, ctx: ToolContext 
 
     async def arun(*args: Any, **options: Any) -> Any:
         call = await meter.start(name)
-        try:
+        async with call:
             reply = await plain_arun(*args, **options)
-        except BaseException as error:
-            await call.fail(error)
-            raise
         if isinstance(reply, AsyncIterable):
             return _billing_async(reply, call)
         await call.finish(_usage(reply))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from agent_adapter._checks import require_type
 from agent_adapter._messages import LLMRequest, Usage
@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 
 class MeteredCall:
-    """A model call that has started. End it once; a second end does nothing."""
+    """A model call that has started. End it once; a second end does nothing.
+
+    In a `with` or `async with` block, an exception fails it; otherwise it stays open.
+    """
 
     def __init__(self, call: ModelCall) -> None:
         self._open = [call]
@@ -46,6 +49,20 @@ class MeteredCall:
     def fail_sync(self, error: BaseException) -> None:
         """`fail`, for a sync callback."""
         shared_loop.run(lambda: self.fail(error))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is not None:
+            await self.fail(error)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is not None:
+            self.fail_sync(error)
 
     def _take(self) -> ModelCall | None:
         try:

@@ -57,24 +57,17 @@ def _metered(base: Any) -> type:
         def __call__(self, *args: Any, **kwargs: Any) -> Any:
             provider, _, model = self.model.rpartition("/")
             call = self._meter.start_sync(model, provider=provider)
-            try:
-                with _listening() as reports:
-                    output = super().__call__(*args, **kwargs)
-            except BaseException as error:
-                call.fail_sync(error)
-                raise
+            with call, _listening() as reports:
+                output = super().__call__(*args, **kwargs)
             call.finish_sync(reports.total())
             return output
 
         async def acall(self, *args: Any, **kwargs: Any) -> Any:
             provider, _, model = self.model.rpartition("/")
             call = await self._meter.start(model, provider=provider)
-            try:
+            async with call:
                 with _listening() as reports:
                     output = await super().acall(*args, **kwargs)
-            except BaseException as error:
-                await call.fail(error)
-                raise
             await call.finish(reports.total())
             return output
 

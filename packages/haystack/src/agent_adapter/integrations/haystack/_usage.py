@@ -30,11 +30,8 @@ def haystack_meter(
     @wraps(run)
     def run_metered(*args: Any, **kwargs: Any) -> Any:
         call = meter.start_sync(model)
-        try:
+        with call:
             output = run(*args, **kwargs)
-        except BaseException as error:
-            call.fail_sync(error)
-            raise
         call.finish_sync(_usage(output))
         return output
 
@@ -44,11 +41,8 @@ def haystack_meter(
         @wraps(run_async)
         async def run_metered_async(*args: Any, **kwargs: Any) -> Any:
             call = await meter.start(model)
-            try:
+            async with call:
                 output = await run_async(*args, **kwargs)
-            except BaseException as error:
-                await call.fail(error)
-                raise
             await call.finish(_usage(output))
             return output
 

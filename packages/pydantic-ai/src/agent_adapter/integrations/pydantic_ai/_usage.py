@@ -28,11 +28,8 @@ class _Metering(AbstractCapability[Any]):
     ) -> ModelResponse:
         model = request_context.model
         call = await self.meter.start(model.model_name, bind_context(ctx), provider=model.system)
-        try:
+        async with call:
             response = await handler(request_context)
-        except BaseException as error:
-            await call.fail(error)
-            raise
         used = response.usage
         cached = used.cache_read_tokens + used.cache_write_tokens
         usage = Usage(

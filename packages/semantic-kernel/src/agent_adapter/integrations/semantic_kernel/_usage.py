@@ -48,11 +48,8 @@ def semantic_kernel_meter(
 
     async def complete(self: S, chat_history: object, settings: object) -> Any:
         call = await meter.start(model(self, settings))
-        try:
+        async with call:
             messages = await base._inner_get_chat_message_contents(self, chat_history, settings)
-        except BaseException as error:
-            await call.fail(error)
-            raise
         await call.finish(_usage(_counts(messages)))
         return messages
 

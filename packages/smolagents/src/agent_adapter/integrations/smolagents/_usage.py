@@ -23,11 +23,8 @@ def smolagents_meter(
 
     def generate(inner: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         call = meter.start_sync(model.model_id or "unknown")
-        try:
+        with call:
             reply = inner(*args, **kwargs)
-        except BaseException as error:
-            call.fail_sync(error)
-            raise
         call.finish_sync(_usage(reply))
         return reply
 

@@ -35,15 +35,11 @@ class _Metering(Plugin):
         model = config.get("model_id") if isinstance(config, Mapping) else None
         native = context_of(context.invocation_state)
         call = await self._meter.start(model or type(context.model).__name__, native)
-        try:
-            async with aclosing(call_next(context)) as events:
-                async for event in events:
-                    if isinstance(event, ModelStopReason):
-                        await call.finish(_usage(event["stop"][2]))
-                    yield event
-        except BaseException as error:
-            await call.fail(error)
-            raise
+        async with call, aclosing(call_next(context)) as events:
+            async for event in events:
+                if isinstance(event, ModelStopReason):
+                    await call.finish(_usage(event["stop"][2]))
+                yield event
 
 
 def _usage(used: Mapping[str, int]) -> Usage | None:
