@@ -1,7 +1,10 @@
 import asyncio
 import os
 import shutil
+import signal
 import socket
+import subprocess
+import sys
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -92,6 +95,70 @@ async def test_nothing_outlasts_a_run(ending, eventually):
         result = await run
         assert (result.timed_out, result.stdout) == (ending == "timeout", "began\n")
     await eventually(lambda: not running(marker))
+
+
+async def test_a_cancelled_run_ends_even_if_the_kill_misses_the_sandbox(tmp_path, eventually):
+    """As when bwrap is killed before it has asked the kernel for `--die-with-parent`."""
+    (early := tmp_path / "bwrap").write_text(
+        '#!/bin/sh\nfor w; do shift; [ "$w" = --die-with-parent ] || set -- "$@" "$w"; done\n'
+        f'exec {shutil.which("bwrap")} "$@"'
+    )
+    early.chmod(0o755)
+    sandbox = BubblewrapSandbox(bwrap=str(early), workspace=tmp_path, languages=["sh"])
+    run = asyncio.create_task(sandbox.run("touch began; sleep 25; touch late", language="sh"))
+    await eventually((tmp_path / "began").exists)
+    run.cancel()
+    await asyncio.wait([run])
+    assert not (tmp_path / "late").exists()
+
+
+@pytest.mark.parametrize(
+    "sandbox", ["BubblewrapSandbox()", "LocalSubprocessSandbox(allow_unsafe_local=True)"]
+)
+async def test_nothing_outlasts_a_host_that_is_killed(sandbox, eventually, tmp_path):
+    marker = f"25.{uuid.uuid4().int % 10**12}"
+    host = "import asyncio; from agent_adapter.sandbox import *; "
+    host += f"asyncio.run({sandbox}.run(input(), timeout_s=60))"
+    env = {**os.environ, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", host], stdin=subprocess.PIPE, env=env) as process:
+        process.stdin.write(f"import os; os.system('sleep {marker}')\n".encode())
+        process.stdin.flush()
+        await eventually(lambda: running(marker))
+        process.kill()
+    await eventually(lambda: not running(marker))
+
+
+@pytest.mark.parametrize("name", ["TERM", "INT", "HUP"])
+async def test_a_script_may_signal_its_own_process_group(name):
+    code = f"trap 'kill -s {name} 0' EXIT; echo done"
+    result = await BubblewrapSandbox(languages=["sh"]).run(code, language="sh")
+    assert (result.stdout, result.exit_code) == ("done\n", 128 + signal.Signals[f"SIG{name}"])
+
+
+@pytest.mark.parametrize("network", [False, True])
+async def test_the_code_has_a_user_name_and_a_localhost(network):
+    code = """
+import getpass, socket
+with socket.create_server(("localhost", 0)) as server:
+    socket.create_connection(("localhost", server.getsockname()[1]))
+print(getpass.getuser())
+"""
+    result = await BubblewrapSandbox(network=network).run(code, network=network)
+    assert (result.stdout, result.stderr) == ("nobody\n", "")
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["open('a', 'w'); os.chmod('a', 0)", "[os.mkdir('a') or os.chdir('a') for _ in 'a' * 2500]"],
+)
+async def test_files_that_cannot_be_collected_do_not_cost_the_result(code):
+    result = await BubblewrapSandbox().run(f"import os; {code}; print('done')")
+    assert (result.stdout, result.files_truncated) == ("done\n", True)
+
+
+async def test_the_script_is_not_in_tmp_which_may_be_a_workspace_that_runs_share(tmp_path):
+    result = await BubblewrapSandbox(workspace=tmp_path).run("print(__file__)")
+    assert result.ok and not result.stdout.startswith("/tmp")
 
 
 async def test_memory_is_limited_for_one_process_and_for_several_together():

@@ -46,6 +46,13 @@ async def test_the_host_gets_the_bytes_of_files_and_the_model_their_names():
     assert results[0].files[0].data == b"xy"
 
 
+async def test_the_model_is_told_that_the_code_ran_when_on_result_fails():
+    tool = code_tool(CallableSandbox(echo), on_result=lambda r, ctx: {}["token"])
+    executor = aa.Executor(aa.Registry([tool]), approval=aa.AutoApprove())
+    result = await executor.run_call(aa.ToolCall(name="run_code", arguments={"code": "1"}))
+    assert "the code ran" in result.text and "token" not in result.text
+
+
 @pytest.mark.parametrize("captures", [False, True])
 async def test_the_event_has_content_only_on_request(captures):
     events = []
@@ -81,6 +88,9 @@ async def test_a_broken_service_is_an_error_without_its_words():
         ({"network": True}, "network=True"),
         ({"files": {"../a": ""}}, "relative name"),
         ({"files": {"a": 1}}, "bytes or text"),
+        ({"files": {"a": "", "a/b": ""}}, "both a file and a folder"),
+        ({"files": {"main.py": ""}}, "another name"),
+        ({"files": {"main.py/a": ""}}, "another name"),
         ({"env": {"A=B": ""}}, "variable name"),
         ({"timeout_s": 0}, "timeout_s"),
         ({"max_output_bytes": -1}, "max_output_bytes"),

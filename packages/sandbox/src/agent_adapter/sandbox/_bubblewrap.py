@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,12 @@ StrPath = str | os.PathLike[str]
 _NOBODY = 65534
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 _FOR_NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/ssl/certs")
+_OWN_FILES = {
+    "/etc/passwd": f"nobody:x:{_NOBODY}:{_NOBODY}::/tmp:/bin/sh\n",
+    "/etc/group": f"nogroup:x:{_NOBODY}:\n",
+    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    "/etc/nsswitch.conf": "hosts: files dns\n",
+}
 _ADVICE = (
     "it needs bubblewrap 0.8+, user namespaces, prlimit and python3 in /usr, "
     "and paths that its user (nobody, if you are root) may read"
@@ -36,7 +43,7 @@ class BubblewrapSandbox(GuardedSandbox):
         workspace: A folder that the code runs in and may change, in place of an empty one.
         read_only: More paths that it may read, such as a virtual environment and its Python.
         memory_mb: For all of its processes together.
-        pids: Processes and threads, four of which are the sandbox's own.
+        pids: Processes and threads, five of which are the sandbox's own.
         workdir_mb: The size of the empty folder; in a workspace, of any one file.
         tmp_mb: The size of /tmp, and of /dev/shm.
         python: The interpreter, as seen from inside. A path's folder leads `PATH`.
@@ -93,18 +100,23 @@ class BubblewrapSandbox(GuardedSandbox):
                 raise ConfigError("a sandbox with a workspace takes no files=: put them in it")
             if request.language == "python":  # the script is elsewhere, and imports from here
                 request = replace(request, env={"PYTHONPATH": str(self.workspace), **request.env})
-        return await launch(
-            [program, *self._walls(request.network), "--", *self._limits(), *inside(self._python)],
-            request,
-            advice=_ADVICE,
-            script_folder="" if self.workspace is None else "/tmp/.code/",
-            watch=partial(overrun, memory_mb=self._memory_mb, pids=self._pids),
-            cwd="/",
-            env={},
-            **self._user(),
-        )
+        with ExitStack() as stack:
+            own = {path: stack.enter_context(_piped(text)) for path, text in _OWN_FILES.items()}
+            walls = self._walls(request.network, own)
+            return await launch(
+                [program, *walls, "--", *self._limits(), *inside(self._python)],
+                request,
+                advice=_ADVICE,
+                # Not in /tmp, which may be the workspace.
+                script_folder="" if self.workspace is None else "/dev/shm/.code/",
+                watch=partial(overrun, memory_mb=self._memory_mb, pids=self._pids),
+                cwd="/",
+                env={},
+                pass_fds=list(own.values()),
+                **self._user(),
+            )
 
-    def _walls(self, network: bool) -> list[str]:
+    def _walls(self, network: bool, own_files: dict[str, int]) -> list[str]:
         search = "/usr/local/bin:/usr/bin:/bin"
         if "/" in self._python:
             search = f"{Path(self._python).parent}:{search}"
@@ -114,6 +126,8 @@ class BubblewrapSandbox(GuardedSandbox):
         words += ["--uid", _NOBODY, "--gid", _NOBODY, "--hostname", "sandbox"]
         for variable in (("PATH", search), ("HOME", "/tmp"), ("LANG", "C.UTF-8")):
             words += ["--setenv", *variable]
+        for path, source in own_files.items():
+            words += ["--file", source, path]
         for path in (*_SYSTEM, *(_FOR_NETWORK if network else ())):
             words += ["--ro-bind-try", path, path]
         words += ["--proc", "/proc", "--dev", "/dev"]
@@ -151,3 +165,14 @@ class BubblewrapSandbox(GuardedSandbox):
             owner = self.workspace.stat()
             user, group = owner.st_uid, owner.st_gid
         return {"user": user, "group": group, "extra_groups": []}
+
+
+@contextmanager
+def _piped(text: str) -> Iterator[int]:
+    source, inlet = os.pipe()
+    try:
+        with os.fdopen(inlet, "w") as pipe:
+            pipe.write(text)
+        yield source
+    finally:
+        os.close(source)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
 
 from agent_adapter.authoring import require_type, suggestion
 from agent_adapter.errors import ConfigError
 
-from ._port import InputFiles
+from ._port import CODE_FILES, InputFiles
 
 
 def checked_languages(given: Iterable[str], known: Iterable[str] | None = None) -> tuple[str, ...]:
@@ -32,14 +33,20 @@ def stays_inside(name: str) -> bool:
     )
 
 
-def checked_files(files: InputFiles | None) -> dict[str, bytes]:
+def checked_files(files: InputFiles | None, languages: Iterable[str]) -> dict[str, bytes]:
     found = {}
     for name, data in require_type("files", {} if files is None else files, Mapping).items():
         if not isinstance(name, str) or not stays_inside(name):
             raise ConfigError(f"file {name!r} needs a relative name without '..', like 'in/a.csv'")
         if not isinstance(data, bytes | str):
             raise ConfigError(f"file {name!r} must be bytes or text, got {type(data).__name__}")
-        found[name] = data.encode() if isinstance(data, str) else data
+        found[name] = data.encode(errors="replace") if isinstance(data, str) else data
+    folders = {str(folder) for name in found for folder in PurePosixPath(name).parents}
+    if both := folders & found.keys():
+        raise ConfigError(f"{min(both)!r} in files is both a file and a folder: rename one")
+    for taken in map(CODE_FILES.get, languages):
+        if taken in found or taken in folders:
+            raise ConfigError(f"the code is saved as {taken!r}: give that file another name")
     return found
 
 

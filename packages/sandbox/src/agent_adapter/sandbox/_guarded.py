@@ -9,12 +9,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agent_adapter.authoring import require_amount, require_count, require_type
-from agent_adapter.errors import ConfigError
 from agent_adapter.runtime import current_context
 from agent_adapter.tracing import EventType, emit, make_event
 
 from ._checks import checked_env, checked_files, checked_languages, require_network, stays_inside
-from ._port import CODE_FILES, KILLED, InputFiles, Limits, SandboxRequest, SandboxResult
+from ._port import KILLED, InputFiles, Limits, SandboxRequest, SandboxResult
 
 
 class GuardedSandbox(ABC):
@@ -73,12 +72,10 @@ class GuardedSandbox(ABC):
             require_amount("timeout_s", timeout_s),
             require_count("max_output_bytes", max_output_bytes),
             network,
-            checked_files(files),
+            checked_files(files, [language]),
             checked_env(env),
             self.limits,
         )
-        if (taken := CODE_FILES.get(language)) in request.files:
-            raise ConfigError(f"the code is saved as {taken!r}: give that file another name")
         began = time.monotonic()
         try:
             async with asyncio.timeout(timeout_s + self.grace_s) as deadline:

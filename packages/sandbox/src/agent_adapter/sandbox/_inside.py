@@ -1,4 +1,4 @@
-"""The program that runs inside a sandbox: a job on stdin, and its result on stdout, as JSON.
+"""The program that runs inside a sandbox: a line of JSON on stdin, and its result on stdout.
 
 It is passed as text to the sandbox's own Python, which may be as old as 3.8 and has none of our
 packages. The code can tamper with it, so the host checks every limit again.
@@ -7,9 +7,9 @@ packages. The code can tamper with it, so the host checks every limit again.
 from __future__ import annotations
 
 import base64
-import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -33,6 +33,14 @@ class Capture(threading.Thread):
             room = self.most - len(self.data)
             self.data += chunk[:room]
             self.is_cut = self.is_cut or len(chunk) > room
+
+
+def end_with_the_host() -> None:
+    """The host holds stdin open. Its kill can miss a sandbox that is starting, or never come."""
+    os.read(0, 1)
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)
+    os._exit(1)
 
 
 def execute(job: dict[str, Any], script: Path) -> dict[str, Any]:
@@ -63,28 +71,42 @@ def execute(job: dict[str, Any], script: Path) -> dict[str, Any]:
 
 def collect(job: dict[str, Any], given: dict[str, bytes]) -> dict[str, Any]:
     files: list[dict[str, Any]] = []
-    for folder, inner, names in os.walk("."):
-        inner.sort()
-        for path in (Path(folder, name) for name in sorted(names)):
-            with contextlib.suppress(OSError):
-                if path.is_symlink() or not path.is_file():
+    missed: list[BaseException] = []
+    try:
+        for folder, inner, names in os.walk(".", onerror=missed.append):
+            inner.sort()
+            for name in sorted(names):
+                try:
+                    file = changed(Path(folder, name), given, job["max_file_bytes"])
+                except OSError as error:
+                    missed.append(error)
                     continue
-                name, size = (
-                    os.fsencode(path.as_posix()).decode(errors="replace"),
-                    path.stat().st_size,
-                )
-                if name in given and size == len(given[name]) and path.read_bytes() == given[name]:
-                    continue
-                if len(files) == job["max_files"]:
+                if file and len(files) == job["max_files"]:
                     return {"files": files, "files_truncated": True}
-                with path.open("rb") as file:
-                    data = base64.urlsafe_b64encode(file.read(job["max_file_bytes"])).decode()
-                files.append({"name": name, "data": data, "size": size})
-    return {"files": files}
+                files += [file] if file else []
+    except RecursionError as error:
+        missed.append(error)
+    return {"files": files, "files_truncated": bool(missed)}
+
+
+def changed(path: Path, given: dict[str, bytes], most: int) -> dict[str, Any] | None:
+    if path.is_symlink() or not path.is_file():
+        return None
+    name, size = os.fsencode(path.as_posix()).decode(errors="replace"), path.stat().st_size
+    if name in given and size == len(given[name]) and path.read_bytes() == given[name]:
+        return None
+    with path.open("rb") as file:
+        data = base64.urlsafe_b64encode(file.read(most)).decode()
+    return {"name": name, "data": data, "size": size}
 
 
 def main() -> None:
-    job = json.load(sys.stdin)
+    job = json.loads(sys.stdin.buffer.readline())
+    threading.Thread(target=end_with_the_host, daemon=True).start()
+    # A script's `kill 0` reaches this process too. Not SIG_IGN, which the code would inherit.
+    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: None)
     given = {name: base64.b64decode(data) for name, data in job["files"].items()}
     try:
         for name, data in given.items():

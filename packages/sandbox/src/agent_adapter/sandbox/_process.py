@@ -39,11 +39,8 @@ async def launch(
     **options: Any,
 ) -> SandboxResult:
     """Run the request; with a `script_folder`, the working folder is the host's, and left alone."""
-    pipe = asyncio.subprocess.PIPE
     try:
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, **options
-        )
+        process = await _start(command, options)
     except OSError as error:
         raise SandboxError(f"cannot start {command[0]!r}: {error.strerror}; {advice}") from error
     assert process.stdout is not None
@@ -77,6 +74,23 @@ async def launch(
     raise SandboxError(f"{command[0]!r} ended with status {status} ({said}); {advice}")
 
 
+async def _start(command: Sequence[str], options: dict[str, Any]) -> asyncio.subprocess.Process:
+    pipe = asyncio.subprocess.PIPE
+    starting = asyncio.create_task(
+        asyncio.create_subprocess_exec(
+            *command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, **options
+        )
+    )
+    try:
+        # Cancelled itself, asyncio would kill only the launcher, and not what that has forked.
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        with suppress(OSError):
+            _kill(process := await starting)
+            await process.communicate()
+        raise
+
+
 def _job(request: SandboxRequest, script_folder: str) -> bytes:
     """Sent on stdin, since anyone on the host can read a command line."""
     script = script_folder + CODE_FILES[request.language]
@@ -92,15 +106,15 @@ def _job(request: SandboxRequest, script_folder: str) -> bytes:
         "max_files": request.limits.max_files,
         "max_file_bytes": request.limits.max_file_bytes,
     }
-    return json.dumps(job).encode()
+    return json.dumps(job).encode() + b"\n"
 
 
 async def _write(process: asyncio.subprocess.Process, data: bytes) -> None:
     assert process.stdin is not None
     with suppress(ConnectionError):  # a launcher that fails does not read
-        process.stdin.write(data)
-        await process.stdin.drain()
-    process.stdin.close()
+        if not process.stdin.is_closing():
+            process.stdin.write(data)
+        await process.stdin.wait_closed()
 
 
 async def _read(stream: asyncio.StreamReader, most: int) -> bytes:
@@ -111,6 +125,9 @@ async def _read(stream: asyncio.StreamReader, most: int) -> bytes:
 
 
 def _kill(process: asyncio.subprocess.Process) -> None:
+    assert process.stdin is not None
+    if not process.stdin.is_closing():
+        process.stdin.transport.abort()  # `_inside` ends at that, wherever it is
     with suppress(ProcessLookupError, PermissionError):
         if sys.platform == "win32":
             process.kill()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from agent_adapter import ToolContext, ToolSpec, spec_from_schema
-from agent_adapter.authoring import require_amount, require_count, require_methods
-from agent_adapter.errors import ConfigError
+from agent_adapter.authoring import log_failure, require_amount, require_count, require_methods
+from agent_adapter.errors import AdapterError, ConfigError, ToolFailed
 from agent_adapter.runtime import call_off_loop
 
 from ._checks import checked_env, checked_files, checked_languages, require_network
@@ -15,6 +16,7 @@ from ._port import InputFiles, SandboxPort, SandboxResult
 
 CODE_KIND = "code"
 OnResult = Callable[[SandboxResult, ToolContext], Any]
+_log = logging.getLogger("agent_adapter.sandbox")
 
 
 def code_tool(
@@ -44,7 +46,7 @@ def code_tool(
     require_network(network, getattr(sandbox, "network", True))
     require_amount("timeout_s", timeout_s)
     require_count("max_output_bytes", max_output_bytes)
-    given, variables = checked_files(files), checked_env(env)
+    given, variables = checked_files(files, offered), checked_env(env)
 
     async def run_code(*, code: str, ctx: ToolContext, language: str = offered[0]) -> Any:
         result = await sandbox.run(
@@ -57,7 +59,7 @@ def code_tool(
             env=variables,
         )
         if on_result is not None:
-            await call_off_loop(on_result, result, ctx)
+            await _hand_over(on_result, result, ctx, name)
         unseen: Any = {"backend": True, "duration_ms": True, "files": {"__all__": {"data"}}}
         return result.model_dump(mode="json", exclude=unseen, exclude_defaults=True)
 
@@ -82,3 +84,15 @@ def code_tool(
         effects="write",
         tags=tags,
     )
+
+
+async def _hand_over(to: OnResult, result: SandboxResult, ctx: ToolContext, tool: str) -> None:
+    try:
+        await call_off_loop(to, result, ctx)
+    except AdapterError:
+        raise
+    except Exception as error:  # told only of a failure, the model would run the code again
+        log_failure(_log, f"the on_result= function of tool {tool!r}", error)
+        cause = type(error).__name__
+        message = f"the code ran, with exit code {result.exit_code}, but on_result failed ({cause})"
+        raise ToolFailed(message, tool=tool, cause_type=cause) from error
