@@ -67,6 +67,20 @@ async def test_an_identical_call_rejoins_its_own_callers_request_on_any_worker(
     assert shop.paid == [5]
 
 
+async def test_a_call_that_a_hook_parked_is_rejoined_after_a_restart(shop, served):
+    class Asks(aa.Hook):
+        def before_tool(self, inv):
+            inv.require_approval("it is late")
+
+    executor = shop.executor.derive(hooks=[Asks()])
+    async with served(executor=executor) as url, Client(url) as client:
+        parked = (await client.call_tool("add", {"a": 1})).meta
+    await executor.decide(parked[APPROVAL_ID_META], True)
+    async with served(executor=executor) as url, Client(url) as client:
+        assert (await client.call_tool("add", {"a": 1})).content[0].text == "2"
+    assert await executor.pending() == []
+
+
 @pytest.mark.parametrize("how", ["decide", "resume"])
 async def test_a_held_call_completes_once_approved(shop, served, eventually, how):
     async with served(approval_wait_s=30) as url, Client(url) as client:

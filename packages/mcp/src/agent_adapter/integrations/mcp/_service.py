@@ -46,7 +46,6 @@ class Service:
     run_id: Callable[[Request], str] | None
     approval_wait_s: Callable[[], float]
     _served: dict[str, ServedTool] = field(default_factory=dict)
-    _have_parked: set[str] = field(default_factory=set)
 
     def _spec(self, name: str) -> ToolSpec | None:
         spec = self.registry.get(name) if name in self.registry else None
@@ -62,7 +61,6 @@ class Service:
         if tool is None or tool.spec is not spec:
             if len(self._served) > 2 * len(self.registry):
                 self._served = {k: v for k, v in self._served.items() if k in self.registry}
-                self._have_parked &= self._served.keys()
             tool = self._served[spec.name] = ServedTool(spec)
         return tool
 
@@ -87,15 +85,12 @@ class Service:
         call = self._call(request, spec, params.arguments or {}, ctx)
         if params.request_state is not None and call.asks_client:
             await self._take_answer(call, params)
-        elif not (ctx.run_id or ctx.call_id or call.asks_client) and (
-            spec.confirm is not False or spec.name in self._have_parked
-        ):
+        elif not (ctx.run_id or ctx.call_id or call.asks_client) and call.store is not None:
             # Most clients send no ids, and come back by making the same call again.
             ctx.run_id = await parked_run(spec, call.arguments, call.runner, ctx)
         result = await self._run(request, call)
         if call.parked is None or result["resultType"] == "task":
             return result
-        self._have_parked.add(spec.name)
         if not (call.asks_client and request.protocol_version in MODERN_PROTOCOL_VERSIONS):
             return result
         key = call.parked.approval_id
