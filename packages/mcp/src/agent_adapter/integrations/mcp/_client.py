@@ -19,7 +19,7 @@ from agent_adapter.errors import ConfigError, IntegrationError
 
 from ._connection import Connection
 from ._task_client import FollowsTasks
-from ._transports import not_sent, over_http, over_stdio, was_not_sent
+from ._transports import not_sent, over_http, over_sse, over_stdio, was_not_sent
 
 T = TypeVar("T")
 
@@ -43,13 +43,16 @@ class ManagedClient(Client):
         target: Any,
         headers: Mapping[str, str] | None,
         auth: httpx2.Auth | None,
+        sse: bool,
         max_connections: int,
+        max_response_bytes: int,
         options: dict[str, Any],
     ) -> None:
         uncached: dict[str, Any] = {**options, "cache": None}  # each connection has its own
         super().__init__(target, **uncached)
         self._headers, self._auth, self._options = headers, auth, options
-        self._max_connections = max_connections
+        self._sse, self._max_connections = sse, max_connections
+        self._max_response_bytes = max_response_bytes
         self._reopens = isinstance(target, str | StdioServerParameters | Server | MCPServer)
         self._by_user: dict[User, Connection] = {}
         self._connections: set[Connection] = set()
@@ -113,6 +116,10 @@ class ManagedClient(Client):
             if error.code == CONNECTION_CLOSED and self._reopens:
                 connection.is_spent = True
             raise
+        except asyncio.CancelledError:
+            if self._reopens:
+                connection.retire_if_hung()
+            raise
         finally:
             connection.users -= 1
             if connection.is_spent:
@@ -145,7 +152,10 @@ class ManagedClient(Client):
         if isinstance(target, str):
             is_own = user.values is not None or user.auth is not None
             signed = (values, user.auth) if is_own else (self._headers, self._auth)
-            target = over_http(target, *signed)
+            if self._sse:
+                target = over_sse(target, *signed, connection.retire)
+            else:
+                target = over_http(target, *signed, self._max_response_bytes)
         elif isinstance(target, StdioServerParameters):
             parameters = target.model_copy(update={"env": (target.env or {}) | values})
             target = over_stdio(parameters, connection.retire)
@@ -159,7 +169,9 @@ def mcp_client(
     auth: httpx2.Auth | None = None,
     tasks: bool = False,
     task_wait_s: float = 30.0,
+    sse: bool = False,
     max_connections: int = 100,
+    max_response_bytes: int = 10 * 1024 * 1024,
     **client_options: Any,
 ) -> Client:
     """An unopened `mcp.Client` that reconnects, and that any task may close, in any order.
@@ -171,13 +183,15 @@ def mcp_client(
         auth: Signs each HTTP request, as `oauth_client` does.
         tasks: Accept tasks, and poll them for their results.
         task_wait_s: How long to poll. After that the result is an error with the task's id.
+        sse: The URL has the older HTTP+SSE transport, in place of Streamable HTTP.
         max_connections: Imported tools open one for each user; the longest idle is closed first.
+        max_response_bytes: The largest message to read over Streamable HTTP, once decompressed.
         **client_options: For `mcp.Client`, such as `mode` or `elicitation_callback`.
     """
     if isinstance(target, str):
         _check_url(target)
-    elif headers is not None or auth is not None:
-        raise ConfigError("headers= and auth= are for a URL; a stdio server takes env=")
+    elif headers is not None or auth is not None or sse:
+        raise ConfigError("headers=, auth= and sse= are for a URL; a stdio server takes env=")
     elif not (
         isinstance(target, StdioServerParameters | Server | MCPServer)
         or hasattr(target, "__aenter__")
@@ -190,7 +204,12 @@ def mcp_client(
         follows = FollowsTasks(require_amount("task_wait_s", task_wait_s))
         client_options["extensions"] = [*client_options.get("extensions", ()), follows]
     require_count("max_connections", max_connections, minimum=2)
-    return ManagedClient(target, headers, auth, max_connections, client_options)
+    require_count("max_response_bytes", max_response_bytes)
+    if sse:  # the transport is older than discovery
+        client_options.setdefault("mode", "legacy")
+    return ManagedClient(
+        target, headers, auth, sse, max_connections, max_response_bytes, client_options
+    )
 
 
 def _check_url(url: str) -> None:

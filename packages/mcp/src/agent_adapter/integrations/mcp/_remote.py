@@ -14,7 +14,7 @@ from typing import Any, cast
 import httpx2
 from jsonschema import Draft202012Validator  # type: ignore[import-untyped, unused-ignore]
 from mcp import Client, MCPError
-from mcp.types import CONNECTION_CLOSED, CallToolResult, RequestParamsMeta, Tool
+from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, CallToolResult, RequestParamsMeta, Tool
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -70,8 +70,9 @@ class RemoteTool:
         except MCPError as error:
             if was_not_sent(error):
                 raise ServerUnreachable(f"the call was not sent: {error}", tool=name) from error
-            if error.code == CONNECTION_CLOSED:
-                doubt = "the server gave no answer; the call may have had its effect"
+            if error.code in (CONNECTION_CLOSED, PARSE_ERROR):
+                why = "its reply could not be read" if error.code == PARSE_ERROR else error
+                doubt = f"the server gave no answer ({why}); the call may have had its effect"
                 raise ToolTimeout(doubt, tool=name) from error
             raise ToolError(f"the server refused the call: {error}", tool=name) from error
         return value_of(result, name, is_wrapped=self.is_wrapped)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 from typing import Any
 
 import anyio
 import httpx2
 from mcp import MCPError, StdioServerParameters, stdio_client
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CONNECTION_CLOSED
+from mcp.types import CONNECTION_CLOSED, JSONRPCError
+from pydantic import ValidationError
 
 # It never leaves the process, so no server can claim that a call did not reach it.
 _NOT_SENT = secrets.token_hex(8)
@@ -31,55 +33,128 @@ def not_sent(message: str) -> MCPError:
 class _HttpClient(httpx2.AsyncClient):
     """One failed request gets an error of its own; the SDK would end all that are in flight."""
 
+    def __init__(self, max_bytes: int, **options: Any) -> None:
+        super().__init__(**options)
+        self._max_bytes = max_bytes
+
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         if request.method != "POST":
             return await super().send(request, **options)
         try:
-            response = await super().send(request, **options)
+            return await self._checked(await super().send(request, **options), request)
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout) as error:
             failure = not_sent(f"the server could not be reached ({type(error).__name__})")
-        except httpx2.TransportError as error:
+        except (httpx2.TransportError, httpx2.DecodingError) as error:
             failure = MCPError(CONNECTION_CLOSED, f"the connection broke ({type(error).__name__})")
-        else:
-            status = response.status_code
-            if status in (401, 403):
-                failure = MCPError(REFUSED, f"the server refused the credentials (HTTP {status})")
-            elif status == 404 and "mcp-session-id" in request.headers:
-                failure = not_sent("the server has ended the session")
-            else:
-                return response
-            await response.aclose()
+        except MCPError as error:
+            failure = error
         reply = {"jsonrpc": "2.0", "id": None, "error": failure.error.model_dump()}
         headers = {"content-type": "application/json"}
         return httpx2.Response(503, headers=headers, content=json.dumps(reply), request=request)
 
+    async def _checked(self, response: httpx2.Response, request: httpx2.Request) -> httpx2.Response:
+        status, headers = response.status_code, response.headers.copy()
+        is_json = headers.get("content-type", "").lower().startswith("application/json")
+        if status < 400 and not (is_json and response.is_success):
+            return response
+        try:
+            if status in (401, 403):
+                raise MCPError(REFUSED, f"the server refused the credentials (HTTP {status})")
+            # The protocol says 404, and many servers say 400.
+            if status in (400, 404) and "mcp-session-id" in request.headers:
+                raise not_sent("the server has ended the session")
+            content = await self._read(response) if is_json else b""
+        finally:
+            await response.aclose()
+        if status >= 500 and not _is_protocol_error(content):  # a proxy's, which knows no outcome
+            raise MCPError(CONNECTION_CLOSED, f"HTTP {status}")
+        headers.pop("content-encoding", None)
+        return httpx2.Response(status, headers=headers, content=content, request=request)
+
+    async def _read(self, response: httpx2.Response) -> bytes:
+        content = bytearray()
+        async with aclosing(response.aiter_bytes()) as chunks:
+            async for chunk in chunks:
+                content += chunk
+                if len(content) > self._max_bytes:
+                    limit = f"the limit of {self._max_bytes} bytes, max_response_bytes"
+                    raise MCPError(CONNECTION_CLOSED, f"its reply is larger than {limit}")
+        return bytes(content)
+
+
+def _is_protocol_error(content: bytes) -> bool:
+    try:
+        JSONRPCError.model_validate_json(content)
+    except ValidationError:
+        return False
+    return True
+
 
 @asynccontextmanager
 async def over_http(
-    url: str, headers: Mapping[str, str] | None, auth: httpx2.Auth | None
+    url: str, headers: Mapping[str, str] | None, auth: httpx2.Auth | None, max_bytes: int
 ) -> AsyncIterator[Any]:
     async with (
-        _HttpClient(headers=headers, auth=auth, timeout=_TIMEOUT) as http,
-        streamable_http_client(url, http_client=http) as streams,
+        _HttpClient(max_bytes, headers=headers, auth=auth, timeout=_TIMEOUT) as http,
+        streamable_http_client(url, http_client=http, max_sse_event_size=max_bytes) as streams,
     ):
         yield streams
 
 
+def over_sse(
+    url: str,
+    headers: Mapping[str, str] | None,
+    auth: httpx2.Auth | None,
+    on_end: Callable[[], None],
+) -> AbstractAsyncContextManager[Any]:
+    """The HTTP+SSE transport of 2024-11-05."""
+    reading = anyio.CancelScope()
+
+    class EndsOnFailure(httpx2.AsyncClient):
+        """After a POST fails the SDK sends no more, and leaves its requests waiting."""
+
+        async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+            if request.method != "POST":
+                return await super().send(request, **options)
+            with suppress(httpx2.TransportError):
+                response = await super().send(request, **options)
+                if not response.is_error:
+                    return response
+                await response.aclose()
+            reading.cancel()
+            return httpx2.Response(202, request=request)  # or the SDK would log the URL
+
+    def new_client(*_: Any, **__: Any) -> httpx2.AsyncClient:
+        quiet_for_long = httpx2.Timeout(_TIMEOUT.connect, read=None)
+        return EndsOnFailure(headers=headers, auth=auth, timeout=quiet_for_long)
+
+    return _watched(sse_client(url, httpx_client_factory=new_client), on_end, reading)
+
+
+def over_stdio(
+    parameters: StdioServerParameters, on_end: Callable[[], None]
+) -> AbstractAsyncContextManager[Any]:
+    return _watched(stdio_client(parameters), on_end, anyio.CancelScope())
+
+
 @asynccontextmanager
-async def over_stdio(
-    parameters: StdioServerParameters, on_exit: Callable[[], None]
+async def _watched(
+    transport: AbstractAsyncContextManager[Any],
+    on_end: Callable[[], None],
+    reading: anyio.CancelScope,
 ) -> AsyncIterator[Any]:
-    """`on_exit` is called once the process has gone, so that no later call is sent to it."""
+    """`on_end` is called once the server has gone, so that no later call is sent to it."""
     relayed, reads = anyio.create_memory_object_stream[Any]()
 
     async def relay(source: Any) -> None:
         with relayed, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            async for message in source:
-                await relayed.send(message)
-            on_exit()
+            with reading:
+                async for message in source:
+                    await relayed.send(message)
+            on_end()
 
     with relayed, reads:
-        async with stdio_client(parameters) as (source, writes), anyio.create_task_group() as group:
+        async with transport as (source, writes), anyio.create_task_group() as group:
             group.start_soon(relay, source)
             yield reads, writes
             group.cancel_scope.cancel()
