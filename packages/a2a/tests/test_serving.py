@@ -243,3 +243,8 @@ async def test_a_broken_store_tells_the_client_nothing(shop, wire):
 def test_bad_settings_are_refused(shop, options):
     with pytest.raises(ConfigError):
         shop.app(**options)
+
+
+def test_a_lone_token_in_place_of_a_table_is_refused():
+    with pytest.raises(aa.errors.ConfigError, match="tokens must be a Mapping"):
+        static_bearer("s3cret")

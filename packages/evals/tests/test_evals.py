@@ -21,6 +21,7 @@ from agent_adapter.evals import (
     load_report,
     run_eval,
     run_eval_sync,
+    write_cases,
 )
 from agent_adapter.evals.advisor import advise_sync, apply_mapping
 from agent_adapter.flow import node_model
@@ -226,3 +227,13 @@ def test_an_agent_that_never_answers_fails_its_case():
     look = aa.build_spec(lambda: "nothing", name="look", description="Look.")
     agent = Agent("lost", model=ScriptedModel(lambda _: Call("look")), tools=[look], max_steps=2)
     assert run_eval_sync(agent, cases("a"), graders.tools_called("look")).n_passed == 0
+
+
+def test_a_mistake_in_the_set_up_is_named_before_any_case_runs(tmp_path):
+    for mistake, says in [
+        (lambda: run_eval_sync(pytest.fail, cases("a"), [graders.exact]), "write exact"),
+        (lambda: ToolLoopTarget(ScriptedModel([]), [len]), "must be a Registry"),
+        (lambda: write_cases(tmp_path / "new.jsonl", cases("a")), "cases_from_runs"),
+    ]:
+        with pytest.raises(aa.errors.ConfigError, match=says):
+            mistake()

@@ -187,3 +187,14 @@ async def test_only_a_tool_that_declares_its_inner_calls_is_entered_again(
     assert (result.ok, len(entered), len(shop.done)) == (
         (True, 2, 1) if declared else (False, 1, 0)
     )
+
+
+def test_a_wrong_part_of_an_agent_is_refused_when_it_is_defined(shop):
+    agent = LoopAgent(calling(), shop.registry)
+    for mistake, says in [
+        (lambda: LoopAgent("openai:gpt-5.4", shop.registry), "model must have"),
+        (lambda: agent_tool(agent, name="a", description="A.", executor=shop.registry), "Executor"),
+        (lambda: HandoffModel(calling(), list(shop.registry)), "must be a str"),
+    ]:
+        with pytest.raises(aa.errors.ConfigError, match=says):
+            mistake()

@@ -204,3 +204,15 @@ async def test_a_request_is_handed_to_its_compression_policy(ask, send, wrap):
 def test_a_bad_setting_is_refused_at_once(make, hint):
     with pytest.raises(errors.ConfigError, match=hint):
         make()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [good(), aa.CallableModel(str), RetryingModel(good()), aa.FallbackModel([good()])],
+    ids=lambda model: type(model).__name__,
+)
+async def test_text_in_place_of_a_request_is_told_what_to_write(model):
+    with pytest.raises(errors.ToolUsageError, match="write LLMRequest"):
+        await model.generate("hello")
+    with pytest.raises(errors.ToolUsageError, match="write LLMRequest"):
+        await anext(model.stream("hello"))

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from agent_adapter._checks import require_count, require_type
+from agent_adapter._checks import require_count, require_methods, require_type
 from agent_adapter._context import ToolContext
 from agent_adapter._messages import Message
 from agent_adapter._tools._build import build_spec
@@ -53,6 +53,7 @@ class LoopAgent:
     request_options: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
+        require_methods("model", self.model, "generate")
         require_type("registry", self.registry, Registry)
         require_count("max_steps", self.max_steps)
 
@@ -83,6 +84,8 @@ def agent_tool(
         got = type(agent).__name__
         raise ToolDefinitionError(f"agent {name!r} must be a LoopAgent or a function, got {got}")
     require_count("max_depth", max_depth)
+    if executor is not None:
+        require_type("executor", executor, Executor)
     tags = frozenset([tags] if isinstance(tags, str) else tags)
 
     async def delegate(task: str, ctx: ToolContext) -> Any:

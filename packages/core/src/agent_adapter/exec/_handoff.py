@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from agent_adapter._checks import require_type
 from agent_adapter._messages import LLMRequest, LLMResponse, Message
 from agent_adapter._tools._registry import Registry
 from agent_adapter.models._instrumented import port_name
@@ -32,6 +33,9 @@ class HandoffModel:
         if isinstance(handoffs, str):
             handoffs = [handoffs]
         self._handoffs = handoffs if isinstance(handoffs, Registry) else frozenset(handoffs)
+        if not isinstance(self._handoffs, Registry):
+            for name in self._handoffs:
+                require_type("each of handoffs, unless it is a Registry,", name, str)
 
     def _has_answer(self, messages: Sequence[Message]) -> bool:
         """Whether `messages` end with the result of a handoff."""

@@ -21,7 +21,7 @@ from agent_adapter.runtime._ids import new_id
 from agent_adapter.runtime._threads import call_off_loop, in_thread, is_async_callable
 
 from ._assembler import StreamAssembler
-from ._compression import generate_compressed, stream_compressed
+from ._compression import compression_of, generate_compressed, stream_compressed
 from ._host_reply import HostResult, read_reply
 from ._http_errors import model_error
 from ._output import finalise_output
@@ -67,7 +67,7 @@ class CallableModel:
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         """The function's reply; a foreign exception becomes a `ModelError` without its text."""
-        if request.compression is not None:
+        if compression_of(request) is not None:
             return await generate_compressed(self, request)
         model = request.model or self.model
         try:
@@ -82,7 +82,7 @@ class CallableModel:
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The reply in pieces, ending with `StreamDone` even if `stream_fn` sends none."""
-        if request.compression is not None:
+        if compression_of(request) is not None:
             async with closing_stream(stream_compressed(self, request)) as events:
                 async for event in events:
                     yield event

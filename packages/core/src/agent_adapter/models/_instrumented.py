@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from agent_adapter._checks import require_methods
 from agent_adapter._context import ToolContext
 from agent_adapter._messages import LLMRequest, LLMResponse
-from agent_adapter.errors import ConfigError, ModelError, ModelUnavailable, ToolUsageError
+from agent_adapter.errors import ConfigError, ModelError, ModelUnavailable
 from agent_adapter.hooks._dispatch import checked_hooks
 from agent_adapter.runtime._current import CURRENT
 from agent_adapter.runtime._ids import new_id
 from agent_adapter.tracing._sinks import joined_sink
 
+from ._compression import compression_of
 from ._model_call import Instruments, ModelCall, ModelHooks
 from ._port import LLMPort, StreamDone, StreamEvent
 from ._reply import response_events
@@ -92,7 +93,7 @@ class InstrumentedModel:
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         """The reply to `request`."""
-        if (policy := _compression(request)) is not None:
+        if (policy := compression_of(request)) is not None:
             compressed: LLMResponse = await _inside(self._run(), policy.generate(self, request))
             return compressed
         call = ModelCall(self._instruments, request)
@@ -118,7 +119,7 @@ class InstrumentedModel:
 
         Under a hook that `screens_replies`, nothing comes until the whole reply has passed.
         """
-        if (policy := _compression(request)) is not None:
+        if (policy := compression_of(request)) is not None:
             run = self._run()
             async with closing_stream(policy.stream(self, request)) as pieces:
                 while piece := await _inside(run, anext(pieces, None)):
@@ -163,13 +164,6 @@ class InstrumentedModel:
             ledger=own.ledger if outer.ledger is None else outer.ledger,
             sink=joined_sink(own.sink, outer.sink),
         )
-
-
-def _compression(request: LLMRequest) -> Any:
-    if not isinstance(request, LLMRequest):
-        raise ToolUsageError(f"a model takes an LLMRequest, got {type(request).__name__}")
-    policy = request.compression
-    return None if policy is None else require_methods("compression", policy, "generate", "stream")
 
 
 async def _inside(ctx: ToolContext, step: Awaitable[T]) -> T:

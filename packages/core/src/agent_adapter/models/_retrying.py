@@ -11,7 +11,7 @@ from agent_adapter._checks import require_amount, require_count
 from agent_adapter._messages import LLMRequest, LLMResponse
 from agent_adapter.errors import ModelError
 
-from ._compression import generate_compressed, stream_compressed
+from ._compression import compression_of, generate_compressed, stream_compressed
 from ._port import LLMPort, StreamEvent
 from ._streams import closing_stream
 from ._wrapping import Wrapper, bill_discarded, checked_errors
@@ -53,7 +53,7 @@ class RetryingModel(Wrapper):
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         """The first reply."""
-        if request.compression is not None:  # once, not for each attempt
+        if compression_of(request) is not None:  # once, not for each attempt
             return await generate_compressed(self, request)
         attempt = 0
         while True:
@@ -65,7 +65,7 @@ class RetryingModel(Wrapper):
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The first stream that starts; an error after its first event is raised."""
-        if request.compression is not None:
+        if compression_of(request) is not None:
             async with closing_stream(stream_compressed(self, request)) as events:
                 async for event in events:
                     yield event

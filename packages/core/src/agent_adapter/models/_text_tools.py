@@ -9,7 +9,7 @@ from agent_adapter._checks import require_count
 from agent_adapter._messages import LLMRequest, LLMResponse, Message
 from agent_adapter.errors import ModelOutputInvalid
 
-from ._compression import generate_compressed, stream_compressed
+from ._compression import compression_of, generate_compressed, stream_compressed
 from ._instrumented import cut_short
 from ._output import finalise_output
 from ._port import LLMPort, StreamDone, StreamEvent, TextDelta
@@ -35,14 +35,14 @@ class TextToolModel(Wrapper):
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         """The reply, with its calls in `tool_calls`."""
-        if request.compression is not None:
+        if compression_of(request) is not None:
             return await generate_compressed(self, request)
         asked = as_text_request(request)
         return await self._repaired(request, asked, await self.models[0].generate(asked))
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """Plain text as it is written; calls, and structured output, once they have been read."""
-        if request.compression is not None:
+        if compression_of(request) is not None:
             async with closing_stream(stream_compressed(self, request)) as events:
                 async for event in events:
                     yield event

@@ -14,7 +14,7 @@ from agent_adapter._messages import LLMRequest, LLMResponse
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime._fork import reset_after_fork
 
-from ._compression import generate_compressed, stream_compressed
+from ._compression import compression_of, generate_compressed, stream_compressed
 from ._port import LLMPort, StreamDone, StreamEvent
 from ._streams import closing_stream
 from ._wrapping import Wrapper
@@ -59,14 +59,14 @@ class ThrottledModel(Wrapper):
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         """The reply, once it is this call's turn."""
         # Before taking a place: the policy may ask this same model for a summary.
-        if request.compression is not None:
+        if compression_of(request) is not None:
             return await generate_compressed(self, request)
         async with self._turn():
             return await self.models[0].generate(request)
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The reply in pieces, once it is this call's turn."""
-        if request.compression is not None:
+        if compression_of(request) is not None:
             async with closing_stream(stream_compressed(self, request)) as events:
                 async for event in events:
                     yield event

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from agent_adapter.authoring import to_jsonable
+from agent_adapter.authoring import require_type, to_jsonable
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import read_text, write_private
 from agent_adapter.runs import RunFolder
@@ -131,6 +131,7 @@ def write_cases(path: str | os.PathLike[str], cases: Iterable[RunCase]) -> tuple
     text = read_text(path).rstrip() if Path(path).exists() else ""
     known, lines, had = {case.id for case in load_cases(path)} if text else set(), [], []
     for made in cases:
+        require_type("each of cases, as cases_from_runs gives them,", made, RunCase)
         if made.case.id in known:
             had.append(made.case.id)
             continue

@@ -17,8 +17,9 @@ from agent_adapter.authoring import require_amount, require_count, require_type
 from agent_adapter.errors import ConfigError
 from agent_adapter.runs import record
 
+from . import graders as built_in
 from ._case_files import load_cases
-from ._cases import EvalCase, Grader
+from ._cases import EvalCase, Grader, name_of
 from ._report import EvalReport, save_report
 from ._results import CaseResult
 from ._targets import as_target
@@ -85,6 +86,9 @@ async def run_eval(
     judges = [graders] if callable(graders) else list(graders)
     if not judges or not all(map(callable, judges)):
         raise ConfigError("an eval needs at least one grader, such as graders.contains()")
+    for judge in judges:
+        if getattr(built_in, name_of(judge), None) is judge:
+            raise ConfigError(f"{name_of(judge)} makes a grader: write {name_of(judge)}(...)")
     runner = eval_executor() if executor is None else require_type("executor", executor, Executor)
     runner = runner.derive(ledger=Ledger()) if runner.ledger is None else runner
     limit = None if timeout_s is None else require_amount("timeout_s", timeout_s)

@@ -12,7 +12,7 @@ from typing import Any, Protocol, runtime_checkable
 from pydantic import BaseModel
 
 from agent_adapter import Executor, Flow, FlowRunner, Message, Registry, ToolContext, run_tool_loop
-from agent_adapter.authoring import to_text
+from agent_adapter.authoring import require_type, to_text
 from agent_adapter.chat import ChatMessage, ChatSession, reply_pieces
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import LLMPort, OutputSchema
@@ -88,6 +88,9 @@ class ToolLoopTarget:
     max_steps: int = 8
     output_schema: OutputSchema | None = None
     name: str = "tool_loop"
+
+    def __post_init__(self) -> None:
+        require_type("registry", self.registry, Registry)
 
     async def run_case(self, case: EvalCase, ctx: ToolContext, executor: Executor, /) -> Outcome:
         messages = [Message(role="system", content=self.system)] * bool(self.system)

@@ -19,7 +19,12 @@ from agent_adapter.models import (
     finalise_output,
     model_error,
 )
-from agent_adapter.models.base import closing_stream, generate_compressed, stream_compressed
+from agent_adapter.models.base import (
+    closing_stream,
+    compression_of,
+    generate_compressed,
+    stream_compressed,
+)
 from agent_adapter.runtime import new_id
 
 from ._script import Failure, Hang, Reply, Script, as_step, pieces
@@ -67,7 +72,7 @@ class ScriptedModel:
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         """The next reply; `ScriptError` when the script has run out."""
-        if request.compression is not None:
+        if compression_of(request) is not None:
             return await generate_compressed(self, request)
         step = await self._next_step(request)
         if not isinstance(step, Reply):
@@ -78,7 +83,7 @@ class ScriptedModel:
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The next reply, a few characters at a time."""
-        if request.compression is not None:
+        if compression_of(request) is not None:
             async with closing_stream(stream_compressed(self, request)) as events:
                 async for event in events:
                     yield event

@@ -11,6 +11,7 @@ from a2a.server.context import ServerCallContext
 from starlette.requests import Request
 
 from agent_adapter import Principal, ToolSpec
+from agent_adapter.authoring import require_type
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base.serving import TokenTable, bearer_token
 
@@ -33,6 +34,7 @@ Authorizer = Callable[[Principal, ToolSpec, Mapping[str, Any] | None], Awaitable
 
 def static_bearer(tokens: Mapping[str, str | Caller]) -> Authenticator:
     """Authenticates `Authorization: Bearer <token>` by a table of token -> caller, or their id."""
+    require_type("tokens", tokens, Mapping)
     callers = {token: Caller(who) if isinstance(who, str) else who for token, who in tokens.items()}
     if not all(getattr(caller, "id", "") for caller in callers.values()):
         raise ConfigError("each token must map to a Caller, or to an id that is not empty")

@@ -1,6 +1,6 @@
 """What every port for a provider's SDK is built from."""
 
-from agent_adapter.models._compression import generate_compressed, stream_compressed
+from agent_adapter.models._compression import compression_of, generate_compressed, stream_compressed
 from agent_adapter.models._credentials import CredentialsCallback, resolve_key_fields
 from agent_adapter.models._model_call import bill_attempt
 from agent_adapter.models._output import output_instruction
@@ -31,6 +31,7 @@ __all__ = [
     "bill_attempt",
     "checked_client_kwargs",
     "closing_stream",
+    "compression_of",
     "generate_compressed",
     "json_arguments",
     "layered",

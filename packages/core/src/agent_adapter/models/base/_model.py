@@ -13,7 +13,7 @@ from typing import Any
 from agent_adapter._checks import require_count
 from agent_adapter._messages import LLMRequest, LLMResponse
 from agent_adapter.errors import AdapterError, ConfigError
-from agent_adapter.models._compression import generate_compressed, stream_compressed
+from agent_adapter.models._compression import compression_of, generate_compressed, stream_compressed
 from agent_adapter.models._credentials import AccountField, CredentialsCallback, ask_credentials
 from agent_adapter.models._http_errors import masked
 from agent_adapter.models._port import StreamDone, StreamEvent
@@ -84,7 +84,7 @@ class ProviderModel:
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         """The reply to `request`; a failure of the provider is a `ModelError`."""
-        if request.compression is not None:
+        if compression_of(request) is not None:
             return await generate_compressed(self, request)
         started = time.perf_counter()
         async with self._calling(request) as (client, kwargs, reader):
@@ -93,7 +93,9 @@ class ProviderModel:
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The reply in pieces; a stream that breaks off raises `ModelUnavailable`."""
-        source = self._stream if request.compression is None else partial(stream_compressed, self)
+        source = (
+            self._stream if compression_of(request) is None else partial(stream_compressed, self)
+        )
         async with closing_stream(source(request)) as events:
             async for event in events:
                 yield event
