@@ -1,4 +1,4 @@
-"""One set of flows for every engine. As a script, it is a Temporal or a DBOS worker."""
+"""One set of flows for every engine. As a script, it is a worker of one of them."""
 
 import asyncio
 import os
@@ -75,9 +75,11 @@ class Site:
     def effects(self):
         return sorted(self.file.read_text().split())
 
+    def kept(self):
+        return {"checkpoints": SQLiteCheckpointStore(self.database), "checkpoint_key": KEY}
+
     def durable(self):
-        kept = {"checkpoints": SQLiteCheckpointStore(self.database), "checkpoint_key": KEY}
-        return DurableFlows(aa.FlowRunner(self.executor, **kept), list(FLOWS.values()))
+        return DurableFlows(aa.FlowRunner(self.executor, **self.kept()), list(FLOWS.values()))
 
     async def review(self):
         """Decide the requests that have arrived, and give their ids."""
@@ -131,8 +133,31 @@ async def dbos_worker(site, *names):
         await asyncio.to_thread(DBOS.destroy)
 
 
+async def langgraph_worker(site, is_new=""):
+    from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+    from agent_adapter.integrations.langgraph import compile_flow, run_compiled
+
+    graph = compile_flow(order, executor=site.executor, lease_s=1, **site.kept())
+    async with AsyncSqliteSaver.from_conn_string(f"{site.file.parent}/langgraph.db") as saver:
+        app, config = graph.compile(saver), {"configurable": {"thread_id": "t"}}
+        result = await run_compiled(app, {} if is_new else None, config)
+        while result.status == "paused":
+            await site.review()
+            result = await run_compiled(app, None, config)
+    print(result.state.model_dump_json())
+
+
+async def adk_worker(site):
+    from agent_adapter.integrations.adk import compile_flow, resume_message, run_workflow
+
+    workflow = compile_flow(order, executor=site.executor, **site.kept())
+    result = await run_workflow(workflow, {})
+    while result.status == "paused":
+        await site.review()
+        result = await run_workflow(workflow, resume_message(result.pending.approval_id, None))
+
+
 if __name__ == "__main__":
     engine, folder, *arguments = sys.argv[1:]
-    asyncio.run(
-        {"temporal": temporal_worker, "dbos": dbos_worker}[engine](Site(folder), *arguments)
-    )
+    asyncio.run(globals()[f"{engine}_worker"](Site(folder), *arguments))
