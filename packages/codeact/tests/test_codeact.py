@@ -8,10 +8,11 @@ import pytest
 from pydantic import BaseModel
 
 import agent_adapter as aa
-from agent_adapter.agents import Agent, long_running, supply_result
+from agent_adapter.agents import Agent, MemoryThreadStore, Sequential, long_running, supply_result
 from agent_adapter.codeact import CodeActAgent, MontyRuntime, ScriptCall, ScriptEnd
 from agent_adapter.codeact._paused import Seal
-from agent_adapter.errors import ConfigError, ToolError
+from agent_adapter.errors import ConfigError, RecoveryNeedsDecision
+from agent_adapter.exec.checkpoints import MemoryCheckpointStore
 from agent_adapter.testing import Call, ScriptedModel
 
 HERE = Path(__file__).parent
@@ -21,12 +22,12 @@ class Answer(BaseModel):
     value: int
 
 
-def writes(code):
+def writes(code, tool="run_script", argument="code"):
     """A model that runs one script, and answers with what it was told."""
 
     def play(request):
         last = request.messages[-1]
-        return last.content if last.role == "tool" else Call("run_script", {"code": code})
+        return last.content if last.role == "tool" else Call(tool, {argument: code})
 
     return ScriptedModel(play)
 
@@ -97,6 +98,11 @@ async def test_a_script_composes_tools_and_each_call_takes_the_call_path():
         ("note('a', 'b')", "takes 1 arguments"),
         ("note('a', text='b')", "'text' twice"),
         ("note(txt='a')", "txt"),
+        ("note(b'\\xff')", "not UTF-8"),
+        ("note(float('nan'))", "JSON values"),
+        ("class A: pass\nnote(A())", "JSON values"),
+        ("note(ValueError('a'))", "JSON values"),
+        pytest.param(f"'{'a' * 20_000}' + 1", "TypeError", id="after a long line"),
         ("refund(1)", "denied"),
         ("import socket", "socket"),
         ("while True: pass", "time limit"),
@@ -207,19 +213,119 @@ async def test_a_script_that_was_cut_short_is_in_doubt_until_settled(clerk, exec
     assert log == [1, "after"]
 
 
-@pytest.mark.parametrize("fault", ["edited", "another key"])
-async def test_a_snapshot_with_a_wrong_signature_never_runs(clerk, executor, store, log, fault):
-    agent = clerk("refund(1)")
+async def test_an_edited_snapshot_never_runs_and_can_be_abandoned(clerk, executor, store, log):
+    agent, where = clerk("refund(1)"), {"executor": executor, "thread_id": "t"}
+    record = await store.get((await agent.run("Go", **where)).pending[0].approval_id)
+    notes = json.dumps(record.notes).replace(r"calls_made\":1", r"calls_made\":0")
+    await store.annotate(record.approval_id, json.loads(notes))
+    with pytest.raises(ConfigError, match="signature is wrong"):
+        await agent.resume(True, **where)
+    await agent.abandon(**where)
+    assert ((await store.get(record.approval_id)).status, log) == ("denied", [])
+
+
+@pytest.mark.parametrize("approved", [True, False])
+async def test_a_wrong_key_loses_nothing(clerk, executor, store, log, approved):
+    code = "note('before')\ntry: refund(1)\nexcept RuntimeError: note('no')\n7"
+    threads, where = MemoryThreadStore(), {"executor": executor, "thread_id": "t"}
+    right, wrong = (clerk(code, signing_key=key * 32, threads=threads) for key in (b"k", b"x"))
+    await right.run("Go", **where)
+    for _ in range(2):
+        with pytest.raises(ConfigError, match="another signing_key"):
+            await wrong.resume(approved, **where)
+    assert (log, wrong.model.requests) == (["before"], [])
+    assert json.loads((await right.resume(approved, **where)).output) == {"value": 7}
+    assert (log, await store.in_doubt()) == (["before", 1 if approved else "no"], [])
+
+
+@pytest.mark.parametrize("around", ["agent", "workflow"])
+async def test_a_wrong_key_inside_another_agent_loses_nothing(clerk, executor, log, around):
+    def team(key):
+        inner = clerk("note('before')\nrefund(4) * 2", signing_key=key * 32)
+        if around == "workflow":
+            return Sequential("boss", [inner])
+        return Agent("boss", model=writes("Go", "clerk", "task"), tools=[inner])
+
+    parked = await team(b"k").run("Go", executor=executor)
+    stuck = await team(b"x").resume(True, executor=executor, thread=parked.thread)
+    assert "another signing_key" in stuck.in_doubt[0].hint
+    result = await team(b"k").resume(True, executor=executor, thread=stuck.thread)
+    assert (json.loads(result.output), log) == ({"value": 8}, ["before", 4])
+
+
+async def test_a_wrong_key_in_a_durable_run_loses_nothing(clerk, executor, log):
+    def flow(key):
+        return clerk("note('before')\nrefund(4) * 2", signing_key=key * 32).as_flow()
+
+    runner = aa.FlowRunner(executor, checkpoints=MemoryCheckpointStore(), checkpoint_key=b"c" * 16)
+    await runner.run(flow(b"k"), {"input": "Go"}, executor.context("r"))
+    [request] = await executor.pending()
+    await executor.decide(request.approval_id, True)
+    with pytest.raises(RecoveryNeedsDecision) as stuck:
+        await runner.recover(flow(b"x"), "r")
+    assert "another signing_key" in stuck.value.calls[0].hint
+    result = await runner.recover(flow(b"k"), "r")
+    assert (json.loads(result.state.output), log) == ({"value": 8}, ["before", 4])
+
+
+@pytest.mark.parametrize("method", ["create", "finish"])
+async def test_a_store_that_fails_once_does_not_lose_the_script(
+    clerk, executor, store, log, method
+):
+    agent = clerk("refund(1)\nnote('after')\n7")
+    result = await agent.run("Go", executor=executor)
+    working = getattr(store, method)
+
+    async def failing(subject, *args):
+        if getattr(subject, "approval_id", subject).startswith("script_"):
+            setattr(store, method, working)
+            raise OSError("down")
+        return await working(subject, *args)
+
+    setattr(store, method, failing)
+    result = await agent.resume(True, executor=executor, thread=result.thread)
+    if method == "create":
+        assert "resume again" in result.in_doubt[0].hint
+        result = await agent.resume(executor=executor, thread=result.thread)
+    assert (json.loads(result.output), log) == ({"value": 7}, [1, "after"])
+
+
+async def test_an_approved_call_that_times_out_is_in_doubt_and_not_an_error(clerk, executor, log):
+    async def pay() -> int:
+        """Pay."""
+        log.append("pay")
+        await asyncio.Event().wait()
+
+    code = "try: paid = pay()\nexcept RuntimeError: paid = pay()\npaid"
+    agent = clerk(code, aa.build_spec(pay, confirm=True, timeout=0.01))
     parked = await agent.run("Go", executor=executor)
-    if fault == "edited":
-        record = await store.get(parked.pending[0].approval_id)
-        notes = json.dumps(record.notes).replace(r"calls_made\":1", r"calls_made\":0")
-        await store.annotate(record.approval_id, json.loads(notes))
-    else:
-        agent = clerk("refund(1)", signing_key=b"x" * 32)
     result = await agent.resume(True, executor=executor, thread=parked.thread)
-    assert "signature is wrong" in result.output
-    assert log == []
+    assert (result.pending, [request.tool for request in result.in_doubt]) == ((), ["pay"])
+    await executor.settle(result.in_doubt[0].approval_id, value=5)
+    result = await agent.resume(executor=executor, thread=result.thread)
+    assert (json.loads(result.output), log) == ({"value": 5}, ["pay"])
+
+
+async def test_two_users_with_one_run_id_each_go_on_with_their_own_script(clerk, executor, log):
+    def name(ctx: aa.ToolContext) -> str:
+        """Who asks."""
+        return ctx.user_id
+
+    agent = clerk("who = name()\nrefund(len(who))\nwho", name)
+    callers = {user: executor.context("r", user_id=user) for user in ("ann", "bo")}
+    where = {"executor": executor, "thread_id": "t"}
+    for ctx in callers.values():
+        await agent.run("Go", ctx=ctx, **where)
+    for user, ctx in callers.items():
+        assert json.loads((await agent.resume(True, ctx=ctx, **where)).output) == {"value": user}
+    assert log == [3, 2]
+
+
+async def test_a_value_that_repeats_its_parts_is_cut_without_being_written_out(clerk):
+    grown = "a = [1]\nfor _ in range(60): a = [a, a]\n"
+    assert (await told(clerk(grown + "a")))["value"].endswith("[cut at 16000 characters]")
+    assert "too large" in (await told(clerk(grown + "note(a)")))["error"]
+    assert "too large" in (await told(clerk("note(['x' * 10**6] * 10**5)")))["error"]
 
 
 def test_the_first_stored_format_opens_only_for_its_own_run():
@@ -227,9 +333,9 @@ def test_the_first_stored_format_opens_only_for_its_own_run():
     scope = {"owner": "ann", "run_id": "r", "code": "refund(1)"}
     assert Seal(b"k" * 32, **scope).open(stored).call.arguments == {"amount": 1}
     for name in scope:
-        with pytest.raises(ToolError, match="signature"):
+        with pytest.raises(ConfigError, match="signature"):
             Seal(b"k" * 32, **{**scope, name: "other"}).open(stored)
-    with pytest.raises(ToolError, match="upgrade"):
+    with pytest.raises(ConfigError, match="upgrade"):
         Seal(b"k" * 32, **scope).open({**stored, "version": 2})
 
 

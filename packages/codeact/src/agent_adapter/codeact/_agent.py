@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import secrets
 from dataclasses import KW_ONLY, dataclass, field
+from functools import wraps
+from typing import TYPE_CHECKING, Any
 
-from agent_adapter import Executor, MemoryApprovalStore, Registry, ToolContext, ToolSpec
-from agent_adapter.agents import Agent
+from agent_adapter import (
+    Executor,
+    MemoryApprovalStore,
+    Registry,
+    ToolContext,
+    ToolSpec,
+)
+from agent_adapter.agents import Agent, AgentResult
 from agent_adapter.approval import PreparedApproval
 from agent_adapter.authoring import require_count, require_methods
 from agent_adapter.errors import ConfigError
 
 from ._monty import MontyRuntime
+from ._paused import REFUSED
 from ._runtime import CodeRuntime
-from ._script import Options, script_tool
+from ._script import Options
+from ._tool import script_tool
 
 _PROCESS_KEY = secrets.token_bytes(32)
 
@@ -44,6 +54,16 @@ class CodeActAgent(Agent):
         )
         super().__post_init__()
         self.as_tool()  # names that clash fail here, not in a run
+
+    if not TYPE_CHECKING:  # to a type checker and to `inspect`, it keeps `Agent`'s signature
+
+        @wraps(Agent.resume)
+        async def resume(self, *args: Any, **options: Any) -> AgentResult:
+            result = await super().resume(*args, **options)
+            for request in result.in_doubt:
+                if request.hint.startswith(REFUSED):
+                    raise ConfigError(request.hint)
+            return result
 
     def offered_tools(
         self, tools: Registry, executor: Executor | None, ctx: ToolContext | None

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agent_adapter import ToolSpec
-from agent_adapter.authoring import to_jsonable
 from agent_adapter.errors import ConfigError, ToolError
 
 from ._runtime import ScriptCall
+from ._values import as_arguments
 
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 
@@ -59,7 +59,7 @@ def arguments_of(call: ScriptCall, tool: ToolSpec) -> dict[str, Any]:
         if name in arguments:
             raise ToolError(f"{call.name}() got {key!r} twice")
         arguments[name] = value
-    return dict(to_jsonable(arguments))
+    return as_arguments(arguments)
 
 
 def _properties(tool: ToolSpec) -> Mapping[str, Any]:

@@ -6,21 +6,57 @@ record of its own in the approval store, whose `consume` is atomic across proces
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 from agent_adapter import ApprovalDecision, ApprovalRequest, ToolContext
-from agent_adapter.approval import ApprovalStore, Caller, CallOutcome
+from agent_adapter.approval import ApprovalRecord, ApprovalStore, Caller, CallOutcome
+from agent_adapter.authoring import log_failure
 from agent_adapter.errors import ApprovalAlreadyDecided, RecoveryNeedsDecision, ToolError
 from agent_adapter.runtime import new_id
+
+_log = logging.getLogger("agent_adapter.codeact")
+
+
+class NotStarted(Exception):
+    """The store failed before the script went on."""
 
 
 async def once(
     store: ApprovalStore, ctx: ToolContext, after: str, work: Callable[[], Awaitable[Any]]
 ) -> Any:
     """The JSON that `work`, the part of a script after the call `after`, gives or gave."""
+    try:
+        has_won, record = await _claim(store, ctx, after)
+    except Exception as error:
+        log_failure(_log, "the approval store", error)
+        raise NotStarted("the script is still paused, as the store failed: resume again") from error
+    if record.status != "approved":
+        raise ToolError("the rest of the script was denied")
+    if has_won:
+        value = await work()
+        try:
+            await store.finish(
+                record.approval_id, CallOutcome(value=value, finished_at=time.time())
+            )
+        except Exception as error:  # it stays in doubt for others, but this caller has the outcome
+            log_failure(_log, f"storing the outcome of approval {record.approval_id}", error)
+        return value
+    if record.outcome is None:
+        raise RecoveryNeedsDecision(
+            "the rest of the script is running elsewhere or was cut short, so it was not run "
+            f"again; resume later, or settle approval {record.approval_id!r}",
+            calls=[record.request],
+        )
+    if record.outcome.error is not None:
+        raise ToolError(record.outcome.error.message)
+    return record.outcome.result
+
+
+async def _claim(store: ApprovalStore, ctx: ToolContext, after: str) -> tuple[bool, ApprovalRecord]:
     wanted = ApprovalRequest(
         approval_id=new_id("script_"),
         run_id=ctx.run_id,
@@ -34,20 +70,4 @@ async def once(
     granted = ApprovalDecision(approved=True, reason="its call has ended", decided_at=time.time())
     with suppress(ApprovalAlreadyDecided):
         await store.decide(request.approval_id, granted)
-    has_won = await store.consume(request.approval_id)
-    record = await store.get(request.approval_id)
-    if record.status != "approved":
-        raise ToolError("the rest of the script was denied")
-    if has_won:
-        value = await work()
-        await store.finish(request.approval_id, CallOutcome(value=value, finished_at=time.time()))
-        return value
-    if record.outcome is None:
-        raise RecoveryNeedsDecision(
-            "the rest of the script is running elsewhere or was cut short, so it was not run "
-            f"again; resume later, or settle approval {request.approval_id!r}",
-            calls=[request],
-        )
-    if record.outcome.error is not None:
-        raise ToolError(record.outcome.error.message)
-    return record.outcome.result
+    return await store.consume(request.approval_id), await store.get(request.approval_id)

@@ -10,9 +10,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from agent_adapter import ToolCall
-from agent_adapter.errors import ToolError
+from agent_adapter.errors import ConfigError
 
 VERSION = 1
+REFUSED = "the paused script was not resumed, because"
 
 
 class Paused(BaseModel):
@@ -38,12 +39,12 @@ class Seal:
     def open(self, stored: Any) -> Paused:
         stored = stored if isinstance(stored, Mapping) else {}
         if (version := stored.get("version", VERSION)) != VERSION:
-            raise ToolError(f"the paused script has format {version!r}: upgrade to resume it")
+            raise ConfigError(f"{REFUSED} it has format {version!r}: upgrade, and resume again")
         given = ascii(stored.get("signature"))
         if not hmac.compare_digest(given, ascii(self._signature(stored.get("body")))):
-            raise ToolError(
-                "the paused script was not resumed, because its signature is wrong: it was "
-                "edited, or this process has another signing_key than the one that paused it"
+            raise ConfigError(
+                f"{REFUSED} its signature is wrong. If this process has another signing_key than "
+                "the one that paused it, resume with that key; if it was edited, abandon the turn"
             )
         return Paused.model_validate_json(stored["body"])
 

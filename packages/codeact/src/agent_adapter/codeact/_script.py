@@ -1,27 +1,35 @@
-"""The tool that runs a script. To the executor it is an agent, so that its calls can park."""
+"""One script, from its start or from a pause, until it ends or has to wait."""
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
-from agent_adapter import Registry, ToolCall, ToolContext, ToolSpec, build_spec
+from agent_adapter import Registry, ToolCall, ToolResult, ToolSpec
 from agent_adapter.approval import PreparedApproval
 from agent_adapter.authoring import suggestion, to_jsonable, to_text
-from agent_adapter.errors import ApprovalPending, RecoveryNeedsDecision, ToolError
-from agent_adapter.exec import Delegation, ResumableAgent, agent_tool
+from agent_adapter.errors import (
+    ApprovalPending,
+    ConfigError,
+    RecoveryNeedsDecision,
+    ToolCancelled,
+    ToolError,
+    ToolTimeout,
+)
+from agent_adapter.exec import Delegation
 
-from ._functions import arguments_of, by_function_name, described
-from ._once import once
+from ._functions import arguments_of
+from ._once import NotStarted, once
 from ._paused import Paused, Seal
 from ._runtime import CodeRuntime, ScriptCall, ScriptEnd, ScriptPause, ScriptReply
+from ._values import cut, report
 
-NAME = "run_script"
-_MAX_DEPTH = 32  # the agents around and inside a script have limits of their own
 _PAUSED = "paused_script"
 _STILL_WAITS = object()
+_log = logging.getLogger("agent_adapter.codeact")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,39 +40,14 @@ class Options:
     max_chars: int
 
 
-def script_tool(tools: Registry, visible: list[ToolSpec], options: Options) -> ToolSpec:
-    functions = by_function_name(visible)
-    listing = [described(name, tool) for name, tool in functions.items()]
-    description = "\n\n".join([options.runtime.instructions, *listing])
-    scripts = _Scripts(tools, functions, options)
-    inner = agent_tool(scripts, name=NAME, description=description, max_depth=_MAX_DEPTH)
-
-    async def run_script(code: str, ctx: ToolContext) -> Any:
-        """Run a script.
-
-        Args:
-            code: The whole script.
-        """
-        return await inner.func(code, ctx)
-
-    vars(run_script).update(vars(inner.func))  # how a resume finds the tools inside
-    return build_spec(run_script, name=NAME, description=description, kind=inner.kind)
-
-
-@dataclass(eq=False)
-class _Scripts(ResumableAgent):
-    registry: Registry
-    functions: Mapping[str, ToolSpec]
-    options: Options
-
-    async def answer(self, call: Delegation, /) -> str:
-        return await _Script(self, call).run()
-
-
-class _Script:
-    def __init__(self, scripts: _Scripts, job: Delegation) -> None:
-        self._job, self._functions, self._options = job, scripts.functions, scripts.options
-        self._executor = job.executor.derive(registry=scripts.registry)
+class Script:
+    def __init__(
+        self, job: Delegation, tools: Registry, functions: Mapping[str, ToolSpec], options: Options
+    ) -> None:
+        self._job, self._functions, self._options = job, functions, options
+        self._executor = job.executor.derive(registry=tools)
+        port = self._executor.approval
+        self._store = port.store if isinstance(port, PreparedApproval) else None
         ctx = job.ctx
         self._seal = Seal(self._options.key, owner=ctx.owner, run_id=ctx.run_id, code=job.task)
         self._calls_made, self._printed = 0, ""
@@ -79,7 +62,7 @@ class _Script:
         while isinstance(state, dict) and _PAUSED in state:
             stored = state[_PAUSED]
             if self._waits is None:
-                after = await self._go_on(self._seal.open(stored))
+                after = await self._go_on(stored)
                 state = state if after is _STILL_WAITS else after
                 continue
             error = self._waits[1]
@@ -88,18 +71,35 @@ class _Script:
             raise error
         return to_text(state)
 
-    async def _go_on(self, paused: Paused) -> Any:
+    async def _go_on(self, stored: Any) -> Any:
         """The script's next state, once its call has ended."""
+        assert self._store is not None  # or there would be no progress
+        try:
+            paused = self._seal.open(stored)
+        except ConfigError as error:
+            await self._stay_paused(str(error))
         if (reply := await self._make(paused.call)) is None:
             return _STILL_WAITS
-        port, ctx = self._executor.approval, self._job.ctx
-        assert isinstance(port, PreparedApproval)  # or there would be no progress
         try:
             rest = partial(self._resume, paused, reply)
-            return await once(port.store, ctx, paused.call.id, rest)
+            return await once(self._store, self._job.ctx, paused.call.id, rest)
+        except NotStarted as error:
+            await self._stay_paused(str(error))
         except RecoveryNeedsDecision as error:
             self._waits = paused.call, error
             return _STILL_WAITS
+
+    async def _stay_paused(self, reason: str) -> NoReturn:
+        """Any other error would answer the model's call, which could then never be resumed."""
+        assert self._store is not None
+        _log.warning("%s", reason)
+        ctx, progress = self._job.ctx, to_text(self._job.progress)
+        holders = [
+            record.request.model_copy(update={"hint": reason})
+            for record in await self._store.list(run_id=ctx.run_id, owner=ctx.owner)
+            if progress in to_text(record.notes)
+        ]
+        raise RecoveryNeedsDecision(reason, calls=holders)
 
     async def _resume(self, paused: Paused, reply: ScriptReply) -> Any:
         self._calls_made, self._printed = paused.calls_made, paused.printed
@@ -107,7 +107,7 @@ class _Script:
 
     def _state(self, stop: ScriptEnd | ScriptPause) -> Any:
         """JSON for where the script is: paused, or ended with what the model is told."""
-        printed = self._cut(self._printed + stop.printed)
+        printed = cut(self._printed + stop.printed, self._options.max_chars)
         if isinstance(stop, ScriptPause):
             assert self._waits is not None
             paused = Paused(
@@ -117,16 +117,7 @@ class _Script:
                 printed=printed,
             )
             return {_PAUSED: self._seal.close(paused)}
-        told: dict[str, Any] = {"printed": printed} if printed else {}
-        if stop.error is not None:
-            return to_text({**told, "error": self._cut(stop.error)})
-        value = to_jsonable(stop.value)
-        is_long = len(text := to_text(value)) > self._options.max_chars
-        return to_text({**told, "value": self._cut(text) if is_long else value})
-
-    def _cut(self, text: str) -> str:
-        most = self._options.max_chars
-        return text if len(text) <= most else f"{text[:most]} [cut at {most} characters]"
+        return report(stop, printed, self._options.max_chars)
 
     async def _handle(self, call: ScriptCall) -> ScriptReply | None:
         if (tool := self._functions.get(call.name)) is None:
@@ -144,9 +135,24 @@ class _Script:
 
     async def _make(self, call: ToolCall) -> ScriptReply | None:
         result = await self._executor.run_call(call, self._job.ctx)
-        if isinstance(result.exception, ApprovalPending | RecoveryNeedsDecision):
-            self._waits = call, result.exception
+        error = await self._doubt_about(result) or result.exception
+        if isinstance(error, ApprovalPending | RecoveryNeedsDecision):
+            self._waits = call, error
             return None
         return (
             ScriptReply(to_jsonable(result.value)) if result.ok else ScriptReply(error=result.text)
+        )
+
+    async def _doubt_about(self, result: ToolResult) -> RecoveryNeedsDecision | None:
+        """Told that an approved call which was cut short had failed, a script would repeat it."""
+        if self._store is None or not isinstance(result.exception, ToolTimeout | ToolCancelled):
+            return None
+        ctx = self._job.ctx
+        record = await self._store.find(ctx.run_id, result.call_id, owner=ctx.owner)
+        if record is None or not record.in_doubt:
+            return None
+        if self._executor.registry.get(record.request.tool).idempotent:
+            return None
+        return RecoveryNeedsDecision(
+            f"{result.exception}; settle approval {record.approval_id!r}", calls=[record.request]
         )
