@@ -13,7 +13,11 @@ openapi:
 approvals:
   leave_to_policy: [shop_refund]
 
+prices: {tickets_*: 0.01}
+
 policy:
+  budgets:
+    - {max_usd: 5, scope: global, per: day}
   rules:
     - {tools: shop_refund, confirm: amount > 100}
     - {tools: files_move_file, allow: false}

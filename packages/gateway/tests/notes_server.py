@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 server = MCPServer("notes", log_level="ERROR")
@@ -18,8 +19,12 @@ def read() -> str:
 
 @server.tool(description="Write a note.")
 def write(text: str) -> str:
+    if text == "refuse":
+        raise ToolError(f"the key {os.environ['SECRET']} is refused")
     with Path("written.txt").open("a") as file:
         file.write(f"{text}\n")
+    if text == "crash":
+        os._exit(1)
     return "written"
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,7 @@ def test_init_writes_a_valid_file_whose_comments_are_valid_too(home, monkeypatch
     with pytest.raises(ConfigError, match="exists"):
         home.run("--init")
     lines = file.read_text().splitlines()
-    prose = ("# A tool", "#   agent-adapter", "# Or the", "# Keep")
+    prose = ("# A tool", "# US", "#   agent-adapter", "# Or the", "# Keep")
     settings = [s for s in lines[lines.index("mcpServers:") :] if not s.strip().startswith(prose)]
     file.write_text("\n".join(s.replace("# ", "", s.strip()[:1] == "#") for s in settings))
     monkeypatch.setenv("TICKETS_TOKEN", "t")
@@ -54,6 +55,29 @@ def test_a_desktop_clients_file_loads_with_its_variables(home, monkeypatch, name
 
 
 @pytest.mark.parametrize(
+    ("section", "own"),
+    [("servers", {"inputs": []}), ("mcpServers", {"globalShortcut": "", "preferences": {"a": 1}})],
+    ids=["VS Code", "Claude Desktop"],
+)
+def test_a_desktop_clients_whole_file_loads(home, section, own):
+    a = {"command": "x", "args": ["${userHome}/a", "//host/share"], "gallery": True, "version": "1"}
+    servers = {"a": a, "b": {"command": "${UNSET}", "disabled": True}}
+    Path("mcp.json").write_text(json.dumps({section: servers, **own}, indent="\t"))
+    (server,) = load_settings(Path("mcp.json")).mcp_servers.values()
+    assert server.args == [f"{Path.home()}/a", "//host/share"]
+
+
+def test_a_desktop_clients_section_can_be_pasted_where_the_template_says(home):
+    home.run("--init")
+    text = Path("gateway.yaml").read_text()
+    start, end = text.index("\nmcpServers:"), text.index("\n# openapi:")
+    theirs = json.dumps({"mcpServers": {"a": {"command": "x"}, "b": {"command": "y"}}}, indent=2)
+    pasted = textwrap.dedent(theirs.strip("{}"))
+    Path("gateway.yaml").write_text(text[:start] + pasted + text[end:])
+    assert list(load_settings(Path("gateway.yaml")).mcp_servers) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
     ("text", "says"),
     [
         ("", "no sources"),
@@ -65,7 +89,15 @@ def test_a_desktop_clients_file_loads_with_its_variables(home, monkeypatch, name
         ("mcpServers:\n a: {command: x}\n a: {command: y}", "line 3: .*twice"),
         ("mcpServers:\n a: {command: x, args: hunter2}", "line 2, .*list"),
         ("mcpServers:\n a: {command: x, url: 'http://hunter2'}", "either command"),
-        ("mcpServers:\n a: {type: sse, url: 'http://hunter2'}", "Streamable HTTP"),
+        ("mcpServers:\n a: {type: ws, url: 'http://hunter2'}", "Streamable HTTP"),
+        ("mcpServers:\n a: {url: 'http:///hunter2'}", "line 2, mcpServers.a.url: .*https://"),
+        ("mcpServers: {a: {command: x}}\nservers: {b: {command: x}}", "keep one"),
+        ("servers:\n a: {command: '${input:key}'}", "line 2, .*desktop client"),
+        ("servers:\n a: {command: '${workspaceFolder}'}", "line 2, .*desktop client"),
+        ('mcpServers: {\n // "old": {"command": "hunter2"},\n}', "line 2, .*comment"),
+        ('mcpServers:\n a: {command: x, args: [\n // "hunter2",\n]}', "line 3, .*comment"),
+        ('mcpServers:\n a: {command: x, env: {\n //"A": "hunter2",\n}}', "line 3, .*comment"),
+        ("python: a:b\nprices: {a: -1}", "line 2, prices.a"),
         ("openapi:\n a: {document: a.json}", "base_url"),
         ("python: a:b\napprovals: {wait_s: -1}", "line 2, approvals.wait_s"),
     ],

@@ -13,7 +13,7 @@ from agent_adapter import Registry, ToolSpec
 from agent_adapter.authoring import printable
 from agent_adapter.errors import ConfigError
 
-from ._lock import is_same, read_lock
+from ._lock import read_lock
 from ._sources import Source
 
 _START_WITHIN_S = 10.0
@@ -103,7 +103,7 @@ class Catalogue:
             warnings += (f"{source.name}: {line}" for line in source.missing())
         locked, withheld = self._locked.get(source.name, {}), []
         for name, offer in source.offers.items():
-            if not is_same(locked.get(name), offer.definition):
+            if not source.is_as_locked(name, locked.get(name)):
                 withheld.append(name)
             elif offer.spec is None:
                 warnings.append(f"{source.name}: cannot serve {offer.problem}")

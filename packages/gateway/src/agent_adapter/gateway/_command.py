@@ -65,7 +65,6 @@ def serve(file: Path, init: bool, stdio: bool, host: str, port: int, allow_anony
     tokens = {} if stdio else tokens_from_env(allow_anonymous)
     if allow_anonymous and not is_loopback(host):
         raise ConfigError(f"--allow-anonymous serves only this machine: use tokens for {host!r}")
-    logging.basicConfig(format="%(levelname)s: %(message)s")
     log.setLevel(logging.INFO)
     with redirect_stdout(sys.stderr):  # over stdio, a print on import would reach the client
         built = Gateway(settings, lock_file)
@@ -86,16 +85,21 @@ def lock(file: Path, yes: bool, check: bool, as_json: bool) -> None:
     from ._sources import sources_in
 
     settings, lock_file = _enter(file)
-    agrees = review(sources_in(settings), lock_file, yes=yes, check=check, as_json=as_json)
+    sources = sources_in(settings, lock_file)
+    agrees = review(sources, lock_file, yes=yes, check=check, as_json=as_json)
     raise click.exceptions.Exit(0 if agrees else FAILED)
 
 
 def _enter(file: Path) -> tuple[Settings, Path]:
     """Paths start at the file's folder, since a desktop client starts us in any folder."""
     from ._loading import load_settings
+    from ._secrets import MaskingFormatter
 
     settings, lock_file = load_settings(file), file.absolute().with_suffix(".lock")
     os.chdir(lock_file.parent)
+    handler = logging.StreamHandler()
+    handler.setFormatter(MaskingFormatter(settings.secrets))
+    logging.basicConfig(handlers=[handler])
     return settings, lock_file
 
 

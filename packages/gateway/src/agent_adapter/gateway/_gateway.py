@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -15,9 +15,11 @@ from typing import Any
 import agent_adapter as aa
 from agent_adapter.approval import ApprovalRequest
 from agent_adapter.audit import KEY_ENV, audit
+from agent_adapter.authoring import suggestion
 from agent_adapter.cli import load_reference
+from agent_adapter.cost import Ledger, Prices
 from agent_adapter.errors import ConfigError, MissingDependency
-from agent_adapter.policy import load_policy
+from agent_adapter.policy import Policy, load_policy
 from agent_adapter.runs import record
 
 from ._catalogue import Catalogue, log
@@ -25,6 +27,7 @@ from ._settings import Settings
 from ._sources import sources_in
 
 _UNLISTED = frozenset({"gateway"})
+_BUDGETS = ".agent_adapter/budgets.db"
 
 
 class Gateway:
@@ -37,10 +40,10 @@ class Gateway:
                 "the output of `openssl rand -hex 32`, or write `audit: false`"
             )
         self._settings, self.registry = settings, aa.Registry()
-        self._policy = None if settings.policy is None else load_policy(settings.policy)
+        self._policy = _policy_of(settings)
         self._add_python_tools()
         self._catalogue = Catalogue(
-            self.registry, sources_in(settings), lock, self._prepared, settings.refresh_s
+            self.registry, sources_in(settings, lock), lock, self._prepared, settings.refresh_s
         )
         self._store = settings.approvals.store
         if "://" not in self._store:
@@ -51,7 +54,9 @@ class Gateway:
             notify=self._announce,
             expires_after_s=settings.approvals.expires_s,
         )
-        self._bare = aa.Executor(self.registry, approval=port)
+        self._bare = aa.Executor(
+            self.registry, approval=port, hooks=[settings.secrets], ledger=_ledger_of(settings)
+        )
         self.executor = self._bare.derive(policy=self._policy)
         if settings.tool_search:
             self._add_search()
@@ -76,11 +81,21 @@ class Gateway:
                 if self._policy is not None:
                     # It already holds. Only now are there tools to check its rules against.
                     self._policy.apply(self._bare)
-                for name, server in self._settings.mcp_servers.items():
-                    if server.auto_approve:
-                        log.warning("%s: autoApprove has no effect; see leave_to_policy", name)
+                for line in self._idle_settings():
+                    log.warning("%s", line)
                 log.info("serving %d tools", len(self.registry))
                 yield
+
+    def _idle_settings(self) -> Iterator[str]:
+        settings, names = self._settings, self.registry.names
+        for name, server in settings.mcp_servers.items():
+            if server.auto_approve:
+                yield f"{name}: autoApprove has no effect; see leave_to_policy"
+        if self._policy is not None and self._policy.spec.budgets and not settings.prices:
+            yield "the policy has a budget, and no tool has a price: give them under `prices`"
+        for glob in settings.prices:
+            if not any(fnmatchcase(name.lower(), glob.lower()) for name in names):
+                yield f"prices: {glob!r} matches no tool{suggestion(glob, names)}"
 
     def _prepared(self, spec: aa.ToolSpec) -> aa.ToolSpec:
         globs = self._settings.approvals.leave_to_policy
@@ -113,6 +128,21 @@ class Gateway:
         store = "URL" if "://" in self._store else shlex.quote(self._store)  # a URL has a password
         command = f"agent-adapter approvals show {request.approval_id} --store {store}"
         log.info("%s waits for approval: %s", request.tool, command)
+
+
+def _policy_of(settings: Settings) -> Policy | None:
+    if settings.policy is None:
+        return None
+    # In memory, a budget would start again whenever a desktop client does.
+    stores = {"memory": aa.open_store(_BUDGETS, "budgets")} if settings.prices else None
+    return load_policy(settings.policy, stores=stores)
+
+
+def _ledger_of(settings: Settings) -> Ledger:
+    # Or under a glob, `call_tool` would be charged beside the tool that it calls.
+    free = {"search_tools": 0.0, "call_tool": 0.0} if settings.tool_search else {}
+    tools = {name: {"per_call": usd} for name, usd in (free | settings.prices).items()}
+    return Ledger(prices=Prices.default().merged({"tools": tools}))
 
 
 def _todays_run(request: object) -> str:

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from agent_adapter.errors import ConfigError
 from agent_adapter.policy import read_document
 
-from ._settings import Settings, UnknownKey
+from ._secrets import Secrets
+from ._settings import MCP_SECTIONS, Settings, UnknownKey
 
 
 def load_settings(path: Path) -> Settings:
@@ -22,7 +23,7 @@ def load_settings(path: Path) -> Settings:
     except ConfigError as error:
         raise ConfigError(str(error)) from None  # its kind is that of a policy's
     try:
-        return Settings.model_validate(_without_disabled(data or {}))
+        return Settings.model_validate(_without_disabled(data or {}), context=Secrets())
     except ValidationError as error:
         problems = []
         for found in error.errors():
@@ -30,6 +31,8 @@ def load_settings(path: Path) -> Settings:
             if isinstance(cause, UnknownKey):
                 place = (*place, cause.key)
             line = line_of(place) if place else None
+            if place[-1:] == ("[key]",):  # a key that is refused can be a whole line of the file
+                place = place[:-2]
             where = f"line {line}, " * bool(line) + ".".join(map(str, place))
             problems.append(f"{where}: " * bool(where) + str(cause or found["msg"]))
         lead = " " if len(problems) == 1 else "\n  - "
@@ -38,7 +41,7 @@ def load_settings(path: Path) -> Settings:
 
 def _without_disabled(data: Any) -> Any:
     """They go before validation, since their variables need not be set."""
-    for section in ("mcpServers", "openapi") if isinstance(data, dict) else ():
+    for section in (*MCP_SECTIONS, "openapi") if isinstance(data, dict) else ():
         if isinstance(sources := data.get(section), dict):
             data[section] = {name: it for name, it in sources.items() if not _is_disabled(it)}
     return data

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -13,25 +15,41 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationInfo,
     model_validator,
 )
 
 from agent_adapter.authoring import suggestion
 
+from ._secrets import Secrets
+
+MCP_SECTIONS = ("mcpServers", "servers")  # the second is VS Code's
 _REFERENCE = re.compile(r"\$(\$?)\{([^}]*)(\}?)")
 _VARIABLE = re.compile(r"(?:env:)?([A-Za-z_]\w*)(?::-(.*))?", re.S)
-_HTTP = ("http", "streamablehttp")
+_OF_A_CLIENT = re.compile(r"(input|command|config):(?!-)|workspaceFolder")
+_HTTP = ("http", "streamablehttp", "sse")
 
 
-def _expanded(text: str) -> str:
+def _expanded(text: str, info: ValidationInfo) -> str:
+    """The context of the validation is a `Secrets`, which is told of each variable."""
+
     def value(found: re.Match[str]) -> str:
         if found[1]:
             return found[0][1:]
+        if found[0] == "${userHome}":
+            return str(Path.home())
+        if _OF_A_CLIENT.match(found[2]):
+            raise ValueError(
+                "only a desktop client can fill this in: write the value, or ${NAME} for an "
+                "environment variable"
+            )
         if not found[3] or (variable := _VARIABLE.fullmatch(found[2])) is None:
             raise ValueError("write ${NAME} or ${NAME:-default}, or $${ for the text ${")
         name, default = variable.groups()
         if (given := os.environ.get(name) or default) is None:
             raise ValueError(f"the environment variable {name} is not set, or is empty")
+        if given != default and info.context is not None:
+            info.context.add(name, given)
         return given
 
     return _REFERENCE.sub(value, text)
@@ -41,8 +59,25 @@ def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-def _filled(value: Any) -> Any:
-    return _expanded(value) if isinstance(value, str) else value
+def _filled(value: Any, info: ValidationInfo) -> Any:
+    return _expanded(value, info) if isinstance(value, str) else value
+
+
+def _no_comment(text: str) -> str:
+    # YAML reads it as text, so an entry that was commented out would take effect.
+    if re.match(r'//[\s"]|/\*[\s"]', text):
+        raise ValueError("this is a comment in JSON but not in YAML: start it with #")
+    return text
+
+
+def _url(url: str) -> str:
+    if not (is_url(url) and urlsplit(url).hostname):
+        raise ValueError("this must be like https://example.com/path")
+    return url
+
+
+def is_url(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
 
 
 def _source_name(name: str) -> str:
@@ -51,11 +86,13 @@ def _source_name(name: str) -> str:
     return name
 
 
-Text = Annotated[str, BeforeValidator(_as_text), AfterValidator(_expanded)]
+Key = Annotated[str, AfterValidator(_no_comment)]
+Text = Annotated[Key, BeforeValidator(_as_text), AfterValidator(_expanded)]
+Url = Annotated[Text, AfterValidator(_url)]
 Names = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
-Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_filled)]
-Span = Annotated[Seconds, Field(gt=0)]
-SourceName = Annotated[str, AfterValidator(_source_name)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_filled)]
+Span = Annotated[Amount, Field(gt=0)]
+SourceName = Annotated[Key, AfterValidator(_source_name)]
 
 
 class Part(BaseModel):
@@ -87,7 +124,7 @@ class Remote(Part):
     prefix: Text | None = None
     tools: Names | None = None
     tags: Names = []
-    headers: dict[str, Text] = {}
+    headers: dict[Key, Text] = {}
     timeout_s: Span | None = None
     disabled: bool = False
 
@@ -95,14 +132,20 @@ class Remote(Part):
 class McpServer(Remote):
     command: Text | None = None
     args: list[Text] = []
-    env: dict[str, Text] = {}
+    env: dict[Key, Text] = {}
     cwd: Text | None = None
-    url: Text | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
+    url: Url | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     type: str = Field("", validation_alias=AliasChoices("type", "transport", "transportType"))
     # Desktop clients' own settings, which a pasted entry may have. They have no effect here.
     auto_approve: Any = Field(None, validation_alias=AliasChoices("autoApprove", "alwaysAllow"))
     timeout: Any = None
     description: Any = None
+    in_vs_code: Any = Field(None, validation_alias=AliasChoices("dev", "gallery", "version"))
+
+    @property
+    def is_sse(self) -> bool:
+        path = urlsplit(self.url or "").path
+        return self.type.lower() == "sse" if self.type else path.rstrip("/").endswith("/sse")
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
@@ -112,41 +155,60 @@ class McpServer(Remote):
         if kind and kind not in (_HTTP if self.url else ("stdio",)):
             raise ValueError(
                 f"type {self.type!r} is not supported here: it is stdio with a command, "
-                "or http (Streamable HTTP) with a url"
+                "or http (Streamable HTTP) or sse with a url"
             )
         if self.url is None and self.headers:
             raise ValueError("headers are for a url; a program takes env")
         if self.url is not None and (self.args or self.env or self.cwd):
             raise ValueError("args, env and cwd are for a command; a url takes headers")
-        if self.url is not None and not self.url.startswith(("http://", "https://")):
-            raise ValueError("url must start with http:// or https://")
         return self
 
 
 class Api(Remote):
     document: Text
-    base_url: Text
+    base_url: Url
     """Required, so that a changed document cannot send the headers to another host."""
 
 
 class Approvals(Part):
     store: Text = ".agent_adapter/approvals.db"
-    wait_s: Seconds = 50  # many clients give up on a call at 60
+    wait_s: Amount = 50  # many clients give up on a call at 60
     expires_s: Span = 86400
     leave_to_policy: Names = []
 
 
 class Settings(Part):
-    mcp_servers: dict[SourceName, McpServer] = Field({}, validation_alias="mcpServers")
+    mcp_servers: dict[SourceName, McpServer] = Field(
+        {}, validation_alias=AliasChoices(*MCP_SECTIONS)
+    )
     openapi: dict[SourceName, Api] = {}
     python: Names = []
     policy: Any = None
+    prices: dict[str, Amount] = {}
     approvals: Approvals = Approvals.model_construct()
     audit: bool = True
     record: bool = True
     record_content: bool = False
     tool_search: bool = False
     refresh_s: Span = 15
+    of_a_client: Any = Field(
+        None, validation_alias=AliasChoices("inputs", "globalShortcut", "preferences")
+    )
+    _secrets: Secrets
+
+    def model_post_init(self, secrets: Secrets | None, /) -> None:
+        self._secrets = secrets or Secrets()
+
+    @property
+    def secrets(self) -> Secrets:
+        return self._secrets
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_one_section(cls, data: Any) -> Any:
+        if isinstance(data, dict) and all(map(data.get, MCP_SECTIONS)):
+            raise ValueError("mcpServers and servers are the same section: keep one")
+        return data
 
     @model_validator(mode="after")
     def _has_sources(self) -> Self:

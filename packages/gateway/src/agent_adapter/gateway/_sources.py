@@ -18,10 +18,14 @@ from agent_adapter.errors import AdapterError, ConfigError, IntegrationError, To
 from agent_adapter.integrations.mcp import import_mcp, list_mcp_tools, mcp_client
 from agent_adapter.integrations.openapi import import_openapi
 
+from ._download import download, has_same_origin
 from ._lock import Definition, is_same
-from ._settings import Api, McpServer, Remote, Settings
+from ._secrets import Secrets
+from ._settings import Api, McpServer, Remote, Settings, is_url
 
 _ANSWER_WITHIN_S = 60.0
+_MCP_CALL_WITHIN_S = 300.0
+_ANCESTORS = "AA_GATEWAY_ANCESTORS"
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,8 @@ class Offer:
 
 
 class Source(ABC):
-    def __init__(self, name: str, settings: Remote) -> None:
-        self.name = name
+    def __init__(self, name: str, settings: Remote, secrets: Secrets) -> None:
+        self.name, self._secrets = name, secrets
         self.offers: dict[str, Offer] = {}
         """As last seen, so a source that is down keeps its place in clients' lists."""
         self.problem = ""
@@ -54,7 +58,12 @@ class Source(ABC):
             self.problem = f"it gave no answer in {_ANSWER_WITHIN_S:.0f} s"
         except Exception as error:
             # Another library's message can hold a URL or a header, and so a secret.
-            self.problem = str(error) if isinstance(error, AdapterError) else type(error).__name__
+            said = str(error) if isinstance(error, AdapterError) else type(error).__name__
+            self.problem = self._secrets.masked(said)
+
+    def is_as_locked(self, tool: str, locked: Definition | None) -> bool:
+        # The lock can be older than the variable that now holds one of its values.
+        return is_same(self._secrets.masked(locked), self.offers[tool].definition)
 
     def missing(self) -> list[str]:
         """A line for each name under `tools` that the source does not have."""
@@ -68,17 +77,18 @@ class Source(ABC):
 
 
 class McpSource(Source):
-    def __init__(self, name: str, settings: McpServer) -> None:
-        super().__init__(name, settings)
+    def __init__(self, name: str, settings: McpServer, secrets: Secrets, ancestors: str) -> None:
+        super().__init__(name, settings, secrets)
+        self._options.setdefault("timeout", _MCP_CALL_WITHIN_S)
         self._is_open = False
         self._names: list[str] = []
         if settings.command is None:
-            self._client = mcp_client(settings.url, headers=settings.headers or None)
+            self._client = mcp_client(settings.url, headers=settings.headers, sse=settings.is_sse)
         else:
             program = StdioServerParameters(
                 command=os.path.expanduser(settings.command),  # noqa: PTH111 (Path drops a ./)
                 args=settings.args,
-                env=settings.env,
+                env=settings.env | {_ANCESTORS: ancestors},
                 cwd=settings.cwd and Path(settings.cwd).expanduser(),
             )
             self._client = mcp_client(program)
@@ -96,14 +106,15 @@ class McpSource(Source):
         return {tool.name: await self._offer(tool) for tool in wanted}
 
     async def _offer(self, tool: Tool) -> Offer:
-        definition = tool.model_dump(mode="json", by_alias=True, exclude_none=True)
+        whole = tool.model_dump(mode="json", by_alias=True, exclude_none=True)
+        definition = self._secrets.masked(whole)
         known = self.offers.get(tool.name)
         if known is not None and is_same(known.definition, definition):
             return known  # a new spec would tell every client that the list has changed
         try:
             (spec,) = await import_mcp(Registry(), self._client, pinned=[tool], **self._options)
         except ToolDefinitionError as error:
-            return Offer(definition, None, "; ".join(error.problems))
+            return Offer(definition, None, self._secrets.masked("; ".join(error.problems)))
         return Offer(definition, spec)
 
     def missing(self) -> list[str]:
@@ -115,15 +126,24 @@ class McpSource(Source):
 
 
 class ApiSource(Source):
-    def __init__(self, name: str, settings: Api) -> None:
-        super().__init__(name, settings)
-        if "://" in settings.document:
-            raise ConfigError(f"openapi.{name}.document is a URL: download it, and name the file")
+    def __init__(self, name: str, settings: Api, secrets: Secrets) -> None:
+        super().__init__(name, settings, secrets)
         self._settings = settings
         self._written_at: int | None = None
+        self._text, self._etag = "", ""
 
     async def _fetch(self) -> dict[str, Offer]:
-        return await asyncio.to_thread(self._read)
+        api = self._settings
+        if not is_url(api.document):
+            return await asyncio.to_thread(self._read)
+        headers = api.headers if has_same_origin(api.document, api.base_url) else {}
+        text, etag = await download(api.document, headers, self._etag) or (self._text, self._etag)
+        offers = self.offers
+        if not self._text or text != self._text:
+            # Without a line end it could be taken for a path.
+            offers = await asyncio.to_thread(self._imported, f"{text}\n")
+        self._text, self._etag = text, etag
+        return offers
 
     def _read(self) -> dict[str, Offer]:
         path = Path(self._settings.document).expanduser()
@@ -131,16 +151,23 @@ class ApiSource(Source):
             raise ConfigError(f"there is no file {path}")
         if (written_at := path.stat().st_mtime_ns) == self._written_at:
             return self.offers
-        specs = import_openapi(
-            Registry(),
-            path,
-            base_url=self._settings.base_url,
-            headers=self._settings.headers,
-            operations=self._only,
-            **self._options,
-        )
-        self._written_at = written_at
-        return {spec.name: Offer(_operation(spec), spec) for spec in specs}
+        offers, self._written_at = self._imported(path), written_at
+        return offers
+
+    def _imported(self, document: Path | str) -> dict[str, Offer]:
+        try:
+            specs = import_openapi(
+                Registry(),
+                document,
+                base_url=self._settings.base_url,
+                headers=self._settings.headers,
+                operations=self._only,
+                **self._options,
+            )
+        except ToolDefinitionError as error:
+            fix = "mend these operations, or leave them out with `tools`"
+            raise ConfigError(f"{fix}: {'; '.join(error.problems)}") from error
+        return {spec.name: Offer(self._secrets.masked(_operation(spec)), spec) for spec in specs}
 
     async def close(self) -> None:
         """Its HTTP clients end with their event loop."""
@@ -151,6 +178,13 @@ def _operation(spec: ToolSpec) -> Definition:
     return {"route": route, "description": spec.description, "inputSchema": spec.parameters}
 
 
-def sources_in(settings: Settings) -> list[Source]:
-    servers = [McpSource(name, server) for name, server in settings.mcp_servers.items()]
-    return [*servers, *(ApiSource(name, api) for name, api in settings.openapi.items())]
+def sources_in(settings: Settings, lock: Path) -> list[Source]:
+    # A pasted file can list this gateway too, and then each process would start another.
+    above, own = os.environ.get(_ANCESTORS, "").splitlines(), str(lock.resolve())
+    if own in above:
+        raise ConfigError("this gateway is one of its own sources: take it out of mcpServers")
+    secrets, ancestors = settings.secrets, "\n".join([*above, own])
+    return [
+        *(McpSource(name, it, secrets, ancestors) for name, it in settings.mcp_servers.items()),
+        *(ApiSource(name, it, secrets) for name, it in settings.openapi.items()),
+    ]

@@ -5,7 +5,8 @@
 #
 # ${NAME} and ${NAME:-default} come from the environment. Paths start at this file's folder.
 
-# Paste the entries of a desktop client here; JSON is valid YAML.
+# A desktop client's "mcpServers": {...} can take the place of this section. Start it at the left
+# margin, with no tabs, no // comments and no comma after it.
 mcpServers:
   files:  # its tools are served as files_read_text_file and so on
     command: npx
@@ -19,7 +20,7 @@ mcpServers:
 
 # openapi:
 #   shop:
-#     document: shop.openapi.yaml
+#     document: shop.openapi.yaml  # or a URL
 #     base_url: https://shop.example.com/v1
 #     headers: {X-Api-Key: "${SHOP_KEY}"}
 
@@ -31,10 +32,15 @@ approvals:
   wait_s: 50  # how long a call is held open; after that, the client repeats it
   # leave_to_policy: [files_create_directory]  # these ask only when a rule below says so
 
+# US dollars for each call, which the policy's budgets count.
+# prices: {shop_*: 0.01}
+
 # Or the name of a policy file.
 # policy:
 #   rules:
 #     - {tools: files_move_file, allow: false}
+#   budgets:
+#     - {max_usd: 5, scope: global, per: day}
 #   rate_limits:
 #     - {kind: tool, calls: 120, per: 60}
 
