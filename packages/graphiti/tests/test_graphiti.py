@@ -9,6 +9,7 @@ import zlib
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -158,6 +159,36 @@ async def test_other_sessions_do_not_crowd_out_a_search(memory):
     await asyncio.gather(*(add(memory, f"tea tea {thing}", one) for thing in "bcdefg"))
     kept = await add(memory, "Ann drinks green tea", two)
     assert await recalled(memory, "tea", two, 1) == [(kept.id, "Fact: Ann drinks green tea")]
+
+
+async def test_reading_creates_no_graph(memory, graphiti):
+    assert await memory.search("tea", ANN) == await memory.export(ANN) == []
+    assert await memory.delete(str(uuid4()), scope=ANN) == await memory.delete(scope=ANN) == 0
+    assert await graphiti.driver.client.list_graphs() == []
+
+
+async def test_a_query_may_have_underscores(memory):
+    kept = await add(memory, "Prefers snake_case")
+    for query in ("_ snake_case", "__ or snake_case_ _snake snake_case", "snake_case (_)"):
+        assert await recalled(memory, query) == [(kept.id, kept.text)]
+    assert await recalled(memory, "_") == []
+
+
+async def test_an_id_that_is_a_stop_word_is_not_found(memory):
+    await add(memory, "Ann drinks tea")
+    assert await memory.delete("the", scope=ANN) == 0
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+async def test_a_name_may_be_a_stop_word(memory, graphiti, is_older):
+    await add(memory, "Ann drinks tea")
+    if is_older:  # its graph still has the index on names
+        [name] = await graphiti.driver.client.list_graphs()
+        await graphiti.driver.with_database(name).execute_query(
+            "CREATE INDEX FOR (n:Entity) ON (n.name)"
+        )
+    kept = await add(memory, "Will keeps bees")
+    assert await recalled(memory, "bees") == [(kept.id, "Fact: Will keeps bees")]
 
 
 def test_a_graphiti_that_drops_texts_is_refused(graphiti):

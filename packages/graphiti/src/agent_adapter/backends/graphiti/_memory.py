@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import copy
+import re
+import uuid
 from datetime import UTC, datetime
 from typing import Any
 from weakref import WeakValueDictionary
@@ -25,10 +26,13 @@ from agent_adapter.errors import ConfigError
 from agent_adapter.memory import GuardedMemory
 from agent_adapter.ports import MemoryHit, MemoryRecord, MemoryScope
 
+from . import _falkordb
+
 _FACTS = EdgeSearchConfig(
     search_methods=[EdgeSearchMethod.bm25, EdgeSearchMethod.cosine_similarity]
 )
 _EPISODES = EpisodeSearchConfig(search_methods=[EpisodeSearchMethod.bm25])
+_LONE_UNDERSCORES = re.compile(r"\b_+\b")  # a syntax error to FalkorDB
 
 
 def _still_holds(fact: EntityEdge) -> bool:
@@ -69,8 +73,10 @@ class GraphitiMemory(GuardedMemory):
     async def _add(self, record: MemoryRecord) -> MemoryRecord:
         graph, group = self._graph(record.scope)
         async with self._writing(group):
-            if graph is not self.graphiti and not await self._has_episodes(graph, group):
-                await graph.driver.build_indices_and_constraints()
+            if _falkordb.is_falkordb(graph):
+                if not await self._has_episodes(graph, group):
+                    await graph.driver.build_indices_and_constraints()
+                await _falkordb.drop_index_on_names(graph)
             added = await graph.add_episode(
                 name="memory",
                 episode_body=record.text,
@@ -85,7 +91,8 @@ class GraphitiMemory(GuardedMemory):
 
     async def _search(self, query: str, scope: MemoryScope, k: int) -> list[MemoryHit]:
         graph, group = self._graph(scope)
-        if not await self._has_episodes(graph, group):
+        query = _LONE_UNDERSCORES.sub(" ", query)
+        if not query.strip() or not await self._has_episodes(graph, group):
             return []
         limit = k * 4
         while True:  # what is superseded, expired or another session's must not crowd out the rest
@@ -110,16 +117,27 @@ class GraphitiMemory(GuardedMemory):
             limit *= 4
 
     async def _get(self, id: str, scope: MemoryScope) -> MemoryRecord | None:
+        try:
+            uuid.UUID(id)  # it may be a model's, and a stop word would crash FalkorDB
+        except ValueError:
+            return None
+        graph, group = self._graph(scope)
+        if not await self._exists(graph, group):
+            return None
         return next(iter(await self._records([id], scope)), None)
 
     async def _export(self, scope: MemoryScope) -> list[MemoryRecord]:
         graph, group = self._graph(scope)
+        if not await self._exists(graph, group):
+            return []
         episodes = await EpisodicNode.get_by_group_ids(graph.driver, [group])
         return [self._record(episode, scope) for episode in episodes]
 
     async def _delete(self, id: str | None, scope: MemoryScope) -> int:
         graph, group = self._graph(scope)
         async with self._writing(group):
+            if not await self._exists(graph, group):
+                return 0
             found = await (self._export(scope) if id is None else self._records([id], scope))
             ids = [record.id for record in found if scope.covers(record.scope)]
             if id is None and scope == self._group(scope)[0]:
@@ -132,18 +150,18 @@ class GraphitiMemory(GuardedMemory):
     def _graph(self, scope: MemoryScope) -> tuple[Graphiti, str]:
         """Graphiti as it must be to reach the group of `scope`, and that group."""
         graph, group = self.graphiti, self._group(scope)[1]
-        if graph.driver.provider is GraphProvider.FALKORDB:
-            # There each group is a graph of its own, and `remove_episode` knows only the default.
-            graph = copy.copy(graph)
-            graph.driver = graph.driver.with_database(group)
-            graph.clients = graph.clients.model_copy(update={"driver": graph.driver})
-        return graph, group
+        return _falkordb.in_group(graph, group) if _falkordb.is_falkordb(graph) else graph, group
 
     def _writing(self, group: str) -> asyncio.Lock:
         """Two episodes that are added at once would each create the entities that they share."""
         return self._writers.setdefault(group, asyncio.Lock())
 
+    async def _exists(self, graph: Graphiti, group: str) -> bool:
+        return not _falkordb.is_falkordb(graph) or await _falkordb.exists(graph, group)
+
     async def _has_episodes(self, graph: Graphiti, group: str) -> bool:
+        if not await self._exists(graph, group):
+            return False
         return bool(await EpisodicNode.get_by_group_ids(graph.driver, [group], limit=1))
 
     async def _records(self, ids: list[str], scope: MemoryScope) -> list[MemoryRecord]:
