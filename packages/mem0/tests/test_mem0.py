@@ -85,6 +85,15 @@ async def test_erasing_leaves_no_text_in_the_history_file(build, tmp_path, whole
     assert b"quokka" not in left and b"wombat" in left
 
 
+async def test_erasing_also_takes_the_messages_that_mem0_had_dropped(build, tmp_path):
+    memory = inferring(build)
+    memory.client.db.connection.execute("PRAGMA secure_delete = OFF")  # as SQLite's own default is
+    for n in range(14):
+        await memory.add(MemoryRecord(scope=ANN, text=f"{n} quokka " * (900 if n < 3 else 1)))
+    await memory.delete(scope=ANN)
+    assert b"quokka" not in b"".join(file.read_bytes() for file in tmp_path.glob("history.db*"))
+
+
 async def test_inferring_keeps_each_fact_and_else_the_text(build):
     memory = inferring(build, "Likes tea", "Lives in Oslo")
     first = await memory.add(MemoryRecord(scope=ANN, text="Tea for me, in Oslo", source="chat"))

@@ -10,12 +10,16 @@ from urllib.parse import unquote
 def erase_history(history: Any, ids: Iterable[str], filters: Mapping[str, str]) -> None:
     """Drop the changes of these memories, and the recent messages under Mem0's `filters`."""
     # Mem0 has no call for this, so its connection is used, under its own lock.
-    with history._lock, history.connection as db:
-        db.execute("PRAGMA secure_delete = ON")
-        db.executemany("DELETE FROM history WHERE memory_id = ?", [(id,) for id in ids])
-        scopes = db.execute("SELECT DISTINCT session_scope FROM messages").fetchall()
-        covered = [row for row in scopes if filters.items() <= _parsed(row[0]).items()]
-        db.executemany("DELETE FROM messages WHERE session_scope = ?", covered)
+    with history._lock:
+        with history.connection as db:
+            db.execute("PRAGMA secure_delete = ON")
+            before = db.total_changes
+            db.executemany("DELETE FROM history WHERE memory_id = ?", [(id,) for id in ids])
+            scopes = db.execute("SELECT DISTINCT session_scope FROM messages").fetchall()
+            covered = [row for row in scopes if filters.items() <= _parsed(row[0]).items()]
+            db.executemany("DELETE FROM messages WHERE session_scope = ?", covered)
+        if db.total_changes > before:
+            db.execute("VACUUM")  # the file's free space also holds messages that Mem0 has dropped
 
 
 def _parsed(session_scope: str) -> dict[str, str]:
