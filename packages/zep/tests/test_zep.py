@@ -151,6 +151,30 @@ async def test_an_erasure_that_zep_does_not_finish_is_an_error(memory, zep):
     assert await memory.export(ANN) == [kept]
 
 
+async def test_a_cursor_that_never_ends_is_an_error_and_not_a_short_export(memory, zep):
+    await memory.add(MemoryRecord(scope=ANN, text="tea"))
+    zep.page = lambda items, _: (200, {"items": items, "next_cursor": "x"})
+    with pytest.raises(MemoryFailed, match="same page"):
+        await asyncio.wait_for(memory.export(ANN), 20)
+
+
+async def test_an_episode_that_another_worker_has_just_erased_does_not_stop_an_erasure(memory, zep):
+    session = ANN.model_copy(update={"session_id": "1"})
+    first, _ = [await memory.add(MemoryRecord(scope=session, text=text)) for text in ("a", "b")]
+    answer = zep.answer
+
+    def racing(method, path, *more):
+        if method == "DELETE" and path.endswith(first.id):
+            [graph] = zep.graphs.values()
+            del graph[first.id]
+            return 404, {}
+        return answer(method, path, *more)
+
+    zep.answer = racing
+    assert await memory.delete(scope=session) == 1
+    assert await memory.export(ANN) == []
+
+
 async def test_a_malformed_id_never_reaches_zep(memory, zep):
     await memory.add(MemoryRecord(scope=ANN, text="tea"))
     zep.requests.clear()

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 import os
 import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from zep_cloud.client import AsyncZep, Zep
@@ -19,6 +19,7 @@ from zep_cloud.types import MetadataFilter, MetadataFilterGroup, SearchFilters
 from agent_adapter.errors import ConfigError
 from agent_adapter.memory import GuardedMemory, MemoryFailed
 from agent_adapter.ports import MemoryHit, MemoryRecord, MemoryScope
+from agent_adapter.runtime import call_off_loop
 
 _LABEL = "agent_adapter"
 _PAGE = 50
@@ -116,12 +117,15 @@ class ZepMemory(GuardedMemory):
             ids = [record.id for record in await self._export(scope) if scope.covers(record.scope)]
         if id is None and scope == self._group(scope)[0]:
             # The facts and summaries that Zep drew go with the user.
-            started = [await self._call(self.client.user.delete, user)]
-        else:
-            started = [await self._call(self.client.graph.episode.delete, user, i) for i in ids]
+            await self._erased((await self._call(self.client.user.delete, user)).task)
+            return len(ids)
+        started = []
+        for each in ids:
+            with suppress(NotFoundError):  # another worker has just erased it
+                started.append(await self._call(self.client.graph.episode.delete, user, each))
         for result in started:
             await self._erased(result.task)
-        return len(ids)
+        return len(started)
 
     async def _erased(self, task: Any) -> None:
         """Zep erases in the background, and an erasure must not be reported before it is done."""
@@ -164,14 +168,15 @@ class ZepMemory(GuardedMemory):
         return self._unpack((episode.metadata or {}).get(_LABEL), plain)
 
     async def _pages(self, function: Any, user: str, **options: Any) -> AsyncIterator[list[Any]]:
-        cursor = None
+        cursor, seen = None, set()
         while True:
             page = await self._call(function, user, page_size=_PAGE, cursor=cursor, **options)
             yield page.items or []
             if not (cursor := page.response.next_cursor):
                 return
+            if cursor in seen:
+                raise MemoryFailed("Zep gave the same page twice, so its list is not whole: retry")
+            seen.add(cursor)
 
     async def _call(self, function: Any, *args: Any, **options: Any) -> Any:
-        if inspect.iscoroutinefunction(function):
-            return await function(*args, **options)
-        return await asyncio.to_thread(function, *args, **options)
+        return await call_off_loop(partial(function, *args, **options))
