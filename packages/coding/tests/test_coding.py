@@ -3,7 +3,7 @@ import os
 import pytest
 
 import agent_adapter as aa
-from agent_adapter.coding import CodingAgent, _files, coding_tools
+from agent_adapter.coding import CodingAgent, _search, coding_tools
 from agent_adapter.errors import ApprovalDenied, ConfigError, ToolError
 from agent_adapter.sandbox import BubblewrapSandbox
 from agent_adapter.testing import Call, ScriptedModel
@@ -128,6 +128,86 @@ def test_an_edit_is_exact_and_keeps_line_ends_the_mode_and_links(call, project):
     assert (file.read_bytes().decode(), file.stat().st_mode & 0o777) == ("é\r\nc\r\nc\r\n", 0o750)
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_and_line_ends_are_hidden_and_kept(call, project, codec, end):
+    def saved(text):
+        return ("\ufeff" + text.replace("\n", end)).encode(codec)
+
+    (file := project / "a.txt").write_bytes(saved("one\ntwo"))
+    assert call("read_file", path="a.txt") == "1\tone\n2\ttwo"
+    assert call("grep", pattern="^one$") == "a.txt:1:one"
+    call("edit_file", path="a.txt", old="two", new="é\nthree")
+    assert file.read_bytes() == saved("one\né\nthree")
+    call("write_file", path="a.txt", content="new\ntext\n")
+    assert file.read_bytes() == saved("new\ntext\n")
+
+
+def test_an_edit_matches_across_mixed_line_ends_and_leaves_the_others(call, project):
+    (file := project / "a.txt").write_bytes(b"a\nb\r\nc\nd\r\n")
+    call("edit_file", path="a.txt", old="b\nc", new="x\n\\1")
+    assert file.read_bytes() == b"a\nx\r\n\\1\nd\r\n"
+
+
+def test_occurrences_that_overlap_are_not_one(call, project):
+    (project / "a.txt").write_text("}\n}\n}\n")
+    with pytest.raises(ToolError, match="occurs 2 times"):
+        call("edit_file", path="a.txt", old="}\n}", new="x")
+
+
+def test_grep_searches_other_encodings_and_names_what_it_left_out(call, project):
+    (project / "old.txt").write_bytes("café needle".encode("latin-1"))
+    (project / "image").write_bytes(b"\0needle")
+    (project / "log").write_text("needle\n" * 700_000)
+    assert call("grep", pattern="needle") == (
+        "old.txt:1:caf\ufffd needle\n[not searched, being over 4 MiB or unreadable: log]"
+    )
+    with pytest.raises(ToolError, match="not UTF-8"):
+        call("edit_file", path="old.txt", old="needle", new="x")
+
+
+def test_a_read_only_file_is_not_replaced(call, project):
+    (project / "calc.py").chmod(0o444)
+    for name, more in {
+        "write_file": {"content": ""},
+        "edit_file": {"old": "-", "new": "+"},
+    }.items():
+        with pytest.raises(ToolError, match="read-only"):
+            call(name, path="calc.py", **more)
+    assert sorted(path.name for path in project.iterdir()) == ["calc.py", "test_calc.py"]
+
+
+def test_what_is_written_belongs_to_the_folders_owner_as_whom_the_shell_runs(call, project):
+    owner = (65534, 65534) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    for path in (project, project / "calc.py"):
+        os.chown(path, *owner)
+    call("edit_file", path="calc.py", old="-", new="+")
+    call("write_file", path="new/a.py", content="")
+    found = [(project / name).stat() for name in ("calc.py", "new", "new/a.py")]
+    assert {(each.st_uid, each.st_gid) for each in found} == {owner}
+
+
+def test_a_glob_may_have_alternatives(call):
+    for name in ("src/a.js", "src/b.md", "docs/c.js", "{{x}}/d.txt"):
+        call("write_file", path=name, content="x")
+    assert call("glob", pattern="{src,docs}/*.{js,ts}") == "docs/c.js\nsrc/a.js"
+    assert call("glob", pattern="{{x}}/*") == "{{x}}/d.txt"
+    with pytest.raises(ToolError, match="alternatives"):
+        call("glob", pattern="{a,b}" * 40)
+
+
+def test_a_search_that_would_fill_the_memory_is_refused(call):
+    for pattern in ("a{1000000}", "(a{1000}){1000}"):
+        with pytest.raises(ToolError, match="repeat counts"):
+            call("grep", pattern=pattern)
+    assert call("grep", pattern=r"(\d{1,3}\.){3}.{200}.{200}.{200}") == "no matches"
+
+
+def test_a_path_that_cannot_be_searched_gets_a_clear_error(call):
+    with pytest.raises(ToolError, match="name too long"):
+        call("glob", pattern="*", path="a" * 300)
+
+
 def test_long_files_are_paged_and_globs_follow_folders(call):
     call("write_file", path="src/deep/a.py", content="x\n" * 300)
     call("write_file", path=".git/b.py", content="x")
@@ -145,13 +225,14 @@ def test_what_is_no_text_file_gets_a_clear_error(call, project):
     for path, words in {"binary": "UTF-8", "pipe": "plain", ".": "glob", "no": "No such"}.items():
         with pytest.raises(ToolError, match=words):
             call("read_file", path=path)
-    assert call("grep", pattern="a - b") == "calc.py:2:    return a - b"
+    found, note = call("grep", pattern="a - b").split("\n")
+    assert (found, note[-6:]) == ("calc.py:2:    return a - b", " pipe]")
 
 
 def test_a_bad_or_endless_search_is_an_error(call, project, monkeypatch):
     with pytest.raises(ToolError, match="no regular expression"):
         call("grep", pattern="(")
-    monkeypatch.setattr(_files, "_SEARCH_S", 0.2)
+    monkeypatch.setattr(_search, "_SEARCH_S", 0.2)
     (project / "slow").write_text("a" * 80 + "!")
     with pytest.raises(ToolError, match="too long"):
         call("grep", pattern="^(a|aa)+$", path="slow")

@@ -3,35 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import MutableMapping
 from typing import Literal
 
-from pydantic import BaseModel
-
-from agent_adapter import ToolContext, ToolSpec, build_spec
+from agent_adapter import ToolSpec, build_spec
 from agent_adapter.approval import ConfirmRule
 from agent_adapter.errors import ConfigError
 from agent_adapter.sandbox import BubblewrapSandbox, SandboxPort, code_tool
 
 from ._files import Files
 from ._folder import Folder
-
-
-class Todo(BaseModel):
-    text: str
-    status: Literal["open", "doing", "done"] = "open"
-
-
-def todo_list(ctx: ToolContext, items: list[Todo] | None = None) -> str:
-    """Show your to-do list, or replace it.
-
-    Args:
-        items: The whole new list; leave it out to see the present one.
-    """
-    todos = ctx.state.get("todos", []) if items is None else [item.model_dump() for item in items]
-    if items is not None and isinstance(ctx.state, MutableMapping):
-        ctx.state["todos"] = todos
-    return "\n".join(f"[{todo['status']}] {todo['text']}" for todo in todos) or "nothing to do"
+from ._search import Search
+from ._todos import todo_list
 
 
 def coding_tools(
@@ -50,10 +32,10 @@ def coding_tools(
         shell_timeout_s: For one command.
     """
     place = Folder(folder)
-    files, tags = Files(place), ["coding"]
+    files, search, tags = Files(place), Search(place), ["coding"]
     tools = [
         build_spec(read, effects="read", idempotent=True, parallel_safe=True, tags=tags)
-        for read in (files.read_file, files.glob, files.grep)
+        for read in (files.read_file, search.glob, search.grep)
     ]
     tools += [
         build_spec(write, effects="write", confirm=confirm_writes, tags=tags)
