@@ -1,7 +1,9 @@
 import asyncio
 import json
+import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,7 @@ from agent_adapter.agents import Agent, MemoryThreadStore, Sequential, long_runn
 from agent_adapter.codeact import CodeActAgent, MontyRuntime, ScriptCall, ScriptEnd
 from agent_adapter.codeact._paused import Seal
 from agent_adapter.errors import ConfigError, RecoveryNeedsDecision
-from agent_adapter.exec.checkpoints import MemoryCheckpointStore
+from agent_adapter.exec.checkpoints import MemoryCheckpointStore, settle_call
 from agent_adapter.testing import Call, ScriptedModel
 
 HERE = Path(__file__).parent
@@ -304,6 +306,60 @@ async def test_an_approved_call_that_times_out_is_in_doubt_and_not_an_error(cler
     await executor.settle(result.in_doubt[0].approval_id, value=5)
     result = await agent.resume(executor=executor, thread=result.thread)
     assert (json.loads(result.output), log) == ({"value": 5}, ["pay"])
+
+
+@pytest.mark.parametrize("first", ["note('')", "refund(1)"])
+async def test_a_durable_script_goes_on_once_its_cut_call_is_settled(clerk, executor, log, first):
+    reached = asyncio.Event()
+
+    async def hang() -> int:
+        """Never end."""
+        reached.set()
+        await asyncio.Event().wait()
+
+    durable = {"checkpoints": MemoryCheckpointStore(), "checkpoint_key": b"c" * 16}
+    runner = aa.FlowRunner(executor, **durable)
+    flow = clerk(f"{first}\nn = hang()\nnote('after')\nn", hang).as_flow()
+    going = runner.run(flow, {"input": "Go"}, executor.context("r"))
+    if first == "refund(1)":
+        await going
+        await executor.decide((await executor.pending())[0].approval_id, True)
+        going = runner.recover(flow, "r")
+    cut = asyncio.create_task(going)
+    await reached.wait()
+    cut.cancel()
+    await asyncio.wait([cut])
+    for tool in ["run_script", *(["continue_script"] if first == "refund(1)" else []), "hang"]:
+        with pytest.raises(RecoveryNeedsDecision) as doubt:
+            await runner.recover(flow, "r")
+        [call] = doubt.value.calls
+        assert call.tool == tool
+        verdict = {"value": 5} if tool == "hang" else {"rerun": True}
+        if call.approval_id:
+            await executor.settle(call.approval_id, **verdict)
+        else:
+            await settle_call("r", call.call_id, **durable, **verdict)
+    result = await runner.recover(flow, "r")
+    assert (json.loads(result.state.output), log[1:]) == ({"value": 5}, ["after"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+async def test_a_cancelled_script_stops_computing(clerk, eventually):
+    def busy_workers():
+        found = []
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                name, _, rest = stat.read_text().rpartition(")")
+                state, parent, *more = rest.split()
+                if "monty" in name and int(parent) == os.getpid() and int(more[9]) > 20:
+                    found += [stat] if state != "Z" else []
+        return found
+
+    agent = clerk("while True: pass", runtime=MontyRuntime(timeout_s=30))
+    run = asyncio.create_task(agent.run("Go"))
+    await eventually(busy_workers)
+    run.cancel()
+    await eventually(lambda: not busy_workers())
 
 
 async def test_two_users_with_one_run_id_each_go_on_with_their_own_script(clerk, executor, log):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import signal
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -71,8 +73,11 @@ class MontyRuntime:
         def step(work: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:
             return asyncio.wrap_future(thread.submit(work, *args))
 
+        worker = None
         try:
-            at = await step(begin, await step(self._session, stack), printed)
+            session = await step(self._session, stack)
+            worker = session.worker_pid
+            at = await step(begin, session, printed)
             while not isinstance(at, monty.MontyComplete):
                 if not isinstance(at, monty.FunctionSnapshot) or at.is_os_function:
                     at = await step(at.resume_auto)  # it sleeps, and refuses all else
@@ -85,6 +90,11 @@ class MontyRuntime:
             return ScriptEnd(error=error.display("traceback"), printed=printed.output)
         except (monty.MontyCrashedError, monty.MontyConversionError) as error:
             return ScriptEnd(error=f"the script was stopped: {error}", printed=printed.output)
+        except asyncio.CancelledError:
+            if worker is not None:  # it would compute until its time limit, and delay an exit
+                with suppress(OSError):
+                    os.kill(worker, signal.SIGTERM)
+            raise
         finally:
             thread.submit(stack.close)
             thread.shutdown(wait=False)

@@ -67,7 +67,8 @@ class Script:
                 continue
             error = self._waits[1]
             waiting = error.requests if isinstance(error, ApprovalPending) else error.calls
-            await job.save(stored, waiting)
+            # A call that only a durable run's journal doubts has no record to keep it with.
+            await job.save(stored, [request for request in waiting if request.approval_id])
             raise error
         return to_text(state)
 
