@@ -141,7 +141,7 @@ def test_read_only_properties_are_not_asked_for(api):
 async def test_unevaluated_properties_are_enforced(api, server):
     executor = api("POST /a", body({"allOf": [record(a=NUMBER)], "unevaluatedProperties": False}))
     await executor.run("op", {"body": {"a": 1}})
-    with pytest.raises(ToolArgsInvalid, match="more than its schema lists"):
+    with pytest.raises(ToolArgsInvalid, match="b: Unknown argument"):
         await executor.run("op", {"body": {"a": 1, "b": 2}})
     assert len(server.seen) == 1
 

@@ -49,6 +49,7 @@ def schemas(leaves):
     def around(inner):
         several = st.lists(inner, min_size=1, max_size=3)
         single = ["items", "contains", "additionalProperties", "propertyNames", "not", "if", "then"]
+        single += ["unevaluatedProperties", "unevaluatedItems"]
         return some_of(
             {
                 "type": PLAIN["type"],
@@ -74,7 +75,7 @@ def documents(leaves):
     )
 
 
-LOOSE = some_of({"unevaluatedProperties": st.just(False), "multipleOf": st.just(0.1)})
+LOOSE = st.just({"multipleOf": 0.1})
 samples = st.lists(values, min_size=6, max_size=6)
 EDGES = [None, True, 0, 1.0, 2.5, "", "ab", "1", [], [1, 1], {}, {"a": None}, {"a": 1, "b": "a"}]
 
@@ -87,6 +88,16 @@ def test_the_validator_agrees_with_jsonschema(schema, sample):
         assert (not ours.errors({"x": value})) == theirs.is_valid({"x": value}), value
 
 
+@settings(max_examples=200)
+@given(schemas(some_of(PLAIN)), st.sampled_from([False, WHOLE]), samples)
+def test_what_no_other_keyword_has_looked_at_is_judged_as_jsonschema_does(part, rest, sample):
+    closed = {"allOf": [part], "unevaluatedProperties": rest, "unevaluatedItems": rest}
+    schema = {"properties": {"x": closed}}
+    ours, theirs = SchemaValidator(schema), Draft202012Validator(schema)
+    for value in sample + EDGES:
+        assert (not ours.errors({"x": value})) == theirs.is_valid({"x": value}), value
+
+
 @settings(max_examples=120)
 @given(documents(some_of(PLAIN) | LOOSE), samples)
 def test_a_tool_takes_what_jsonschema_accepts_and_passes_on_nothing_else(schema, sample):
@@ -94,7 +105,7 @@ def test_a_tool_takes_what_jsonschema_accepts_and_passes_on_nothing_else(schema,
     for value in sample + EDGES:
         if Draft202012Validator(schema).is_valid({"x": value}):
             assert spec.invoke(spec.bind({"x": value}), None) == {"x": value}
-        elif not any(word in str(schema) for word in ("unevaluated", "0.1")):
+        elif "0.1" not in str(schema):
             with contextlib.suppress(ToolArgsInvalid):
                 assert Draft202012Validator(schema).is_valid(spec.bind({"x": value}).json)
 
@@ -118,6 +129,7 @@ def test_any_schema_renders_and_a_loose_wire_accepts_what_it_accepts(render, sch
         (Draft7Validator, {"items": [WHOLE], "additionalItems": False}),
         (Draft7Validator, {"dependencies": {"a": ["b"], "b": {"required": ["c"]}}}),
         (Draft7Validator, {"$ref": "#/definitions/a", "type": "null", "definitions": {"a": TEXT}}),
+        (Draft7Validator, {"unevaluatedProperties": False, "unevaluatedItems": False}),
         (Draft202012Validator, {"$ref": "#a", "$defs": {"b": {"$anchor": "a", **TEXT}}}),
         (Draft202012Validator, {"contains": WHOLE, "minContains": 0, "maxContains": 1}),
     ],

@@ -9,6 +9,7 @@ from typing import Any
 from ._constraints import broken_constraints, wrong_choice
 from ._faults import ANY_KEY, Fault, unknown_key
 from ._rules import Rules, schema_for_index, schemas_for_key
+from ._unevaluated import indices_left, keys_left
 from ._values import TYPES, type_of
 from ._walk import Schema
 
@@ -76,6 +77,13 @@ class Check:
                 step = key if key in properties else ANY_KEY
                 for fault in self.faults(schema, item):
                     yield fault._replace(path=(step, *fault.path))
+        if (rest := node.get("unevaluatedProperties", True)) is not True:
+            left, known = keys_left(self, node, value)
+            for key in left:
+                faults = (
+                    f._replace(path=(ANY_KEY, *f.path)) for f in self.faults(rest, value[key])
+                )
+                yield from [unknown_key(key, known)] if rest is False else faults
         for key in value if "propertyNames" in node else ():
             for fault in self.faults(node["propertyNames"], key):
                 yield Fault((ANY_KEY,), f"Invalid key: {fault.message}")
@@ -91,6 +99,10 @@ class Check:
         for index, item in enumerate(value):
             for fault in self.faults(schema_for_index(node, index), item):
                 yield fault._replace(path=(index, *fault.path))
+        if (rest := node.get("unevaluatedItems", True)) is not True:
+            for index in indices_left(self, node, value):
+                for fault in self.faults(rest, value[index]):
+                    yield fault._replace(path=(index, *fault.path))
         if "contains" in node:
             matches = sum(not self.faults(node["contains"], item) for item in value)
             if matches < (least := node.get("minContains", 1)):

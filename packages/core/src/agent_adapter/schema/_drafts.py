@@ -19,6 +19,9 @@ def modern(node: Schema, *, lone_refs: bool = False) -> Schema:
     if lone_refs and "$ref" in node:
         return {key: node[key] for key in _ANNOTATIONS if key in node}
     node = dict(node)
+    if lone_refs:  # such a draft is older than these keywords too
+        node.pop("unevaluatedProperties", None)
+        node.pop("unevaluatedItems", None)
     rest = node.pop("additionalItems", None)
     if isinstance(node.get("items"), list):
         if leading := node.pop("items"):

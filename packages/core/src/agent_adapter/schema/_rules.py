@@ -10,7 +10,7 @@ from ._values import TYPES, type_of
 from ._walk import Schema, declared_types, resolve
 
 _ANY_TYPE = frozenset(TYPES)
-_NOT_ENFORCED = ("unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recursiveRef")
+DYNAMIC_REFS = ("$dynamicRef", "$recursiveRef")
 ANNOTATIONS = frozenset({"title", "description", "default", "examples", "format", "deprecated"})
 # A float is not here: it may be infinite, or an integer in disguise.
 _CLASSES = {"string": str, "integer": int, "number": int, "boolean": bool, "null": type(None)}
@@ -100,7 +100,7 @@ def _settled_classes(node: Any) -> frozenset[type]:
 def _is_checked_loosely(node: Schema) -> bool:
     patterns = [*node.get("patternProperties", ()), node.get("pattern", "")]
     return (
-        any(keyword in node for keyword in _NOT_ENFORCED)
+        any(keyword in node for keyword in DYNAMIC_REFS)
         or isinstance(node.get("multipleOf"), float)
         or not all(map(compile_pattern, patterns))
     )

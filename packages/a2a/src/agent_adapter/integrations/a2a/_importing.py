@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
@@ -14,15 +13,11 @@ from typing import Any
 import httpx
 from a2a.types import AgentCard, Part
 from google.protobuf.json_format import MessageToDict
-from jsonschema import Draft202012Validator  # type: ignore[import-untyped, unused-ignore]
-from referencing import Registry as References
-from referencing.exceptions import Unresolvable
 
 from agent_adapter import Registry, ToolContext, ToolSpec, spec_from_schema
 from agent_adapter.authoring import require_amount, require_methods, require_type, suggestion
 from agent_adapter.errors import (
     ConfigError,
-    ToolArgsInvalid,
     ToolDefinitionError,
     ToolError,
     ToolNotFound,
@@ -142,7 +137,6 @@ class _RemoteSkill:
         if self.schema is None:
             part, key = Part(text=arguments["message"]), _key(ctx, named)
         else:
-            _check_unevaluated(self.schema, arguments, self.id)
             part, key = data_part({"tool": self.id, "arguments": arguments}), _key(ctx, arguments)
         with self._lock:
             task_id = self._waiting.pop(key, "")
@@ -183,13 +177,3 @@ class _RemoteSkill:
 
 def _key(ctx: ToolContext, what: Any) -> bytes:
     return sha256(json.dumps([ctx.owner, what], sort_keys=True).encode()).digest()
-
-
-def _check_unevaluated(schema: dict[str, Any], arguments: dict[str, Any], tool: str) -> None:
-    """The executor has enforced every keyword but these. No reference is fetched."""
-    with suppress(re.error, Unresolvable):
-        for error in Draft202012Validator(schema, registry=References()).iter_errors(arguments):
-            if str(error.validator).startswith("unevaluated"):
-                field = ".".join(map(str, error.absolute_path))
-                fault = {"field": field, "message": "Input has items that its schema lacks"}
-                raise ToolArgsInvalid(tool=tool, errors=[fault])

@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, cast
 
 import httpx2
-from jsonschema import Draft202012Validator  # type: ignore[import-untyped, unused-ignore]
 from mcp import Client, MCPError
 from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, CallToolResult, RequestParamsMeta, Tool
-from referencing import Registry
-from referencing.exceptions import Unresolvable
 
 from agent_adapter import ToolContext
-from agent_adapter.authoring import to_text
 from agent_adapter.errors import (
     ConfigError,
     IntegrationError,
-    ToolArgsInvalid,
     ToolError,
     ToolTimeout,
 )
@@ -62,7 +54,6 @@ class RemoteTool:
 
     async def __call__(self, /, **arguments: Any) -> Any:
         ctx: ToolContext = arguments.pop(CONTEXT)
-        self._check_unevaluated(arguments)
         user, name = await self._user(ctx), self.tool.name
         home = getattr(self.client, "loop", None) or self._home
         try:
@@ -120,22 +111,6 @@ class RemoteTool:
         raise ConfigError(
             "credentials must return a mapping of text to text, None, or for a URL an httpx2.Auth"
         )
-
-    @cached_property
-    def _validator(self) -> Any:
-        schema = self.tool.input_schema
-        if "unevaluated" not in to_text(schema):
-            return None
-        return Draft202012Validator(schema, registry=Registry())  # it fetches no reference
-
-    def _check_unevaluated(self, arguments: dict[str, Any]) -> None:
-        """The executor has enforced every keyword but these."""
-        with suppress(re.error, Unresolvable):
-            for error in self._validator.iter_errors(arguments) if self._validator else ():
-                if str(error.validator).startswith("unevaluated"):
-                    field = ".".join(map(str, error.absolute_path))
-                    fault = {"field": field, "message": "Input has items that its schema lacks"}
-                    raise ToolArgsInvalid(tool=self.tool.name, errors=[fault])
 
 
 async def _on_loop(

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,7 +74,6 @@ class Endpoint:
         self._api, self._operation, self._layout, self._tool = api, operation, layout, tool
         self._server, self._accept, self._is_repeatable = server, accept, is_repeatable
         self._fixed = [as_text(value) for value in fixed.values()]
-        self._needs_full_check = '"unevaluated' in json.dumps(layout.schema)
         self.route = operation.route
         """Such as `GET /pets`; the gateway locks it with the definition."""
         # A cache key holds this name, which keeps two APIs' tools of one name apart.
@@ -85,8 +82,6 @@ class Endpoint:
     async def __call__(self, /, **arguments: Any) -> Any:
         ctx: ToolContext = arguments.pop(CONTEXT)
         try:
-            if self._needs_full_check:
-                _check_unevaluated(self._layout.schema, arguments)
             request = draft(self._operation.path, self._layout, arguments)
         except Unsendable as error:
             faults = [{"field": error.field, "message": str(error)}]
@@ -178,14 +173,3 @@ def _overridden(pairs: list[str], own: list[str]) -> list[str]:
 def _signed(address: str, query: list[str], params: dict[str, str]) -> str:
     query = _overridden(query, [f"{encoded(k)}={encoded(v)}" for k, v in params.items()])
     return f"{address}?{'&'.join(query)}" if query else address
-
-
-def _check_unevaluated(schema: dict[str, Any], arguments: dict[str, Any]) -> None:
-    """The executor has checked all but the `unevaluated*` keywords."""
-    from jsonschema import Draft202012Validator  # type: ignore[import-untyped, unused-ignore]
-
-    with suppress(re.error):  # a pattern that only JavaScript reads
-        for error in Draft202012Validator(schema).iter_errors(arguments):
-            if str(error.validator).startswith("unevaluated"):
-                field = ".".join(map(str, error.absolute_path))
-                raise Unsendable(field, "holds more than its schema lists")
