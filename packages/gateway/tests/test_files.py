@@ -67,6 +67,21 @@ def test_a_desktop_clients_whole_file_loads(home, section, own):
     assert server.args == [f"{Path.home()}/a", "//host/share"]
 
 
+def test_json_may_have_comments_and_trailing_commas(home):
+    text = """{ // mine
+      "servers": { /* "old": {"command": "y"},
+        */ "a": {"command": "x", "args": ["http://a/*b*/", "\\",]", /* last */ ],},
+      },
+      %s
+    }"""
+    Path("mcp.json").write_text(text % "")
+    (server,) = load_settings(Path("mcp.json")).mcp_servers.values()
+    assert server.args == ["http://a/*b*/", '",]']
+    Path("mcp.json").write_text(text % '"polcy": {}')
+    with pytest.raises(ConfigError, match="line 5, polcy"):
+        load_settings(Path("mcp.json"))
+
+
 def test_a_desktop_clients_section_can_be_pasted_where_the_template_says(home):
     home.run("--init")
     text = Path("gateway.yaml").read_text()

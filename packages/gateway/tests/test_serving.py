@@ -249,6 +249,16 @@ async def test_a_budget_stops_priced_calls_for_each_caller_across_restarts(
             assert (await http.post("/tools/ping/call", json={})).status_code == 429
 
 
+async def test_calls_at_once_do_not_pass_a_budget(home):
+    Path("tools.py").write_text(TOOLS)
+    policy = {"budgets": [{"max_usd": 1, "scope": "global"}]}
+    home.write(python="tools:registry", prices={"ping": 0.3}, policy=policy)
+    with home.serving("--allow-anonymous") as url:
+        async with mcp_client(f"{url}/mcp") as client:
+            outcomes = await asyncio.gather(*(outcome(client, "ping") for _ in range(20)))
+    assert outcomes.count("pong") == 3
+
+
 def test_a_budget_with_no_prices_is_warned_of(home):
     Path("tools.py").write_text(TOOLS)
     home.write(python="tools:registry", policy={"budgets": [{"max_usd": 1}]})

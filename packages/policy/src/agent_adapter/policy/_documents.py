@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import tomllib
 from bisect import bisect_left
 from contextlib import suppress
@@ -19,6 +20,10 @@ from ._errors import LineOf, Place, PolicyError
 
 MAX_VALUES = 1_000_000
 _NULLS = ("null", "Null", "NULL", "~")
+# Each may be unclosed, so that no match is tried again from a later place.
+_STRING = r'("(?:[^"\\]|\\.)*+"?)'
+_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/|(/\*.*)", re.S)
+_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])", re.S)
 
 
 class _Unreadable(Exception):
@@ -121,7 +126,13 @@ def _line_in(node: yaml.Node | None, place: Place) -> int | None:
     return line
 
 
+def _blanked(found: re.Match[str]) -> str:
+    return found[0] if found.lastindex else re.sub(".", " ", found[0])
+
+
 def _json(text: str) -> tuple[Any, LineOf]:
+    text = _LAST_COMMA.sub(_blanked, _COMMENT.sub(_blanked, text))  # as editors allow
+
     @cache
     def nodes() -> yaml.Node | None:
         # JSON's parser keeps no lines, and YAML's reads nearly all JSON.

@@ -118,7 +118,17 @@ def budget_for(
         scope_key=callers.team if rule.scope == "team" else None,
         store=_store(rule.store, given, base_dir),
         budget=rule.name,
+        estimate_usd=_price_per_call,
     )
+
+
+async def _price_per_call(inv: ToolInvocation | LLMInvocation) -> float:
+    """Reserved before the call, so that calls in flight cannot pass the cap."""
+    prices = getattr(inv.ctx.ledger, "prices", None)
+    if prices is None or not isinstance(inv, ToolInvocation):
+        return 0.0
+    price = prices.resolve_tool(inv.spec.name)
+    return 0.0 if price is None else float(price.cost(calls=1))
 
 
 def _store(name: str, given: Mapping[str, BudgetStore], base_dir: Path) -> BudgetStore | None:
