@@ -5,7 +5,9 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -167,6 +169,18 @@ async def test_memory_is_limited_for_one_process_and_for_several_together():
     assert "MemoryError" in (await sandbox.run("b'x' * (200 << 20)")).stderr
     code = "import os, signal; os.fork(); os.fork(); held = b'x' * (60 << 20); signal.pause()"
     assert "128 MB of memory" in (await sandbox.run(code)).stderr
+
+
+async def test_the_watchdog_does_not_wait_for_the_loops_own_threads():
+    loop, free = asyncio.get_running_loop(), threading.Event()
+    loop.set_default_executor(ThreadPoolExecutor(1))
+    loop.run_in_executor(None, free.wait)
+    code = "import os, signal; os.fork(); os.fork(); held = b'x' * (60 << 20); signal.pause()"
+    try:
+        result = await BubblewrapSandbox(memory_mb=128).run(code, timeout_s=15)
+    finally:
+        free.set()
+    assert "128 MB of memory" in result.stderr
 
 
 async def test_processes_are_limited(tmp_path):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 import subprocess
 from collections.abc import Iterable
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 
 from agent_adapter.authoring import require_amount, require_count, require_type
 from agent_adapter.errors import ConfigError
-from agent_adapter.runtime import new_id
+from agent_adapter.runtime import call_off_loop, new_id
 
 from ._checks import checked_languages
 from ._guarded import GuardedSandbox
@@ -129,5 +128,5 @@ class DockerSandbox(GuardedSandbox):
         except BaseException:
             # The end of the client is not the end of its container.
             with suppress(OSError, subprocess.TimeoutExpired):
-                await asyncio.to_thread(_ask, [self._docker, "rm", "--force", container], 10)
+                await call_off_loop(_ask, [self._docker, "rm", "--force", container], 10)
             raise

@@ -8,6 +8,8 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from agent_adapter.runtime import call_off_loop
+
 _INTERVAL_S = 0.05
 
 
@@ -15,7 +17,7 @@ async def overrun(root: int, *, memory_mb: int, pids: int) -> str:
     """Wait until the processes under `root` pass a limit together, and say which."""
     while True:
         await asyncio.sleep(_INTERVAL_S)
-        tasks, resident = await asyncio.to_thread(_totals, root)
+        tasks, resident = await call_off_loop(_totals, root)
         if tasks > pids:
             return f"over the limit of {pids} processes and threads"
         if resident > memory_mb << 20:
