@@ -18,7 +18,7 @@ from agent_adapter.errors import (
     FlowError,
     RecoveryNeedsDecision,
 )
-from agent_adapter.exec import recover_tool_loop
+from agent_adapter.exec import LoopAgent, agent_tool, recover_tool_loop
 from agent_adapter.exec.checkpoints import SQLiteCheckpointStore, settle_call
 from agent_adapter.flow import Call, DurableFlows, Merge, Route, RunIdentity, Worker
 from agent_adapter.testing import Call as Asks
@@ -320,3 +320,28 @@ async def test_format_1_still_opens_and_goes_on(shop, tmp_path):
         ScriptedModel(["Paid."]), shop.registry, "loop", executor=executor, **kept
     )
     assert (len(loop.messages), [effect[0] for effect in shop.done]) == (5, ["refund"] * 3)
+
+
+async def test_a_call_in_doubt_inside_an_agent_tool_is_settled_and_the_agent_goes_on(shop, site):
+    def asking(*calls):
+        def reply(request):
+            said = [message.content for message in request.messages if message.role == "tool"]
+            return calls[len(said)] if len(said) < len(calls) else said[-1]
+
+        return ScriptedModel(reply)
+
+    desk = LoopAgent(asking(Asks("mail", {"to": "x"}), Asks("wire", {})), shop.registry)
+    team = aa.Registry([agent_tool(desk, name="desk", description="Wires.")])
+    model, options = (
+        asking(Asks("desk", {"task": "wire"})),
+        {"executor": site.executor(), **site.kept},
+    )
+    await site.crash(aa.run_tool_loop(model, team, ASK, run_id="r", **options))
+    for tool, settled in [("desk", {"rerun": True}), ("wire", {"value": "by hand"})]:
+        with pytest.raises(RecoveryNeedsDecision) as doubt:
+            await recover_tool_loop(model, team, "r", **options)
+        (call,) = doubt.value.calls
+        assert call.tool == tool
+        await settle_call("r", call.call_id, **site.kept, **settled)
+    result = await recover_tool_loop(model, team, "r", **options)
+    assert (result.final.text, shop.done) == ("by hand", [("mail", "x"), "wired"])

@@ -67,8 +67,7 @@ class Script:
                 continue
             error = self._waits[1]
             waiting = error.requests if isinstance(error, ApprovalPending) else error.calls
-            # A call that only a durable run's journal doubts has no record to keep it with.
-            await job.save(stored, [request for request in waiting if request.approval_id])
+            await job.save(stored, waiting)
             raise error
         return to_text(state)
 

@@ -53,8 +53,10 @@ class Frame:
             self._revision = latest.get("revision", 0)
 
     async def park(self, messages: Sequence[Message], requests: Iterable[ApprovalRequest]) -> None:
+        # A call in doubt that needed no approval has no record here; the run's journal has it.
+        stored = [request.approval_id for request in requests if request.approval_id]
         with denying_on_failure("the approval store", self._call.name):
-            await self._save(messages, None, [request.approval_id for request in requests])
+            await self._save(messages, None, stored or self._kept_with)
 
     async def keep(self, messages: Sequence[Message], answer: str | None) -> None:
         """Note how far a resumed agent came, so that coming back repeats none of it."""
