@@ -1,6 +1,8 @@
 import asyncio
 import logging
 import stat
+import subprocess
+import sys
 import threading
 from contextvars import ContextVar
 
@@ -138,3 +140,13 @@ def test_one_call_sends_the_logs_to_stderr_or_a_private_file(python, tmp_path):
     assert process.communicate()[0].count("tool.finish") == 2
     assert (tmp_path / "tools.log").read_text().count("tool.finish") == 1
     assert stat.S_IMODE((tmp_path / "tools.log").stat().st_mode) == 0o600
+
+
+def test_a_process_whose_sync_calls_used_threads_exits_quietly():
+    program = """
+import asyncio
+from agent_adapter.runtime import LoopRunner
+LoopRunner().run(lambda: asyncio.to_thread(int))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

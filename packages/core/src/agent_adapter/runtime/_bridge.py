@@ -8,6 +8,7 @@ import concurrent.futures
 import inspect
 import threading
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from typing import Self, TypeVar
 
@@ -127,12 +128,18 @@ class LoopRunner:
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:
-    with asyncio.Runner(loop_factory=lambda: loop):
+    runner = asyncio.Runner(loop_factory=lambda: loop)
+    runner.get_loop()
+    try:
         while True:
             try:
                 return loop.run_forever()
             except (SystemExit, KeyboardInterrupt):
                 continue  # its task hands it to the caller; other callers still need the loop
+    finally:
+        # Its last step starts a thread, which Python 3.12 refuses while the process exits.
+        with suppress(RuntimeError):
+            runner.close()
 
 
 shared_loop = LoopRunner()
