@@ -3,6 +3,10 @@ import pytest
 from agent_adapter import errors
 
 KINDS = {
+    "Unavailable": "unavailable",
+    "StoreUnavailable": "unavailable",
+    "StoreFull": "store-full",
+    "StateForgotten": "state-forgotten",
     "AdapterError": "internal-error",
     "ToolDefinitionError": "tool-definition-invalid",
     "DuplicateTool": "duplicate-tool",

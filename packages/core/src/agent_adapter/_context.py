@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalDecision
     from agent_adapter.cache import CachePort
     from agent_adapter.cost import LedgerPort
+    from agent_adapter.state import StateStore
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,8 @@ class ToolContext:
     """The call that made this one, if any."""
     run: RunState = field(default_factory=RunState, repr=False, compare=False)
     """Marks and counters for hooks."""
+    store: StateStore | None = field(default=None, repr=False, compare=False)
+    """The executor's state store, unless its state is in this process alone."""
     _call: Any = field(default=None, repr=False, compare=False)
     _bridge: Any = field(default=None, repr=False, compare=False)
     _journal: Any = field(default=None, repr=False, compare=False)

@@ -34,6 +34,12 @@ class Gate:
                 self.release()
             raise
 
+    async def __aenter__(self) -> None:
+        await self.acquire()
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        self.release()
+
     def release(self) -> None:
         with self._lock:
             while self._waiting:

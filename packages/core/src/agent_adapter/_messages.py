@@ -38,6 +38,8 @@ class Message(Record):
     """Images and files; `content` is always text."""
     error_kind: str = ""
     """For a tool message: the kind of error that it reports, if any."""
+    untrusted: tuple[str, ...] = ()
+    """The `untrusted` tools whose content this message holds, or was written from."""
 
     @classmethod
     def from_result(cls, result: ToolResult) -> Self:

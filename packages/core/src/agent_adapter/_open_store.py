@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, cast, get_args, overload
 
-from agent_adapter._plugins import STORES, load_plugin, plugin_names
 from agent_adapter.errors import ConfigError
+from agent_adapter.state._opening import located, open_plugin
 
 if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalStore
@@ -17,14 +16,14 @@ if TYPE_CHECKING:
     from agent_adapter.cost import LedgerPort
     from agent_adapter.exec.checkpoints import CheckpointStore
     from agent_adapter.hooks.builtin.budgets import BudgetStore
+    from agent_adapter.state import StateStore
 
-StoreKind = Literal["approvals", "checkpoints", "budgets", "cache", "ledger"]
+StoreKind = Literal["state", "approvals", "checkpoints", "budgets", "cache", "ledger"]
 _Location = str | os.PathLike[str]
 
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+._-]*)://(.*)", re.DOTALL)
-# A mistyped URL or a connection string must not become a file with a password in its name.
-_NOT_A_PATH = re.compile(r"(?i)://|^\s*[\w+.-]{2,}:/|^[\w+.-]*:(?![/\\]).*@|password\s*=")
+
 _IN_CORE = {  # kind -> its module, memory class and SQLite class
+    "state": ("state", "MemoryStateStore", "SQLiteStateStore"),
     "approvals": ("approval", "MemoryApprovalStore", "SQLiteApprovalStore"),
     "checkpoints": ("exec.checkpoints", "MemoryCheckpointStore", "SQLiteCheckpointStore"),
     "budgets": ("hooks.builtin.budgets", "MemoryBudgetStore", "SQLiteBudgetStore"),
@@ -33,6 +32,8 @@ _IN_CORE = {  # kind -> its module, memory class and SQLite class
 }
 
 
+@overload
+def open_store(url: _Location, kind: Literal["state"]) -> StateStore: ...
 @overload
 def open_store(url: _Location, kind: Literal["approvals"]) -> ApprovalStore: ...
 @overload
@@ -54,25 +55,11 @@ def open_store(url: _Location, kind: StoreKind) -> object:
     if kind not in get_args(StoreKind):
         # Not echoed: with the arguments swapped, it is the URL.
         raise ConfigError(f"open_store(url, kind) takes a kind among {list(_IN_CORE)}")
-    if isinstance(url, os.PathLike):
-        return _open_file(os.fspath(url), kind)
-    if not isinstance(url, str):
-        raise ConfigError(f"a store's URL is a string or a path, got {type(url).__name__}")
-    if (parts := _URL.fullmatch(url.strip())) is None:
-        if _NOT_A_PATH.search(url):
-            raise ConfigError("a store's URL starts with `scheme://`; pass a Path for an odd file")
-        return _open_file(url, kind)
-    scheme, rest = parts[1].lower(), parts[2]
+    scheme, rest = located(url)
     if scheme == "memory":
-        if rest:
-            raise ConfigError("write `memory://` alone: each use of it opens a new, empty store")
         module, name, _ = _IN_CORE[kind]
         return _core_class(module, name)()
-    if scheme == "sqlite":
-        if not rest.startswith("/") or "?" in rest:
-            raise ConfigError("write sqlite:///relative.db or sqlite:////absolute.db, no options")
-        return _open_file(rest[1:], kind)
-    return _open_plugin(scheme, rest, kind)
+    return _open_file(rest, kind) if scheme == "sqlite" else open_plugin(scheme, rest, kind)
 
 
 def unsupported_kind(store: str, kind: str, kinds: Iterable[str]) -> ConfigError:
@@ -82,7 +69,7 @@ def unsupported_kind(store: str, kind: str, kinds: Iterable[str]) -> ConfigError
 
 def _open_file(path: str, kind: StoreKind) -> object:
     if kind == "ledger":
-        return _open_plugin("sqlite+aiosqlite", f"/{path}", kind)
+        return open_plugin("sqlite+aiosqlite", f"/{path}", kind)
     module, _, name = _IN_CORE[kind]
     if not name:
         raise unsupported_kind("SQLite", kind, [other for other in _IN_CORE if other != kind])
@@ -91,10 +78,3 @@ def _open_file(path: str, kind: StoreKind) -> object:
 
 def _core_class(module: str, name: str) -> Callable[..., object]:
     return cast("Callable[..., object]", getattr(import_module(f"agent_adapter.{module}"), name))
-
-
-def _open_plugin(scheme: str, rest: str, kind: StoreKind) -> object:
-    # `postgresql+asyncpg` is served by `postgresql`, unless it has an entry of its own.
-    is_whole = scheme in plugin_names(STORES) or scheme.startswith("sqlite+")
-    opener = load_plugin(STORES, scheme if is_whole else scheme.split("+")[0], what="store scheme")
-    return cast("Callable[[str, str], object]", opener)(f"{scheme}://{rest}", kind)

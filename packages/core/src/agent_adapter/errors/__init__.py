@@ -43,6 +43,7 @@ from ._models import (
     ModelTimeout,
     ModelUnavailable,
 )
+from ._stores import StateForgotten, StoreFull, StoreUnavailable, Unavailable
 from ._tools import (
     AgentDepthExceeded,
     BudgetExceeded,
@@ -107,6 +108,9 @@ __all__ = [
     "RepeatedCall",
     "RunLimitExceeded",
     "SchemaNotPortable",
+    "StateForgotten",
+    "StoreFull",
+    "StoreUnavailable",
     "ToolArgsInvalid",
     "ToolCancelled",
     "ToolDefinitionError",
@@ -116,4 +120,5 @@ __all__ = [
     "ToolTimeout",
     "ToolUsageError",
     "Unauthorized",
+    "Unavailable",
 ]

@@ -112,7 +112,7 @@ class Call:
             self.ctx = ctx = ToolContext(
                 run_id, self.id, {}, {}, "", setup.ledger, setup.cache, setup.hub
             )
-            ctx._call, ctx._issued_id = self, self.id
+            ctx._call, ctx._issued_id, ctx.store = self, self.id, setup.state
             self.sinks = setup.hub.sinks
             return
         self.owner = outer.owner
@@ -227,6 +227,7 @@ def child_context(
         principal=outer.principal,
         parent_call_id=outer.parent_call_id if outer.call_id in ("", call_id) else outer.call_id,
         run=run,
+        store=setup.state or outer.store,
         _journal=outer._journal if run_id == outer.run_id else None,
     )
 

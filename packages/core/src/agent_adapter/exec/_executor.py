@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from agent_adapter.cost import LedgerPort
     from agent_adapter.hooks import Hook
     from agent_adapter.models import InstrumentedModel, LLMPort
+    from agent_adapter.state import StateLike, StateStore
 
     from ._plan import Step
     from ._tasks import OnError
@@ -78,7 +79,12 @@ class Executor(SyncTwins):
         rng: Callable[[], float] = random.random,
         max_tracked_runs: int = 10000,
         policy: ToolPolicy | None = None,
+        state: StateLike | None = None,
     ) -> None:
+        if state is not None:
+            from agent_adapter.state import open_state
+
+            state = open_state(state)
         registry = default_registry if registry is None else registry
         self._setup = Setup(
             registry=require_type("registry", registry, Registry),
@@ -95,6 +101,7 @@ class Executor(SyncTwins):
             rng=rng,
             runs=RunTable(require_count("max_tracked_runs", max_tracked_runs)),
             policies=(),
+            state=state,
         ).under(as_policies(policy))
 
     @classmethod
@@ -114,6 +121,11 @@ class Executor(SyncTwins):
     @property
     def approval(self) -> ApprovalPort | None:
         return self._setup.approval
+
+    @property
+    def state(self) -> StateStore | None:
+        """Where its runs' state is; None if that is in this process alone."""
+        return self._setup.state
 
     @property
     def cache(self) -> CachePort | None:
@@ -193,6 +205,7 @@ class Executor(SyncTwins):
         )
         setup, key = self._setup, (ctx.owner, ctx.run_id)
         ctx.ledger, ctx.cache, ctx.sink = setup.ledger, setup.cache, setup.hub
+        ctx.store = setup.state
         ctx.run = setup.runs.enter(key, ctx.run)
         setup.runs.leave(key)
         return ctx
@@ -227,6 +240,7 @@ class Executor(SyncTwins):
             namespace=setup.namespace,
             ctx=ctx,
             cache_tool_calls=cache_tool_calls,
+            state=setup.state,
         )
 
     async def run(

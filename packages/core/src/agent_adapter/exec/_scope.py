@@ -52,6 +52,7 @@ class Scope:
             principal=outer.principal,
             parent_call_id=outer.call_id,
             run=outer.run,
+            store=outer.store,
         )
         ctx._call, ctx._issued_id = self, id
         ctx._journal, ctx._bridge = outer._journal, outer._bridge

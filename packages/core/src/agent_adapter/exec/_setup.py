@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from agent_adapter.cost import LedgerPort
     from agent_adapter.cost._entry import ToolRow
     from agent_adapter.hooks import Hook
+    from agent_adapter.state import StateStore
 
     from ._policy import ToolPolicy
 
@@ -44,6 +45,7 @@ class Setup:
     rng: Callable[[], float]
     runs: RunTable
     policies: tuple[ToolPolicy, ...]
+    state: StateStore | None = None
     derived_from: tuple[Setup, ...] = ()
 
     deferred: PreparedApproval | None = field(init=False)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from agent_adapter.cache import CachePort
     from agent_adapter.cost import LedgerPort
     from agent_adapter.hooks import Hook
+    from agent_adapter.state import StateStore
     from agent_adapter.tracing import EventSink
 
 T = TypeVar("T")
@@ -64,6 +65,7 @@ class InstrumentedModel:
         namespace: str = "aa",
         ctx: ToolContext | None = None,
         cache_tool_calls: bool = False,
+        state: StateStore | None = None,
     ) -> None:
         if isinstance(model, type) or not callable(getattr(model, "generate", None)):
             raise ConfigError(
@@ -89,6 +91,7 @@ class InstrumentedModel:
             sink=sink,
             ctx=ctx,
             caches_tool_calls=cache_tool_calls,
+            state=state,
         )
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:

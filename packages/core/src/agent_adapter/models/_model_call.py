@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from agent_adapter.cache import LLMResponseCache
     from agent_adapter.cost import LedgerPort
     from agent_adapter.hooks import Hook
+    from agent_adapter.state import StateStore
     from agent_adapter.tracing import EventSink
 
     from ._port import LLMPort
@@ -55,6 +56,7 @@ class Instruments:
     sink: EventSink | None
     ctx: ToolContext | None
     caches_tool_calls: bool = False
+    state: StateStore | None = None
 
 
 class ModelCall:
@@ -286,6 +288,7 @@ def _context_inside(outer: ToolContext, instruments: Instruments, call: ModelCal
         ledger=instruments.ledger if outer.ledger is None else outer.ledger,
         sink=joined_sink(instruments.sink, outer.sink),
         run=outer.run if is_same_run else RunState(),
+        store=instruments.state or outer.store,
         _call=call,
         _issued_id=call.id,
     )

@@ -1,8 +1,9 @@
 """Crossing between sync and async code, per-loop values, the current context and ids."""
 
 from ._bridge import LoopRunner, run_sync
+from ._cancelling import uncancelled
 from ._current import current_context, use_context
-from ._ids import new_id
+from ._ids import new_id, new_run_id
 from ._loop_local import LoopLocal
 from ._threads import call_off_loop
 
@@ -12,6 +13,8 @@ __all__ = [
     "call_off_loop",
     "current_context",
     "new_id",
+    "new_run_id",
     "run_sync",
+    "uncancelled",
     "use_context",
 ]

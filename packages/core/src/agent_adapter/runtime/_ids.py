@@ -4,14 +4,33 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
+import time
 import uuid
 
 from ._fork import reset_after_fork
+
+RUN_LIFE_S = 90 * 86400
+_MINTED_RUN = re.compile(r"run_t([0-9a-f]{8})x[0-9a-f]{32}")
 
 
 def new_id(prefix: str = "") -> str:
     """`prefix` followed by a random UUID in hex."""
     return prefix + uuid.uuid4().hex
+
+
+def new_run_id() -> str:
+    """An unguessable id for a run that ends within 90 days, when its state leaves the store.
+
+    The id holds that time, so a call that comes later is refused and not taken for a new run's.
+    """
+    return new_id(f"run_t{int(time.time()) + RUN_LIFE_S:08x}x")
+
+
+def end_of_run(run_id: str) -> float | None:
+    """When a run from `new_run_id` ends; None for a run that its host named."""
+    minted = _MINTED_RUN.fullmatch(run_id)
+    return None if minted is None else int(minted[1], 16)
 
 
 class _Sequence:

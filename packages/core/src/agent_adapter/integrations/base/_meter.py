@@ -102,7 +102,9 @@ class ModelMeter:
             ctx.run = setup.runs.enter(key := (ctx.owner, ctx.run_id), ctx.run)
             setup.runs.leave(key)
         hooks = ModelHooks(tuple(hook for hook in setup.hooks if hook.meters_frameworks))
-        instruments = Instruments(None, provider, model, hooks, setup.ledger, None, setup.hub, ctx)
+        instruments = Instruments(
+            None, provider, model, hooks, setup.ledger, None, setup.hub, ctx, state=setup.state
+        )
         call = ModelCall(instruments, self._request._with())
         try:
             await call.begin()

@@ -1,0 +1,90 @@
+"""Reading, changing and committing records, again if another writer came between."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from agent_adapter._control_flow import is_control_flow
+from agent_adapter._logs import log_failure
+from agent_adapter.errors import AdapterError, StoreUnavailable
+
+from ._port import Key, Record, StateStore, Write
+
+T = TypeVar("T")
+
+Change = Callable[[bool], Awaitable[tuple[Sequence[Write], T]]]
+"""`await change(is_retry)` reads what it needs, and gives its writes and what they come to.
+
+It raises to refuse. On a retry it must read afresh; the first time it may trust what it knows.
+"""
+
+_MOST_ATTEMPTS = 500
+_log = logging.getLogger("agent_adapter.state")
+
+
+@contextmanager
+def failing_closed(what: str = "the state store") -> Iterator[None]:
+    """Turn a foreign exception into `StoreUnavailable`, which withholds its text."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, AdapterError) or is_control_flow(error):
+            raise
+        log_failure(_log, what, error)
+        message = f"{what} failed with {type(error).__name__}: try again once it is back"
+        raise StoreUnavailable(message) from error
+
+
+async def commit_all(store: StateStore, changes: Sequence[Change[T]]) -> list[T]:
+    """Make `changes` in one commit, and return what each came to."""
+    for attempt in range(_MOST_ATTEMPTS):
+        planned = [await change(attempt > 0) for change in changes]
+        writes = [write for writes, _ in planned for write in writes]
+        if not writes or await store.commit(writes):
+            return [value for _, value in planned]
+        if attempt:  # the first try may only have trusted an old read
+            await asyncio.sleep(random.uniform(0, min(0.002 * attempt, 0.05)))
+    raise StoreUnavailable("other writers keep changing the same records: try again")
+
+
+async def update(
+    store: StateStore,
+    keys: Sequence[Key],
+    plan: Callable[..., tuple[Sequence[Write], T]],
+) -> T:
+    """Commit the writes of `plan(*records under keys)`, and return the value that it gave."""
+
+    async def change(is_retry: bool) -> tuple[Sequence[Write], T]:
+        return plan(*await store.get(keys))
+
+    return (await commit_all(store, [change]))[0]
+
+
+async def scan(
+    store: StateStore, kind: str, *, owner: str | None = None, label: str | None = None
+) -> AsyncIterator[Record]:
+    """Every record that `find` matches, in order, read a page at a time."""
+    after = None
+    while True:
+        page = await store.find(kind, owner=owner, label=label, after=after)
+        for record in page.records:
+            yield record
+        if (after := page.after) is None:
+            return
+
+
+async def wait_for(check: Callable[[], Awaitable[T | None]], *, every_s: float = 1.0) -> T:
+    """The first value of `check()` that is not None. Bound the wait with `asyncio.timeout`.
+
+    It asks often at first, and then every `every_s` seconds.
+    """
+    pause = min(0.01, every_s)
+    while (value := await check()) is None:
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.5, every_s)
+    return value

@@ -1,0 +1,90 @@
+"""Holding something for one worker at a time, until it lets go or dies."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from typing import Any, Self
+
+from agent_adapter._gate import Gate
+from agent_adapter._logs import log_failure
+from agent_adapter.runtime._cancelling import uncancelled
+
+from ._port import ABSENT, Delete, Key, Put, StateStore, Write, version_of
+
+_log = logging.getLogger("agent_adapter.state")
+
+
+class Lease:
+    """A record that expires unless its holder renews it, so a dead worker's lease comes free.
+
+    `if await lease.take(): async with lease: ...` renews it in the block, and lets go after.
+    Writes that go through `commit` are fenced: they fail once another worker has the lease.
+    """
+
+    def __init__(
+        self, store: StateStore, key: Key, *, ttl: float = 30.0, owner: str = "", body: Any = None
+    ) -> None:
+        self._store, self._key, self._ttl, self._owner, self._body = store, key, ttl, owner, body
+        self._versions: list[str] = []  # more than one while it is unknown which write arrived
+        self._writing = Gate(1)
+        self._renewing: asyncio.Future[None] | None = None
+        self.lost = asyncio.Event()
+        """Set once it is known that the lease has run out or gone to another worker."""
+
+    async def take(self, writes: Sequence[Write] = ()) -> bool:
+        """Take the lease if it is free, in one commit with `writes`."""
+        put = self._put(ABSENT)
+        if is_taken := await self._store.commit([put, *writes]):
+            self._versions = [put.version]
+        return is_taken
+
+    async def commit(self, writes: Sequence[Write] = (), *, release: bool = False) -> bool:
+        """Commit `writes` and renew or release the lease; False if either could not be done."""
+        async with self._writing:
+            return await uncancelled(self._commit(writes, release))
+
+    async def __aenter__(self) -> Self:
+        self._renewing = asyncio.ensure_future(self._renew())
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        if self._renewing is not None:
+            self._renewing.cancel()
+        try:
+            await self.commit(release=True)
+        except Exception as error:  # it runs out by itself
+            log_failure(_log, f"releasing a lease on a {self._key.kind}", error)
+
+    async def _commit(self, writes: Sequence[Write], release: bool) -> bool:
+        if len(self._versions) > 1:
+            await self._check()
+        if not self._versions:
+            return False
+        held = self._versions[0]
+        own = Delete(self._key, held) if release else self._put(held)
+        following = [own.version] if isinstance(own, Put) else []
+        self._versions += following
+        if await self._store.commit([own, *writes]):
+            self._versions = following
+            return True
+        await self._check()
+        return False
+
+    async def _check(self) -> None:
+        (record,) = await self._store.get([self._key])
+        self._versions = [known for known in self._versions if known == version_of(record)]
+        if not self._versions:
+            self.lost.set()
+
+    async def _renew(self) -> None:
+        while self._versions:
+            await asyncio.sleep(self._ttl / 3)
+            try:
+                await self.commit()
+            except Exception as error:
+                log_failure(_log, f"renewing a lease on a {self._key.kind}", error)
+
+    def _put(self, expect: str) -> Put:
+        return Put(self._key, self._body, expect, owner=self._owner, ttl=self._ttl)

@@ -1,0 +1,174 @@
+"""The port on which everything that a guarantee rests on is kept."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from agent_adapter.errors import ToolUsageError
+from agent_adapter.runtime._ids import quick_id
+
+FORMAT = 2
+"""The version of what a back end holds."""
+
+ABSENT = ""
+"""The version of a record that is not there, or has expired."""
+
+MAX_WRITES = 12
+MAX_LABELS = 4
+
+
+class Key(NamedTuple):
+    """Where a record is. Both parts are short printable text; put a digest of users' text in it."""
+
+    kind: str
+    id: str
+
+
+class Record(NamedTuple):
+    """What a store holds under a key."""
+
+    key: Key
+    version: str
+    """Different after every write, also when a record is deleted and made again."""
+    body: Any
+    """JSON data, which belongs to the reader. That of a counter is a whole number."""
+    owner: str = ""
+    labels: tuple[str, ...] = ()
+    order: str = ""
+    expires_at: float | None = None
+    """By the store's clock."""
+
+
+class Page(NamedTuple):
+    """Some of the records that `find` matched."""
+
+    records: list[Record]
+    after: str | None = None
+    """Pass it to `find` for the next page; None when there is no more."""
+
+
+@dataclass(frozen=True, slots=True)
+class Put:
+    """Store a record, if the key still has the version `expect`."""
+
+    key: Key
+    body: Any
+    expect: str = ABSENT
+    _: KW_ONLY
+    owner: str = ""
+    """The `ToolContext.owner` whose data this is."""
+    labels: tuple[str, ...] = ()
+    """Short printable texts by which `find` can match it."""
+    order: str = ""
+    """Short ASCII text. `find` sorts by it, and then by the key's id."""
+    ttl: float | None = None
+    """Seconds until it expires."""
+    may_shed: bool = False
+    """A store that is full may drop it, provided that it refuses the key from then on."""
+    version: str = field(default_factory=lambda: quick_id(""))
+    """The version that the record gets, so that its writer need not read it again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    """Delete a record, if the key still has the version `expect`."""
+
+    key: Key
+    expect: str
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """Change nothing, but let the commit through only if the key has the version `expect`."""
+
+    key: Key
+    expect: str
+
+
+@dataclass(frozen=True, slots=True)
+class Add:
+    """Add to a counter, which starts at 0, unless that takes it above `ceiling`.
+
+    It needs no read, so writers never have to try again. A counter is exact up to 2**53.
+    """
+
+    key: Key
+    amount: int
+    ceiling: int | None = None
+    _: KW_ONLY
+    owner: str = ""
+    ttl: float | None = None
+    """Seconds from this write until it expires."""
+
+
+Write = Put | Delete | Check | Add
+
+
+@runtime_checkable
+class StateStore(Protocol):
+    """Versioned records that workers share. An expired record counts as absent everywhere."""
+
+    async def get(self, keys: Sequence[Key], /) -> list[Record | None]:
+        """The latest record under each key, in the order of `keys`."""
+
+    async def commit(self, writes: Sequence[Write], /) -> bool:
+        """Make all the writes, durably and once, and return True; or none, and return False.
+
+        False means that a version or a ceiling stood in the way. After an exception, nobody knows
+        which happened. There are at most `MAX_WRITES` writes, each to another key.
+        """
+
+    async def find(
+        self,
+        kind: str,
+        *,
+        owner: str | None = None,
+        label: str | None = None,
+        after: str | None = None,
+        limit: int = 100,
+    ) -> Page:
+        """Up to `limit` records of `kind` that match every given filter, by `order` and then id.
+
+        A page can be short or empty although more follow.
+        """
+
+    async def now(self) -> float:
+        """The store's clock, in seconds since the epoch."""
+
+
+def checked_writes(writes: Sequence[Write]) -> Sequence[Write]:
+    """`writes`, if every back end could commit them."""
+    if len(writes) > 1 and not len({write.key for write in writes}) == len(writes) <= MAX_WRITES:
+        raise ToolUsageError(f"a commit has at most {MAX_WRITES} writes, each to another key")
+    for write in writes:
+        if isinstance(write, Put) and len(write.labels) > MAX_LABELS:
+            raise ToolUsageError(f"a record has at most {MAX_LABELS} labels")
+    return writes
+
+
+def cursor_of(record: Record) -> str:
+    """Text that sorts as `find` does, for a page's `after`."""
+    return f"{record.order}\x1f{record.key.id}"
+
+
+def applied(write: Write, old: Record | None, now: float) -> tuple[bool, Record | None]:
+    """Whether `write` may be made to the live record `old`, and what its key then holds."""
+    if isinstance(write, Add):
+        total = write.amount + (0 if old is None else old.body)
+        expiry = None if write.ttl is None else now + write.ttl
+        counter = Record(write.key, quick_id(""), total, write.owner, (), "", expiry)
+        return write.ceiling is None or total <= write.ceiling, counter
+    holds = write.expect == (ABSENT if old is None else old.version)
+    if isinstance(write, Put):
+        expiry = None if write.ttl is None else now + write.ttl
+        return holds, Record(
+            write.key, write.version, write.body, write.owner, write.labels, write.order, expiry
+        )
+    return holds, old if isinstance(write, Check) else None
+
+
+def version_of(record: Record | None) -> str:
+    """What to `expect` in a write that follows the read of `record`."""
+    return ABSENT if record is None else record.version
