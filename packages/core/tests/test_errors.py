@@ -69,7 +69,15 @@ def test_every_error_keeps_its_kind():
 
 def test_only_passing_faults_are_retryable():
     retryable = {name for name, cls in CLASSES.items() if cls.retryable}
-    assert retryable == {"ToolTimeout", "ModelRateLimited", "ModelUnavailable", "ModelTimeout"}
+    assert retryable == {
+        "Unavailable",
+        "StoreUnavailable",
+        "StoreFull",
+        "ToolTimeout",
+        "ModelRateLimited",
+        "ModelUnavailable",
+        "ModelTimeout",
+    }
 
 
 def test_a_missing_distribution_is_an_import_error_with_an_install_by_path():

@@ -53,18 +53,21 @@ async def test_a_full_store_drops_finished_records_and_never_open_ones(kind, tmp
 @pytest.mark.parametrize(
     "edit",
     [
-        "record = replace(record, '\"amount\": 10', '\"amount\": 999')",
-        'record = replace(record, \'"user_id": ""\', \'"user_id": "admin"\')',
-        "record = substr(record, 1, 40)",
-        "status = 'approved'",
-        "call_id = 'another'",
+        "body = replace(body, '10', '999')",
+        "body = replace(body, 'pending', 'approved')",
+        "body = json_set(body, '$.record', substr(body ->> 'record', 1, 40))",
+        "body = '7'",
+        "owner = '\"user:admin\"'",
     ],
 )
 async def test_an_edited_row_never_runs_and_hides_no_other(edit, shop, tmp_path):
     executor = aa.Executor(shop.registry, approval=aa.DeferredApproval.sqlite(tmp_path / "a.db"))
     calls = [aa.ToolCall(name="refund", arguments={"order": order}) for order in "AB"]
     edited, intact = [result.approval_id for result in await executor.run_many(calls)]
-    sql(tmp_path / "a.db", f"UPDATE aa_approvals SET {edit} WHERE approval_id = '{edited}'")
+    sql(
+        tmp_path / "a.db",
+        f"UPDATE aa_state SET {edit} WHERE kind = 'approval' AND instr(body, '{edited}')",
+    )
     with pytest.raises(ApprovalStoreCorrupt, match=edited):
         await executor.resume(edited, True)
     assert shop.done == []

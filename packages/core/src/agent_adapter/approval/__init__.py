@@ -28,6 +28,7 @@ from ._records import (
     Decision,
     request_digest,
 )
+from ._state import StateApprovalStore
 from ._store import ApprovalStore
 
 if TYPE_CHECKING:
@@ -103,6 +104,7 @@ __all__ = [
     "RuleEvidence",
     "SQLiteApprovalStore",
     "SimilarDecision",
+    "StateApprovalStore",
     "WebhookNotifier",
     "accept",
     "approval_context",

@@ -11,6 +11,7 @@ import uuid
 from ._fork import reset_after_fork
 
 RUN_LIFE_S = 90 * 86400
+_CLOCKS_MAY_DIFFER_S = 86400
 _MINTED_RUN = re.compile(r"run_t([0-9a-f]{8})x[0-9a-f]{32}")
 
 
@@ -31,6 +32,12 @@ def end_of_run(run_id: str) -> float | None:
     """When a run from `new_run_id` ends; None for a run that its host named."""
     minted = _MINTED_RUN.fullmatch(run_id)
     return None if minted is None else int(minted[1], 16)
+
+
+def ttl_of_run(run_id: str) -> float | None:
+    """For how many more seconds a store must keep what it knows of a run; None is for good."""
+    end = end_of_run(run_id)
+    return None if end is None else max(end - time.time(), 0) + _CLOCKS_MAY_DIFFER_S
 
 
 class _Sequence:

@@ -1,0 +1,264 @@
+"""Approvals on a state store."""
+
+from __future__ import annotations
+
+import builtins
+import itertools
+import json
+import logging
+import time
+from collections.abc import AsyncIterator, Sequence
+from hashlib import sha256
+from typing import Any
+
+from agent_adapter import state as st
+from agent_adapter._checks import require_amount, require_count
+from agent_adapter._digest import digest
+from agent_adapter.errors import ApprovalStoreCorrupt
+from agent_adapter.runtime._ids import ttl_of_run
+
+from ._records import ApprovalRecord, ApprovalRequest, ApprovalStatus, corrupt, verified
+from ._store import Change, RecordStore, id_taken, is_purgeable, new_record, not_found, store_full
+
+_STARTED = "started"
+_log = logging.getLogger("agent_adapter.approval")
+_arrivals = itertools.count()
+
+
+class StateApprovalStore(RecordStore):
+    """An `ApprovalStore` on any state store.
+
+    A request is two records: itself, and a pointer to it under its caller, run and call id. When
+    a request is dropped or expires its pointer stays, so that its call is never taken for new.
+
+    Args:
+        state: A file's path, a store's URL, or a store.
+        max_records: Past this many, the request that finished first is dropped. An open one
+            never is.
+        ttl_s: A request expires this long after its last change, unless its call is in doubt.
+        kind: Keeps these records apart from others in the store.
+    """
+
+    def __init__(
+        self,
+        state: st.StateLike,
+        *,
+        max_records: int | None = None,
+        ttl_s: float | None = None,
+        kind: str = "approval",
+    ) -> None:
+        self._most = None if max_records is None else require_count("max_records", max_records)
+        self._ttl_s = None if ttl_s is None else require_amount("ttl_s", ttl_s)
+        self._kind, self._count = kind, st.Key(f"{kind}-count", "all")
+        self.state = st.open_state(state)
+
+    async def create(self, request: ApprovalRequest) -> ApprovalRecord:
+        return await self.restore(new_record(request))
+
+    async def restore(self, record: ApprovalRecord) -> ApprovalRecord:
+        """Store `record` as it is, or return the one that its owner, run and call id have."""
+        return (await st.commit_all(self.state, [self.adding(record)]))[0][0]
+
+    async def get(self, approval_id: str) -> ApprovalRecord:
+        return _decoded(await self._stored(approval_id), approval_id)
+
+    async def find(self, run_id: str, call_id: str, *, owner: str = "") -> ApprovalRecord | None:
+        (pointer,) = await self.state.get([self.pointer(run_id, call_id, owner)])
+        return await self.follow(pointer)
+
+    async def list(
+        self,
+        status: ApprovalStatus | None = None,
+        *,
+        run_id: str | None = None,
+        owner: str | None = None,
+        rejoin_key: str | None = None,
+        limit: int | None = None,
+    ) -> builtins.list[ApprovalRecord]:
+        labels: Sequence[str | None] = [status, _STARTED] if status == "approved" else [status]
+        if rejoin_key and owner is not None:
+            labels = [_rejoin_label(owner, run_id, rejoin_key)]
+        elif run_id is not None:
+            labels = [digest(run_id)]
+        found: dict[str, tuple[str, ApprovalRecord]] = {}
+        for label in labels:
+            goal = None if limit is None else len(found) + limit
+            async for stored, record in self._readable(owner, label):
+                if len(found) == goal:
+                    break
+                request = record.request
+                given = ((status, record.status), (run_id, request.run_id))
+                if all(a in (None, b) for a, b in (*given, (rejoin_key, request.rejoin_key))):
+                    found[record.approval_id] = (stored.order, record)
+        return [record for _, record in sorted(found.values(), key=lambda pair: pair[0])][:limit]
+
+    async def in_doubt(self) -> builtins.list[ApprovalRecord]:
+        return [record async for _, record in self._readable(None, _STARTED) if record.in_doubt]
+
+    async def purge(self, *, before: float | None = None, owner: str | None = None) -> int:
+        count = 0
+        async for stored, record in self._readable(owner, None):
+            if is_purgeable(record, before, owner):
+                count += await self._drop(stored, keeps_pointer=False)
+        async for pointer in st.scan(self.state, f"{self._kind}-call", owner=owner):
+            is_old = before is None or pointer.body["at"] < before
+            if is_old and await self.state.get([self._key(pointer.body["id"])]) == [None]:
+                await self.state.commit([st.Delete(pointer.key, pointer.version)])
+        return count
+
+    def pointer(self, run_id: str, call_id: str, owner: str) -> st.Key:
+        """The key of a call's pointer, for a reader who gets it together with other records."""
+        return st.Key(f"{self._kind}-call", digest([owner, run_id, call_id]))
+
+    async def follow(self, pointer: st.Record | None) -> ApprovalRecord | None:
+        """The record that `pointer` leads to, unless that is gone."""
+        if pointer is None:
+            return None
+        (stored,) = await self.state.get([self._key(pointer.body["id"])])
+        return None if stored is None else _decoded(stored, pointer.body["id"])
+
+    def adding(self, record: ApprovalRecord) -> st.Change[tuple[ApprovalRecord, bool]]:
+        """`restore` as part of a larger commit. It comes to the call's record, and if it is new."""
+        request = record.request
+        keys = [self._pointer_of(request), self._key(request.approval_id), self._count]
+
+        async def add(is_retry: bool) -> tuple[Sequence[st.Write], tuple[ApprovalRecord, bool]]:
+            pointer, taken, count = await self.state.get(keys)
+            if (known := await self.follow(pointer)) is not None:
+                return [], (known, False)
+            if taken is not None:
+                if not is_retry:  # perhaps it was added between the reads of two keys
+                    return await add(True)
+                raise id_taken(request.approval_id)
+            born = int((request.created_at or time.time()) * 1e6)
+            order = f"{born:017d}{next(_arrivals) % 10**6:06d}"
+            body = {"pointer": st.version_of(pointer), "is_counted": self._most is not None}
+            writes = self._writes(st.Record(keys[1], st.ABSENT, body, order=order), None, record)
+            if self._most is not None:
+                for _ in range((count.body if count else 0) - self._most + 1):
+                    await self._drop_oldest(self._most)
+                writes.append(st.Add(self._count, 1, self._most))
+            return writes, (record, True)
+
+        return add
+
+    def changing(self, approval_id: str, change: Change) -> st.Change[tuple[ApprovalRecord, bool]]:
+        """A change to a record as part of a larger commit; see `RecordStore`."""
+
+        async def write(is_retry: bool) -> tuple[Sequence[st.Write], tuple[ApprovalRecord, bool]]:
+            stored = await self._stored(approval_id)
+            if (changed := change(record := _decoded(stored, approval_id))) is None:
+                return [], (record, False)
+            return self._writes(stored, record, changed), (changed, True)
+
+        return write
+
+    async def _update(self, approval_id: str, change: Change) -> tuple[ApprovalRecord, bool]:
+        return (await st.commit_all(self.state, [self.changing(approval_id, change)]))[0]
+
+    def _writes(
+        self, stored: st.Record, old: ApprovalRecord | None, new: ApprovalRecord
+    ) -> builtins.list[st.Write]:
+        request, body, writes = new.request, dict(stored.body), builtins.list[st.Write]()
+        owner = request.caller.owner
+        # Not `in_doubt`: a reopened call may have had its effect too.
+        ttl = self._ttl_s if new.finished or not new.starts else None
+        may_shed = new.finished and not body["is_counted"]
+        if old is None or may_shed or ttl is not None or stored.expires_at is not None:
+            pointer = self._pointing(request, body["pointer"], ttl, may_shed=may_shed)
+            body["pointer"] = pointer.version
+            writes.append(pointer)
+        if body["is_counted"] and new.finished and "ended" not in body:
+            ended = st.Key(f"{self._kind}-ended", stored.key.id)
+            writes.append(mark := st.Put(ended, None, owner=owner, order=f"{time.time_ns():020d}"))
+            body["ended"] = mark.version
+        body["record"] = json.dumps(new.model_dump(mode="json"))
+        body["checksum"] = _checksum(body["record"])
+        labels = [_STARTED if new.in_doubt else new.status, digest(request.run_id)]
+        if key := request.rejoin_key:
+            labels += [_rejoin_label(owner, run, key) for run in (request.run_id, None)]
+        kept: dict[str, Any] = {"owner": owner, "ttl": ttl, "may_shed": may_shed}
+        put = st.Put(
+            stored.key, body, stored.version, labels=(*labels,), order=stored.order, **kept
+        )
+        return [put, *writes]
+
+    def _pointing(
+        self, request: ApprovalRequest, expect: str, record_ttl: float | None, *, may_shed: bool
+    ) -> st.Put:
+        run_ttl = ttl_of_run(request.run_id)
+        return st.Put(
+            self._pointer_of(request),
+            {"id": request.approval_id, "at": time.time()},
+            expect,
+            owner=request.caller.owner,
+            ttl=None if record_ttl is None or run_ttl is None else max(record_ttl + 60, run_ttl),
+            may_shed=may_shed,
+        )
+
+    async def _drop_oldest(self, most: int) -> None:
+        async for ended in st.scan(self.state, f"{self._kind}-ended"):
+            (stored,) = await self.state.get([st.Key(self._kind, ended.key.id)])
+            try:
+                if stored is not None and await self._drop(stored, keeps_pointer=True):
+                    return
+            except ApprovalStoreCorrupt:
+                continue
+        raise store_full(most)
+
+    async def _drop(self, stored: st.Record, *, keeps_pointer: bool) -> bool:
+        request, body = _decoded(stored).request, stored.body
+        writes: builtins.list[st.Write] = [
+            st.Delete(stored.key, stored.version),
+            self._pointing(request, body["pointer"], 0, may_shed=True)
+            if keeps_pointer
+            else st.Delete(self._pointer_of(request), body["pointer"]),
+        ]
+        if body["is_counted"]:
+            ended = st.Key(f"{self._kind}-ended", stored.key.id)
+            writes += [st.Delete(ended, body["ended"]), st.Add(self._count, -1)]
+        return await self.state.commit(writes)
+
+    async def _stored(self, approval_id: str) -> st.Record:
+        (stored,) = await self.state.get([self._key(approval_id)])
+        if stored is None:
+            raise not_found(approval_id)
+        return stored
+
+    async def _readable(
+        self, owner: str | None, label: str | None
+    ) -> AsyncIterator[tuple[st.Record, ApprovalRecord]]:
+        async for stored in st.scan(self.state, self._kind, owner=owner, label=label):
+            try:
+                record = _decoded(stored)
+            except ApprovalStoreCorrupt as error:  # it must not hide a reviewer's whole inbox
+                _log.warning("left out of the list: %s", error)
+                continue
+            yield stored, record
+
+    def _key(self, approval_id: str) -> st.Key:
+        return st.Key(self._kind, digest(approval_id))
+
+    def _pointer_of(self, request: ApprovalRequest) -> st.Key:
+        return self.pointer(request.run_id, request.call_id, request.caller.owner)
+
+
+def _rejoin_label(owner: str, run_id: str | None, rejoin_key: str) -> str:
+    return digest([owner, run_id, rejoin_key])
+
+
+def _checksum(text: str) -> str:
+    return sha256(text.encode()).hexdigest()
+
+
+def _decoded(stored: st.Record, approval_id: str = "") -> ApprovalRecord:
+    name = approval_id or stored.key.id
+    try:
+        if _checksum(stored.body["record"]) != stored.body["checksum"]:
+            raise corrupt(name, "it does not match its checksum")
+        record = ApprovalRecord.model_validate(json.loads(stored.body["record"]))
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise corrupt(name, "it is not a valid record") from None
+    if (digest(record.approval_id), record.request.caller.owner) != (stored.key.id, stored.owner):
+        raise corrupt(name, "its key does not match its record")
+    return verified(record)
