@@ -5,12 +5,16 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections import OrderedDict
+from collections.abc import Hashable
+from weakref import WeakValueDictionary
+
+from agent_adapter.runtime._fork import reset_after_fork
 
 
 class Gate:
     """Lets `size` holders through at once; the rest wait in order of arrival."""
 
-    __slots__ = ("_free", "_lock", "_waiting")
+    __slots__ = ("__weakref__", "_free", "_lock", "_waiting")
 
     def __init__(self, size: int) -> None:
         self._free = size
@@ -55,3 +59,21 @@ class Gate:
 def _wake(turn: asyncio.Future[None]) -> None:
     if not turn.done():
         turn.set_result(None)
+
+
+class Turns:
+    """A gate for one holder under each key, which exists only while somebody uses it."""
+
+    def __init__(self) -> None:
+        reset_after_fork(self)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._gates: WeakValueDictionary[Hashable, Gate] = WeakValueDictionary()
+
+    def at(self, key: Hashable) -> Gate:
+        """Use it as `async with turns.at(key):`."""
+        with self._lock:
+            if (gate := self._gates.get(key)) is None:
+                gate = self._gates[key] = Gate(1)
+            return gate

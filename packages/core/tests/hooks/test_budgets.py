@@ -202,12 +202,12 @@ async def test_a_run_counts_what_the_host_recorded_once_and_not_other_callers():
     assert await hook.spent(ctx) == 1
 
 
-async def test_a_run_keeps_its_spend_when_the_store_and_the_ledger_forget_it():
+async def test_a_run_that_a_full_store_forgot_is_refused_and_others_go_on():
     hook = budget(0.5, store=MemoryBudgetStore(max_accounts=1))
     executor = executor_with(hook, ledger=aa.Ledger(max_runs=1))
     ctx = executor.context()
     seen = [await outcome(executor, each) for each in (ctx, None) * 3]
-    assert seen == ["ok", "ok", "ok", "ok", OVER, "ok"]
+    assert seen == ["ok", "ok", "state-forgotten", "ok", "state-forgotten", "ok"]
 
 
 @pytest.mark.parametrize(("max_usd", "status"), [(0.5, "ok"), (0.25, "error")])
@@ -317,13 +317,13 @@ async def test_a_broken_store_stops_calls_and_is_paid_when_it_returns(caplog):
 
     hook = budget(0.5, scope="global", store=Flaky())
     executor = executor_with(hook)
-    assert [await outcome(executor), await outcome(executor)] == ["ok", "tool-usage-error"]
+    assert [await outcome(executor), await outcome(executor)] == ["ok", "unavailable"]
     hook.store.is_down = False
     assert [await outcome(executor), await outcome(executor)] == ["ok", OVER]
     assert "hunter2" not in caplog.text
 
 
-@pytest.mark.parametrize("estimate", [-1, float("nan"), None])
+@pytest.mark.parametrize("estimate", [-1, float("nan"), "1"])
 async def test_a_bad_estimate_stops_the_call(estimate):
     with pytest.raises(ConfigError, match="estimate_usd"):
         await executor_with(budget(1, estimate_usd=lambda inv: estimate)).run("search_paid")

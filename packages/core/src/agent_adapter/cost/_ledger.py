@@ -161,7 +161,7 @@ class Ledger:
             self._runs.put_free(row)
         return 0.0
 
-    def _watch(self, run_id: str, call_id: str) -> ApiEntries:
+    def watch(self, run_id: str, call_id: str) -> ApiEntries:
         """Collect a call's `api` entries for as long as the caller keeps the result."""
         with self._lock:
             return self._watched.setdefault((run_id, call_id), ApiEntries())

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
     from .builtin._circuit_breaker import CircuitBreakerHook
     from .builtin._logging import LoggingHook
-    from .builtin._rate_limit import Rate, RateLimitHook
+    from .builtin._rate_limit import RateLimitHook
+    from .builtin._rate_store import Rate, StateRateLimitStore
     from .builtin._stuck_loop import StuckLoopHook
     from .builtin.budgets import BudgetHook
     from .builtin.guards._blocklist import BlocklistGuard
@@ -54,7 +55,8 @@ else:
             ".builtin.guards._text": ["TextGuard"],
             ".builtin.guards._untrusted": ["UntrustedContentHook"],
             ".builtin._logging": ["LoggingHook"],
-            ".builtin._rate_limit": ["Rate", "RateLimitHook"],
+            ".builtin._rate_limit": ["RateLimitHook"],
+            ".builtin._rate_store": ["Rate", "StateRateLimitStore"],
         },
         {
             "NemoGuard": ("nemo", "agent_adapter.backends.nemo"),
@@ -82,6 +84,7 @@ __all__ = [
     "RateLimitHook",
     "ShortCircuit",
     "Stage",
+    "StateRateLimitStore",
     "StuckLoopHook",
     "TextGuard",
     "ToolInvocation",

@@ -3,7 +3,7 @@
 from ._bridge import LoopRunner, run_sync
 from ._cancelling import uncancelled
 from ._current import current_context, use_context
-from ._ids import new_id, new_run_id
+from ._ids import end_of_run, new_id, new_run_id
 from ._loop_local import LoopLocal
 from ._threads import call_off_loop
 
@@ -12,6 +12,7 @@ __all__ = [
     "LoopRunner",
     "call_off_loop",
     "current_context",
+    "end_of_run",
     "new_id",
     "new_run_id",
     "run_sync",

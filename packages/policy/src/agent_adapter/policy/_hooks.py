@@ -20,7 +20,7 @@ from agent_adapter.hooks import (
     ToolInvocation,
     hook_name,
 )
-from agent_adapter.hooks.builtin.budgets import BudgetStore
+from agent_adapter.hooks.builtin.budgets import BudgetStore, MemoryBudgetStore
 from agent_adapter.integrations.discovery import load_plugin, plugin_names
 
 from ._callers import Callers
@@ -116,24 +116,29 @@ def budget_for(
         scope=rule.scope,
         per=rule.per,
         scope_key=callers.team if rule.scope == "team" else None,
-        store=_store(rule.store, given, base_dir),
+        store=_store(rule, given, base_dir),
         budget=rule.name,
         estimate_usd=_price_per_call,
     )
 
 
-async def _price_per_call(inv: ToolInvocation | LLMInvocation) -> float:
-    """Reserved before the call, so that calls in flight cannot pass the cap."""
+async def _price_per_call(inv: ToolInvocation | LLMInvocation) -> float | None:
+    """A tool's fixed price, which has to fit; None leaves the bound to the hook."""
     prices = getattr(inv.ctx.ledger, "prices", None)
     if prices is None or not isinstance(inv, ToolInvocation):
-        return 0.0
+        return None
     price = prices.resolve_tool(inv.spec.name)
-    return 0.0 if price is None else float(price.cost(calls=1))
+    return None if price is None or price.per_second else float(price.cost(calls=1))
 
 
-def _store(name: str, given: Mapping[str, BudgetStore], base_dir: Path) -> BudgetStore | None:
-    if name in given or name == "memory":
-        return given.get(name)
+def _store(
+    rule: BudgetRule, given: Mapping[str, BudgetStore], base_dir: Path
+) -> BudgetStore | None:
+    """None is the executor's state store."""
+    if (name := rule.store) in given:
+        return given[name]
+    if name == "memory":
+        return MemoryBudgetStore() if "store" in rule.model_fields_set else None
     if name.startswith(_SQLITE):
         return open_store(base_dir / name.removeprefix(_SQLITE), "budgets")
     if "://" in name:

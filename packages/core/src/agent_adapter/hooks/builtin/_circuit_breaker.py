@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import math
-import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from agent_adapter._calls import ToolResult
 from agent_adapter._checks import require_amount, require_count
+from agent_adapter._digest import digest
 from agent_adapter.errors import CircuitOpen, ConfigError, ToolError, ToolFailed, ToolTimeout
-from agent_adapter.runtime._fork import reset_after_fork
+from agent_adapter.state import (
+    Delete,
+    Key,
+    MemoryStateStore,
+    Put,
+    Record,
+    StateStore,
+    Write,
+    commit_all,
+    failing_closed,
+    version_of,
+)
 
 from .._hook import Hook
 from .._invocations import ToolInvocation
+from ._homes import Homes
 
-MAX_CIRCUITS = 10_000
-
-
-@dataclass(slots=True)
-class _Circuit:
-    failures: int = 0
-    retry_at: float = 0.0
-    probe: ToolInvocation | None = None
+KIND = "circuit"
+_REMEMBERED_S = 7 * 86400.0  # after the pause: older failures say nothing of the tool
 
 
 def _is_outage(error: BaseException) -> bool:
@@ -36,14 +41,15 @@ class CircuitBreakerHook(Hook):
     """Refuses a tool's calls with `CircuitOpen` once it has failed several times in a row.
 
     After the pause one call tries it. If that works the circuit closes; otherwise it pauses again.
+    Workers on one state store share their circuits.
 
     Args:
         failures: How many failed calls open the circuit; a call's retries count once.
         reset_after_s: The pause.
-        scope: Who shares a tool's circuit in this process: everyone, a caller, or a run.
+        scope: Who shares a tool's circuit: everyone, a caller, or a run.
         counts: Whether an error is a failure. By default those are foreign exceptions,
             timeouts and retryable `ToolError`s; any other `ToolError` is an answer.
-        clock: Seconds, on any scale.
+        clock: Seconds, on any scale. A shared store has a clock of its own.
     """
 
     def __init__(
@@ -60,43 +66,66 @@ class CircuitBreakerHook(Hook):
         self._failures = require_count("failures", failures)
         self._pause_s = require_amount("reset_after_s", reset_after_s)
         self._key_length = {"global": 1, "caller": 2, "run": 3}[scope]
-        self._counts, self._clock = counts, clock
-        reset_after_fork(self)
-
-    def _reset(self) -> None:
-        self._lock = threading.Lock()
-        self._circuits: dict[tuple[str, ...], _Circuit] = {}
+        self._counts = counts
+        self._homes: Homes[StateStore] = Homes(MemoryStateStore(clock=clock), lambda state: state)
 
     async def before_tool(self, inv: ToolInvocation, /) -> None:
-        with self._lock:
-            circuit = self._circuits.get(self._key(inv))
-            if circuit is None or circuit.failures < self._failures or circuit.probe is inv:
-                return
-            now = self._clock()
-            if now >= circuit.retry_at:
-                # A probe that hangs holds the others back for one more pause, and no longer.
-                circuit.probe, circuit.retry_at = inv, now + self._pause_s
-                return
-        raise CircuitOpen(
-            f"tool {inv.spec.name!r} was not run, as its last {circuit.failures} calls failed: "
-            f"try something else, or try again in {math.ceil(circuit.retry_at - now)} s",
-            tool=inv.spec.name,
-        )
+        def admit(circuit: Record | None, now: float) -> Sequence[Write]:
+            inv.scratch[self] = None
+            if circuit is None or (failures := circuit.body["failures"]) < self._failures:
+                return []
+            if (wait_s := circuit.body["retry_at"] - now) > 0:
+                raise CircuitOpen(
+                    f"tool {inv.spec.name!r} was not run, as its last {failures} calls failed: "
+                    f"try something else, or try again in {math.ceil(wait_s)} s",
+                    tool=inv.spec.name,
+                )
+            # A probe that hangs holds the others back for one more pause, and no longer.
+            probe = self._put(inv, circuit, failures, now + self._pause_s)
+            inv.scratch[self] = probe.version
+            return [probe]
+
+        if not inv.scratch.get(self):
+            await self._change(inv, admit)
 
     async def on_tool_end(self, inv: ToolInvocation, result: ToolResult, /) -> None:
-        key, error = self._key(inv), result.exception
+        error, probe = result.exception, inv.scratch.get(self)
         has_answered = result.attempts > 0 and result.status in ("ok", "error")
         has_failed = has_answered and error is not None and self._counts(error)
-        with self._lock:
-            if not has_answered:
-                if (circuit := self._circuits.get(key)) is not None and circuit.probe is inv:
-                    circuit.probe, circuit.retry_at = None, self._clock()
-                return
-            failures = self._circuits.pop(key, _Circuit()).failures
-            if has_failed:
-                self._circuits[key] = _Circuit(failures + 1, self._clock() + self._pause_s)
-                if len(self._circuits) > MAX_CIRCUITS:
-                    del self._circuits[next(iter(self._circuits))]
 
-    def _key(self, inv: ToolInvocation) -> tuple[str, ...]:
-        return (inv.spec.name, inv.ctx.owner, inv.ctx.run_id)[: self._key_length]
+        def record(circuit: Record | None, now: float) -> Sequence[Write]:
+            failures = 0 if circuit is None else circuit.body["failures"]
+            if has_failed:
+                return [self._put(inv, circuit, failures + 1, now + self._pause_s)]
+            if circuit is None:
+                return []
+            if has_answered:
+                return [Delete(circuit.key, circuit.version)]
+            return [self._put(inv, circuit, failures, now)] if circuit.version == probe else []
+
+        if (has_answered and not result.replayed) or probe:
+            await self._change(inv, record)
+
+    async def _change(
+        self, inv: ToolInvocation, plan: Callable[[Record | None, float], Sequence[Write]]
+    ) -> None:
+        state, key = self._homes.of(inv.ctx), self._key(inv)
+
+        async def change(is_retry: bool) -> tuple[Sequence[Write], None]:
+            return plan((await state.get([key]))[0], await state.now()), None
+
+        with failing_closed():
+            await commit_all(state, [change])
+
+    def _put(self, inv: ToolInvocation, old: Record | None, failures: int, retry_at: float) -> Put:
+        return Put(
+            self._key(inv),
+            {"failures": failures, "retry_at": retry_at},
+            version_of(old),
+            owner=inv.ctx.owner if self._key_length > 1 else "",
+            ttl=self._pause_s + _REMEMBERED_S,
+        )
+
+    def _key(self, inv: ToolInvocation) -> Key:
+        who = (inv.spec.name, inv.ctx.owner, inv.ctx.run_id)[: self._key_length]
+        return Key(KIND, digest([self._failures, self._pause_s, *who]))

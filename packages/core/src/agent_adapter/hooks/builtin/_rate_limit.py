@@ -3,87 +3,32 @@
 from __future__ import annotations
 
 import asyncio
-import threading
 import time
-from bisect import bisect_left, insort
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from typing import Protocol
+from contextlib import suppress
 
-from agent_adapter._checks import require_amount, require_count, require_methods
-from agent_adapter.errors import ConfigError
-from agent_adapter.runtime._fork import reset_after_fork
+from agent_adapter._checks import require_methods
+from agent_adapter.errors import AdapterError, ConfigError
+from agent_adapter.runtime import uncancelled
+from agent_adapter.state import MemoryStateStore, failing_closed
 
 from .._hook import Hook
 from .._invocations import LLMInvocation, ToolInvocation
-
-
-@dataclass(frozen=True, slots=True)
-class Rate:
-    """`calls` calls for every `per` seconds; after a pause, that many may start at once."""
-
-    calls: int
-    per: float
-
-    def __post_init__(self) -> None:
-        require_count("Rate.calls", self.calls)
-        require_amount("Rate.per", self.per)
-
-
-class RateLimitStore(Protocol):
-    """Token buckets that workers share."""
-
-    async def take(self, key: str, rate: Rate, /) -> float:
-        """Atomically take the next turn in the bucket `key`; returns the seconds until it."""
-
-
-class _Schedule:
-    """A token bucket, kept as numbered places in a line so that each waiter sleeps only once."""
-
-    def __init__(self, rate: Rate, clock: Callable[[], float]) -> None:
-        self._burst = rate.calls
-        self._gap = rate.per / rate.calls
-        self._clock = clock
-        self._origin = clock()  # when the bucket was last full
-        self._first = 0  # the place that was next then
-        self._next = 0
-        self._vacated: list[int] = []
-        reset_after_fork(self)
-
-    def _reset(self) -> None:
-        self._lock = threading.Lock()
-
-    def take(self) -> tuple[int, float]:
-        """The earliest free place, and the seconds until its turn."""
-        with self._lock:
-            now = self._clock()
-            if now >= self._origin + (self._next - self._first) * self._gap:
-                self._origin, self._first = now, self._next
-            # A place whose turn has passed would start too close to the one behind it.
-            del self._vacated[: bisect_left(self._vacated, now, key=self._turn)]
-            if self._vacated:
-                place = self._vacated.pop(0)
-            else:
-                place = self._next
-                self._next += 1
-            return place, self._turn(place) - now
-
-    def give_back(self, place: int) -> None:
-        with self._lock:
-            if place >= self._first:
-                insort(self._vacated, place)
-            while self._vacated and self._vacated[-1] == self._next - 1:
-                self._next = self._vacated.pop()
-
-    def _turn(self, place: int) -> float:
-        return self._origin + (place - self._first - self._burst + 1) * self._gap
+from ._homes import Homes
+from ._rate_store import Rate, RateLimitStore, StateRateLimitStore
 
 
 class RateLimitHook(Hook):
     """Delays tool calls by their `kind`, and model calls by "llm"; other kinds never wait.
 
-    One hook is one limit for all the executors, threads and event loops that share it. With a
-    `store`, so are all the hooks that give a kind the same rate; if it fails, the call stops.
+    All the hooks on one store that give a kind the same rate are one limit. If the store fails,
+    the call stops.
+
+    Args:
+        per_kind: The rate of each kind.
+        clock: Seconds, on any scale. A shared store has a clock of its own.
+        sleep: Waits for some seconds.
+        store: By default the executor's state store, and without one this hook's memory.
     """
 
     meters_frameworks = True
@@ -99,32 +44,45 @@ class RateLimitHook(Hook):
         is_mapping = isinstance(per_kind, Mapping)
         if not is_mapping or not all(isinstance(rate, Rate) for rate in per_kind.values()):
             raise ConfigError('RateLimitHook takes a Rate for each kind: {"tool": Rate(10, 1.0)}')
-        self._schedules = {kind: _Schedule(rate, clock) for kind, rate in per_kind.items()}
         self._rates = dict(per_kind)
         self._sleep = sleep
-        self._store = require_methods("store", store, "take")
+        require_methods("store", store, "take")
+        self._homes: Homes[RateLimitStore] = (
+            Homes(StateRateLimitStore(MemoryStateStore(clock=clock)), StateRateLimitStore)
+            if store is None
+            else Homes(store, None)
+        )
 
     async def before_tool(self, inv: ToolInvocation, /) -> None:
-        if inv.spec.kind in self._rates and self not in inv.scratch:
-            await self._wait(inv.spec.kind)
-            inv.scratch[self] = True
+        if inv.spec.kind in self._rates:
+            await self._wait(inv, inv.spec.kind)
 
     async def before_llm(self, inv: LLMInvocation, /) -> None:
         if "llm" in self._rates:
-            await self._wait("llm")
+            await self._wait(inv, "llm")
 
-    async def _wait(self, kind: str) -> None:
-        if self._store is not None:
-            rate = self._rates[kind]
-            key = f"{kind}:{rate.calls}/{float(rate.per)}"
-            if (delay := await self._store.take(key, rate)) > 0:
-                await self._sleep(delay)
+    async def _wait(self, inv: ToolInvocation | LLMInvocation, kind: str) -> None:
+        store, rate = self._homes.of(inv.ctx), self._rates[kind]
+        key = f"{kind}:{rate.calls}/{float(rate.per)}"
+        # A call takes one turn, even if it is edited or two hooks name its bucket.
+        bucket = (RateLimitHook, id(getattr(store, "state", store)), key)
+        if bucket in inv.scratch:
             return
-        schedule = self._schedules[kind]
-        place, delay = schedule.take()
-        if delay > 0:
+        if isinstance(store, StateRateLimitStore):
+            await self._queue(store, key, rate)
+        else:
+            with failing_closed("the rate limit's store"):
+                wait_s = await store.take(key, rate)
+            if wait_s > 0:
+                await self._sleep(wait_s)
+        inv.scratch[bucket] = True
+
+    async def _queue(self, store: StateRateLimitStore, key: str, rate: Rate) -> None:
+        place = await store.join(key, rate)
+        if place.wait_s > 0:
             try:
-                await self._sleep(delay)
-            except BaseException:
-                schedule.give_back(place)
+                await self._sleep(place.wait_s)
+            except asyncio.CancelledError:
+                with suppress(AdapterError):  # the turn then goes unused
+                    await uncancelled(store.leave(key, rate, place))
                 raise

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from agent_adapter._calls import ToolResult
 from agent_adapter._checks import require_count
 from agent_adapter._context import ToolContext
 from agent_adapter._digest import digest
+from agent_adapter._gate import Turns
 from agent_adapter.errors import RepeatedCall, RunLimitExceeded
-from agent_adapter.runtime._fork import reset_after_fork
+from agent_adapter.state import (
+    Key,
+    MemoryStateStore,
+    Put,
+    Record,
+    StateStore,
+    Write,
+    failing_closed,
+    update,
+    version_of,
+)
 
 from .._hook import Hook
 from .._invocations import LLMInvocation, ToolInvocation
+from ._homes import Homes, kept_until
 
-MAX_RUNS = 10_000
+KIND = "repeats"
 _LONGEST_CYCLE = 16
 _STOPPED = "stuck"
-
-
-@dataclass(slots=True)
-class _Repeats:
-    result: str
-    count: int = 1
+_Repeats = dict[str, tuple[str, int]]
+"""For each of a run's latest calls: its result, and how often it has given that."""
 
 
 class StuckLoopHook(Hook):
@@ -50,17 +56,13 @@ class StuckLoopHook(Hook):
         # The model needs one call to be warned by, and one in which to heed it.
         self._stop_after = require_count("stop_after", stop_after, minimum=warn_after + 2)
         self._ignored = (ignore,) if isinstance(ignore, str) else tuple(ignore)
-        reset_after_fork(self)
-
-    def _reset(self) -> None:
-        self._lock = threading.Lock()
-        self._runs: dict[tuple[str, str], dict[str, _Repeats]] = {}
+        self._homes: Homes[StateStore] = Homes(MemoryStateStore(), lambda state: state)
+        self._turns = Turns()
 
     async def before_tool(self, inv: ToolInvocation, /) -> None:
-        _refuse_if_stopped(inv.ctx)
-        key = inv.scratch.setdefault(self, _call_key(inv))
-        seen = self._runs.get((inv.ctx.owner, inv.ctx.run_id), {}).get(key)
-        if seen is not None and seen.count >= self._warn_after:
+        repeats = await self._refuse_if_stopped(inv.ctx)
+        _, count = repeats.get(inv.scratch.setdefault(self, _call_key(inv)), ("", 0))
+        if count >= self._warn_after:
             raise RepeatedCall(
                 f"tool {inv.spec.name!r} was not run: this call has given the same result "
                 f"{self._warn_after} times. Use that result or try something else; "
@@ -69,38 +71,62 @@ class StuckLoopHook(Hook):
             )
 
     async def before_llm(self, inv: LLMInvocation, /) -> None:
-        _refuse_if_stopped(inv.ctx)
+        await self._refuse_if_stopped(inv.ctx)
 
     async def on_tool_end(self, inv: ToolInvocation, result: ToolResult, /) -> None:
         is_ignored = any(fnmatchcase(inv.spec.name, glob) for glob in self._ignored)
         if is_ignored or result.replayed or result.status in ("pending", "cancelled"):
             return
-        run, key = (inv.ctx.owner, inv.ctx.run_id), inv.scratch.get(self) or _call_key(inv)
+        ctx, call = inv.ctx, inv.scratch.get(self) or _call_key(inv)
+        state, key = self._homes.of(ctx), self._key(ctx)
         outcome = digest([result.text, [part.base64 for part in result.parts]])
-        with self._lock:
-            calls = self._runs[run] = self._runs.pop(run, {})
-            seen = calls.get(key)
-            if seen and (seen.result == outcome or isinstance(result.exception, RepeatedCall)):
-                seen.count += 1
-            else:
-                for other in calls.values():
-                    other.count = 0
-                seen = calls[key] = _Repeats(outcome)
-            if len(calls) > _LONGEST_CYCLE:
-                del calls[next(iter(calls))]
-            if len(self._runs) > MAX_RUNS:
-                del self._runs[next(iter(self._runs))]
-        if seen.count >= self._stop_after:
-            inv.ctx.run.restore([_STOPPED], {})
+        end = kept_until(ctx.run_id)
+        ttl = None if end is None else max(end - await state.now(), 1.0)
+
+        def count(record: Record | None) -> tuple[Sequence[Write], bool]:
+            repeats = _repeats_in(record)
+            if self._is_stuck(repeats):
+                return [], True
+            _count(repeats, call, outcome, was_warned=isinstance(result.exception, RepeatedCall))
+            body = [[name, *seen] for name, seen in repeats.items()]
+            put = Put(key, body, version_of(record), owner=ctx.owner, ttl=ttl, may_shed=True)
+            return [put], self._is_stuck(repeats)
+
+        async with self._turns.at(key):
+            if await update(state, [key], count):
+                ctx.run.restore([_STOPPED], {})
+
+    async def _refuse_if_stopped(self, ctx: ToolContext) -> _Repeats:
+        with failing_closed():
+            repeats = _repeats_in((await self._homes.of(ctx).get([self._key(ctx)]))[0])
+        if _STOPPED in ctx.run.marks or self._is_stuck(repeats):
+            raise RunLimitExceeded(
+                "this run was stopped, because it kept repeating a call for the same result",
+                limit="stuck_loop",
+            )
+        return repeats
+
+    def _is_stuck(self, repeats: _Repeats) -> bool:
+        return any(count >= self._stop_after for _, count in repeats.values())
+
+    def _key(self, ctx: ToolContext) -> Key:
+        settings = [self._warn_after, self._stop_after, self._ignored]
+        return Key(KIND, digest([ctx.owner, ctx.run_id, settings]))
+
+
+def _repeats_in(record: Record | None) -> _Repeats:
+    return {} if record is None else {call: (result, count) for call, result, count in record.body}
+
+
+def _count(repeats: _Repeats, call: str, outcome: str, *, was_warned: bool) -> None:
+    if call in repeats and (repeats[call][0] == outcome or was_warned):
+        repeats[call] = (repeats[call][0], repeats[call][1] + 1)
+        return
+    repeats.update({other: (result, 0) for other, (result, _) in repeats.items()})
+    repeats[call] = (outcome, 1)
+    if len(repeats) > _LONGEST_CYCLE:
+        del repeats[next(iter(repeats))]
 
 
 def _call_key(inv: ToolInvocation) -> str:
     return digest([inv.call.name, inv.call.arguments])
-
-
-def _refuse_if_stopped(ctx: ToolContext) -> None:
-    if _STOPPED in ctx.run.marks:
-        raise RunLimitExceeded(
-            "this run was stopped, because it kept repeating a call for the same result",
-            limit="stuck_loop",
-        )

@@ -10,7 +10,7 @@ from agent_adapter.exec.checkpoints._store import FINISHED
 from agent_adapter.exec.checkpoints._store import exists as run_exists
 from agent_adapter.exec.checkpoints._store import not_found as run_not_found
 from agent_adapter.exec.checkpoints._store import taken_over as run_taken_over
-from agent_adapter.hooks.builtin._rate_limit import RateLimitStore
+from agent_adapter.hooks.builtin._rate_store import RateLimitStore
 from agent_adapter.hooks.builtin.budgets._store import (
     LATE_SETTLE_S,
     MAX_NANOS,

@@ -90,13 +90,14 @@ class BudgetStoreContract:
         keys = ["a", "A", "a ", "a:b", "a*", '["å","b"]', "k" * 500, "k" * 501]
         assert [await _spend(store, "same", 1.0, key) for key in keys] == [1.0] * len(keys)
 
-    async def test_an_expired_hold_frees_its_room_and_still_settles(
+    async def test_an_expired_hold_is_no_longer_in_flight_and_still_settles(
         self, store: BudgetStore
     ) -> None:
         await _is_granted(store, _hold("slow", 1.0))
         expiry = _NOW + _HOLD_S
         assert not await _is_granted(store, _hold("b", 0.5), now=expiry - 1)
-        assert await _is_granted(store, _hold("b", 0.5), now=expiry)
+        assert (await store.reserve(_hold("b", 0.0), max_usd=None, now=expiry)).held_usd == 0
+        await store.release(_hold("b", 0.0))
         assert await store.settle(_hold("slow", 1.0), 0.75, now=expiry + 86400) == 0.75
 
     async def test_a_floor_raises_the_spend_and_never_lowers_it(self, store: BudgetStore) -> None:

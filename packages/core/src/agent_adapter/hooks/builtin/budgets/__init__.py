@@ -6,6 +6,7 @@ from agent_adapter._lazy import lazy_names
 
 from ._hook import BudgetHook
 from ._memory import MemoryBudgetStore
+from ._state import StateBudgetStore
 from ._store import BudgetStore, Hold, Reservation
 
 if TYPE_CHECKING:
@@ -30,4 +31,5 @@ __all__ = [
     "MemoryBudgetStore",
     "Reservation",
     "SQLiteBudgetStore",
+    "StateBudgetStore",
 ]

@@ -13,6 +13,8 @@ from agent_adapter._context import ToolContext
 from agent_adapter.errors import ToolUsageError
 from agent_adapter.runtime import call_off_loop
 
+from .._homes import kept_until
+
 BudgetScope = Literal["run", "thread", "user", "principal", "team", "global"]
 Per = Literal["day", "month"]
 ScopeKey = Callable[[ToolContext], str | Awaitable[str | None] | None]
@@ -26,6 +28,8 @@ class Account:
     period_end: float | None
     counter: str
     """For a run's account: the name of its total in `ctx.run.counters`."""
+    owner: str
+    kept_until: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +50,14 @@ class Accounts:
             who = [self._require(await call_off_loop(self.scope_key, ctx), "its scope_key")]
         is_run = self.scope == "run" and self.scope_key is None
         counter = f"budget:{self.budget}:{label}" if is_run else ""
-        return Account(_as_key([self.budget, self.scope, *who, label]), end, counter)
+        is_own = self.scope in ("run", "thread", "user") and self.scope_key is None
+        return Account(
+            _as_key([self.budget, self.scope, *who, label]),
+            end,
+            counter,
+            ctx.owner if is_own else "",
+            kept_until(ctx.run_id) if is_run else None,
+        )
 
     def _named_by(self, ctx: ToolContext) -> list[str]:
         if self.scope == "run":

@@ -83,7 +83,7 @@ def _cost_of(
     provider = bill.provider or inv.provider
     found = (
         table.resolve(name, provider=provider, input_tokens=usage.total_input_tokens)
-        for table in _tables(inv.ctx, prices)
+        for table in price_tables(inv.ctx, prices)
         for name in (bill.model, inv.model)
     )
     if (price := next(filter(None, found), None)) is None:
@@ -104,11 +104,12 @@ def _may_have_been_billed(inv: LLMInvocation, result: LLMResponse | BaseExceptio
 
 def is_priced(inv: LLMInvocation, prices: PriceTable | None) -> bool:
     """Whether some table knows the model that is about to be called."""
-    tables = _tables(inv.ctx, prices)
+    tables = price_tables(inv.ctx, prices)
     return any(table.resolve(inv.model, provider=inv.provider) for table in tables)
 
 
-def _tables(ctx: ToolContext, prices: PriceTable | None) -> Iterator[PriceTable]:
+def price_tables(ctx: ToolContext, prices: PriceTable | None) -> Iterator[PriceTable]:
+    """The tables to ask, in order."""
     for table in (getattr(ctx.ledger, "prices", None), prices):
         if table is not None:
             yield table

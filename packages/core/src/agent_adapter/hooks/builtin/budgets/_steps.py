@@ -2,40 +2,55 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import TypeVar
+
+from agent_adapter.errors import StateForgotten
+from agent_adapter.runtime import uncancelled
+from agent_adapter.state import failing_closed
 
 from ._memory import MemoryBudgetStore
+from ._state import WHAT, StateBudgetStore
 from ._store import BudgetStore, Hold, Reservation
 
 T = TypeVar("T")
-_running: set[asyncio.Task[Any]] = set()
 
 
 class Steps:
-    """A hook's access to its store."""
+    """A hook's access to one store."""
 
     def __init__(self, store: BudgetStore) -> None:
-        self._store = store
+        self.store = store
+        self.view = store if isinstance(store, StateBudgetStore) else None
         self._never_waits = type(store) is MemoryBudgetStore
         # Bounded by the calls in flight: none is admitted while one of these is left.
-        self._owed: dict[Hold, float] = {}
+        self._owed: dict[Hold, tuple[float, bool]] = {}
+
+    async def pay_debts(self, now: float) -> None:
+        """Make every settlement that failed before."""
+        for hold, (cost, is_held) in self._owed.copy().items():
+            with suppress(StateForgotten):
+                await self.settle(hold, cost, now, is_held=is_held)
+
+    async def spent(self, key: str, now: float) -> float:
+        with failing_closed(WHAT):
+            return await (self.view.spent(key, now=now) if self.view else self.store.spent(key))
 
     async def reserve(
         self, hold: Hold, max_usd: float | None, now: float, floor_usd: float
     ) -> Reservation:
-        """Reserve, once the store has taken every settlement that failed before."""
-        for unsettled, cost in self._owed.copy().items():
-            await self.settle(unsettled, cost, now)
-        step = self._store.reserve(hold, max_usd=max_usd, now=now, floor_usd=floor_usd)
+        step = self.store.reserve(hold, max_usd=max_usd, now=now, floor_usd=floor_usd)
         return await self._whole(step)
 
-    async def settle(self, hold: Hold, cost_usd: float, now: float) -> float:
+    async def settle(self, hold: Hold, cost_usd: float, now: float, *, is_held: bool) -> float:
         try:
-            spent = await self._whole(self._store.settle(hold, cost_usd, now=now))
-        except BaseException:
-            self._owed[hold] = cost_usd
+            if not is_held:
+                await self.reserve(hold, None, now, 0.0)
+                is_held = True
+            spent = await self._whole(self.store.settle(hold, cost_usd, now=now))
+        except BaseException as error:
+            self._owe(hold, cost_usd, is_held, error)
             raise
         if self._owed:
             self._owed.pop(hold, None)
@@ -43,26 +58,18 @@ class Steps:
 
     async def release(self, hold: Hold) -> None:
         try:
-            await self._whole(self._store.release(hold))
-        except BaseException:
-            self._owed[hold] = 0.0
+            await self._whole(self.store.release(hold))
+        except BaseException as error:
+            self._owe(hold, 0.0, True, error)
             raise
 
-    async def _whole(self, step: Coroutine[Any, Any, T]) -> T:
-        if self._never_waits:
-            return await step
-        task = asyncio.ensure_future(step)
-        _running.add(task)
-        task.add_done_callback(_forget)
-        try:
-            return await asyncio.shield(task)
-        except asyncio.CancelledError:
-            # Otherwise the release that follows could overtake the reservation.
-            await asyncio.wait([task])
-            raise
+    def _owe(self, hold: Hold, cost_usd: float, is_held: bool, error: BaseException) -> None:
+        if isinstance(error, StateForgotten):  # that account is refused for good
+            self._owed.pop(hold, None)
+        else:
+            self._owed[hold] = cost_usd, is_held
 
-
-def _forget(task: asyncio.Task[Any]) -> None:
-    _running.discard(task)
-    if not task.cancelled():
-        task.exception()  # seen, so that asyncio does not log its text
+    async def _whole(self, step: Awaitable[T]) -> T:
+        # Otherwise the release that follows a cancellation could overtake the reservation.
+        with failing_closed(WHAT):
+            return await (step if self._never_waits else uncancelled(step))

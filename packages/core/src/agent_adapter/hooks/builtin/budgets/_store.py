@@ -21,11 +21,22 @@ class Hold:
     id: str
     usd: float
     expires_at: float
-    """When it stops counting, in seconds since the epoch."""
+    """When its call is taken for lost, in seconds since the epoch."""
     period_end: float | None = None
     """When the account stops being used, if it has a period."""
     recoverable: bool = False
-    """The caller keeps the account's total too, and passes it as `floor_usd`."""
+    """The account is a run's, whose caller keeps the total too and passes it as `floor_usd`."""
+    owner: str = ""
+    """The `ToolContext.owner` whose account it is; empty for one that callers share."""
+    kept_until: float | None = None
+    """When the account's run has ended for good, if it ever does."""
+    is_firm: bool = True
+    """False if `usd` is a worst case, which the call is unlikely to cost."""
+    doubt_usd: float = 0.0
+    """How much more a model call whose prompt is unseen could cost. Other model calls wait."""
+    is_model: bool = False
+    depth: int = 0
+    """How deep the call is inside others in flight. It never waits for one that may wait for it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +48,10 @@ class Reservation:
     """What the account has spent, and at least the floor."""
     held_usd: float
     """What other calls in flight hold."""
+    pinned_usd: float = 0.0
+    """The part of `held_usd` that this call cannot wait for."""
+    lost_usd: float = 0.0
+    """The part of `spent_usd` that was held by calls which never ended."""
 
 
 @runtime_checkable
@@ -51,7 +66,8 @@ class BudgetStore(Protocol):
         There is room if `max_usd` is None, or if spend plus the other unexpired holds is below
         `max_usd` and adding `hold.usd` does not pass it. Spend counts as at least `floor_usd`.
         The floor is stored as the spend only when there is no other unexpired hold, since it may
-        include a call that is about to be settled.
+        include a call that is about to be settled. An expired hold should count as spend until it
+        is settled, since its worker may have died after the money went.
         """
 
     async def settle(self, hold: Hold, cost_usd: float, /, *, now: float) -> float:
@@ -72,6 +88,15 @@ class BudgetStore(Protocol):
 
         An account stays while one of its holds can still be settled.
         """
+
+
+def rank_of(depth: int, is_model: bool) -> int:
+    """A call may wait for the holds whose rank is at least its own depth.
+
+    A call inside this one has this rank plus one as its depth, so waiting can never go round in a
+    circle. Model calls rank far above tool calls, because they seldom have a call inside them.
+    """
+    return depth + 1000 * is_model
 
 
 def purge_limits(before: float | None) -> tuple[float, float]:
