@@ -15,6 +15,7 @@ from ._graph import FlowGraph
 from ._merge import validated
 
 Packed = dict[str, Any]
+_TAG = "$aa"  # of a packed tuple or set, or a dict whose keys are not text
 
 
 class Codec:
@@ -23,6 +24,8 @@ class Codec:
         encoder: Callable[[object], object] | None,
         decoder: Callable[[str, object], object] | None,
     ) -> None:
+        self.packs_pieces = encoder is None
+        """An encoder is promised each field's whole value."""
         self._encode = encoder or (lambda value: value)
         self._decode = decoder or (lambda name, value: value)
 
@@ -32,9 +35,9 @@ class Codec:
     def unpack_fields(self, packed: Packed) -> dict[str, Any]:
         return {name: self._decode(name, unpack(value)) for name, value in packed.items()}
 
-    def pack_state(self, graph: FlowGraph, state: BaseModel) -> Packed:
-        """Refuses a state that would not come back the same."""
-        values = values_of(state)
+    def pack_state(self, graph: FlowGraph, state: BaseModel, pieces: Mapping[str, Any]) -> Packed:
+        """With `pieces` in place of those fields. Refuses what would not come back the same."""
+        values = values_of(state) | dict(pieces)
         packed = self.pack_fields(values)
         if changed := [name for name in packed if packed[name] != values[name]]:
             try:
@@ -78,6 +81,26 @@ def changes(old: Any, new: Any) -> Any:
     return {"to": new}
 
 
+def spliced(old: Any, piece: Any, replaced: tuple[int, ...]) -> tuple[Any, Any] | None:
+    """The packed collection `old` with the packed `piece` of a `Growth`, and that change.
+
+    None if the two were packed in different forms.
+    """
+    if type(old) is list:
+        new, at = old + piece[len(replaced) :], dict(zip(replaced, piece, strict=False))
+        for place, item in at.items():
+            new[place] = item
+        return new, {"add": piece[len(replaced) :]} | (
+            {"at": [*map(list, at.items())]} if at else {}
+        )
+    if old.get(_TAG) != piece.get(_TAG):
+        return None
+    if _TAG not in old:
+        return old | piece, {"in": {key: {"to": item} for key, item in piece.items()}}
+    inner = spliced(old["v"], piece["v"], replaced)
+    return inner and (old | {"v": inner[0]}, {"in": {"v": inner[1]}})
+
+
 def _same(old: Any, new: Any) -> bool:
     # By repr too, because 1 == 1.0 == True.
     return bool(old == new) and (type(old) is str or repr(old) == repr(new))
@@ -89,6 +112,8 @@ def changed(old: Any, change: Any) -> Any:
         old.update({key: changed(old.get(key), inner) for key, inner in change["in"].items()})
     elif "add" in change:
         old += change["add"]
+        for place, item in change.get("at", ()):
+            old[place] = item
     else:
         return change["to"]
     return old

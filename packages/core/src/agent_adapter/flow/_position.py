@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalDecision, ApprovalRequest
 
     from ._graph import FlowGraph, RouteSpec
+    from ._growth import Growth
 
 S = TypeVar("S", bound=BaseModel)
 FlowStatus = Literal["done", "paused", "denied", "running", "failed", "in_doubt"]
@@ -63,6 +64,8 @@ class Position:
     visits: dict[str, int] = field(default_factory=dict)
     loops: dict[str, int] = field(default_factory=dict)
     steps: int = 0
+    growth: Mapping[str, Growth] = field(default_factory=dict)
+    """How each collection in the state last grew."""
 
 
 def ready_nodes(graph: FlowGraph, frontier: tuple[str, ...]) -> tuple[str, ...]:

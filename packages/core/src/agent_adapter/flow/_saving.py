@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, Any
 
+from agent_adapter._fields_of import values_of
 from agent_adapter.approval._records import ApprovalDecision, ApprovalRequest
 from agent_adapter.errors import FlowError
 from agent_adapter.exec.checkpoints import _seal
 
-from ._codec import Codec, Packed, changed, changes
+from ._codec import Codec, Packed, changed, changes, spliced
+from ._growth import COLLECTIONS, itemwise_fields
 from ._position import FlowCheckpoint, Position
 
 if TYPE_CHECKING:
@@ -23,16 +25,48 @@ class StepWriter:
 
     def __init__(self, graph: FlowGraph, codec: Codec, saved: Packed) -> None:
         self._graph, self._codec, self._saved = graph, codec, saved
+        self._values: dict[str, Any] = {}
+        """The state's own values, as they were last saved."""
 
     def entry(self, at: Position) -> Entry:
-        packed = _packed(self._graph, self._codec, at)
-        change, self._saved = changes(self._saved, packed), packed
+        pieces = self._pieces(at) if self._codec.packs_pieces else {}
+        packed = _packed(self._graph, self._codec, at, pieces)
+        old, whole, grew = self._saved.get("state", {}), {}, {}
+        for name, piece in pieces.items():
+            if not piece:
+                whole[name] = old[name]
+            elif found := spliced(old[name], packed["state"][name], at.growth[name].replaced):
+                whole[name], grew[name] = found
+            else:
+                self._values = {}
+                return self.entry(at)
+        before = self._saved | {"state": old | dict.fromkeys(whole)} if whole else self._saved
+        change = changes(before, packed | {"state": packed["state"] | dict.fromkeys(whole)})
+        packed["state"] = packed["state"] | whole
+        if whole and "to" in change["in"].get("state", ()):  # its fields have changed
+            change["in"]["state"] = {"to": packed["state"]}
+        elif grew:
+            change["in"].setdefault("state", {"in": {}})["in"].update(grew)
+        self._saved, self._values = packed, values_of(at.state)
         return {"position": change}
 
+    def _pieces(self, at: Position) -> dict[str, Any]:
+        """What is new in each collection that has only grown since it was saved, or not at all."""
+        pieces, model = {}, self._graph.state_model
+        for name in itemwise_fields(model):
+            saved, growth = self._values.get(name), at.growth.get(name)
+            if not saved or type(saved) not in COLLECTIONS:
+                continue
+            if (value := getattr(at.state, name)) is saved:
+                pieces[name] = type(saved)()
+            elif growth is not None and growth.base is saved and growth.value is value:
+                pieces[name] = growth.piece
+        return pieces
 
-def _packed(graph: FlowGraph, codec: Codec, at: Position) -> Packed:
+
+def _packed(graph: FlowGraph, codec: Codec, at: Position, pieces: dict[str, Any]) -> Packed:
     return {
-        "state": codec.pack_state(graph, at.state),
+        "state": codec.pack_state(graph, at.state, pieces),
         "frontier": list(at.frontier),
         "visits": at.visits,
         "loops": at.loops,
@@ -96,7 +130,7 @@ def dump(checkpoint: FlowCheckpoint, graph: FlowGraph, codec: Codec, key: bytes)
             "format": _seal.FORMAT_VERSION,
             "flow": checkpoint.flow,
             "run_id": checkpoint.run_id,
-            "position": _packed(graph, codec, at),
+            "position": _packed(graph, codec, at, {}),
             "waiting": [request.model_dump(mode="json") for request in checkpoint.waiting],
             "decisions": {k: d.model_dump(mode="json") for k, d in checkpoint.decisions.items()},
             "resume_data": checkpoint.resume_data,

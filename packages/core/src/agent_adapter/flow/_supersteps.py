@@ -11,7 +11,7 @@ from agent_adapter._fields_of import values_of
 from agent_adapter.errors import FlowError, FlowLoopExceeded
 from agent_adapter.exec._tasks import MAX_TASKS, run_all
 
-from ._merge import Merge, apply_updates, validated
+from ._merge import Merge, merge_step, validated
 from ._nodes import Updates, Visit
 from ._position import Position, next_frontier, ready_nodes
 from ._run import most_pressing
@@ -64,15 +64,12 @@ async def superstep(
             counts[visit.node.name] = counts.get(visit.node.name, 0) + 1
         if edits:
             state = validated(graph.state_model, values_of(state) | edits)
-        state = apply_updates(state, updates, graph.rules)
+        state, growth = merge_step(state, updates, graph.rules, at.growth)
     except FlowError as error:
         message = f"the updates of {list(ready)} in flow {graph.name!r} do not fit: {error}"
         raise FlowError(message, flow=graph.name, node=ready[0]) from error.__cause__
-    return (
-        Position(state, next_frontier(graph, at, ready, state, loops), counts, loops, at.steps + 1),
-        updates,
-        edits,
-    )
+    frontier = next_frontier(graph, at, ready, state, loops)
+    return Position(state, frontier, counts, loops, at.steps + 1, growth), updates, edits
 
 
 async def _together(run: Run, visits: list[Visit]) -> list[Updates]:
@@ -119,11 +116,9 @@ async def _run_child(scope: NodeScope, graph: FlowGraph, state: Any) -> Updates:
     while at.frontier:
         at, updates, edits = await superstep(run, child, at, scope.ctx, scope.id, is_inner=True)
         edited |= edits
-        written = (
-            [*({k: v for k, v in old.items() if k not in edits} for old in written), *updates]
-            if edits
-            else written + updates
-        )
+        if edits:
+            written = [{k: v for k, v in old.items() if k not in edits} for old in written]
+        written += updates
     if isinstance(action.into, str):
         return {action.into: at.state}
     if isinstance(action.into, Mapping):
