@@ -5,6 +5,7 @@ from agent_adapter._encoding import to_jsonable, to_text
 from agent_adapter._lazy import lazy_names
 from agent_adapter._logs import log_failure
 from agent_adapter._printing import printable
+from agent_adapter._stored_values import pack, unpack
 from agent_adapter._tools._inner import InnerCalls
 from agent_adapter._tools._registry import declared_spec
 from agent_adapter.runtime._fork import reset_after_fork
@@ -15,6 +16,7 @@ __all__ = [
     "declared_spec",
     "lazy_names",
     "log_failure",
+    "pack",
     "printable",
     "require_amount",
     "require_count",
@@ -24,4 +26,5 @@ __all__ = [
     "suggestion",
     "to_jsonable",
     "to_text",
+    "unpack",
 ]

@@ -75,6 +75,7 @@ async def run_tool_loop(
     checkpoints: CheckpointStore | None = None,
     checkpoint_key: bytes | None = None,
     around_model: Callable[[LLMPort], LLMPort] | None = None,
+    on_history: Callable[[Sequence[Message]], None] | None = None,
 ) -> ToolLoopResult:
     """Let `model` call the tools of `registry` until it answers, parks or runs out of steps.
 
@@ -103,6 +104,8 @@ async def run_tool_loop(
         checkpoint_key: Signs what is stored.
         around_model: Wraps the model outside the hooks and the ledger, so that those see each
             call that the wrapper makes, and none that it answers itself.
+        on_history: For a host that stores the history itself, without `checkpoints`. It gets it
+            after each reply, before that reply's calls start, and again after those calls.
     """
     require_count("max_steps", max_steps)
     require_type("registry", registry, Registry)
@@ -123,7 +126,8 @@ async def run_tool_loop(
         finish = "error"
         try:
             if checkpoints is None:
-                finish = ending = await loop.run(turns, max_steps)
+                save = None if on_history is None else lambda: on_history(history.messages)
+                finish = ending = await loop.run(turns, max_steps, save)
             else:
                 from ._durable_loop import run_durably
 

@@ -96,9 +96,14 @@ class FlowRunner:
         flow: Flow[S],
         state: S | Mapping[str, Any] | None = None,
         ctx: ToolContext | None = None,
+        *,
+        key: str = "",
     ) -> FlowResult[S]:
-        """Run `flow` until it is done, paused or denied; a failure is a `FlowError`."""
-        start = await _starts.beginning(self._graph(flow), self._rules, self._kept, state, ctx)
+        """Run `flow` until it is done, paused or denied; a failure is a `FlowError`.
+
+        When it is run again under the same run id and `key`, its calls have the same ids.
+        """
+        start = await _starts.beginning(self._graph(flow), self._rules, self._kept, state, ctx, key)
         return await drive(self._rules, start, self._port)
 
     async def resume(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from agent_adapter._context import ToolContext
+from agent_adapter._digest import digest
 from agent_adapter.approval._records import ApprovalRequest, Caller
 from agent_adapter.errors import CheckpointConflict, ConfigError, FlowDefinitionError, FlowError
 from agent_adapter.exec._call import checked_context
@@ -50,7 +51,12 @@ def require_tools(graph: FlowGraph, rules: Rules) -> None:
 
 
 async def beginning(
-    graph: FlowGraph, rules: Rules, kept: Durability | None, state: Any, ctx: ToolContext | None
+    graph: FlowGraph,
+    rules: Rules,
+    kept: Durability | None,
+    state: Any,
+    ctx: ToolContext | None,
+    key: str = "",
 ) -> Start:
     model = graph.state_model
     if type(state) is not model:
@@ -67,7 +73,7 @@ async def beginning(
     ctx = checked_context(ctx) or CURRENT.get() or ToolContext()
     scope = ctx._call and ctx._call.inner_scope
     # Inside a tool or a node, the same ids each time, so that its approved calls are found again.
-    nonce = (inner_id(scope, graph.name)[0] if scope else new_id())[-12:]
+    nonce = (inner_id(scope, graph.name)[0] if scope else digest(key or new_id()))[-12:]
     ctx = ctx if ctx.run_id else replace(ctx, run_id=new_id("run_"), run=ToolContext().run)
     start = Start(graph, Position(state, (graph.start,)), ctx, nonce, Journal())
     if scope and (journal := scope.ctx._journal) is not None and scope.ctx.run_id == ctx.run_id:
