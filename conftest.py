@@ -8,6 +8,7 @@ import socket
 from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import distributions
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -101,3 +102,30 @@ def page():
         yield page
         browser.close()
     assert errors == []
+
+
+@pytest.fixture
+def shop():
+    """A registry with a read tool, a plain write and a gated write, and what they have done."""
+    import agent_adapter as aa
+
+    registry, done = aa.Registry(), []
+
+    @registry.tool(parallel_safe=True)
+    async def status(order: str) -> str:
+        """Look an order up."""
+        return f"{order} has shipped"
+
+    @registry.tool
+    def mail(to: str) -> str:
+        """Send a mail."""
+        done.append(("mail", to))
+        return "sent"
+
+    @registry.tool(confirm=True)
+    def refund(order: str, amount: int = 10) -> dict:
+        """Refund an order."""
+        done.append(("refund", order, amount))
+        return {"refunded": amount}
+
+    return SimpleNamespace(registry=registry, done=done)

@@ -11,7 +11,7 @@ from pathlib import Path
 import nox
 
 sys.path.insert(0, str(Path(__file__).parent / "scripts"))
-from workspace import distributions, environments, with_siblings
+from workspace import STANDARD, distributions, environments, with_siblings
 
 nox.options.default_venv_backend = "uv"
 nox.options.reuse_venv = "yes"
@@ -89,7 +89,8 @@ def alone(session: nox.Session, name: str, release: str) -> None:
     """One framework in a fresh environment, at the newest or the lowest release that we support."""
     own = distributions()[name]
     floors = [re.sub(r">=([\d.]+).*", r"==\1", own.requirements[0])] if release == "lowest" else []
-    ours = [f"--editable=packages/{n}" for n in (*with_siblings(name), "testing", "context")]
+    needed = {n for wanted in (name, "testing", "context") for n in with_siblings(wanted)}
+    ours = [f"--editable=packages/{n}" for n in sorted(needed)]
     cutoff = PROJECT["tool"]["uv"]["exclude-newer"]
     tools = nox.project.dependency_groups(PROJECT, "test")
     session.install(
@@ -121,11 +122,11 @@ def matrix(session: nox.Session) -> None:
     [(OLDEST_PYTHON, OLDEST_PYDANTIC), *((python, "newest") for python in NEWER_PYTHONS)],
 )
 def core(session: nox.Session, pydantic: str) -> None:
-    """Core with nothing but pydantic, on the other Pythons and on the oldest pydantic."""
+    """What needs nothing but pydantic, on the other Pythons and on the oldest pydantic."""
     sync(session, extras=("testing",), groups=("test",))
     if pydantic != "newest":
         session.install(f"pydantic=={pydantic}")
-    session.run(*PYTEST, "packages/core", *session.posargs)
+    session.run(*PYTEST, *(f"packages/{name}" for name in STANDARD), *session.posargs)
 
 
 @nox.session

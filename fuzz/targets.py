@@ -13,7 +13,7 @@ from agent_adapter.evals import cases_from_runs
 from agent_adapter.handlers import parse_envelope
 from agent_adapter.integrations.base.serving import RequestRefused
 from agent_adapter.models import OutputSchema, StreamAssembler
-from agent_adapter.models._text_calls import UnreadableCall, read_calls
+from agent_adapter.models.wrappers._text_calls import UnreadableCall, read_calls
 from agent_adapter.policy import Condition, ConditionError
 from agent_adapter.viewer import export, import_otlp
 

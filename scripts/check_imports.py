@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from workspace import ROOT, distributions, merge_sources, with_siblings
@@ -27,17 +28,45 @@ def modules_by_distribution(root: Path) -> dict[str, dict[str, Path]]:
     return found
 
 
-def _imports(module: str, file: Path) -> Iterator[str]:
-    """Each name that the file imports when it runs, in full."""
+@cache
+def _tree(file: Path) -> ast.Module:
+    return ast.parse(file.read_text("utf-8"))
+
+
+def _origin(module: str, file: Path, node: ast.ImportFrom) -> str:
     package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    pending: list[ast.AST] = [ast.parse(file.read_text("utf-8"))]
+    base = package.rsplit(".", node.level - 1)[0] if node.level else ""
+    return ".".join(filter(None, [base, node.module]))
+
+
+def _reexports(files: dict[str, Path]) -> dict[str, str]:
+    """Each name that a package hands on, lazily or not, and where it gets it from."""
+    return {
+        f"{module}.{alias.asname or alias.name}": f"{_origin(module, file, node)}.{alias.name}"
+        for module, file in files.items()
+        if file.name == "__init__.py"
+        for node in ast.walk(_tree(file))
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+    }
+
+
+def _source_of(name: str, reexports: dict[str, str]) -> str:
+    while reexports.get(name, name) != name:
+        name = reexports[name]
+    return name
+
+
+def _imports(module: str, file: Path) -> Iterator[str]:
+    """Each name that the file imports when it runs, or reads from `aa`, in full."""
+    pending: list[ast.AST] = [_tree(file)]
     for node in pending:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            base = package.rsplit(".", node.level - 1)[0] if node.level else ""
-            origin = ".".join(filter(None, [base, node.module]))
-            yield from (f"{origin}.{alias.name}" for alias in node.names)
+            yield from (f"{_origin(module, file, node)}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "aa":
+            yield f"{PACKAGE}.{node.attr}"
         elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
             pending += node.orelse
         else:
@@ -51,6 +80,13 @@ def boundary_faults(root: Path) -> Iterator[str]:
     for name, files in modules.items():
         yield from (f"{m} is in both {owners[m]} and {name}" for m in files if m in owners)
         owners |= dict.fromkeys(files, name)
+    reexports = _reexports({m: file for files in modules.values() for m, file in files.items()})
+
+    def owner_of(imported: str, default: str) -> str:
+        parts = imported.split(".")
+        prefixes = (".".join(parts[:size]) for size in range(len(parts), 0, -1))
+        return next((owners[prefix] for prefix in prefixes if prefix in owners), default)
+
     for name, files in modules.items():
         allowed = {*with_siblings(name), *distributions()[name].optional_siblings}
         for module, file in files.items():
@@ -58,10 +94,11 @@ def boundary_faults(root: Path) -> Iterator[str]:
                 parts = imported.split(".")
                 if name == "core" and parts[0] not in _CORE_MAY_IMPORT:
                     yield f"{module} imports {imported}, and core needs only pydantic"
-                prefixes = (".".join(parts[:size]) for size in range(len(parts), 0, -1))
-                owner = next((owners[prefix] for prefix in prefixes if prefix in owners), name)
-                if owner not in allowed:
-                    yield f"{module} imports {imported}, but {name} does not declare {owner}"
+                owner = owner_of(imported, name)
+                # A lazy name needs the distribution that really has it.
+                if undeclared := {owner, owner_of(_source_of(imported, reexports), name)} - allowed:
+                    needed = min(undeclared)
+                    yield f"{module} imports {imported}, but {name} does not declare {needed}"
                 elif owner != name and any(p.startswith("_") and p[1:2] != "_" for p in parts):
                     yield f"{module} imports {imported}, which is private to {owner}"
 
@@ -75,7 +112,7 @@ _CORE_MAY_IMPORT = {
 
 def layers_hold(root: Path) -> bool:
     with tempfile.TemporaryDirectory() as merged:
-        merge_sources(root, Path(merged))
+        merge_sources(root, Path(merged), "core")
         linter = "from importlinter.cli import lint_imports_command as main; main()"
         options = [str(ROOT / ".importlinter"), "--no-cache"]
         return not subprocess.run([sys.executable, "-c", linter, *options], cwd=merged).returncode

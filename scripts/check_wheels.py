@@ -60,8 +60,8 @@ def check(name, wheels, scratch):
     offline = (python, "-P", ROOT / "scripts/offline.py")
     (scratch / "imports.py").write_text(f"import {', '.join(own.public_modules)}")
     run(*offline, "imports.py", cwd=scratch)
-    needed = (*with_siblings(name), "testing", *ALSO_TESTED_WITH.get(name, ()))
-    ours = {wheel_of(each, wheels) for each in needed}
+    needed = (name, "testing", *ALSO_TESTED_WITH.get(name, ()))
+    ours = {wheel_of(each, wheels) for wanted in needed for each in with_siblings(wanted)}
     if (expected := example_of(name)) is None:
         uv(*install, *ours, *own.clients, *PROJECT["dependency-groups"]["test"])
         return run(python, "-m", "pytest", "-q", *TESTS.get(name, [own.folder])).splitlines()[-1]

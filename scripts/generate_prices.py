@@ -21,11 +21,11 @@ from genai_prices import types
 from genai_prices.data import providers
 
 from agent_adapter._messages import Usage
-from agent_adapter.cost._catalogue import Catalogue
-from agent_adapter.cost._prices import Prices
-from agent_adapter.cost._table import FORMAT
+from agent_adapter.ledger._catalogue import Catalogue
+from agent_adapter.ledger._prices import Prices
+from agent_adapter.ledger._table import FORMAT
 
-FOLDER = Path(__file__).resolve().parents[1] / "packages/core/src/agent_adapter/cost"
+FOLDER = Path(__file__).resolve().parents[1] / "packages/telemetry/src/agent_adapter/ledger"
 HOME = "https://github.com/pydantic/genai-prices"
 TOKEN_RATES = {
     "input_mtok": "input",

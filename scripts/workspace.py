@@ -15,10 +15,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PREFIX = "agent-adapter-"
+# What the top-level package always brings, with `cli`.
+STANDARD = ("core", "controls", "models", "telemetry")
 # Their pins exclude each other's, and those of the current vendor SDKs.
 LONERS = ("crewai", "camel", "semantic-kernel")
 # These bring no vendor SDK, framework or server, so they fit every environment.
-NEUTRAL = ("core", "testing", "context", "policy", "audit", "cli", "viewer")
+NEUTRAL = (*STANDARD, "testing", "context", "policy", "audit", "cli", "viewer")
 WSGI = "a2wsgi>=1.10,<2"
 
 
@@ -45,9 +47,9 @@ class Distribution:
         return [".".join(parts) for parts in found if not any(p.startswith("_") for p in parts)]
 
 
-def merge_sources(root: Path, into: Path) -> None:
-    """Copy every distribution's source into one ordinary package, for tools that need one."""
-    for source in root.glob("packages/*/src/agent_adapter"):
+def merge_sources(root: Path, into: Path, names: str = "*") -> None:
+    """Copy distributions' sources into one ordinary package, for tools that need one."""
+    for source in root.glob(f"packages/{names}/src/agent_adapter"):
         only_code = shutil.ignore_patterns("__pycache__")
         shutil.copytree(source, into / source.name, ignore=only_code, dirs_exist_ok=True)
     for file in list(into.rglob("*.py")):

@@ -62,6 +62,11 @@ def python(uv, tmp_path):
     return tmp_path / "env/bin/python"
 
 
+def standard(wheels):
+    """Those that the top-level package brings, but for the command line."""
+    return [wheels[name] for name in ("core", "controls", "models", "telemetry")]
+
+
 def run_example(run, python, clone, tmp_path):
     example = shutil.copy(clone / "examples/order_support.py", tmp_path)
     assert "Refunds paid: 1" in run(python, example, cwd=tmp_path)
@@ -82,8 +87,23 @@ def test_no_file_is_in_two_wheels_and_each_is_typed_and_licensed(wheels):
     } & set(owners)
 
 
-def test_the_example_runs_on_the_core_wheel_alone(wheels, uv, run, python, clone, tmp_path):
+def test_core_alone_runs_a_tool_and_names_what_else_to_install(
+    wheels, uv, run, python, clone, tmp_path
+):
     uv("pip", "install", "--python", python, wheels["core"])
+    first = clone / "docs/examples/first_tool.py"
+    assert run(python, first, cwd=tmp_path) == first.with_suffix(".out").read_text()
+    for extra, use in {
+        "controls": "aa.BudgetHook",
+        "models": "aa.CallableModel",
+        "telemetry": "aa.Ledger",
+    }.items():
+        printed = run(python, "-c", f"import agent_adapter as aa; {use}", cwd=tmp_path, expect=1)
+        assert re.search(rf'MissingDependency: .*pip install ".\[{extra}\]"', printed)
+
+
+def test_the_example_runs_on_the_standard_wheels(wheels, uv, run, python, clone, tmp_path):
+    uv("pip", "install", "--python", python, *standard(wheels))
     run_example(run, python, clone, tmp_path)
     for use in (
         "from agent_adapter.models import OpenAIModel",
@@ -93,7 +113,7 @@ def test_the_example_runs_on_the_core_wheel_alone(wheels, uv, run, python, clone
 
 
 def test_a_type_checker_reads_the_installed_wheels(wheels, uv, run, python, tmp_path):
-    uv("pip", "install", "--python", python, wheels["core"], wheels["openai"])
+    uv("pip", "install", "--python", python, *standard(wheels), wheels["openai"])
     (tmp_path / "app.py").write_text(USER_CODE)
     mypy = (sys.executable, "-m", "mypy", "--strict", "--python-executable", python, "app.py")
     found = run(*mypy, cwd=tmp_path, expect=1)
@@ -121,7 +141,7 @@ def test_the_example_runs_from_a_git_url(installer, uv, run, python, clone, tmp_
 def test_a_starter_project_installs_and_passes_its_own_test(
     template, wheels, uv, run, python, root, tmp_path
 ):
-    uv("pip", "install", "--python", python, wheels["core"], wheels["cli"])
+    uv("pip", "install", "--python", python, *standard(wheels), wheels["cli"])
     command, project = python.with_name("agent-adapter"), tmp_path / "project"
     run(command, "init", template, project)
     cutoff = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["uv"]["exclude-newer"]
@@ -136,7 +156,7 @@ def test_a_starter_project_installs_and_passes_its_own_test(
 def test_the_viewer_records_imports_and_chats_from_its_wheel(
     wheels, uv, run, python, root, tmp_path, page
 ):
-    uv("pip", "install", "--python", python, wheels["core"], wheels["cli"], wheels["viewer"])
+    uv("pip", "install", "--python", python, *standard(wheels), wheels["cli"], wheels["viewer"])
     run(python, root / "docs/examples/viewer_record.py", cwd=tmp_path)
     span = {"traceId": "t", "spanId": "s", "name": "from_elsewhere", "startTimeUnixNano": "1"}
     traces = {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}
@@ -166,7 +186,7 @@ def test_a_third_partys_plugin_is_found_and_passes_the_suite(
     wheels, uv, run, python, clone, tmp_path
 ):
     plugin = shutil.copytree(clone / "examples/plugin", tmp_path / "plugin")
-    uv("pip", "install", "--python", python, wheels["core"], wheels["testing"], plugin)
+    uv("pip", "install", "--python", python, *standard(wheels), wheels["testing"], plugin)
     # Without AA_MATRIX: the support matrix is of our own integrations.
     printed = run("env", "-u", "AA_MATRIX", python, "-m", "pytest", "-q", cwd=plugin)
     assert re.search(r"\b2\d passed in", printed), printed

@@ -1,36 +1,10 @@
 import subprocess
 import sys
 import textwrap
-from types import SimpleNamespace
 
 import pytest
 
 import agent_adapter as aa
-
-
-@pytest.fixture
-def shop():
-    """A registry with a read tool, a plain write and a gated write, and what they have done."""
-    registry, done = aa.Registry(), []
-
-    @registry.tool(parallel_safe=True)
-    async def status(order: str) -> str:
-        """Look an order up."""
-        return f"{order} has shipped"
-
-    @registry.tool
-    def mail(to: str) -> str:
-        """Send a mail."""
-        done.append(("mail", to))
-        return "sent"
-
-    @registry.tool(confirm=True)
-    def refund(order: str, amount: int = 10) -> dict:
-        """Refund an order."""
-        done.append(("refund", order, amount))
-        return {"refunded": amount}
-
-    return SimpleNamespace(registry=registry, done=done)
 
 
 @pytest.fixture(params=["memory", "sqlite"])

@@ -46,3 +46,8 @@ def lazy_names(
         return value
 
     return load
+
+
+def names_in(extra: str, module: str, names: str) -> dict[str, tuple[str, str]]:
+    """Entries of `elsewhere`, for the space-separated `names` of one module."""
+    return dict.fromkeys(names.split(), (extra, module))

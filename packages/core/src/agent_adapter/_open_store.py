@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, cast, get_args, overload
 
-from agent_adapter.errors import ConfigError
+from agent_adapter.errors import ConfigError, MissingDependency
 from agent_adapter.state._opening import located, open_plugin
 
 if TYPE_CHECKING:
@@ -77,4 +77,8 @@ def _open_file(path: str, kind: StoreKind) -> object:
 
 
 def _core_class(module: str, name: str) -> Callable[..., object]:
-    return cast("Callable[..., object]", getattr(import_module(f"agent_adapter.{module}"), name))
+    try:
+        home = import_module(f"agent_adapter.{module}")
+    except ModuleNotFoundError as error:
+        raise MissingDependency.for_extra("controls", name, module=error.name) from error
+    return cast("Callable[..., object]", getattr(home, name))

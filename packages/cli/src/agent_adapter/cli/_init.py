@@ -17,6 +17,7 @@ from agent_adapter.errors import ConfigError
 from ._output import json_option, say, say_json
 
 _TEMPLATES = Path(__file__).with_name("_templates")
+_STANDARD = ["core", "controls", "models", "telemetry", "cli"]
 _NEEDS = {  # template -> what it needs besides our distribution of that name
     "fastapi": ["fastapi", "uvicorn"],
     "pydantic-ai": ["pydantic-ai-slim[openai]"],
@@ -55,7 +56,7 @@ def _requirement(name: str, source: str) -> str:
 
 def _files(template: str, name: str, source: str) -> dict[str, str]:
     is_web = template == "fastapi"
-    own = ["core", "cli", *([] if is_web else [template, "testing"])]
+    own = [*_STANDARD, *([] if is_web else [template, "testing"])]
     needs = [*(_requirement(n, source) for n in own), *_NEEDS[template], "pytest"]
     values = {
         "name": name,

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from agent_adapter._lazy import lazy_names
+from agent_adapter._lazy import lazy_names, names_in
 from agent_adapter._tools._spec import ConfirmRule
 from agent_adapter.errors import ApprovalStoreCorrupt
 
@@ -29,50 +29,46 @@ from ._records import (
     request_digest,
 )
 from ._state import StateApprovalStore
-from ._store import ApprovalStore
+from ._store import ApprovalStore, as_decision
 
 if TYPE_CHECKING:
+    from agent_adapter.review import (
+        AcceptedRule,
+        ApprovalContext,
+        Condition,
+        ConsoleApproval,
+        ProposedRule,
+        RuleConfirm,
+        RuleEvidence,
+        SimilarDecision,
+        WebhookNotifier,
+        accept,
+        approval_context,
+        confirm_from_config,
+        login_name,
+        propose_rules,
+        verify_webhook,
+    )
     from agent_adapter.stores.dynamodb import DynamoDBApprovalStore as DynamoDBApprovalStore
     from agent_adapter.stores.redis import RedisApprovalStore as RedisApprovalStore
     from agent_adapter.stores.sqlalchemy import SQLAlchemyApprovalStore as SQLAlchemyApprovalStore
 
-    from ._console import ConsoleApproval, login_name
     from ._sqlite import SQLiteApprovalStore
-    from ._webhook import WebhookNotifier, verify_webhook
-    from .advice._history import ApprovalContext, SimilarDecision, approval_context
-    from .advice._proposing import propose_rules
-    from .advice._rules import (
-        AcceptedRule,
-        Condition,
-        ProposedRule,
-        RuleConfirm,
-        RuleEvidence,
-        accept,
-        confirm_from_config,
-    )
 else:
     __getattr__ = lazy_names(
         __name__,
-        {
-            "._sqlite": ["SQLiteApprovalStore"],
-            "._console": ["ConsoleApproval", "login_name"],
-            "._webhook": ["WebhookNotifier", "verify_webhook"],
-            ".advice._history": ["ApprovalContext", "SimilarDecision", "approval_context"],
-            ".advice._proposing": ["propose_rules"],
-            ".advice._rules": [
-                "AcceptedRule",
-                "Condition",
-                "ProposedRule",
-                "RuleConfirm",
-                "RuleEvidence",
-                "accept",
-                "confirm_from_config",
-            ],
-        },
+        {"._sqlite": ["SQLiteApprovalStore"]},
         {
             "DynamoDBApprovalStore": ("dynamodb", "agent_adapter.stores.dynamodb"),
             "RedisApprovalStore": ("redis", "agent_adapter.stores.redis"),
             "SQLAlchemyApprovalStore": ("sqlalchemy", "agent_adapter.stores.sqlalchemy"),
+            **names_in(
+                "controls",
+                "agent_adapter.review",
+                "AcceptedRule ApprovalContext Condition ConsoleApproval ProposedRule "
+                "RuleConfirm RuleEvidence SimilarDecision WebhookNotifier accept "
+                "approval_context confirm_from_config login_name propose_rules verify_webhook",
+            ),
         },
     )
 
@@ -108,6 +104,7 @@ __all__ = [
     "WebhookNotifier",
     "accept",
     "approval_context",
+    "as_decision",
     "ask_each",
     "confirm_from_config",
     "evaluate_confirm",

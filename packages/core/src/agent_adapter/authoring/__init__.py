@@ -1,21 +1,34 @@
 """For the authors of distributions: checking settings, and wording values and errors."""
 
 from agent_adapter._checks import require_amount, require_count, require_methods, require_type
+from agent_adapter._control_flow import is_control_flow
 from agent_adapter._encoding import to_jsonable, to_text
+from agent_adapter._gate import Gate, Turns
 from agent_adapter._lazy import lazy_names
 from agent_adapter._logs import log_failure
+from agent_adapter._media import media_in
+from agent_adapter._once import Once
 from agent_adapter._printing import printable
+from agent_adapter._record import Record
 from agent_adapter._stored_values import pack, unpack
 from agent_adapter._tools._inner import InnerCalls
 from agent_adapter._tools._registry import declared_spec
+from agent_adapter._tools._spec import UNTRUSTED
 from agent_adapter.runtime._fork import reset_after_fork
 from agent_adapter.schema._names import suggestion
 
 __all__ = [
+    "UNTRUSTED",
+    "Gate",
     "InnerCalls",
+    "Once",
+    "Record",
+    "Turns",
     "declared_spec",
+    "is_control_flow",
     "lazy_names",
     "log_failure",
+    "media_in",
     "pack",
     "printable",
     "require_amount",

@@ -2,18 +2,37 @@
 
 from typing import TYPE_CHECKING
 
-from agent_adapter._lazy import lazy_names
+from agent_adapter._lazy import lazy_names, names_in
 
 from ._entry import LedgerEntry
-from ._ledger import Ledger, LedgerPort
-from ._resolved import PriceTable, ResolvedPrice
-from ._sinks import CallbackSink, JsonlSink, LedgerSink, MemorySink, read_jsonl
-from ._summary import LedgerSummary, StageSummary
+from ._ledger import LedgerPort
+from ._resolved import PriceTable, ResolvedPrice, When
 
 if TYPE_CHECKING:
-    from ._prices import Prices
+    from agent_adapter.ledger import (
+        CallbackSink,
+        JsonlSink,
+        Ledger,
+        LedgerSink,
+        LedgerSummary,
+        MemorySink,
+        Prices,
+        StageSummary,
+        read_jsonl,
+    )
 else:
-    __getattr__ = lazy_names(__name__, {"._prices": ["Prices"]})
+    __getattr__ = lazy_names(
+        __name__,
+        {},
+        {
+            **names_in(
+                "telemetry",
+                "agent_adapter.ledger",
+                "CallbackSink JsonlSink Ledger LedgerSink LedgerSummary MemorySink Prices "
+                "StageSummary read_jsonl",
+            )
+        },
+    )
 
 __all__ = [
     "CallbackSink",
@@ -28,5 +47,6 @@ __all__ = [
     "Prices",
     "ResolvedPrice",
     "StageSummary",
+    "When",
     "read_jsonl",
 ]

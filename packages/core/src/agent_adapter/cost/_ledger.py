@@ -1,26 +1,11 @@
-"""The ledger: it prices entries, keeps the latest, and passes each to its sinks."""
+"""The ledger's port."""
 
 from __future__ import annotations
 
-import logging
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Protocol, runtime_checkable
-from weakref import WeakValueDictionary
 
-from agent_adapter._checks import require_count
-from agent_adapter._logs import log_failure
-from agent_adapter._once import Once
-from agent_adapter.errors import ConfigError
-from agent_adapter.runtime._fork import reset_after_fork
-
-from ._entry import UNREPORTED, LedgerEntry, ToolRow, tool_entry, with_cost
-from ._resolved import PriceTable
-from ._runs import Runs
-from ._sinks import LedgerSink, checked_sinks
-from ._summary import LedgerSummary, Totals
-
-_log = logging.getLogger("agent_adapter.cost")
+from ._entry import LedgerEntry, ToolRow, tool_entry
 
 
 @runtime_checkable
@@ -39,169 +24,10 @@ class LedgerPort(Protocol):
         """The sum of the known costs; None matches anything."""
 
 
-class ApiEntries(dict[tuple[str, str], LedgerEntry]):
-    """The `api` entries of one call in flight, which no eviction touches."""
-
-
 def tool_recorder(ledger: LedgerPort) -> Callable[[ToolRow], float | None]:
     """What records a tool call in `ledger` and gives its cost."""
-    if type(ledger) is Ledger:
-        return ledger._record_tool
+    # Not an inherited one, which would go round a subclass's own `record`.
+    if "record_tool" in vars(type(ledger)):
+        quick: Callable[[ToolRow], float | None] = getattr(ledger, "record_tool")  # noqa: B009
+        return quick
     return lambda row: (ledger.record(entry := tool_entry(row)) or entry).cost_usd
-
-
-def default_prices() -> PriceTable:
-    """`Prices.default()`, which a process that only calls tools never loads."""
-    from ._prices import Prices
-
-    return Prices.default()
-
-
-def checked_prices(prices: PriceTable | None) -> PriceTable | None:
-    """`prices`, if it is a price table or None."""
-    if prices is not None and (isinstance(prices, type) or not isinstance(prices, PriceTable)):
-        raise ConfigError(
-            f"prices must be a price table, got {type(prices).__name__}: "
-            "use Prices.load(...) or Prices.default().merged(...)"
-        )
-    return prices
-
-
-class Ledger:
-    """A `LedgerPort` in memory; add a sink to keep entries for good.
-
-    Args:
-        prices: The price table; `Prices.default()` if None.
-        sinks: Each gets every entry, priced.
-        max_runs: Beyond this, the run that was written to longest ago is forgotten.
-        max_entries_per_run: Beyond this, a run's oldest entries stay only in its totals.
-        max_entries: The same, for all runs together.
-    """
-
-    def __init__(
-        self,
-        *,
-        prices: PriceTable | None = None,
-        sinks: Sequence[LedgerSink] = (),
-        max_runs: int = 1000,
-        max_entries_per_run: int = 1000,
-        max_entries: int = 20_000,
-    ) -> None:
-        self._prices = checked_prices(prices)
-        self._sinks = checked_sinks(sinks)
-        self._runs = Runs(
-            require_count("max_runs", max_runs),
-            require_count("max_entries_per_run", max_entries_per_run),
-            require_count("max_entries", max_entries),
-        )
-        self._watched: WeakValueDictionary[tuple[str, str], ApiEntries] = WeakValueDictionary()
-        self._unpriced = Once()
-        reset_after_fork(self)
-
-    def _reset(self) -> None:
-        self._lock = threading.Lock()
-
-    @property
-    def prices(self) -> PriceTable:
-        """The table that prices entries."""
-        return default_prices() if self._prices is None else self._prices
-
-    def record(self, entry: LedgerEntry, /) -> LedgerEntry:
-        """Keep `entry`, in place of any with its identity, and return it priced; never raises."""
-        try:
-            fields = entry.__dict__
-            is_tool = fields["kind"] == "tool"
-            if fields["cost_usd"] is None:
-                is_free = is_tool and self._prices is None
-                entry = with_cost(entry, 0.0) if is_free else self._priced(entry)
-            with self._lock:
-                self._runs.put(entry)
-                if not is_tool and entry.kind == "api":
-                    self._tell_watchers(entry)
-        except Exception as error:
-            log_failure(_log, "recording a ledger entry", error)
-            return entry
-        for sink in self._sinks:
-            try:
-                sink.write(entry)
-            except Exception as error:
-                log_failure(_log, f"ledger sink {type(sink).__name__}", error)
-        return entry
-
-    def entries(
-        self, run_id: str | None = None, *, call_id: str | None = None, owner: str | None = None
-    ) -> list[LedgerEntry]:
-        """The kept entries that match, run by run and oldest first; None matches anything."""
-        with self._lock:
-            return [e for run in self._runs.select(run_id, owner) for e in run.kept(call_id)]
-
-    def total_usd(self, run_id: str | None = None, *, owner: str | None = None) -> float:
-        """The known costs of a run, or of all the kept runs."""
-        with self._lock:
-            return sum([run.total_usd for run in self._runs.select(run_id, owner)], 0.0)
-
-    def summary(self, run_id: str | None = None, *, owner: str | None = None) -> LedgerSummary:
-        """The totals of a run, or of all the kept runs, by stage and by kind."""
-        totals = Totals()
-        kept: list[LedgerEntry] = []
-        with self._lock:
-            for run in self._runs.select(run_id, owner):
-                kept += run.kept()
-                if run.dropped is not None:
-                    totals.merge(run.dropped)
-        for entry in kept:
-            totals.add(entry)
-        return totals.summary(run_id)
-
-    def _record_tool(self, row: ToolRow) -> float | None:
-        """`record`, for the executor: most tool calls are free, and their entries never read."""
-        if self._sinks or (self._prices is not None and self._prices.resolve_tool(row[4])):
-            return self.record(tool_entry(row)).cost_usd
-        with self._lock:
-            self._runs.put_free(row)
-        return 0.0
-
-    def watch(self, run_id: str, call_id: str) -> ApiEntries:
-        """Collect a call's `api` entries for as long as the caller keeps the result."""
-        with self._lock:
-            return self._watched.setdefault((run_id, call_id), ApiEntries())
-
-    def _tell_watchers(self, entry: LedgerEntry) -> None:
-        if (watched := self._watched.get((entry.run_id, entry.call_id))) is not None:
-            watched[entry.owner, entry.entry_id or entry.call_id] = entry
-
-    def _priced(self, entry: LedgerEntry) -> LedgerEntry:
-        if entry.cache_hit:
-            return with_cost(entry, 0.0)
-        try:
-            return self._priced_tool(entry) if entry.kind == "tool" else self._priced_use(entry)
-        except Exception as error:
-            log_failure(_log, f"pricing {entry.model!r}", error)
-            return entry
-
-    def _priced_tool(self, entry: LedgerEntry) -> LedgerEntry:
-        price = self.prices.resolve_tool(entry.model)
-        if price is None or not entry.attempts:
-            return with_cost(entry, 0.0)
-        cost = price.cost(seconds=entry.latency_ms / 1000, calls=entry.attempts)
-        return with_cost(entry, cost, price.version)
-
-    def _priced_use(self, entry: LedgerEntry) -> LedgerEntry:
-        prompt = entry.input_tokens + entry.cached_input_tokens + entry.cache_write_input_tokens
-        if not (entry.ok or prompt or entry.output_tokens or entry.units):
-            return with_cost(entry, 0.0)
-        price = self.prices.resolve(
-            entry.model, provider=entry.provider, input_tokens=prompt, at=entry.started_at or None
-        )
-        if price is not None:
-            if UNREPORTED.items() <= entry.metadata.items() and not price.free:
-                return entry
-            cost = price.cost(entry, seconds=entry.latency_ms / 1000)
-            return with_cost(entry, cost, price.version)
-        if self._unpriced.is_new(entry.model):
-            _log.warning(
-                "no price for model %r; cost recorded as unknown. "
-                "Add one with Ledger(prices=Prices.default().merged(...))",
-                entry.model,
-            )
-        return entry

@@ -3,7 +3,7 @@
 from pkgutil import extend_path
 from typing import TYPE_CHECKING
 
-from agent_adapter._lazy import lazy_names
+from agent_adapter._lazy import lazy_names, names_in
 
 # Provider distributions install their modules inside this package.
 __path__ = extend_path(__path__, __name__)
@@ -11,23 +11,12 @@ __path__ = extend_path(__path__, __name__)
 if TYPE_CHECKING:
     from agent_adapter._messages import OutputSchema, ProviderRaw
     from agent_adapter._model_caps import CapabilityLookup, ModelCaps
-
-    from ._assembler import StreamAssembler
-    from ._callable import CallableModel
-    from ._cascade import CascadeModel
-    from ._credentials import Credentials
-    from ._fallback import DEFAULT_FALL_ON, FallbackModel
-    from ._http_errors import model_error
-    from ._instrumented import InstrumentedModel
-    from ._load import load_model
-    from ._output import finalise_output
-    from ._port import LLMPort, PartialOutput, StreamDone, StreamEvent, TextDelta, ToolCallDelta
-    from ._prompt_cache import PromptCachePlugin
-    from ._reply import make_response
-    from ._retrying import RetryingModel
-    from ._text_tools import TextToolModel
-    from ._throttled import ThrottledModel
-    from ._usage import (
+    from agent_adapter.models.base import (
+        Credentials,
+        PromptCachePlugin,
+        StreamAssembler,
+        load_model,
+        model_error,
         normalise_usage,
         usage_anthropic,
         usage_gemini,
@@ -35,6 +24,20 @@ if TYPE_CHECKING:
         usage_openai_responses,
         usage_voyage,
     )
+    from agent_adapter.models.wrappers import (
+        DEFAULT_FALL_ON,
+        CallableModel,
+        CascadeModel,
+        FallbackModel,
+        RetryingModel,
+        TextToolModel,
+        ThrottledModel,
+    )
+
+    from ._instrumented import InstrumentedModel
+    from ._output import finalise_output
+    from ._port import LLMPort, PartialOutput, StreamDone, StreamEvent, TextDelta, ToolCallDelta
+    from ._reply import make_response
     from .anthropic import AnthropicModel as AnthropicModel
     from .gemini import GeminiModel as GeminiModel
     from .litellm import LiteLLMModel as LiteLLMModel
@@ -45,29 +48,29 @@ else:
         {
             "agent_adapter._messages": "OutputSchema ProviderRaw",
             "agent_adapter._model_caps": "CapabilityLookup ModelCaps",
-            "._assembler": "StreamAssembler",
-            "._callable": "CallableModel",
-            "._cascade": "CascadeModel",
-            "._credentials": "Credentials",
-            "._fallback": "DEFAULT_FALL_ON FallbackModel",
-            "._http_errors": "model_error",
             "._instrumented": "InstrumentedModel",
-            "._load": "load_model",
             "._output": "finalise_output",
             "._port": "LLMPort PartialOutput StreamDone StreamEvent TextDelta ToolCallDelta",
-            "._prompt_cache": "PromptCachePlugin",
             "._reply": "make_response",
-            "._retrying": "RetryingModel",
-            "._text_tools": "TextToolModel",
-            "._throttled": "ThrottledModel",
-            "._usage": "normalise_usage usage_anthropic usage_gemini usage_openai_chat "
-            "usage_openai_responses usage_voyage",
         },
-        elsewhere={
+        {
             "AnthropicModel": ("anthropic", "agent_adapter.models.anthropic"),
             "GeminiModel": ("gemini", "agent_adapter.models.gemini"),
             "LiteLLMModel": ("litellm", "agent_adapter.models.litellm"),
             "OpenAIModel": ("openai", "agent_adapter.models.openai"),
+            **names_in(
+                "models",
+                "agent_adapter.models.wrappers",
+                "CallableModel CascadeModel DEFAULT_FALL_ON FallbackModel RetryingModel "
+                "TextToolModel ThrottledModel",
+            ),
+            **names_in(
+                "models",
+                "agent_adapter.models.base",
+                "Credentials PromptCachePlugin StreamAssembler load_model model_error "
+                "normalise_usage usage_anthropic usage_gemini usage_openai_chat "
+                "usage_openai_responses usage_voyage",
+            ),
         },
     )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 from pydantic import ValidationError
@@ -13,15 +13,14 @@ from agent_adapter._messages import FinishReason, LLMResponse, ProviderRaw, Usag
 from agent_adapter.errors import ModelError
 
 from ._reply import make_response
-from ._usage import usage_by_shape
 
 HostResult = LLMResponse | str | Mapping[str, Any]
+_UsageReader = Callable[[Any], Usage]
 
 _LABELS = ("provider", "model", "id", "raw_finish_reason")
 _COMMON_KEYS = frozenset({"text", "tool_calls", "usage", "finish_reason"})
 _KEYS = _COMMON_KEYS | {*_LABELS, "parsed", "raw"}
 _FINISH_REASONS = get_args(FinishReason)
-_USAGE_KEYS = frozenset(Usage.model_fields)
 _CALL_KEYS = frozenset({"name", "arguments", "id", "call_id", "type", "index", "malformed"})
 
 
@@ -29,13 +28,15 @@ class _Unreadable(Exception):
     """Says what is wrong with a reply, without quoting it."""
 
 
-def read_reply(reply: Any, provider: str, model: str) -> LLMResponse:
+def read_reply(
+    reply: Any, provider: str, model: str, read_usage: _UsageReader = Usage.model_validate
+) -> LLMResponse:
     """`reply` as an `LLMResponse`, or a `ModelError` that says what is wrong with it."""
     if isinstance(reply, str):
         return make_response(provider=provider, model=model, text=reply)
     try:
         if type(reply) is dict or isinstance(reply, Mapping):
-            return _read_mapping(reply, provider, model)
+            return _read_mapping(reply, provider, model, read_usage)
         if isinstance(reply, LLMResponse):
             return reply
         problem = f"expected text, a mapping or an LLMResponse, got {type(reply).__name__}"
@@ -51,7 +52,9 @@ def read_reply(reply: Any, provider: str, model: str) -> LLMResponse:
     )
 
 
-def _read_mapping(reply: Mapping[str, Any], provider: str, model: str) -> LLMResponse:
+def _read_mapping(
+    reply: Mapping[str, Any], provider: str, model: str, read_usage: _UsageReader
+) -> LLMResponse:
     plain = _COMMON_KEYS.issuperset(reply)
     if not plain and {"message", "provider", "model"} <= reply.keys():
         return LLMResponse.model_validate(reply)
@@ -69,7 +72,7 @@ def _read_mapping(reply: Mapping[str, Any], provider: str, model: str) -> LLMRes
         model=model,
         text=text,
         tool_calls=_read_calls(calls, finish not in (None, "stop", "tool_calls")) if calls else (),
-        usage=None if usage is None else _read_usage(usage),
+        usage=None if usage is None else read_usage(usage),
         finish_reason=finish,
     )
     return response if plain else _add_details(response, reply)
@@ -118,16 +121,6 @@ def _read_call(call: Any, cut_off: bool) -> ToolCall:
         id=call_id,
         malformed=call.get("malformed", ""),
     )
-
-
-def _read_usage(usage: Any) -> Usage:
-    if type(usage) is Usage:
-        return usage
-    if type(usage) is dict and _USAGE_KEYS.issuperset(usage):
-        return Usage(**usage)
-    if type(usage) is dict and ("input_tokens" in usage) != ("output_tokens" in usage):
-        return Usage.model_validate(usage)  # no vendor's format: this names the misspelt key
-    return usage_by_shape(usage) or Usage.model_validate(usage)
 
 
 def _unknown_keys(given: Mapping[str, Any], known: frozenset[str]) -> str:

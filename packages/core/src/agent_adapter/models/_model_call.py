@@ -19,8 +19,8 @@ from agent_adapter.runtime._ids import quick_id
 from agent_adapter.tracing._events import EventType, make_event
 from agent_adapter.tracing._sinks import emit, is_heard, joined_sink
 
-from ._credentials import resolve_key_fields
 from ._host_reply import read_reply
+from ._key_fields import resolve_key_fields
 from ._output import finalise_output
 
 if TYPE_CHECKING:
@@ -271,6 +271,31 @@ def bill_attempt(provider: str, model: str, usage: Usage) -> None:
         while call._around is not None and call._around.inv.request is call.inv.request:
             call = call._around
         call.extra_attempts.append((provider, model, usage))
+
+
+def is_billed(outcome: LLMResponse | ModelError) -> bool:
+    """Whether an instrumented model inside the current call has charged for `outcome`."""
+    if (found := _calls_around(outcome)) is None:
+        return False
+    outer, inner = found
+    # Given the outer call's very request, the inner one leaves its ledger and hooks to it.
+    shares_a_hook = any(hook is own for hook in outer._hooks.all for own in inner._hooks.all)
+    return inner._ledger is not None or shares_a_hook
+
+
+def rewritten(original: LLMResponse, changed: LLMResponse) -> LLMResponse:
+    """`changed`, which is not billed again if `original` has been."""
+    if (found := _calls_around(original)) is not None:
+        found[0]._inner = (found[1], changed)
+    return changed
+
+
+def _calls_around(outcome: object) -> tuple[ModelCall, ModelCall] | None:
+    """The current instrumented call, and the one inside it that ended with `outcome`."""
+    call = (ctx := CURRENT.get()) and ctx._call
+    if isinstance(call, ModelCall) and call._inner is not None and call._inner[1] is outcome:
+        return call, call._inner[0]
+    return None
 
 
 def _context_inside(outer: ToolContext, instruments: Instruments, call: ModelCall) -> ToolContext:

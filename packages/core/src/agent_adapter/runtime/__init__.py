@@ -3,9 +3,9 @@
 from ._bridge import LoopRunner, run_sync
 from ._cancelling import uncancelled
 from ._current import current_context, use_context
-from ._ids import end_of_run, new_id, new_run_id
+from ._ids import end_of_run, new_id, new_run_id, quick_id
 from ._loop_local import LoopLocal
-from ._threads import call_off_loop
+from ._threads import call_off_loop, in_thread, is_async_callable
 
 __all__ = [
     "LoopLocal",
@@ -13,8 +13,11 @@ __all__ = [
     "call_off_loop",
     "current_context",
     "end_of_run",
+    "in_thread",
+    "is_async_callable",
     "new_id",
     "new_run_id",
+    "quick_id",
     "run_sync",
     "uncancelled",
     "use_context",

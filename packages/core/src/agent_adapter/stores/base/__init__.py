@@ -1,5 +1,8 @@
 """For the authors of stores: the rules, formats and errors that all stores of a port share."""
 
+from typing import TYPE_CHECKING
+
+from agent_adapter._lazy import lazy_names, names_in
 from agent_adapter._open_store import StoreKind, unsupported_kind
 from agent_adapter._sqlite import Database as SQLiteDatabase
 from agent_adapter.approval._rows import ApprovalRow, readable
@@ -10,19 +13,34 @@ from agent_adapter.exec.checkpoints._store import FINISHED
 from agent_adapter.exec.checkpoints._store import exists as run_exists
 from agent_adapter.exec.checkpoints._store import not_found as run_not_found
 from agent_adapter.exec.checkpoints._store import taken_over as run_taken_over
-from agent_adapter.hooks.builtin._rate_store import RateLimitStore
-from agent_adapter.hooks.builtin.budgets._store import (
-    LATE_SETTLE_S,
-    MAX_NANOS,
-    admit,
-    purge_limits,
-    to_nanos,
-    to_usd,
-)
 
 from ._formats import other_format, stored_run
 from ._slots import SlotStore
 from ._writer import BatchedStore, BatchWriter
+
+if TYPE_CHECKING:
+    from agent_adapter.hooks.builtin import RateLimitStore
+    from agent_adapter.hooks.builtin.budgets import (
+        LATE_SETTLE_S,
+        MAX_NANOS,
+        admit,
+        purge_limits,
+        to_nanos,
+        to_usd,
+    )
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {},
+        {
+            **names_in("controls", "agent_adapter.hooks.builtin", "RateLimitStore"),
+            **names_in(
+                "controls",
+                "agent_adapter.hooks.builtin.budgets",
+                "LATE_SETTLE_S MAX_NANOS admit purge_limits to_nanos to_usd",
+            ),
+        },
+    )
 
 __all__ = [
     "FINISHED",

@@ -1,0 +1,287 @@
+"""The hook that reserves before a call, and settles or releases after it."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any, Literal, get_args
+
+from agent_adapter import LLMResponse, ToolContext, ToolResult
+from agent_adapter._gate import Turns
+from agent_adapter._once import Once
+from agent_adapter.authoring import require_amount
+from agent_adapter.cost import Ledger, PriceTable
+from agent_adapter.errors import BudgetExceeded, ConfigError
+from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation
+from agent_adapter.hooks.builtin._homes import Homes
+from agent_adapter.ledger import checked_prices
+from agent_adapter.runtime import call_off_loop, quick_id
+from agent_adapter.state import failing_closed, wait_for
+from agent_adapter.tracing import EventType, emit, make_event
+
+from ._accounts import Accounts, BudgetScope, Per, ScopeKey
+from ._bounds import Bound, Bounds
+from ._claim import Claim, floor_of
+from ._costs import is_priced, model_costs, tool_costs
+from ._memory import MemoryBudgetStore
+from ._state import WHAT, StateBudgetStore
+from ._steps import Steps
+from ._store import BudgetStore, Reservation
+
+OnExceed = Literal["stop", "warn"]
+Invocation = ToolInvocation | LLMInvocation
+Estimate = float | Callable[[Any], float | Awaitable[float | None] | None]
+_log = logging.getLogger("agent_adapter.budgets")
+
+
+class BudgetHook(Hook):
+    """Caps what tool and model calls spend in a scope, for good or in each UTC day or month.
+
+    Args:
+        max_usd: The cap.
+        on_exceed: "stop" raises `BudgetExceeded`; "warn" logs and lets the call run.
+        scope: Who shares an account. A call that does not say who it is from is refused.
+        per: The period after which an account starts from zero.
+        scope_key: `ctx` -> the account's name; "team" needs it, and it overrides other scopes.
+        store: By default the executor's state store, and without one this hook's memory.
+        budget: The name. Hooks with the same store, name, scope and period share accounts.
+        estimate_usd: What to reserve for a call: an amount, or a function of the invocation. A call
+            is refused unless it fits, and is charged this if its cost is unknown. With None, from
+            the function too, the most that the call can cost is worked out from its price.
+        prices: For calls that the ledger does not price.
+        hold_s: When a call that has not ended is taken for lost, and charged its reservation.
+        clock: Seconds since the epoch; by default, those of the store.
+        on_unpriced: For a model with no price and no estimate, which no budget can count:
+            "stop" refuses the call, and "warn" lets it run and logs that once.
+    """
+
+    meters_frameworks = True
+
+    def __init__(
+        self,
+        max_usd: float,
+        *,
+        on_exceed: OnExceed = "stop",
+        scope: BudgetScope = "run",
+        per: Per | None = None,
+        scope_key: ScopeKey | None = None,
+        store: BudgetStore | None = None,
+        budget: str = "budget",
+        estimate_usd: Estimate | None = None,
+        prices: PriceTable | None = None,
+        hold_s: float = 900.0,
+        clock: Callable[[], float] = time.time,
+        on_unpriced: OnExceed = "warn",
+    ) -> None:
+        _require_choice("on_exceed", on_exceed, get_args(OnExceed))
+        _require_choice("on_unpriced", on_unpriced, get_args(OnExceed))
+        _require_choice("scope", scope, get_args(BudgetScope))
+        _require_choice("per", per, (*get_args(Per), None))
+        if (scope == "team" or scope_key is not None) and not callable(scope_key):
+            raise ConfigError(f"give scope_key a function from the ToolContext to its {scope}")
+        if estimate_usd is not None and not callable(estimate_usd):
+            require_amount("estimate_usd", estimate_usd, allow_zero=True)
+        self.max_usd = require_amount("max_usd", max_usd, allow_zero=True)
+        self._homes = Homes(
+            Steps(_checked_store(store)),
+            (lambda state: Steps(StateBudgetStore(state))) if store is None else None,
+        )
+        self._stops = on_exceed == "stop"
+        self._needs_price = on_unpriced == "stop"
+        self._accounts = Accounts(budget, scope, per, scope_key)
+        self._estimate = estimate_usd
+        self._prices = checked_prices(prices)
+        self._hold_s = require_amount("hold_s", hold_s)
+        self._clock = clock
+        self._bounds = Bounds(self._prices, self._hold_s)
+        self._lines = Turns()
+        self._warned = Once()
+
+    @property
+    def store(self) -> BudgetStore:
+        """Where the latest call was counted."""
+        return self._homes.latest.store
+
+    async def spent(self, ctx: ToolContext) -> float:
+        """What the account that `ctx` belongs to has spent in the current period."""
+        now = await self._now(steps := self._homes.of(ctx))
+        account = await self._accounts.of(ctx, now)
+        return max(await steps.spent(account.key, now), floor_of(account, ctx))
+
+    async def before_tool(self, inv: ToolInvocation, /) -> None:
+        claim, given = await self._claim(inv), await self._given_bound(inv)
+        ledger, spec = inv.ctx.ledger, inv.spec
+        may_record = ledger is not None and spec.context_param is not None and spec.inner is None
+        if may_record and given is None and self._stops and not claim.depth:
+            await self._bounds.after_first_call(f"tool {spec.name}", claim)
+        claim.bound = given or self._bounds.of_tool(inv)
+        await self._admit(claim, must_hold=may_record)
+        if isinstance(ledger, Ledger):
+            claim.services = ledger.watch(inv.ctx.run_id, inv.ctx.call_id)
+
+    async def before_llm(self, inv: LLMInvocation, /) -> None:
+        given = await self._given_bound(inv)
+        if self._needs_price and not (given and given.usd) and not is_priced(inv, self._prices):
+            raise ConfigError(
+                f"budget {self._accounts.budget!r} cannot count model {inv.model!r}, which has no "
+                'price: add it to prices= (a local model is {"free": True}), set estimate_usd=, '
+                'or pass on_unpriced="warn"'
+            )
+        claim = await self._claim(inv)
+        claim.bound = given or self._bounds.of_model(inv)
+        await self._admit(claim, must_hold=True)
+
+    async def on_tool_end(self, inv: ToolInvocation, result: ToolResult, /) -> None:
+        services = claim.services if (claim := inv.scratch.get(self)) else None
+        await self._end(inv, inv.spec.name, lambda: tool_costs(inv, result, self._prices, services))
+
+    async def on_llm_end(self, inv: LLMInvocation, result: LLMResponse | BaseException, /) -> None:
+        await self._end(inv, inv.model, lambda: model_costs(inv, result, self._prices))
+
+    async def _now(self, steps: Steps) -> float:
+        if steps.view is None or self._clock is not time.time:
+            return self._clock()
+        with failing_closed(WHAT):  # so that a worker whose clock is ahead gets no new day
+            return await steps.view.state.now()
+
+    async def _claim(self, inv: Invocation) -> Claim:
+        claim: Claim | None = inv.scratch.get(self)
+        if claim is None:
+            now = await self._now(steps := self._homes.of(inv.ctx))
+            account = await self._accounts.of(inv.ctx, now)
+            id = inv.scratch.setdefault(BudgetHook, quick_id(""))
+            is_model = isinstance(inv, LLMInvocation)
+            claim = Claim(id, inv.ctx, steps, account, is_model, self._hold_s, now)
+            inv.scratch[self] = claim
+            claim.open()
+        return claim
+
+    async def _given_bound(self, inv: Invocation) -> Bound | None:
+        given = self._estimate
+        usd: float | None = await call_off_loop(given, inv) if callable(given) else given
+        if usd is None:
+            return None
+        usd = require_amount("the result of estimate_usd", usd, allow_zero=True)
+        return Bound(usd, must_fit=True, if_unknown_usd=usd)
+
+    async def _admit(self, claim: Claim, *, must_hold: bool) -> None:
+        await claim.steps.pay_debts(claim.now)
+        if claim.bound.usd or claim.is_held or claim.is_model:
+            answer = await self._room(claim)
+        else:  # as far as anyone knows it is free, so no call in flight stands in its way
+            answer = await self._standing(claim)
+            if must_hold and (answer.granted or not self._stops):
+                await claim.reserve(None, claim.floor())
+        if answer.lost_usd and self._warned.is_new((claim.account.key, answer.lost_usd)):
+            _log.warning(
+                "budget %r counts $%g as spent for calls that never ended, as when a worker dies",
+                self._accounts.budget,
+                answer.lost_usd,
+            )
+        if not answer.granted:
+            self._exceeded(claim, answer)
+        claim.may_run = True
+
+    async def _standing(self, claim: Claim) -> Reservation:
+        """Whether the call fits beside what is spent, without holding anything."""
+        spent = max(await claim.steps.spent(claim.account.key, claim.now), claim.floor())
+        return Reservation(granted=claim.fits(self.max_usd, spent), spent_usd=spent, held_usd=0.0)
+
+    async def _room(self, claim: Claim) -> Reservation:
+        """Reserve, and wait for as long as only calls in flight are in the way."""
+        if not self._stops:
+            answer = await claim.reserve(None, claim.floor())
+            held = answer.held_usd if claim.bound.must_fit else 0.0
+            return replace(answer, granted=claim.fits(self.max_usd, answer.spent_usd, held))
+
+        async def final_answer() -> Reservation | None:
+            answer = await claim.reserve(self.max_usd, claim.floor())
+            is_hopeful = claim.fits(self.max_usd, answer.spent_usd, answer.pinned_usd)
+            return None if is_hopeful and answer.held_usd and not answer.granted else answer
+
+        if claim.is_held:  # others may be waiting for its earlier hold
+            await claim.steps.release(claim.hold)
+            claim.is_held = False
+        # Only the first in line asks the store.
+        async with self._lines.at((claim.account.key, claim.depth, claim.is_model)):
+            return await wait_for(final_answer, every_s=0.1)
+
+    def _exceeded(self, claim: Claim, answer: Reservation) -> None:
+        accounts, ctx, bound = self._accounts, claim.ctx, claim.bound
+        facts: dict[str, Any] = {
+            "budget": accounts.budget,
+            "scope": accounts.scope,
+            "spent_usd": answer.spent_usd,
+            "max_usd": self.max_usd,
+        }
+        action = "stop" if self._stops else "warn"
+        emit(ctx.sink, make_event(EventType.BUDGET_EXCEEDED, ctx, action=action, **facts))
+        unit = f"{accounts.scope} and {accounts.per}" if accounts.per else accounts.scope
+        message = (
+            f"budget {accounts.budget!r} of ${self.max_usd:g} (scope: {unit}) has no room for this "
+            f"call: ${answer.spent_usd:g} is spent"
+            + (f" (${answer.lost_usd:g} by calls that never ended)" if answer.lost_usd else "")
+            + (f", calls in flight hold ${answer.held_usd:g}" if answer.held_usd else "")
+            + (f", and it may cost ${bound.usd:g}" if bound.usd and bound.must_fit else "")
+        )
+        if self._stops:
+            raise BudgetExceeded(message, **facts)
+        if self._warned.is_new(claim.account.key):
+            _log.warning("%s", message)
+
+    async def _end(
+        self, inv: Invocation, name: str, find_costs: Callable[[], list[float | None]]
+    ) -> None:
+        claim: Claim | None = inv.scratch.get(self)
+        if claim is None:
+            if not inv.cost_usd:
+                return
+            claim = await self._claim(inv)
+            claim.may_run = True
+        costs: list[float | None] = [None]
+        try:
+            costs = find_costs() if claim.may_run else []
+        finally:  # a price table that raises leaves the cost unknown, not unpaid
+            claim.close()
+            await self._pay(claim, self._charge(claim, name, costs))
+
+    def _charge(self, claim: Claim, name: str, costs: list[float | None]) -> float | None:
+        """What the call is charged; None if it never ran."""
+        cost = sum(filter(None, costs)) if costs else None
+        self._bounds.learn(f"{'model' if claim.is_model else 'tool'} {name}", claim, cost)
+        if None not in costs:
+            return cost
+        estimate = claim.bound.if_unknown_usd
+        if not estimate and self._warned.is_new(("unknown", name)):
+            _log.warning(
+                "budget %r could not count a call of %r, whose cost is unknown: "
+                "give it a price, or set estimate_usd",
+                self._accounts.budget,
+                name,
+            )
+        return max(cost or 0.0, estimate)
+
+    async def _pay(self, claim: Claim, cost: float | None) -> None:
+        if cost or (cost is not None and claim.is_held):
+            paying = claim.steps.settle(claim.hold, cost, claim.now, is_held=claim.is_held)
+            claim.remember(await paying)
+        elif claim.is_held:
+            await claim.steps.release(claim.hold)
+
+
+def _require_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise ConfigError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
+def _checked_store(store: BudgetStore | None) -> BudgetStore:
+    if store is None:
+        return MemoryBudgetStore()
+    if inspect.isclass(store) or not isinstance(store, BudgetStore):
+        raise ConfigError(
+            f"store must be a BudgetStore, like SQLiteBudgetStore(path); got {type(store).__name__}"
+        )
+    return store

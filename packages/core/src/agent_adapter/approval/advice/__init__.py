@@ -1,1 +1,0 @@
-"""What earlier decisions can tell a reviewer. Nothing here decides a request."""

@@ -1,1 +1,0 @@
-"""The hooks that ship with the product."""
