@@ -162,6 +162,6 @@ def test_a_table_can_be_sent_to_a_worker_process():
 
 
 def test_the_bundled_data_ships_with_its_licence():
-    notice = files("agent_adapter.cost").joinpath("NOTICE").read_text()
+    notice = files("agent_adapter.ledger").joinpath("NOTICE").read_text()
     assert "genai-prices" in notice
     assert "Permission is hereby granted" in notice

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from agent_adapter._record import Record
 from agent_adapter.approval import ApprovalDecision, ApprovalRecord, ApprovalRequest
-from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.authoring import Record, require_amount, require_count
 
 
 class SimilarDecision(Record):

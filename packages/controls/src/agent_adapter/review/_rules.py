@@ -12,8 +12,7 @@ from typing import Any, Literal, Self
 from pydantic import FiniteFloat, ValidationError, model_validator
 
 from agent_adapter import ToolCall, ToolContext
-from agent_adapter._record import Record
-from agent_adapter.authoring import printable, require_type
+from agent_adapter.authoring import Record, printable, require_type
 from agent_adapter.errors import ConfigError
 
 from ._history import is_number, is_same

@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 from pydantic import Field, NonNegativeInt
 
 from agent_adapter import Usage
-from agent_adapter._record import Record
+from agent_adapter.authoring import Record
 from agent_adapter.authoring.models import NO_USAGE
 
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 from pydantic import Field, field_validator, model_validator
 
-from agent_adapter._record import Record
+from agent_adapter.authoring import Record
 
 
 class MemoryScope(Record):

@@ -7,8 +7,7 @@ import threading
 from collections.abc import Sequence
 from weakref import WeakValueDictionary
 
-from agent_adapter._once import Once
-from agent_adapter.authoring import log_failure, require_count, reset_after_fork
+from agent_adapter.authoring import Once, log_failure, require_count, reset_after_fork
 from agent_adapter.authoring.ledgers import UNREPORTED, ToolRow, tool_entry, with_cost
 from agent_adapter.cost import LedgerEntry, PriceTable
 from agent_adapter.errors import ConfigError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 
-from agent_adapter._record import Record
+from agent_adapter.authoring import Record
 from agent_adapter.cost import LedgerEntry
 
 _MAX_STAGES = 1000

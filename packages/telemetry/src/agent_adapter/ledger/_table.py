@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from agent_adapter._record import Record
+from agent_adapter.authoring import Record
 from agent_adapter.cost import ResolvedPrice
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import ModelCaps

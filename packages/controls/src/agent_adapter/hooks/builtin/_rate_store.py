@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from agent_adapter._gate import Turns
-from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.authoring import Turns, require_amount, require_count
 from agent_adapter.cache import digest
 from agent_adapter.state import (
     Key,

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from agent_adapter import ToolContext, ToolResult
-from agent_adapter._gate import Turns
-from agent_adapter.authoring import require_count
+from agent_adapter.authoring import Turns, require_count
 from agent_adapter.cache import digest
 from agent_adapter.errors import RepeatedCall, RunLimitExceeded
 from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation

@@ -9,8 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from agent_adapter import LLMRequest, LLMResponse
-from agent_adapter._gate import Gate
-from agent_adapter.authoring import require_amount, require_count, reset_after_fork
+from agent_adapter.authoring import Gate, require_amount, require_count, reset_after_fork
 from agent_adapter.authoring.models import closing_stream, compression_of
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import LLMPort, StreamDone, StreamEvent

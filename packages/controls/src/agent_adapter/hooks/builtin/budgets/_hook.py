@@ -10,9 +10,7 @@ from dataclasses import replace
 from typing import Any, Literal, get_args
 
 from agent_adapter import LLMResponse, ToolContext, ToolResult
-from agent_adapter._gate import Turns
-from agent_adapter._once import Once
-from agent_adapter.authoring import require_amount
+from agent_adapter.authoring import Once, Turns, require_amount
 from agent_adapter.cost import Ledger, PriceTable
 from agent_adapter.errors import BudgetExceeded, ConfigError
 from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
-from agent_adapter._gate import Turns
+from agent_adapter.authoring import Turns
 from agent_adapter.state import (
     Change,
     Delete,

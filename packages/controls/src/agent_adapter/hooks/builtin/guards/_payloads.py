@@ -9,8 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from agent_adapter import File, Image, LLMRequest, LLMResponse, Message
-from agent_adapter._media import media_in
-from agent_adapter.authoring import to_jsonable
+from agent_adapter.authoring import media_in, to_jsonable
 
 Rewrite = Callable[[str], str]
 # A card or phone number can arrive as an integer; shorter ones are counts and amounts.

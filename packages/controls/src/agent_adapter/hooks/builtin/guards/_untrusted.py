@@ -8,9 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from agent_adapter import ToolSpec
-from agent_adapter._media import media_in
-from agent_adapter._tools._spec import UNTRUSTED
-from agent_adapter.authoring import require_count, to_text
+from agent_adapter.authoring import UNTRUSTED, media_in, require_count, to_text
 from agent_adapter.cache import digest
 from agent_adapter.errors import ConfigError, GuardrailBlocked, ToolError
 from agent_adapter.hooks import Hook, ToolInvocation, hook_name
