@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ from agent_adapter.audit import (
     verify,
     verify_records,
 )
+from agent_adapter.errors import Unavailable
 from agent_adapter.hooks import PIIGuard
 
 KEY, MAIL = "a key of sixteen bytes", "ada@example.com"
@@ -98,17 +100,81 @@ async def test_failing_closed_stops_calls_until_the_store_is_back(registry):
         await executor.run("look", {"order_id": "A"})
 
 
-async def test_otherwise_calls_go_on_and_losses_are_counted_in_the_log(registry):
+async def test_calls_stop_while_the_log_is_behind_and_none_that_ran_is_lost(registry):
     shipped, gate = [], threading.Event()
     store = CallableAuditStore(lambda record: gate.wait() and shipped.append(record), key=KEY)
-    with AuditSink(store, max_queue=2, all_calls=True) as log:
-        for _ in range(5):
-            await aa.Executor(registry, sink=log).run("look", {"order_id": "A"})
+    with AuditSink(store, max_queue=2, all_calls=True, timeout_s=0.01) as log:
+        executor = aa.Executor(registry, sink=log)
+        call = aa.ToolCall(name="look", arguments={"order_id": "A"})
+        results = [await executor.run_call(call) for _ in range(5)]
         gate.set()
         assert log.flush()
         log.record(AuditEntry("mine", 1.0, data={"big": ["x" * 200] * 1000}))
-    actions = [(record["action"], record["data"].get("count")) for record in shipped[1:-1]]
-    assert actions == [*[("tool.finish", None)] * 2, ("audit.lost", 3), ("mine", None)]
+    assert [result.ok for result in results] == [True, True, False, False, False]
+    assert isinstance(results[-1].exception, Unavailable) and results[-1].error.retryable
+    actions = [record["action"] for record in shipped[1:-1]]
+    assert actions == [*["tool.finish"] * 2, *["tool.error"] * 3, "mine"]
+
+
+async def test_by_default_an_approval_is_stored_first_and_a_stopped_log_stops_nothing(registry):
+    shipped, executor = Receiver(), aa.Executor(registry, approval=aa.AutoApprove())
+    registry.wrap(lambda: shipped[-1]["action"], name="peek", description="Peek.", confirm=True)
+    with audit(executor, store=CallableAuditStore(shipped, key=KEY)):
+        assert await executor.run("peek") == "approval.decided"
+    await executor.run("cancel_order", {"order_id": "A"})
+    assert len(registry.done) == 1
+
+
+async def test_calls_stop_when_the_folder_is_gone_and_go_on_when_it_can_be_made(registry, tmp_path):
+    folder, executor = tmp_path / "log", aa.Executor(registry, approval=aa.AutoApprove())
+    with audit(executor, folder=folder, key=KEY) as log:
+        await executor.run("cancel_order", {"order_id": "A"})
+        assert log.flush()
+        folder.rename(tmp_path / "moved")
+        folder.touch()
+        with pytest.raises(AuditUnavailable):
+            await executor.run("cancel_order", {"order_id": "B"})
+        assert len(registry.done) == 1
+        folder.unlink()
+        while not log.flush():
+            await asyncio.sleep(0.01)
+        await executor.run("cancel_order", {"order_id": "C"})
+    assert verify(folder, KEY).sealed and verify(tmp_path / "moved", KEY).ok
+
+
+CHILDREN = """
+import multiprocessing, os, sys
+import agent_adapter as aa
+from agent_adapter.audit import audit
+
+aa.wrap(lambda: 1, name="refund", description="Refund.", confirm=True)
+executor, fork = aa.Executor(approval=aa.AutoApprove()), multiprocessing.get_context("fork")
+
+def work():
+    executor.run_sync("refund")
+
+with audit(executor, folder="log", key=sys.argv[2]):
+    for _ in range(3):
+        if sys.argv[1] == "process":
+            child = fork.Process(target=work)
+            child.start()
+            child.join()
+        elif sys.argv[1] == "pool":
+            with fork.Pool(1) as pool:
+                pool.apply(work)
+        elif pid := os.fork():
+            os.waitpid(pid, 0)
+        else:
+            work()
+            os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("how", ["process", "pool", "fork"])
+def test_a_child_process_loses_no_entry(how, tmp_path):
+    subprocess.run([sys.executable, "-c", CHILDREN, how, KEY], cwd=tmp_path, check=True)
+    actions = [entry.get("action") for entry in read_entries(tmp_path / "log", KEY)]
+    assert (actions.count("approval.decided"), actions.count("tool.finish")) == (3, 3)
 
 
 async def test_a_slow_store_stops_a_call_in_time(registry):

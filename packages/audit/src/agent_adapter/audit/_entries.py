@@ -83,3 +83,11 @@ class Selector:
             self._approved[event.owner, event.run_id, event.call_id] = event.data["approval_id"]
             if len(self._approved) > _MAX_RUNNING:
                 del self._approved[next(iter(self._approved))]
+                self._all_calls = True  # or that call's outcome would go unlogged
+
+
+def is_refusal(entry: AuditEntry) -> bool:
+    """Whether `entry` is of something that was stopped; stopping calls does not end those."""
+    if entry.action in ("tool.denied", EventType.TOOL_ERROR):
+        return not entry.data.get("attempts") and "approval_id" not in entry.data
+    return entry.action in (EventType.BUDGET_EXCEEDED, EventType.GUARDRAIL_BLOCKED)

@@ -1,13 +1,12 @@
 """Errors of writing and reading the log."""
 
-from agent_adapter.errors import AdapterError
+from agent_adapter.errors import AdapterError, Unavailable
 
 
-class AuditUnavailable(AdapterError):
-    """A log that fails closed cannot store its records, so no tool runs."""
+class AuditUnavailable(Unavailable):
+    """The log cannot store its records, so no tool runs."""
 
     kind = "audit-unavailable"
-    retryable = True
 
 
 class AuditLogInvalid(AdapterError):

@@ -68,7 +68,12 @@ class FileAuditStore:
 
     def write(self, entry: AuditEntry, /) -> None:
         with self._lock:
-            writer = self._writer = self._writer or _Writer.of_a_free_chain(self._folder)
+            if not self._is_batching:
+                self._leave_if_gone()
+            if self._writer is None:
+                self._folder.prepare()
+                self._writer = _Writer.of_a_free_chain(self._folder)
+            writer = self._writer
             is_stale = self._rotates_daily and writer.day != time.time() // _DAY_S
             if writer.is_open and (writer.size >= self._max_bytes or is_stale):
                 writer.seal()
@@ -82,6 +87,7 @@ class FileAuditStore:
     def batch(self) -> Iterator[None]:
         """Wait for the disk once, for all the entries that are written inside the block."""
         with self._lock:
+            self._leave_if_gone()
             self._is_batching = True
             try:
                 yield
@@ -98,6 +104,13 @@ class FileAuditStore:
             writer, self._writer = self._writer, None
             if writer is not None:
                 writer.end()
+
+    def _leave_if_gone(self) -> None:
+        """Entries in a file that was deleted or moved away would be in no log."""
+        if (writer := self._writer) is not None and writer.is_gone:
+            _log.error("the audit log in %s was deleted or moved, and starts afresh", self.folder)
+            self._writer = None
+            writer.abandon()
 
 
 class _Writer:
@@ -132,6 +145,16 @@ class _Writer:
     @property
     def is_open(self) -> bool:
         return self._file is not None
+
+    @property
+    def is_gone(self) -> bool:
+        if self._file is None:
+            return False
+        try:
+            named = self._folder.segment(self.chain.name, self._number).stat()
+        except OSError:
+            return True
+        return not os.path.samestat(named, os.fstat(self._file.fileno()))
 
     def _continue(self) -> bool:
         """Go to the chain's end, and seal what a crash left open; False if it was tampered with."""
@@ -204,6 +227,15 @@ class _Writer:
         try:
             if self.is_open:
                 self.seal()
+        finally:
+            self.close_file()
+            self._lock.release()
+
+    def abandon(self) -> None:
+        """Seal the segment wherever it now is, and leave the manifest at its old place alone."""
+        try:
+            self.chain.add(SEAL, self.append)
+            self.sync()
         finally:
             self.close_file()
             self._lock.release()

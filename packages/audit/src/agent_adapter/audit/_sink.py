@@ -24,30 +24,33 @@ from agent_adapter.authoring import (
 from agent_adapter.errors import ConfigError
 from agent_adapter.exec import runner_for
 from agent_adapter.runtime import call_off_loop
-from agent_adapter.tracing import PROCESS_SINK, Event, RequiredSink
+from agent_adapter.tracing import PROCESS_SINK, Event, EventType, RequiredSink
 
-from ._entries import AuditEntry, Selector
+from ._entries import AuditEntry, Selector, is_refusal
 from ._errors import AuditUnavailable
 from ._files import FileAuditStore
+from ._processes import at_childs_exit, may_end_abruptly
 from ._stores import AuditStore
 
 _log = logging.getLogger("agent_adapter.audit")
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.05, 5.0
 _STOP_TIMEOUT_S = 30.0
+_MOST_LAG_S = 1.0
+_MOST_REFUSALS = 100_000  # waiting in memory; more are only counted
 
 
 class AuditSink(RequiredSink):
     """Logs the events that matter to security in `store`, and ignores the rest.
 
-    An entry that the store refuses is tried again. Those that find the queue full are lost,
-    and an `audit.lost` entry counts them.
+    An entry that the store refuses is tried again. No tool starts while the store fails, while
+    the log is behind, or before the approvals so far are stored.
 
     Args:
         store: Where the entries go.
-        fail_closed: Start no tool until every earlier entry is stored.
-        max_queue: How many entries may wait.
+        fail_closed: Start no tool until every earlier entry is stored, nor after `stop`.
+        max_queue: How many entries may wait before the log counts as behind.
         all_calls: Log the outcome of every tool call, not only of approved and refused ones.
-        timeout_s: With `fail_closed`, how long a call waits for the store.
+        timeout_s: How long a call waits for the store, before `AuditUnavailable`.
     """
 
     def __init__(
@@ -60,7 +63,7 @@ class AuditSink(RequiredSink):
         timeout_s: float = 5.0,
     ) -> None:
         self.store = require_type("store", store, AuditStore)
-        self.is_required = fail_closed
+        self._is_strict, self._pid = fail_closed, os.getpid()
         self._max_queue = require_count("max_queue", max_queue)
         self._timeout_s = require_amount("timeout_s", timeout_s)
         self._all_calls, self._is_stopped = all_calls, False
@@ -73,30 +76,44 @@ class AuditSink(RequiredSink):
         self._queue: deque[AuditEntry] = deque()
         self._thread: threading.Thread | None = None
         self._accepted = self._written = self._stored = self._lost = 0
+        self._must_store = 0  # how many entries no tool may start without
+        self._behind_since = 0.0
         self._failure = ""
 
     def emit(self, event: Event, /) -> None:
         if not self._is_stopped and (entry := self._selector.entry_for(event)) is not None:
-            self.record(entry)
+            self._accept(entry)
 
     def record(self, entry: AuditEntry) -> None:
-        """Log a fact of your own; it never blocks."""
+        """Log a fact of your own. It raises `AuditUnavailable` if `max_queue` entries wait."""
         require_type("entry", entry, AuditEntry)
         require_amount("the entry's ts", entry.ts, allow_zero=True)
         require_methods("the entry's data", entry.data, "items")
+        if len(self._queue) >= self._max_queue and not self.flush(self._timeout_s):
+            raise AuditUnavailable(f"the entry was not logged, because {self._trouble()}")
+        self._accept(entry)
+
+    def _accept(self, entry: AuditEntry) -> None:
         with self._changed:
             if self._is_stopped:
                 raise AuditUnavailable("the audit log was stopped: start another")
+            if self._stored == self._accepted:
+                self._behind_since = time.monotonic()
             self._accepted += 1
-            if self._lost or len(self._queue) >= self._max_queue:
+            if len(self._queue) >= self._max_queue + _MOST_REFUSALS and is_refusal(entry):
                 self._lost += 1
             else:
                 self._queue.append(entry)
+            if self._is_strict or entry.action == EventType.APPROVAL_DECIDED:
+                self._must_store = self._accepted
             if self._thread is None:
                 self._thread = threading.Thread(target=self._work, name="aa-audit", daemon=True)
                 self._thread.start()
+                at_childs_exit(self.stop)
             if not self._failure:
                 self._changed.notify_all()
+        if may_end_abruptly(self._pid):
+            self.flush(self._timeout_s)
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait for the entries so far; false if the store is failing, or took over `timeout`."""
@@ -107,10 +124,21 @@ class AuditSink(RequiredSink):
 
     async def ready(self) -> None:
         if self._is_stopped:
-            raise AuditUnavailable("the audit log was stopped, and no tool runs without it")
-        if self._stored < self._accepted and not await call_off_loop(self.flush, self._timeout_s):
-            why = f"fails with {self._failure}" if self._failure else "is too slow"
-            raise AuditUnavailable(f"the tool was not run, because the audit log's store {why}")
+            if self._is_strict:
+                raise AuditUnavailable("the audit log was stopped, and no tool runs without it")
+        elif self._is_behind() and not await call_off_loop(self.flush, self._timeout_s):
+            raise AuditUnavailable(f"the tool was not run, because {self._trouble()}")
+
+    def _is_behind(self) -> bool:
+        if not (waiting := self._accepted - self._stored):
+            return False
+        is_late = time.monotonic() - self._behind_since > _MOST_LAG_S
+        is_owed = self._stored < self._must_store or bool(self._failure)
+        return is_late or is_owed or waiting >= self._max_queue
+
+    def _trouble(self) -> str:
+        why = f"fails with {self._failure}" if self._failure else "is too slow"
+        return f"the audit log's store {why}"
 
     def stop(self) -> None:
         """Store what waits, and seal the log. With `fail_closed`, no tool runs after this."""
@@ -139,11 +167,13 @@ class AuditSink(RequiredSink):
                 else:
                     self._changed.wait_for(lambda: self._queue or self._lost or self._is_stopped)
                 is_last = self._is_stopped
+            began = time.monotonic()
             failure = self._store_waiting()
             pause = min(pause * 2, _LONGEST_RETRY_S) if failure else _FIRST_RETRY_S
             with self._changed:
                 self._failure = failure
-                self._stored = self._stored if failure else self._written
+                if not failure:
+                    self._stored, self._behind_since = self._written, began
                 self._changed.notify_all()
         if missing := self._accepted - self._stored:
             _log.error("the audit log was stopped with %d entries not stored", missing)
@@ -158,10 +188,9 @@ class AuditSink(RequiredSink):
                     self.store.write(self._queue[0])
                     self._queue.popleft()
                     self._written += 1
-                # Nothing is queued while some are lost, so their entry stands where they would.
-                if (lost := self._lost) and not self._queue:
+                if lost := self._lost:
                     self.store.write(AuditEntry("audit.lost", time.time(), data={"count": lost}))
-                    _log.error("the audit log lost %d entries to a full queue (max_queue)", lost)
+                    _log.error("the audit log had room only to count %d refusals", lost)
                     with self._changed:
                         self._lost, self._written = self._lost - lost, self._written + lost
         except Exception as error:
