@@ -145,9 +145,9 @@ def test_every_bad_field_is_listed(refusal):
     }
 
 
-def test_a_flood_of_faults_is_counted_not_listed(refusal, taking):
+def test_a_flood_of_faults_is_cut_short(refusal, taking):
     errors = refusal(taking(list[int]), {"x": ["a"] * 500}).errors
-    assert (len(errors), errors[-1]["message"]) == (101, "and 400 more")
+    assert (len(errors), errors[-1]["message"]) == (101, "and more")
 
 
 def raising(make):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import partial
+from itertools import filterfalse, islice
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json, to_json
@@ -12,7 +13,7 @@ from pydantic_core import from_json, to_json
 from agent_adapter.errors import ToolArgsInvalid
 from agent_adapter.schema._check import Check
 from agent_adapter.schema._constraints import compile_pattern
-from agent_adapter.schema._faults import Fault, describe, unknown_key
+from agent_adapter.schema._faults import MAX_LISTED, Fault, describe, unknown_key
 from agent_adapter.schema._repair import Repair
 from agent_adapter.schema._rules import Rules
 from agent_adapter.schema._shortcut import Shortcut
@@ -102,11 +103,13 @@ class Binder(ABC):
         except ValueError as error:
             raise NotJson(str(error)) from None
 
-    def _repair(self, data: dict[str, Any]) -> tuple[dict[str, Any], bytes, list[Fault]]:
+    def _repair(
+        self, data: dict[str, Any], *, is_thorough: bool = False
+    ) -> tuple[dict[str, Any], bytes, list[Fault]]:
         """The repaired data, its JSON text, and what the schema still finds wrong with it."""
         root, faults = self._rules.root, []
         if not self._shortcut.passes(root, data):
-            check = Check(self._rules)
+            check = Check(self._rules, self._shortcut, is_thorough=is_thorough)
             repaired = Repair(check, coerce=True).apply(root, data)
             if repaired is not data:
                 data = self._copier().copy(repaired)  # decoded text is subject to the limits too
@@ -136,7 +139,7 @@ class SchemaBinder(Binder):
 
     def _bind(self, data: dict[str, Any], instances: set[str]) -> BoundArguments:
         data, text, faults = self._repair(data)
-        unknown = [key for key in data if not self._takes(key)]
+        unknown = list(islice(filterfalse(self._takes, data), MAX_LISTED + 1))
         if faults or unknown:
             others = [f for f in faults if not (f.path and f.path[0] in unknown)]
             raise Refused([*(unknown_key(key, self._known) for key in unknown), *others])

@@ -18,11 +18,12 @@ from pydantic_core import to_json
 
 from agent_adapter.errors import ToolError
 from agent_adapter.schema._check import Check
-from agent_adapter.schema._faults import Fault, unknown_key
+from agent_adapter.schema._faults import MAX_LISTED, Fault, unknown_key
 
 from ._arguments import BoundArguments
 from ._binding import Binder, Refused
 from ._callables import parameters_of
+from ._failing_fast import failing_fast
 from ._fields import Arguments, has_static_default, python_names, visible_name
 from ._json import JsonCopier, NotJson, OverLimit
 from ._plain import plain_types
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from ._spec import ToolSpec
 
 _log = logging.getLogger("agent_adapter.tools")
+_SMALL_BYTES = 2048  # up to here, every fault is reported
 _CHANGED_AGAIN = "Input changes each time it is validated; pass its fields as a dict instead"
 
 
@@ -119,13 +121,28 @@ class ModelBinder(Binder):
         return attempt if stays and equivalent(attempt.model, current.model) else None
 
     def _validate(self, data: dict[str, Any]) -> _Validated:
-        data, text, schema_faults = self._repair(data)
+        repaired, text, schema_faults = self._repair(data)
+        if len(schema_faults) <= MAX_LISTED // 2:
+            return self._judge(repaired, text, schema_faults)
+        # The check may have stopped early. That is enough only if pydantic agrees with it.
+        try:
+            self._judge(repaired, text, schema_faults)
+        except Refused as refused:
+            if {fault.path for fault in refused.faults} & {fault.path for fault in schema_faults}:
+                raise
+        return self._judge(*self._repair(data, is_thorough=True))
+
+    def _judge(self, data: dict[str, Any], text: bytes, schema_faults: list[Fault]) -> _Validated:
         # pydantic has the last word, except that it ignores unknown keys and takes `true` for 1.
         faults = [fault for fault in schema_faults if fault.kind in ("unknown", "boolean")]
         names = self._rules.root.get("properties", {})
         faults += [unknown_key(k, names) for k in data if k in self._reserved and k not in names]
+        is_large = len(text) > _SMALL_BYTES
+        if faults and is_large:
+            raise Refused(faults)
+        args_model = self._spec.args_model
         try:
-            model = self._spec.args_model.model_validate_json(text)
+            model = (failing_fast(args_model) if is_large else args_model.model_validate_json)(text)
             if schema_faults and any(hasattr(value, "__next__") for value in vars(model).values()):
                 faults += schema_faults  # an Iterable's items would fail only inside the function
             if not faults:

@@ -3,32 +3,48 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
+from itertools import islice
 from typing import Any
 
 from ._constraints import broken_constraints, wrong_choice
-from ._faults import ANY_KEY, Fault, unknown_key
+from ._faults import ANY_KEY, MAX_LISTED, Fault, unknown_key
 from ._rules import Rules, schema_for_index, schemas_for_key
+from ._shortcut import Shortcut
 from ._unevaluated import indices_left, keys_left
 from ._values import TYPES, type_of
 from ._walk import Schema
 
+_FEW = 16
+
 
 class Check:
-    """One pass over one value; it remembers results, or nested unions take exponential time."""
+    """One pass over one value; it remembers results, or nested unions take exponential time.
 
-    def __init__(self, rules: Rules) -> None:
+    Unless `is_thorough`, it stops at more faults than a report lists.
+    """
+
+    def __init__(
+        self, rules: Rules, shortcut: Shortcut | None = None, *, is_thorough: bool = False
+    ) -> None:
         self.rules = rules
+        self.most = None if is_thorough else MAX_LISTED + 1
+        self._shortcut = shortcut or Shortcut(rules)
         self._known: dict[tuple[int, int], tuple[list[Fault], Any]] = {}
 
+    def is_plainly_valid(self, schema: Schema | bool, item: Any, among: Sized) -> bool:
+        """A quick yes, for the items of a large list or map."""
+        return len(among) > _FEW and self._shortcut.passes(schema, item)
+
     def faults(self, schema: Schema | bool, value: Any) -> list[Fault]:
-        """Everything about `value` that `schema` refuses."""
+        """What `schema` refuses about `value`."""
         if type(value) in self.rules.settled[id(schema)]:
             return []
         key = (id(schema), id(value))
         if key not in self._known:
             # Holding the value keeps its id from being reused.
-            self._known[key] = (list(dict.fromkeys(self._find(schema, value))), value)
+            found = islice(self._find(schema, value), self.most)
+            self._known[key] = (list(dict.fromkeys(found)), value)
         return self._known[key][0]
 
     def distance(self, schema: Schema | bool, value: Any) -> tuple[bool, int]:
@@ -74,6 +90,8 @@ class Check:
                 if schema is False and key not in properties:
                     yield unknown_key(key, properties)
                     continue
+                if self.is_plainly_valid(schema, item, value):
+                    continue
                 step = key if key in properties else ANY_KEY
                 for fault in self.faults(schema, item):
                     yield fault._replace(path=(step, *fault.path))
@@ -97,8 +115,9 @@ class Check:
 
     def _in_array(self, node: Schema, value: list[Any]) -> Iterator[Fault]:
         for index, item in enumerate(value):
-            for fault in self.faults(schema_for_index(node, index), item):
-                yield fault._replace(path=(index, *fault.path))
+            if not self.is_plainly_valid(schema := schema_for_index(node, index), item, value):
+                for fault in self.faults(schema, item):
+                    yield fault._replace(path=(index, *fault.path))
         if (rest := node.get("unevaluatedItems", True)) is not True:
             for index in indices_left(self, node, value):
                 for fault in self.faults(rest, value[index]):

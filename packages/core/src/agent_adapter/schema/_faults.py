@@ -35,7 +35,7 @@ def describe(faults: Iterable[Fault]) -> list[dict[str, str]]:
     distinct = list(dict.fromkeys(faults))
     errors = [{"field": _field(f.path), "message": _message(f)} for f in distinct[:MAX_LISTED]]
     if len(distinct) > MAX_LISTED:
-        errors.append({"field": "", "message": f"and {len(distinct) - MAX_LISTED} more"})
+        errors.append({"field": "", "message": "and more"})
     return errors
 
 

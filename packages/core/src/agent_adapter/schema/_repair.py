@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-import operator
+from collections.abc import Sized
 from typing import Any
 
 from pydantic_core import from_json
@@ -63,25 +63,47 @@ class Repair:
         return value if "string" in types and self._check.faults(schema, decoded) else decoded
 
     def _object(self, node: Schema, value: dict[str, Any]) -> dict[str, Any]:
-        repaired, changed = {}, False
+        repaired, wrong = value, 0
         for key, given in value.items():
             if given is None and self._means_absent(node, key):
-                changed = True
+                repaired = value.copy() if repaired is value else repaired
+                del repaired[key]
                 continue
             item = given
             for schema in schemas_for_key(node, key):
-                item = self.apply(schema, item)
-            repaired[key] = item
-            changed = changed or item is not given
-        return repaired if changed else value
+                item, faults = self._item(schema, item, value)
+                wrong += faults
+            if item is not given:
+                repaired = value.copy() if repaired is value else repaired
+                repaired[key] = item
+            if self._is_hopeless(wrong):
+                break
+        return repaired
 
     def _means_absent(self, node: Schema, key: str) -> bool:
         optional = key in node.get("properties", ()) and key not in node.get("required", ())
         return optional and bool(self._check.faults(node["properties"][key], None))
 
     def _array(self, node: Schema, value: list[Any]) -> list[Any]:
-        items = [self.apply(schema_for_index(node, i), item) for i, item in enumerate(value)]
-        return value if all(map(operator.is_, items, value)) else items
+        repaired, wrong = value, 0
+        for index, given in enumerate(value):
+            item, faults = self._item(schema_for_index(node, index), given, value)
+            if item is not given:
+                repaired = value.copy() if repaired is value else repaired
+                repaired[index] = item
+            if faults and self._is_hopeless(wrong := wrong + faults):
+                break
+        return repaired
+
+    def _item(self, schema: Schema | bool, given: Any, among: Sized) -> tuple[Any, int]:
+        """The repaired item, and how many faults it still has."""
+        if self._check.is_plainly_valid(schema, given, among):
+            return given, 0
+        item = self.apply(schema, given)
+        return item, len(self._check.faults(schema, item)) if self._coerce else 0
+
+    def _is_hopeless(self, faults: int) -> bool:
+        return self._check.most is not None and faults >= self._check.most
 
     def _union(self, branches: list[Any], value: Any) -> Any:
         fitting = [branch for branch in branches if type_of(value) in self._rules.types(branch)]
