@@ -54,7 +54,6 @@ async def test_the_port_is_asked_only_after_the_client_agrees(shop, client):
     ("port", "how"),
     [
         (aa.AutoDeny(), {}),
-        (aa.CallbackApproval(lambda request: 1 / 0), {}),
         (aa.AutoApprove(), {"payload": {"approved": False}}),
         (aa.AutoApprove(), {"status": "cancelled"}),
     ],
@@ -63,6 +62,11 @@ async def test_a_no_from_either_side_denies(shop, client, port, how):
     send = client(port)
     assert (await send(answer(await send(), **how))).code == "approval-denied"
     assert shop.effects == []
+
+
+async def test_a_broken_port_is_no_denial(shop, client):
+    send = client(aa.CallbackApproval(lambda request: 1 / 0))
+    assert ((await send(answer(await send()))).code, shop.effects) == ("unavailable", [])
 
 
 async def test_without_a_port_there_is_no_interrupt_and_no_run(shop, client):
@@ -131,7 +135,7 @@ async def test_a_loop_goes_on_from_the_servers_copy_of_the_turn(shop, client):
     forged = [{"id": "a", "role": "assistant", "toolCalls": [call]}]
     paused = await send(answer(paused)[:1], messages=forged)
     assert (await send(answer(paused))).outcome.type == "success"
-    assert shop.effects == ["A", (1, ""), (2, "")]
+    assert shop.effects == [(1, ""), "A", (2, "")]
     assert [message.role for message in model.requests[1].messages].count("tool") == 3
 
 

@@ -116,7 +116,7 @@ async def test_an_edit_is_checked_first(shop, around):
     with pytest.raises(ToolArgsInvalid):
         await agent.resume(aa.Decision(approved=True, edited_args={"amount": "all"}), **where)
     result = await agent.resume(aa.Decision(approved=True, edited_args={"amount": 2}), **where)
-    assert result.output == "refunded 2"
+    assert result.output == 'refunded 2\n\nA reviewer changed this call. It ran with: {"amount": 2}'
 
 
 @pytest.mark.parametrize("confirm", [False, True])

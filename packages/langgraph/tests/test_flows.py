@@ -1,7 +1,6 @@
 import asyncio
 import copy
 import threading
-from collections import OrderedDict
 from typing import Annotated, TypedDict
 
 import pytest
@@ -122,11 +121,8 @@ async def test_a_second_resume_repeats_nothing(registry, effects):
 
 
 @pytest.mark.parametrize("durable", [False, True])
-async def test_a_restart_goes_on_once_from_the_saved_state(
-    registry, effects, tmp_path, monkeypatch, durable
-):
+async def test_a_restart_goes_on_once_from_the_saved_state(registry, effects, tmp_path, durable):
     def process(saver=None, **options):
-        monkeypatch.setattr("agent_adapter.flow._starts._used", OrderedDict())
         store = SQLiteCheckpointStore(tmp_path / "runs.db") if durable and options else None
         port = LangGraphApproval.sqlite(tmp_path / "approvals.db")
         return Desk(registry, None, port, copy.deepcopy(saver), checkpoints=store, **options)

@@ -127,13 +127,13 @@ async def test_the_same_call_in_the_same_run_rejoins_its_request(shop, connect):
 
 
 async def test_a_retry_that_loses_the_start_to_the_reviewer_is_told_to_wait(shop, connect):
-    ann, find = connect(shop.app(), "ann"), shop.store.find
-    await shop.executor().decide(approval_id := await ann.park(key="k"), True)
+    ann, consume = connect(shop.app(), "ann"), shop.store.consume
+    await shop.executor().decide(await ann.park(key="k"), True)
 
-    async def find_too_late(*ids, **owner):
-        await shop.store.consume(approval_id)
-        return await find(*ids, **owner)
+    async def consume_too_late(approval_id):
+        await consume(approval_id)
+        return await consume(approval_id)
 
-    shop.store.find = find_too_late
+    shop.store.consume = consume_too_late
     assert (await ann.call("pay", {"amount": 5}, key="k")).json()["kind"] == "request-in-progress"
     assert shop.effects == []

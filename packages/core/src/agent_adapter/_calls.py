@@ -57,6 +57,12 @@ class ToolResult:
     latency_ms: float = 0.0
     replayed: bool = False
     """The call had already run, and this is its stored outcome."""
+    edited: dict[str, Any] | None = None
+    """The arguments that ran, with secrets masked, if a reviewer changed them."""
+    untrusted: tuple[str, ...] = ()
+    """The `untrusted` tools whose content the value may hold."""
+    unfinished: Any = field(default=None, repr=False, compare=False)
+    """The call's `ApprovalRequest`, if it is in doubt, or can still run once an outage is over."""
 
     @property
     def ok(self) -> bool:
@@ -65,15 +71,19 @@ class ToolResult:
 
     @property
     def text(self) -> str:
-        """What a model sees: the value, or `{"error": {"kind", "message"}}`."""
-        if self.error is None and type(self.value) is str and self.value.isascii():
-            return self.value
+        """What a model sees: the value or `{"error": {"kind", "message"}}`, and any edit."""
+        value, error = self.value, self.error
+        if error is None and self.edited is None and type(value) is str and value.isascii():
+            return value
         # Imported on use, like the media types: a process that only wants values starts sooner.
         from agent_adapter._encoding import to_text
 
-        if self.error is None:
-            return to_text(self.value)
-        return to_text({"error": {"kind": self.error.kind, "message": self.error.message}})
+        text = to_text(
+            {"error": {"kind": error.kind, "message": error.message}} if error else value
+        )
+        if self.edited is None:
+            return text
+        return f"{text}\n\nA reviewer changed this call. It ran with: {to_text(self.edited)}"
 
     @property
     def parts(self) -> tuple[Image | File, ...]:

@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter._run_state import RunState
+from agent_adapter._scope import Scope
 from agent_adapter.tracing import EventSink, EventType, emit, make_event
 
 if TYPE_CHECKING:
@@ -50,11 +51,8 @@ class ToolContext:
     """Marks and counters for hooks."""
     store: StateStore | None = field(default=None, repr=False, compare=False)
     """The executor's state store, unless its state is in this process alone."""
-    _call: Any = field(default=None, repr=False, compare=False)
-    _bridge: Any = field(default=None, repr=False, compare=False)
-    _journal: Any = field(default=None, repr=False, compare=False)
-    _asked: Any = field(default=None, repr=False, compare=False)
-    _issued_id: str = field(default="", repr=False, compare=False)
+    scope: Scope | None = field(default=None, repr=False, compare=False)
+    """The call or node that this context belongs to. It is the executor's own."""
 
     @property
     def owner(self) -> str:
@@ -71,7 +69,11 @@ class ToolContext:
         from agent_adapter._digest import digest
 
         # With the tool and its arguments, since a model may reuse an id for another call.
-        return digest([self.owner, self.run_id, self.call_id, self._asked])
+        scope = self.scope or Scope("", "", None)
+        source = [self.owner, self.run_id, self.call_id, scope.keyed]
+        if scope.key is None or scope.key[0] != source:  # compared by identity, so at no cost
+            scope.key = (source, digest(source))
+        return scope.key[1]
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
         """Tell the event sinks how far the call has come; safe from any thread."""

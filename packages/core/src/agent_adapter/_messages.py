@@ -47,6 +47,7 @@ class Message(Record):
         fields = _TOOL_MESSAGE.copy()
         fields["content"], fields["name"] = result.text, result.name
         fields["tool_call_id"] = result.call_id
+        fields["untrusted"] = result.untrusted
         if result.error is not None:
             fields["error_kind"] = result.error.kind
         elif type(result.value) is not str:

@@ -8,22 +8,27 @@ from typing import Any
 
 
 class RunState:
-    """A run's marks and counters, which a parked call stores and a resume restores.
+    """What this process knows of a run. The executor keeps it in step with the state store.
 
-    Marks are only added and counters only grow, so restoring them can never loosen a limit.
+    Marks are only added and counters only grow, so merging what two workers know never loosens
+    a limit. Hooks can use `marks` and `counters`; the other attributes are the executor's own.
     """
 
-    __slots__ = ("_calls", "_gates", "_key", "_parked", "counters", "lock", "marks")
+    calls = 0
+    known_since = 0.0
+    """Since when this process has followed the run."""
+    saved: Any = None
+    """The run's record, as it was last read or written."""
+    unsaved_holds: Mapping[str, str] = {}
+    seen: dict[str, str] | None = None
+    gates: dict[Any, Any] | None = None
 
     def __init__(self, key: tuple[str, str] | None = None) -> None:
         self.marks: set[str] = set()
         self.counters: dict[str, float] = {}
         self.lock = threading.Lock()
         """Hold it to read and then change a mark or a counter; never across an `await`."""
-        self._key = key
-        self._calls: dict[str, Any] = {}
-        self._parked: dict[str, list[str]] | None = None
-        self._gates: dict[tuple[str, int], Any] = {}
+        self.key = key
 
     def restore(self, marks: Iterable[str], counters: Mapping[str, float]) -> None:
         """Merge in what another process knew of this run."""

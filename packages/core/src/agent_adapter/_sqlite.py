@@ -15,7 +15,7 @@ from typing import TypeVar
 from agent_adapter._checks import require_amount
 from agent_adapter.errors import ConfigError
 from agent_adapter.files._private import create_private
-from agent_adapter.runtime._threads import in_thread
+from agent_adapter.runtime._threads import STORE_THREADS
 
 T = TypeVar("T")
 _FORMATS = "CREATE TABLE IF NOT EXISTS aa_formats (name TEXT PRIMARY KEY, version INTEGER NOT NULL)"
@@ -56,11 +56,11 @@ class Database:
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         """Run `query` off the event loop."""
-        return await in_thread(self._run, query, "BEGIN")
+        return await STORE_THREADS.start(self._run, query, "BEGIN")
 
     async def write(self, change: Callable[[sqlite3.Connection], T]) -> T:
         """Run `change` off the event loop as one transaction, with no other writer."""
-        return await in_thread(self._run, change, "BEGIN IMMEDIATE")
+        return await STORE_THREADS.start(self._run, change, "BEGIN IMMEDIATE")
 
     async def scrub(self) -> bool:
         """Rewrite the file and empty its log, so that no deleted row is left in either.
@@ -73,7 +73,7 @@ class Database:
                 connection.execute("VACUUM")
                 return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
-        return await in_thread(rewrite)
+        return await STORE_THREADS.start(rewrite)
 
     def close(self) -> None:
         """Close the connection; the next use opens another."""

@@ -43,12 +43,12 @@ async def test_without_a_port_even_a_context_that_claims_approval_is_denied(shop
     assert shop.done == []
 
 
-async def test_a_port_that_raises_denies_without_its_text(shop):
+async def test_a_port_that_raises_stops_the_call_without_its_text(shop):
     def broken(request):
         raise OSError("postgres://admin:hunter2@db")
 
     result = await asking(shop, broken).run_call(REFUND)
-    assert (result.status, shop.done) == ("denied", [])
+    assert (result.error.kind, result.error.retryable, shop.done) == ("unavailable", True, [])
     assert "OSError" in result.text
     assert "hunter2" not in result.text
 

@@ -219,7 +219,7 @@ async def test_a_store_that_is_down_stops_the_call_before_it_starts(shop, approv
         raise OSError("disk gone")
 
     approvals.consume = down
-    assert (await worker().resume(approval_id, True)).status == "denied"
+    assert (await worker().resume(approval_id, True)).error.kind == "unavailable"
     assert shop.done == []
     del approvals.consume
     assert (await worker().resume(approval_id)).ok

@@ -149,14 +149,17 @@ async def test_a_policy_sees_arguments_that_a_hook_or_a_reviewer_changed(shop):
     assert shop.done == []
 
 
-async def test_a_broken_policy_denies_and_hides(shop):
+async def test_a_broken_policy_stops_the_call_and_hides_the_tool(shop):
     class Broken:
         check = visible = lambda *_: 1 / 0
 
     executor = aa.Executor(shop.registry, policy=SmallRefunds()).derive(policy=Broken())
-    assert (
-        await executor.run_call(call("mail", to="x"), aa.ToolContext(user_id="staff"))
-    ).status == "denied"
+    result = await executor.run_call(call("mail", to="x"), aa.ToolContext(user_id="staff"))
+    assert (result.status, result.error.kind, result.error.retryable) == (
+        "error",
+        "unavailable",
+        True,
+    )
     assert (executor.visible_tools(), shop.done) == ([], [])
 
 

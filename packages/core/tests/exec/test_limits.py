@@ -59,7 +59,7 @@ async def test_a_parked_call_holds_its_once_per_run_until_it_is_denied(shop, app
     assert (await send("b")).status == "pending"
 
 
-async def test_a_run_with_a_call_in_flight_is_never_evicted(shop):
+async def test_no_run_gets_its_calls_back_when_others_crowd_it_out(shop):
     began, release = asyncio.Event(), asyncio.Event()
 
     @shop.registry.tool
@@ -75,7 +75,8 @@ async def test_a_run_with_a_call_in_flight_is_never_evicted(shop):
         await executor.run("status", ORDER, aa.ToolContext(str(number)))
     with pytest.raises(RunLimitExceeded):
         await executor.run("status", ORDER, aa.ToolContext("busy"))
-    assert await executor.run("status", ORDER, aa.ToolContext("0"))
+    with pytest.raises(RunLimitExceeded):
+        await executor.run("status", ORDER, aa.ToolContext("0"))
     release.set()
     await running
 

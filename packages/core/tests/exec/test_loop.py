@@ -153,7 +153,7 @@ async def test_a_parked_loop_goes_on_elsewhere_without_repeating_a_sibling(by, s
     def worker():
         return aa.Executor(shop.registry, approval=aa.DeferredApproval(approvals))
 
-    first = ScriptedModel([asks(call("refund", order="A"), call("mail", to="x"))])
+    first = ScriptedModel([asks(call("mail", to="x"), call("refund", order="A"))])
     parked = await aa.run_tool_loop(first, shop.registry, ASK, executor=worker())
     (request,) = parked.pending
     assert (parked.finish, shop.done) == ("pending", [("mail", "x")])

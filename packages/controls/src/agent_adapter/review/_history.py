@@ -94,7 +94,7 @@ def decisions_in(
 
 def was_edited(record: ApprovalRecord) -> bool:
     edits = None if record.decision is None else record.decision.edited_args
-    return edits is not None and record.request._edited(edits) != record.request.arguments
+    return edits is not None and record.request.unmasked(edits) != record.request.arguments
 
 
 def is_number(value: Any) -> bool:

@@ -166,7 +166,8 @@ class ToolSpec:
         return redact(shown, match=self._secrets.__contains__) if self._secrets else shown
 
     @cached_property
-    def _writes(self) -> bool:
+    def writes(self) -> bool:
+        """Whether its `effects` change something."""
         return self.effects in ("write", "destructive")
 
     @cached_property

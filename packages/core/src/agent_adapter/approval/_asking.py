@@ -1,11 +1,10 @@
-"""Asking a port, so that anything but a clear yes is a no."""
+"""Asking a port, so that nothing but a clear yes lets a call run."""
 
 from __future__ import annotations
 
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Sequence
 
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter._logs import log_failure
@@ -19,8 +18,10 @@ from agent_adapter.errors import (
     ApprovalStoreFull,
     ConfigError,
     ToolUsageError,
+    Unavailable,
 )
 from agent_adapter.runtime._threads import call_off_loop
+from agent_adapter.state import failing_closed
 
 from ._ports import ApprovalPort, PreparedApproval
 from ._records import ApprovalDecision, ApprovalRequest
@@ -36,6 +37,7 @@ _SPEAK_FOR_THEMSELVES = (
     ApprovalStoreCorrupt,
     ApprovalStoreFull,
     ToolUsageError,
+    Unavailable,
 )
 
 
@@ -49,26 +51,18 @@ def checked_port(port: ApprovalPort) -> ApprovalPort:
     return port
 
 
-@contextmanager
-def denying_on_failure(what: str, tool: str) -> Iterator[None]:
-    """Turn a failure of a port or a store into a denial that withholds its text."""
+async def ask(port: ApprovalPort, request: ApprovalRequest) -> ApprovalDecision:
+    """The decision of `port`, which gets a copy: changing it cannot change the call."""
     try:
-        yield
+        return as_decision(await call_off_loop(port.request, request.model_copy(deep=True)))
     except _SPEAK_FOR_THEMSELVES:
         raise
     except Exception as error:
         if is_control_flow(error):
             raise
-        log_failure(_log, what, error)
-        denial = ApprovalDenied(f"{what} failed with {type(error).__name__}", tool=tool)
-        denial.retryable = True  # nobody said no, so a durable run can be taken up again
-        raise denial from error
-
-
-async def ask(port: ApprovalPort, request: ApprovalRequest) -> ApprovalDecision:
-    """The decision of `port`, which gets a copy: changing it cannot change the call."""
-    with denying_on_failure("the approval port", request.tool):
-        return as_decision(await call_off_loop(port.request, request.model_copy(deep=True)))
+        log_failure(_log, "the approval port", error)
+        failure = f"the approval port failed with {type(error).__name__}, so the call was not run"
+        raise Unavailable(failure) from error
 
 
 async def ask_each(
@@ -86,7 +80,7 @@ async def ask_each(
         if prepared is None:
             decided.append((request, await ask(port, request)))
             continue
-        with denying_on_failure("the approval store", request.tool):
+        with failing_closed("the approval store"):
             record = await prepared.prepare(request)
         if record.decision is None:
             waiting.append(record.request)
@@ -105,7 +99,7 @@ async def ask_each(
 async def _use(
     port: PreparedApproval, request: ApprovalRequest, decision: ApprovalDecision
 ) -> ApprovalDecision:
-    with denying_on_failure("the approval store", request.tool):
+    with failing_closed("the approval store"):
         if await port.consume(request.approval_id) or not decision.approved:
             return decision
     # A denial, not an error: the decisions before it in the list are already used up.

@@ -38,7 +38,7 @@ class ApprovalPort(Protocol):
     """Decides whether a call may run."""
 
     async def request(self, request: ApprovalRequest, /) -> ApprovalDecision:
-        """The decision; raise `ApprovalPending` if it comes later. Any other error denies."""
+        """The decision; raise `ApprovalPending` if it comes later. Other errors stop the call."""
 
 
 @runtime_checkable

@@ -69,15 +69,19 @@ class ApprovalRequest(Record):
     @property
     def shown_arguments(self) -> dict[str, Any]:
         """The arguments, with the secret ones masked."""
-        shown: dict[str, Any] = redact(self.arguments, match=self._is_secret)
+        return self.masked(self.arguments)
+
+    def masked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Any arguments of this tool, with the secret ones masked."""
+        shown: dict[str, Any] = redact(arguments, match=self._is_secret)
         return shown
+
+    def unmasked(self, arguments: dict[str, Any]) -> Any:
+        """A reviewer's arguments, with the original secret wherever the mask was left."""
+        return unmask(arguments, self.arguments, self._is_secret)
 
     def _is_secret(self, name: str) -> bool:
         return is_secret(name) or name in self.resume_data.get("secrets", ())
-
-    def _edited(self, arguments: dict[str, Any]) -> Any:
-        """A reviewer's arguments, with the original secret wherever the mask was left."""
-        return unmask(arguments, self.arguments, self._is_secret)
 
     def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
         for name, value in super().__repr_args__():

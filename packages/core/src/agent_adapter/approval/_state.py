@@ -153,6 +153,18 @@ class StateApprovalStore(RecordStore):
 
         return write
 
+    def forgetting(self, approval_id: str) -> st.Change[bool]:
+        """The change that deletes a call in doubt, so that it is new if it comes back."""
+
+        async def forget(is_retry: bool) -> tuple[Sequence[st.Write], bool]:
+            (stored,) = await self.state.get([self._key(approval_id)])
+            if stored is None or not (record := _decoded(stored, approval_id)).in_doubt:
+                return [], False
+            pointer = st.Delete(self._pointer_of(record.request), stored.body["pointer"])
+            return [st.Delete(stored.key, stored.version), pointer], True
+
+        return forget
+
     async def _update(self, approval_id: str, change: Change) -> tuple[ApprovalRecord, bool]:
         return (await st.commit_all(self.state, [self.changing(approval_id, change)]))[0]
 

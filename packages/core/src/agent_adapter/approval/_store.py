@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
 from agent_adapter.errors import (
@@ -13,6 +13,7 @@ from agent_adapter.errors import (
     ApprovalExpired,
     ApprovalNotFound,
     ApprovalStoreFull,
+    RecoveryNeedsDecision,
     ToolUsageError,
 )
 
@@ -25,6 +26,7 @@ from ._records import (
     CallOutcome,
     request_digest,
     status_of,
+    verified,
 )
 
 Change = Callable[[ApprovalRecord], ApprovalRecord | None]
@@ -125,23 +127,10 @@ class RecordStore(ABC):
         return (await self._update(approval_id, change))[1]
 
     async def consume(self, approval_id: str) -> bool:
-        def change(record: ApprovalRecord) -> ApprovalRecord | None:
-            if record.decision is None or record.consumed:
-                return None
-            return record._with(consumed=True, starts=record.starts + 1, started_at=time.time())
-
-        return (await self._update(approval_id, change))[1]
+        return (await self._update(approval_id, consumed))[1]
 
     async def finish(self, approval_id: str, outcome: CallOutcome) -> ApprovalRecord:
-        def change(record: ApprovalRecord) -> ApprovalRecord | None:
-            if record.status != "approved" or not record.starts:
-                raise ToolUsageError(
-                    f"the call of approval {approval_id!r} never started, so it has no outcome"
-                )
-            # An outcome that arrives after a reopen also takes the second start away.
-            return None if record.outcome else record._with(outcome=outcome, consumed=True)
-
-        return (await self._update(approval_id, change))[0]
+        return (await self._update(approval_id, lambda record: finished(record, outcome)))[0]
 
     async def reopen(self, approval_id: str, *, starts: int) -> bool:
         def change(record: ApprovalRecord) -> ApprovalRecord | None:
@@ -154,6 +143,53 @@ class RecordStore(ABC):
         await self._update(
             approval_id, lambda record: record._with(notes={**record.notes, **notes})
         )
+
+
+def consumed(record: ApprovalRecord) -> ApprovalRecord | None:
+    """`record` with its decision used up; None if there is none to use."""
+    if record.decision is None or record.consumed:
+        return None
+    return record._with(consumed=True, starts=record.starts + 1, started_at=time.time())
+
+
+def finished(record: ApprovalRecord, outcome: CallOutcome) -> ApprovalRecord | None:
+    """`record` with its outcome; None if it has one."""
+    if record.status != "approved" or not record.starts:
+        raise ToolUsageError(
+            f"the call of approval {record.approval_id!r} never started, so it has no outcome"
+        )
+    # An outcome that arrives after a reopen also takes the second start away.
+    return None if record.outcome else record._with(outcome=outcome, consumed=True)
+
+
+async def store_decision(
+    store: ApprovalStore, approval_id: str, decision: ApprovalDecision
+) -> ApprovalRecord:
+    """Store `decision`; the same answer given twice, as by a retried request, is no conflict."""
+    try:
+        return await store.decide(approval_id, decision)
+    except ApprovalAlreadyDecided:
+        record = verified(await store.get(approval_id))
+    require_same_answer(record, decision)
+    return record
+
+
+def require_same_answer(record: ApprovalRecord, decision: ApprovalDecision) -> None:
+    answer = {"approved", "edited_args"}
+    stored = record.decision and record.decision.model_dump(mode="json", include=answer)
+    if stored != decision.model_dump(mode="json", include=answer):
+        raise already_decided(record)
+
+
+def in_doubt(calls: Iterable[ApprovalRequest]) -> RecoveryNeedsDecision:
+    calls = list(calls)
+    listed = ", ".join(f"{call.tool} ({call.approval_id or call.call_id})" for call in calls)
+    return RecoveryNeedsDecision(
+        f"these calls are in doubt, since they started and left no outcome: {listed}. They were "
+        "not run again. Check the systems that they change; then settle each, or recover a "
+        "durable run with rerun_in_doubt=True",
+        calls=calls,
+    )
 
 
 def as_decision(answer: object, decided_by: str = "") -> ApprovalDecision:

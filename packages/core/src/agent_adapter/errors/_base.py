@@ -48,7 +48,16 @@ class AdapterError(Exception):
     """The run to go on in."""
 
     _details: ClassVar[tuple[str, ...]] = ()
-    _ended_a_call = False
+    calls_ended = 0
+    """How many calls have had it as their outcome; all but the first only passed it on."""
+
+    @classmethod
+    def rebuilt(cls, info: ErrorInfo) -> Self:
+        """The error that `info` describes."""
+        error = cls.__new__(cls)
+        error.args = (info.message,)
+        vars(error).update(dict.fromkeys(cls._details, "") | info.details, kind=info.kind)
+        return error
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The default calls __init__ with `args`, which breaks task queues for keyword arguments.

@@ -16,35 +16,38 @@ from ._default import (
     set_default_executor,
 )
 from ._executor import Executor
+from ._facade.sync import SyncTwins
 from ._limits import Backoff, RunLimits
+from ._many.tasks import OnError
 from ._policy import PolicyBase, ToolPolicy
-from ._sync import SyncTwins
-from ._tasks import OnError
-from ._trust import mark_untrusted, untrusted_sources
+from ._runs.trust import mark_untrusted, untrusted_sources
 
 if TYPE_CHECKING:
-    from ._agents import LoopAgent, TaskAgent, agent_depth, agent_tool, handoff
-    from ._delegation import Delegation, ResumableAgent
-    from ._durable_loop import recover_tool_loop
-    from ._handoff import HandoffModel
-    from ._loop import ToolLoopResult, run_tool_loop
-    from ._plan import Step
-    from ._steps import LoopFinish
+    from ._agents.delegation import Delegation, ResumableAgent
+    from ._agents.tools import LoopAgent, TaskAgent, agent_depth, agent_tool, handoff
+    from ._call.external import Admission
+    from ._loop.handoff import HandoffModel
+    from ._loop.loop import ToolLoopResult, run_tool_loop
+    from ._loop.recovery import recover_tool_loop
+    from ._loop.steps import LoopFinish
+    from ._many.plan import Step
 else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "._agents": ["LoopAgent", "TaskAgent", "agent_depth", "agent_tool", "handoff"],
-            "._delegation": ["Delegation", "ResumableAgent"],
-            "._handoff": ["HandoffModel"],
-            "._durable_loop": ["recover_tool_loop"],
-            "._steps": ["LoopFinish"],
-            "._loop": ["ToolLoopResult", "run_tool_loop"],
-            "._plan": ["Step"],
+            "._agents.tools": ["LoopAgent", "TaskAgent", "agent_depth", "agent_tool", "handoff"],
+            "._agents.delegation": ["Delegation", "ResumableAgent"],
+            "._loop.handoff": ["HandoffModel"],
+            "._loop.recovery": ["recover_tool_loop"],
+            "._loop.steps": ["LoopFinish"],
+            "._call.external": ["Admission"],
+            "._loop.loop": ["ToolLoopResult", "run_tool_loop"],
+            "._many.plan": ["Step"],
         },
     )
 
 __all__ = [
+    "Admission",
     "AgentDepthExceeded",
     "Backoff",
     "Delegation",

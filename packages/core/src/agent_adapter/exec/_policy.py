@@ -1,15 +1,13 @@
-"""Stage 3: the policy, and the permissions that a tool requires."""
+"""What a policy is, and the permissions that a tool requires."""
 
 from __future__ import annotations
 
-import inspect
 import logging
 from collections.abc import Awaitable, Iterable, Sequence
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from agent_adapter._control_flow import is_control_flow
 from agent_adapter._logs import log_failure
-from agent_adapter.errors import AdapterError, ConfigError, PolicyDenied
+from agent_adapter.errors import ConfigError, PolicyDenied, Unavailable
 
 if TYPE_CHECKING:
     from agent_adapter._context import ToolContext
@@ -80,7 +78,7 @@ def settled(policy: ToolPolicy, spec: ToolSpec) -> bool | None:
 
 def refusal(
     policies: Iterable[ToolPolicy], spec: ToolSpec, ctx: ToolContext
-) -> PolicyDenied | None:
+) -> PolicyDenied | Unavailable | None:
     """Why this caller can neither see nor call the tool, if that is so."""
     if spec.requires:
         held = () if ctx.principal is None else ctx.principal.scopes
@@ -94,39 +92,11 @@ def refusal(
                     return policy.denial(spec, ctx)
                 return PolicyDenied(NOT_ALLOWED, tool=spec.name)
     except Exception as error:
-        log_failure(_log, "the policy", error)
-        return PolicyDenied(NOT_ALLOWED, tool=spec.name)
+        return broken(error)
     return None
 
 
-def enforce(policies: tuple[ToolPolicy, ...], inv: ToolInvocation) -> Awaitable[None] | None:
-    """Check the call. Only an async policy leaves something to await, which keeps the rest fast."""
-    try:
-        while policies:
-            answer: object = policies[0].check(inv)
-            policies = policies[1:]
-            if answer is not None and answer is not True:
-                return _finish(answer, policies, inv)
-    except Exception as error:
-        _deny_if_foreign(error, inv)
-        raise
-    return None
-
-
-async def _finish(answer: object, rest: tuple[ToolPolicy, ...], inv: ToolInvocation) -> None:
-    try:
-        answer = await answer if inspect.isawaitable(answer) else answer
-    except Exception as error:
-        _deny_if_foreign(error, inv)
-        raise
-    if answer is not None and answer is not True:  # a refusal returned, and not raised
-        raise PolicyDenied(NOT_ALLOWED, tool=inv.spec.name)
-    if (checking := enforce(rest, inv)) is not None:
-        await checking
-
-
-def _deny_if_foreign(error: Exception, inv: ToolInvocation) -> None:
-    if not isinstance(error, AdapterError) and not is_control_flow(error):
-        log_failure(_log, "the policy", error)
-        reason = f"the policy failed with {type(error).__name__}"
-        raise PolicyDenied(reason, tool=inv.spec.name) from error
+def broken(error: Exception) -> Unavailable:
+    """The error for a call whose policy raised. Nothing denied it, so it can be tried again."""
+    log_failure(_log, "the policy", error)
+    return Unavailable(f"the policy failed with {type(error).__name__}, so the call was not run")

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agent_adapter.errors import ConfigError
 from agent_adapter.hooks._dispatch import Phase, checked_hooks
 from agent_adapter.tracing import SinkHub
 
 from ._limits import Backoff, RunLimits
-from ._policy import PolicyBase, settled
-from ._runs import RunTable
+from ._policy import PolicyBase
+from ._runs.table import RunTable
 
 if TYPE_CHECKING:
     from agent_adapter._tools._registry import Registry
-    from agent_adapter._tools._spec import ToolSpec
-    from agent_adapter.approval import ApprovalPort, ApprovalStore, PreparedApproval
+    from agent_adapter.approval import (
+        ApprovalPort,
+        ApprovalStore,
+        PreparedApproval,
+        StateApprovalStore,
+    )
     from agent_adapter.cache import CachePort
     from agent_adapter.cost import LedgerPort
     from agent_adapter.cost._entry import ToolRow
@@ -26,7 +30,7 @@ if TYPE_CHECKING:
 
     from ._policy import ToolPolicy
 
-_MAX_KNOWN_TOOLS = 20_000
+OUTCOMES_KEPT_S = 7 * 86400.0
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -46,6 +50,9 @@ class Setup:
     runs: RunTable
     policies: tuple[ToolPolicy, ...]
     state: StateStore | None = None
+    """The store that was given, or else the one that holds the approvals."""
+    keeps_runs: bool = False
+    """Whether `state` was given, and so is also where durable runs go."""
     derived_from: tuple[Setup, ...] = ()
 
     deferred: PreparedApproval | None = field(init=False)
@@ -54,25 +61,54 @@ class Setup:
     on_tool_error: Phase = field(init=False)
     on_tool_end: Phase = field(init=False)
     record_tool: Callable[[ToolRow], float | None] | None = field(init=False)
-    screens: bool = field(init=False)
-    """Whether a policy or a hook looks at calls before they run."""
-    _concerned: dict[str, tuple[ToolSpec, tuple[ToolPolicy, ...]]] = field(init=False)
+    routes: dict[Any, Any] = field(init=False)
+    """The stages that each tool has been found to need."""
+    _effects: StateApprovalStore | None = field(init=False)
 
     def __post_init__(self) -> None:
         self.deferred = None
         if self.approval is not None:
+            from agent_adapter.approval import PreparedApproval, StateApprovalStore
             from agent_adapter.approval._asking import checked_port
-            from agent_adapter.approval._ports import PreparedApproval
 
             if isinstance(port := checked_port(self.approval), PreparedApproval):
                 self.deferred = port
+                if self.state is None and isinstance(port.store, StateApprovalStore):
+                    self.state = port.store.state
         self.before_tool = Phase(self.hooks, "before_tool")
         self.after_tool = Phase(self.hooks, "after_tool")
         self.on_tool_error = Phase(self.hooks, "on_tool_error")
         self.on_tool_end = Phase(self.hooks, "on_tool_end")
         self.record_tool = None if self.ledger is None else recorder_for(self.ledger)
-        self.screens = bool(self.policies or self.before_tool)
-        self._concerned = {}
+        self.routes, self._effects = {}, None
+
+    @property
+    def has_records(self) -> bool:
+        """False for as long as nothing can be on record."""
+        return not (self.state is None and self.runs.memory is None and self.deferred is None)
+
+    @property
+    def home(self) -> StateStore:
+        """Where runs' state is: the state store, or else this process's memory."""
+        return self.runs.open_memory() if self.state is None else self.state
+
+    @property
+    def effects(self) -> StateApprovalStore:
+        """The records of calls that must not repeat, and have no stored request of their own."""
+        if self._effects is None:
+            from agent_adapter.approval import StateApprovalStore
+
+            self._effects = StateApprovalStore(self.home, ttl_s=OUTCOMES_KEPT_S, kind="effect")
+        return self._effects
+
+    @property
+    def approvals(self) -> ApprovalStore:
+        if self.deferred is None:
+            raise ConfigError(
+                "this executor parks no calls: give it state= or approval=DeferredApproval(store) "
+                "on the store that holds the request"
+            )
+        return self.deferred.store
 
     def under(self, policies: tuple[ToolPolicy, ...]) -> Setup:
         """These rules with `policies` on top, and with the hooks and limits that those bring."""
@@ -84,16 +120,6 @@ class Setup:
                 limits = policy.limited(setup.limits)
                 setup = replace(setup, hooks=(*setup.hooks, *hooks), limits=limits)
         return setup
-
-    def policies_for(self, spec: ToolSpec) -> tuple[ToolPolicy, ...]:
-        """The policies that do not let every call of the tool pass."""
-        known = self._concerned.get(spec.name)
-        if known is None or known[0] is not spec:
-            if len(self._concerned) >= _MAX_KNOWN_TOOLS:
-                self._concerned.clear()
-            concerned = tuple(p for p in self.policies if settled(p, spec) is not True)
-            known = self._concerned[spec.name] = (spec, concerned)
-        return known[1]
 
     def called_by(self, caller: Setup) -> Setup:
         """The rules for an agent that names this executor, when `caller` runs it.
@@ -119,13 +145,8 @@ class Setup:
         added = [hook for hook in hooks if hook not in self.hooks]
         return replace(self, hooks=(*self.hooks, *added)) if added else self
 
-    def store(self) -> ApprovalStore:
-        if self.deferred is None:
-            raise ConfigError(
-                "this executor parks no calls: give it approval=DeferredApproval(store), "
-                "on the store that holds the request"
-            )
-        return self.deferred.store
+    def with_port(self, port: ApprovalPort | None) -> Setup:
+        return self if port is None or port is self.approval else replace(self, approval=port)
 
 
 def recorder_for(ledger: LedgerPort) -> Callable[[ToolRow], float | None]:

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ConfigDict, create_model
 
 from agent_adapter._fields_of import values_of
-from agent_adapter.approval._store import as_decision
+from agent_adapter.approval._store import as_decision, store_decision
 from agent_adapter.errors import ApprovalNotFound, FlowError, ToolNotFound, ToolUsageError
-from agent_adapter.exec._deciding import store_decision
 
 from ._merge import validated
 from ._pauses import edits_in
@@ -34,7 +33,7 @@ async def note_answer(
     decided_by: str,
 ) -> None:
     """Check the answer, and put it where the paused node or call will look for it."""
-    decision, setup = as_decision(answer, decided_by), rules.executor._setup
+    decision, setup = as_decision(answer, decided_by), rules.executor.setup
     if (request := next((r for r in waiting if approval_id in ("", r.approval_id)), None)) is None:
         raise ApprovalNotFound("the run does not wait for that approval", approval_id=approval_id)
     if decision.approved and decision.edited_args is not None:
@@ -54,7 +53,7 @@ def _check_edit(
     graphs = list(_graphs(start.graph))
     if request.kind == "tool":
         if (spec := _tool(rules, graphs, request.tool)) is not None:
-            spec.bind(request._edited(decision.edited_args or {}))
+            spec.bind(request.unmasked(decision.edited_args or {}))
         return
     if (graph := next((g for g in graphs if g.name == request.metadata["flow"]), None)) is None:
         return  # a flow that a node's own code runs
@@ -94,7 +93,7 @@ def _tool(rules: Rules, graphs: list[FlowGraph], name: str) -> ToolSpec | None:
 
 async def has_an_answer(rules: Rules, start: Start, waiting: tuple[ApprovalRequest, ...]) -> bool:
     """Whether going on could get any further."""
-    setup = rules.executor._setup
+    setup = rules.executor.setup
     if setup.deferred is None or not waiting:
         return not waiting or bool(start.decisions) or setup.approval is not None
     return await any_is_decided(setup.deferred.store, [request.approval_id for request in waiting])

@@ -6,13 +6,15 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from agent_adapter.approval._asking import denying_on_failure
+from agent_adapter._scope import carrying
 from agent_adapter.approval._records import ApprovalDecision
 from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalPending
-from agent_adapter.exec._batch import in_run
-from agent_adapter.exec._call import Bridge
-from agent_adapter.exec._callers import caller_of, snapshot
+from agent_adapter.exec._call.call import Bridge
+from agent_adapter.exec._runs.callers import caller_of
+from agent_adapter.exec._runs.contexts import in_run
+from agent_adapter.exec._runs.standing import restore, snapshot
 from agent_adapter.runtime._ids import new_id
+from agent_adapter.state import failing_closed
 from agent_adapter.tracing import EventType, emit, make_event
 from agent_adapter.tracing._sinks import is_heard
 
@@ -23,7 +25,7 @@ from ._supersteps import superstep
 if TYPE_CHECKING:
     from agent_adapter._context import ToolContext
     from agent_adapter.approval import ApprovalPort, ApprovalRequest
-    from agent_adapter.exec._journal import Journal
+    from agent_adapter.exec.checkpoints._journal import Journal
 
     from ._graph import FlowGraph
     from ._saving import StepWriter
@@ -49,12 +51,11 @@ async def drive(
     rules: Rules, start: Start, port: ApprovalPort | None, *, one_step: bool = False
 ) -> FlowResult[Any]:
     graph, log = start.graph, None if start.is_nested else start.journal.log
-    with in_run(rules.executor._setup, start.ctx) as ctx:
-        ctx._journal = start.journal
-        if port is not None:  # also for the calls that a node's own code makes
-            ctx._bridge = Bridge(port, rejoins=False)
-        if start.counts is not None:
-            ctx.run.restore(start.counts["marks"], start.counts["counters"])
+    with in_run(rules.executor.setup, start.ctx) as ctx:
+        # The port is also for the calls that a node's own code makes.
+        bridge = None if port is None else Bridge(port, has_own_id=True)
+        ctx.scope = carrying(ctx.scope, ctx.run_id, journal=start.journal, bridge=bridge)
+        restore(ctx.run, start.counts)
         run, status = Run(rules, ctx, start.journal, start.nonce, start.decisions), "failed"
         if is_heard(ctx.sink):
             shape: dict[str, Any] = {"steps": start.at.steps, "graph": graph._outline}
@@ -107,10 +108,10 @@ async def _nested(run: Run, start: Start) -> FlowResult[Any]:
 
 async def _deny_open_requests(run: Run) -> None:
     """Nothing is left to use them, so they must not stay in a reviewer's inbox."""
-    if (port := run.rules.executor._setup.deferred) is None:
+    if (port := run.rules.executor.setup.deferred) is None:
         return
     denial = ApprovalDecision(approved=False, reason="its flow was denied at another node")
-    with denying_on_failure("the approval store", ""):
+    with failing_closed("the approval store"):
         for record in await port.store.list("pending", run_id=run.ctx.run_id, owner=run.ctx.owner):
             places = (record.request.call_id, record.request.caller.parent_call_id)
             if any(place.startswith(f"{run.nonce}/") for place in places):

@@ -20,6 +20,7 @@ from agent_adapter.errors import (
     CheckpointNotFound,
     ConfigError,
     RecoveryNeedsDecision,
+    StoreUnavailable,
 )
 from agent_adapter.exec.checkpoints._log import RunLog, is_passing
 from agent_adapter.exec.checkpoints._store import FINISHED
@@ -134,7 +135,7 @@ class DurableFlows:
         except Exception as error:
             # An engine keeps an error's text in its history, and a store's may hold its address.
             log_failure(_log, f"a step of run {run_id!r}", error)
-        raise _retryable(f"a store failed during a step of run {run_id!r}")
+        raise StoreUnavailable(f"a store failed during a step of run {run_id!r}")
 
     async def _step(
         self, name: str, ctx: ToolContext, state: Mapping[str, Any] | None
@@ -174,12 +175,6 @@ def portable_state(state: BaseModel | Mapping[str, Any]) -> dict[str, Any]:
     except ValueError as error:
         raise ConfigError("an engine's first state must be JSON") from error
     return portable
-
-
-def _retryable(message: str) -> AdapterError:
-    error = AdapterError(message)
-    error.retryable = True
-    return error
 
 
 def _pending(request: ApprovalRequest, hint: str) -> PendingApproval:

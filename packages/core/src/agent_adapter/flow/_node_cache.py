@@ -8,7 +8,7 @@ from agent_adapter._digest import digest
 from agent_adapter.cache import CachePort, encode, tool_key
 from agent_adapter.cache._fingerprint import fingerprint
 from agent_adapter.cache._port import read, write
-from agent_adapter.exec._trust import untrusted_sources
+from agent_adapter.exec._runs.trust import untrusted_sources
 from agent_adapter.tracing import EventType, emit, make_event
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class NodeSlot:
         reads = graph.rules if cache.reads is None else cache.reads
         given = cache.key(state) if cache.key else {name: getattr(state, name) for name in reads}
         self._key = tool_key(
-            scope.run.rules.executor._setup.namespace,
+            scope.run.rules.executor.setup.namespace,
             f"node/{digest([graph.name, node.name, node.prompt])}",
             {"input": fingerprint(given)},
             scope=cache.scope,

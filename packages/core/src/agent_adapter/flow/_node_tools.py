@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 from agent_adapter._context import ToolContext
 from agent_adapter._digest import digest
 from agent_adapter._messages import LLMRequest, LLMResponse
-from agent_adapter.exec._resolve import inner_id
-from agent_adapter.exec._scope import Scope
+from agent_adapter.exec.checkpoints._journal import StepScope
 from agent_adapter.models._instrumented import port_name
 from agent_adapter.models._port import StreamDone
 from agent_adapter.models._reply import response_events
@@ -23,9 +22,7 @@ if TYPE_CHECKING:
     from ._run import Run
 
 
-class NodeScope(Scope):
-    __slots__ = ("edits", "node", "run")
-
+class NodeScope(StepScope):
     def __init__(
         self, id: str, outer: ToolContext, run: Run, node: NodeSpec, is_retry: bool
     ) -> None:
@@ -36,14 +33,19 @@ class NodeScope(Scope):
         """What a reviewer set inside its sub-flow."""
 
 
+def _node_of(ctx: ToolContext) -> NodeScope | None:
+    scope = ctx.scope and ctx.scope.numbering
+    return scope if isinstance(scope, NodeScope) else None
+
+
 def node_prompt(ctx: ToolContext) -> str | None:
     """The prompt of the node that got `ctx`, or None."""
-    return ctx._call.node.prompt if isinstance(ctx._call, NodeScope) else None
+    return None if (scope := _node_of(ctx)) is None else scope.node.prompt
 
 
 def node_executor(ctx: ToolContext) -> Executor | None:
     """The runner's executor for the node that got `ctx`, or None."""
-    return ctx._call.run.rules.executor if isinstance(ctx._call, NodeScope) else None
+    return None if (scope := _node_of(ctx)) is None else scope.run.rules.executor
 
 
 class NodeNotes:
@@ -54,9 +56,9 @@ class NodeNotes:
     """
 
     def __init__(self, ctx: ToolContext, topic: str) -> None:
-        scope = ctx._call if isinstance(ctx._call, NodeScope) else None
+        scope = _node_of(ctx)
         self._journal = None if scope is None else scope.run.journal
-        self._prefix = "" if scope is None else f"note:{inner_id(scope, 'notes:' + topic)[0]}:"
+        self._prefix = "" if scope is None else f"note:{scope.inner_id('notes:' + topic)[0]}:"
 
     def get(self, name: str) -> Any:
         """The note, or None."""
@@ -75,8 +77,7 @@ def node_model(ctx: ToolContext) -> LLMPort | None:
     Its calls are billed under the node's name. When the node runs again after a pause or a crash,
     it gets the replies that it had, so that it also makes the same tool calls.
     """
-    scope = ctx._call
-    if not isinstance(scope, NodeScope) or scope.run.rules.model is None:
+    if (scope := _node_of(ctx)) is None or scope.run.rules.model is None:
         return None
     return _NodeModel(scope.run.rules.executor.model(scope.run.rules.model, ctx=ctx), scope)
 
@@ -115,7 +116,7 @@ class _NodeModel:
     def _earlier(self, request: LLMRequest) -> tuple[str, LLMResponse | None]:
         scope, journal = self._scope, self._scope.run.journal
         said = digest([(message.role, message.content) for message in request.messages])
-        key = "reply:" + inner_id(scope, said)[0]
+        key = "reply:" + scope.inner_id(said)[0]
         # A retry is worth another reply, unless the last one has already led to an effect.
         has_acted = bool(journal.calls)
         if key not in journal.memos or (scope.is_retry and not has_acted):

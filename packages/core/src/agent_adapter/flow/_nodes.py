@@ -60,9 +60,8 @@ class Visit:
     ) -> None:
         self.run, self.graph, self.node, self.state = run, graph, node, state
         self.outer, self.run_child = outer, run_child
-        self.scope = NodeScope(
-            id, outer, run, node, bool(outer._call and getattr(outer._call, "is_retry", False))
-        )
+        around = outer.scope and outer.scope.numbering
+        self.scope = NodeScope(id, outer, run, node, bool(around and around.is_retry))
         self.edits: Updates = {}
         """What a reviewer set in the state; the merge rules do not apply to it."""
         self.cached = False
@@ -146,7 +145,7 @@ class Visit:
             except Exception as error:
                 if attempt > node.retries or not _is_worth_retrying(error):
                     raise
-                self.scope.is_closed, setup = True, self.run.rules.executor._setup
+                self.scope.is_closed, setup = True, self.run.rules.executor.setup
                 delay, kind = (
                     setup.backoff.delay(attempt, setup.rng()),
                     ErrorInfo.from_exception(error).kind,
@@ -212,7 +211,7 @@ class Visit:
             return error
         if isinstance(error, FlowError) and error.node:
             return error
-        if isinstance(error, ApprovalDenied) and not error.retryable:
+        if isinstance(error, ApprovalDenied):
             return Denied(self.node.name)
         if not isinstance(error, AdapterError):
             log_failure(_log, f"node {self.node.name!r}", error)

@@ -6,11 +6,12 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter._encoding import to_jsonable
-from agent_adapter.approval._asking import ask, denying_on_failure
+from agent_adapter.approval._asking import ask
 from agent_adapter.approval._records import ApprovalDecision, ApprovalRequest, CallOutcome, verified
 from agent_adapter.errors import ApprovalAlreadyUsed, ApprovalDenied, ApprovalPending
-from agent_adapter.exec._callers import caller_of
+from agent_adapter.exec._runs.callers import caller_of
 from agent_adapter.runtime._ids import new_id
+from agent_adapter.state import failing_closed
 from agent_adapter.tracing import EventType, emit, make_event
 
 from ._work import call_function
@@ -38,7 +39,7 @@ async def approval_for(scope: NodeScope, graph: FlowGraph, state: Any) -> dict[s
 
 
 def edits_in(decision: ApprovalDecision, request: ApprovalRequest) -> dict[str, Any]:
-    edited = request._edited(decision.edited_args or {})
+    edited = request.unmasked(decision.edited_args or {})
     shown = request.arguments
     return {
         name: value for name, value in edited.items() if name not in shown or value != shown[name]
@@ -70,9 +71,9 @@ async def _request(scope: NodeScope, graph: FlowGraph, state: Any) -> ApprovalRe
 
 async def _decision(scope: NodeScope, request: ApprovalRequest) -> ApprovalDecision:
     run = scope.run
-    setup = run.rules.executor._setup
+    setup = run.rules.executor.setup
     if setup.deferred is not None:
-        with denying_on_failure("the approval store", request.tool):
+        with failing_closed("the approval store"):
             return await _stored_decision(setup.deferred, request, run.journal.log is not None)
     if (given := run.decisions.pop(request.call_id, None)) is not None:
         return given

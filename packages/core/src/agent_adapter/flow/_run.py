@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from agent_adapter._context import ToolContext
     from agent_adapter.approval import ApprovalDecision
     from agent_adapter.exec import Executor
-    from agent_adapter.exec._journal import Journal
+    from agent_adapter.exec.checkpoints._journal import Journal
     from agent_adapter.models import LLMPort
 
     from ._codec import Codec

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from agent_adapter._checks import require_count, require_type
 from agent_adapter.errors import AdapterError, CheckpointConflict, ConfigError
 from agent_adapter.exec._executor import Executor
-from agent_adapter.exec.checkpoints._log import DEFAULT_LEASE_S, Durability, RunLog
+from agent_adapter.exec.checkpoints._log import DEFAULT_LEASE_S, Durability, RunLog, checkpoints_on
 from agent_adapter.exec.checkpoints._seal import checked_key
 from agent_adapter.tracing import SinkHub
 
@@ -52,7 +52,7 @@ class FlowRunner:
         seal_encoder: Gets each state field's value before it is stored, to make it JSON.
         seal_decoder: Gets each field's name and stored value, to undo that.
         trace_state: Put each node's updates in its `node.finish` event.
-        checkpoints: Makes runs durable.
+        checkpoints: Makes runs durable. With a key alone, they go in the executor's `state=`.
         lease_s: How long after a worker's last sign of life others may take its runs.
     """
 
@@ -76,7 +76,9 @@ class FlowRunner:
         require_type("executor", executor, Executor)
         self.executor = executor.derive(hooks=hooks, approval=approval)
         if sink is not None:
-            self.executor._setup.hub = SinkHub(executor.sink, (sink,))
+            self.executor.setup.hub = SinkHub(executor.sink, (sink,))
+        if checkpoints is None and checkpoint_key is not None and executor.setup.keeps_runs:
+            checkpoints = checkpoints_on(executor.setup)
         self.checkpoints = checkpoints
         self._port, self._key = approval, checkpoint_key
         self._kept = (
@@ -255,7 +257,7 @@ class FlowRunner:
                 graph, start.at, "paused", checkpoint.run_id, dict(data), checkpoint.waiting
             )
         if log is None:
-            _starts.use_up(checkpoint)
+            await _starts.use_up(checkpoint, rules, start.ctx.owner)
         else:
             decisions, start = start.decisions, await self._take(graph, log, ctx, True)
             start.decisions = decisions

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +12,20 @@ from pydantic import BaseModel
 from agent_adapter._context import ToolContext
 from agent_adapter._digest import digest
 from agent_adapter.approval._records import ApprovalRequest, Caller
-from agent_adapter.errors import CheckpointConflict, ConfigError, FlowDefinitionError, FlowError
-from agent_adapter.exec._call import checked_context
-from agent_adapter.exec._callers import context_for
-from agent_adapter.exec._journal import Journal
-from agent_adapter.exec._resolve import inner_id
+from agent_adapter.errors import (
+    CheckpointConflict,
+    ConfigError,
+    FlowDefinitionError,
+    FlowError,
+    StateForgotten,
+)
+from agent_adapter.exec._runs.callers import context_for
+from agent_adapter.exec._runs.contexts import checked_context
+from agent_adapter.exec.checkpoints._journal import Journal
 from agent_adapter.exec.checkpoints._log import Durability, RunLog
 from agent_adapter.runtime._current import CURRENT
-from agent_adapter.runtime._ids import new_id
+from agent_adapter.runtime._ids import new_id, new_run_id
+from agent_adapter.state import Key, MemoryStateStore, Put, failing_closed
 
 from ._driver import Start, result_at
 from ._merge import validated
@@ -33,9 +38,7 @@ if TYPE_CHECKING:
     from ._graph import FlowGraph
     from ._run import Rules
 
-MAX_USED_CHECKPOINTS = 100_000
-_used: OrderedDict[str, None] = OrderedDict()
-_using = threading.Lock()
+_USED_IN_THIS_PROCESS = MemoryStateStore()
 
 
 def require_tools(graph: FlowGraph, rules: Rules) -> None:
@@ -71,12 +74,12 @@ async def beginning(
             raise FlowError(f"{model.__name__} has no fields {unknown}", flow=graph.name)
         state = validated(model, given)
     ctx = checked_context(ctx) or CURRENT.get() or ToolContext()
-    scope = ctx._call and ctx._call.inner_scope
+    scope = ctx.scope and ctx.scope.numbering
     # Inside a tool or a node, the same ids each time, so that its approved calls are found again.
-    nonce = (inner_id(scope, graph.name)[0] if scope else digest(key or new_id()))[-12:]
-    ctx = ctx if ctx.run_id else replace(ctx, run_id=new_id("run_"), run=ToolContext().run)
+    nonce = (scope.inner_id(graph.name)[0] if scope else digest(key or new_id()))[-12:]
+    ctx = ctx if ctx.run_id else replace(ctx, run_id=new_run_id(), run=ToolContext().run)
     start = Start(graph, Position(state, (graph.start,)), ctx, nonce, Journal())
-    if scope and (journal := scope.ctx._journal) is not None and scope.ctx.run_id == ctx.run_id:
+    if scope and (journal := scope.journal) is not None and scope.run_id == ctx.run_id:
         start.journal, start.is_nested = journal, True
     elif kept is not None:
         start.writer = StepWriter(graph, rules.codec, {})
@@ -120,17 +123,19 @@ def _own_keys(journal: Journal, nonce: str) -> list[str]:
     return [key for key in journal.memos if key.partition(":")[2].startswith(f"{nonce}/")]
 
 
-def use_up(checkpoint: FlowCheckpoint) -> None:
-    """Going on from one checkpoint twice would repeat the rest of the flow."""
-    with _using:
-        if checkpoint.resume_data["id"] in _used:
-            raise CheckpointConflict(
-                f"this checkpoint of run {checkpoint.run_id!r} was already resumed: "
-                "go on from the result of that resume"
-            )
-        _used[checkpoint.resume_data["id"]] = None
-        if len(_used) > MAX_USED_CHECKPOINTS:
-            _used.popitem(last=False)
+async def use_up(checkpoint: FlowCheckpoint, rules: Rules, owner: str) -> None:
+    """Going on from one checkpoint twice, on any worker, would repeat the rest of the flow."""
+    store = rules.executor.state or _USED_IN_THIS_PROCESS
+    used = Put(
+        Key("used-checkpoint", checkpoint.resume_data["id"]), None, owner=owner, may_shed=True
+    )
+    with failing_closed(), suppress(StateForgotten):
+        if await store.commit([used]):
+            return
+    raise CheckpointConflict(
+        f"this checkpoint of run {checkpoint.run_id!r} was already resumed: "
+        "go on from the result of that resume"
+    )
 
 
 def from_log(graph: FlowGraph, rules: Rules, log: RunLog, live: ToolContext | None) -> Start:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter._fields_of import values_of
 from agent_adapter.errors import FlowError, FlowLoopExceeded
-from agent_adapter.exec._tasks import MAX_TASKS, run_all
+from agent_adapter.exec._many.tasks import MAX_TASKS, run_all
 
 from ._merge import Merge, merge_step, validated
 from ._nodes import Updates, Visit

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from agent_adapter._logs import log_failure
 from agent_adapter._tools._spec import ToolSpec
 from agent_adapter.errors import AdapterError, FlowError, ToolTimeout
-from agent_adapter.exec._call import Call as ToolRun
-from agent_adapter.exec._pipeline import run as run_call
-from agent_adapter.exec._tasks import MAX_TASKS, run_all
+from agent_adapter.exec._call.call import Ask
+from agent_adapter.exec._call.path import perform
+from agent_adapter.exec._many.tasks import MAX_TASKS, run_all
 from agent_adapter.exec.checkpoints._log import is_passing
 from agent_adapter.runtime._current import CURRENT
 from agent_adapter.runtime._threads import in_thread
@@ -56,13 +56,9 @@ def _settled(scope: NodeScope, call_id: str, make: Callable[[Any], Any], source:
 
 
 async def _run_tool(scope: NodeScope, call_id: str, tool: str | ToolSpec, arguments: Any) -> Any:
-    setup = scope.run.rules.executor._setup
-    if isinstance(tool, ToolSpec):
-        call = ToolRun(setup, tool.name, arguments, call_id)
-        call.spec = tool
-    else:
-        call = ToolRun(setup, tool, arguments, call_id)
-    result = await run_call(call, scope.ctx)
+    spec = tool if isinstance(tool, ToolSpec) else None
+    ask = Ask(tool if isinstance(tool, str) else tool.name, arguments, call_id, spec)
+    result = await perform(scope.run.rules.executor.setup, ask, scope.ctx)
     if result.exception is not None:
         raise result.exception
     return result.value

@@ -13,7 +13,7 @@ from agent_adapter._checks import require_amount, require_count
 from agent_adapter._logs import log_failure
 from agent_adapter.errors import AdapterError, ApprovalStoreCorrupt, CheckpointConflict
 from agent_adapter.exec._limits import Backoff
-from agent_adapter.exec._tasks import run_all
+from agent_adapter.exec._many.tasks import run_all
 from agent_adapter.exec.checkpoints._log import RunLog
 
 from ._answers import any_is_decided
@@ -78,7 +78,7 @@ class Worker:
                 await asyncio.sleep(interval_s)
 
     async def _due(self) -> list[StoredRun]:
-        store, port, now = self._kept.store, self._runner.executor._setup.deferred, time.time()
+        store, port, now = self._kept.store, self._runner.executor.setup.deferred, time.time()
         heads = [*await store.list("running"), *await store.list("paused")]
         listed = set(map(_key, heads))
         self._setbacks = {key: wait for key, wait in self._setbacks.items() if key in listed}

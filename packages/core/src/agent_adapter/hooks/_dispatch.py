@@ -114,7 +114,9 @@ class Phase:
             what = f"hook {hook_name(hook)}.{self._method}"
             log_failure(_log, what, error)
             ran = "; the tool ran, and its result is withheld" * (self._method == "after_tool")
-            raise ToolUsageError(f"{what} failed with {type(error).__name__}{ran}") from error
+            failure = ToolUsageError(f"{what} failed with {type(error).__name__}{ran}")
+            failure.retryable = self._method.startswith("before_")  # nothing has run yet
+            raise failure from error
 
 
 def _awaitable(hook: Hook, method: Callable[..., Any]) -> Callable[..., Any]:

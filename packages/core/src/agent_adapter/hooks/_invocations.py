@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from agent_adapter._calls import ToolCall
+from agent_adapter._calls import ToolCall, ToolResult
 from agent_adapter._record import unvalidated
 from agent_adapter.errors import GuardrailBlocked
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from agent_adapter._tools._arguments import BoundArguments
     from agent_adapter._tools._spec import ToolSpec
     from agent_adapter.cost import LedgerEntry
+    from agent_adapter.state import Change, StateStore
 
 
 class ToolInvocation:
@@ -32,38 +33,43 @@ class ToolInvocation:
         cost_usd: In `on_tool_end`, what the ledger charged for the call; None when unknown.
     """
 
-    __slots__ = (
-        *("_bound", "_call", "_approved", "_replacement"),
-        *("approval_reasons", "cost_usd", "ctx", "scratch", "spec"),
-    )
+    approval_reasons: tuple[str, ...] = ()
+    cost_usd: float | None = None
+    is_ended = False
+    """In `on_tool_end`: whether the changes from `commit_with_outcome` are known to be made."""
+    # The rest is the executor's own.
+    bound: BoundArguments | None = None
+    approved: Literal["", "as asked", "as edited"] = ""
+    starting: tuple[tuple[StateStore, Change[Any]], ...] = ()
+    ending: tuple[tuple[StateStore, Callable[[ToolResult], Change[Any]]], ...] = ()
+    _made_from: BoundArguments | None = None
 
-    def __init__(self, spec: ToolSpec, call: ToolCall, ctx: ToolContext) -> None:
+    def __init__(
+        self, spec: ToolSpec, call: ToolCall | None, ctx: ToolContext, name: str = ""
+    ) -> None:
         self.spec = spec
         self.ctx = ctx
         self.scratch: dict[Any, Any] = {}
-        self.approval_reasons: tuple[str, ...] = ()
-        self.cost_usd: float | None = None
-        # The executor gives `_bound` in place of a call, which many hooks never read.
-        self._call: ToolCall | None = call
-        self._bound: BoundArguments | None = None
-        self._replacement: BoundArguments | None = None
-        self._approved: Literal["", "as asked", "as edited"] = ""
+        # The executor gives `bound` in place of a call, which many hooks never read.
+        self._call = call
+        self._name = name
 
     @property
     def call(self) -> ToolCall:
         """The call, with validated JSON arguments under the names that the model sees."""
-        if self._call is None:
+        if self._call is None or self._made_from is not self.bound:
             # A copy: a hook that changes it in place must not change what a reviewer is shown.
-            given = {} if self._bound is None else self._bound.json
+            given = {} if self.bound is None else self.bound.json
             arguments = deepcopy(given) if self.spec._plain is None else given.copy()
-            fields = {"name": self.spec.name, "arguments": arguments, "id": self.ctx.call_id}
-            self._call = unvalidated(ToolCall, fields | {"malformed": ""})
+            name = self._name or self.spec.name
+            fields = {"name": name, "arguments": arguments, "id": self.ctx.call_id, "malformed": ""}
+            self._call, self._made_from = unvalidated(ToolCall, fields), self.bound
         return self._call
 
     @property
     def arguments(self) -> Mapping[str, Any]:
         """Those of `call`, without the cost of a copy: never change them."""
-        return self.call.arguments if self._bound is None else self._bound.json
+        return self.call.arguments if self.bound is None else self.bound.json
 
     def replace_arguments(self, arguments: Mapping[str, Any]) -> None:
         """From `before_tool`: go on with these arguments, which are validated first.
@@ -71,18 +77,30 @@ class ToolInvocation:
         What a reviewer approved is never changed: on a resumed call this does nothing, and
         changing a reviewer's edit blocks the call.
         """
-        if self._approved == "as asked":
+        if self.approved == "as asked":
             return
         bound = self.spec.bind(arguments)
-        if self._approved and self._bound is not None and bound.json != self._bound.json:
+        if self.approved and self.bound is not None and bound.json != self.bound.json:
             raise GuardrailBlocked("a hook would change the reviewer's edited arguments")
-        self._bound = self._replacement = bound
-        self._call = None
+        self.bound = bound
 
     def require_approval(self, reason: str = "") -> None:
         """From `before_tool` or a policy: run the call only if approved; reviewers see `reason`."""
         if reason not in self.approval_reasons:
             self.approval_reasons += (reason,)
+
+    def commit_with_start(self, store: StateStore, change: Change[Any]) -> None:
+        """From `before_tool` or a policy: make `change` in the commit just before the function.
+
+        It may raise to refuse the call, and is never made for a call that parks or is refused.
+        """
+        self.starting += ((store, change),)
+
+    def commit_with_outcome(
+        self, store: StateStore, make_change: Callable[[ToolResult], Change[Any]]
+    ) -> None:
+        """Make `make_change(result)` in the commit after the call, whatever its outcome."""
+        self.ending += ((store, make_change),)
 
 
 @dataclass(slots=True, eq=False)

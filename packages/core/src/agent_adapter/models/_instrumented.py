@@ -12,7 +12,7 @@ from agent_adapter._messages import LLMRequest, LLMResponse
 from agent_adapter.errors import ConfigError, ModelError, ModelUnavailable
 from agent_adapter.hooks._dispatch import checked_hooks
 from agent_adapter.runtime._current import CURRENT
-from agent_adapter.runtime._ids import new_id
+from agent_adapter.runtime._ids import new_run_id
 from agent_adapter.tracing._sinks import joined_sink
 
 from ._compression import compression_of
@@ -163,7 +163,7 @@ class InstrumentedModel:
         outer = own.ctx or CURRENT.get() or ToolContext()
         return replace(
             outer,
-            run_id=outer.run_id or new_id("run_"),
+            run_id=outer.run_id or new_run_id(),
             ledger=own.ledger if outer.ledger is None else outer.ledger,
             sink=joined_sink(own.sink, outer.sink),
         )

@@ -11,11 +11,12 @@ from agent_adapter._context import ToolContext
 from agent_adapter._logs import log_failure
 from agent_adapter._messages import LLMRequest, LLMResponse, Usage
 from agent_adapter._run_state import RunState
+from agent_adapter._scope import Scope
 from agent_adapter.errors import ErrorInfo, GuardrailBlocked, ModelError, ToolUsageError
 from agent_adapter.hooks._dispatch import Phase
 from agent_adapter.hooks._invocations import LLMInvocation
 from agent_adapter.runtime._current import CURRENT
-from agent_adapter.runtime._ids import quick_id
+from agent_adapter.runtime._ids import quick_id, quick_ids
 from agent_adapter.tracing._events import EventType, make_event
 from agent_adapter.tracing._sinks import emit, is_heard, joined_sink
 
@@ -59,13 +60,11 @@ class Instruments:
     state: StateStore | None = None
 
 
-class ModelCall:
+class ModelCall(Scope):
     def __init__(self, instruments: Instruments, request: LLMRequest) -> None:
         current = CURRENT.get()
         outer = instruments.ctx or current or ToolContext()
-        self.id = quick_id("llm_")
-        self.tool_call = outer._call and outer._call.tool_call
-        self.inner_scope = outer._call and outer._call.inner_scope
+        super().__init__(quick_id("llm_"), outer.run_id or quick_ids()[1], outer.scope)
         self.ctx = _context_inside(outer, instruments, self)
         self.inv = LLMInvocation(
             request, instruments.provider, request.model or instruments.model, self.ctx
@@ -83,7 +82,7 @@ class ModelCall:
         self._is_billed_inside = False
         self.extra_attempts: list[tuple[str, str, Usage]] = []
         self._started_at, self._began = time.time(), time.perf_counter()
-        around = current and current._call
+        around = current and current.scope
         self._around = around if isinstance(around, ModelCall) else None
         if self._around is not None and self._around.inv.request is request:
             self._leave_to(self._around)
@@ -265,7 +264,7 @@ class ModelCall:
 
 def bill_attempt(provider: str, model: str, usage: Usage) -> None:
     """Charge the current instrumented call for a billed attempt that is not its reply."""
-    call = (ctx := CURRENT.get()) and ctx._call
+    call = (ctx := CURRENT.get()) and ctx.scope
     if isinstance(call, ModelCall):
         # The outermost layer of a model that is instrumented twice has the hooks.
         while call._around is not None and call._around.inv.request is call.inv.request:
@@ -292,16 +291,16 @@ def rewritten(original: LLMResponse, changed: LLMResponse) -> LLMResponse:
 
 def _calls_around(outcome: object) -> tuple[ModelCall, ModelCall] | None:
     """The current instrumented call, and the one inside it that ended with `outcome`."""
-    call = (ctx := CURRENT.get()) and ctx._call
+    call = (ctx := CURRENT.get()) and ctx.scope
     if isinstance(call, ModelCall) and call._inner is not None and call._inner[1] is outcome:
         return call, call._inner[0]
     return None
 
 
 def _context_inside(outer: ToolContext, instruments: Instruments, call: ModelCall) -> ToolContext:
-    is_same_run = outer.run_id and outer.run._key in (None, (outer.owner, outer.run_id))
+    is_same_run = outer.run_id and outer.run.key in (None, (outer.owner, outer.run_id))
     return ToolContext(
-        run_id=outer.run_id or quick_id("run_"),
+        run_id=call.run_id,
         call_id=call.id,
         state=outer.state,
         extras=outer.extras,
@@ -314,6 +313,5 @@ def _context_inside(outer: ToolContext, instruments: Instruments, call: ModelCal
         sink=joined_sink(instruments.sink, outer.sink),
         run=outer.run if is_same_run else RunState(),
         store=instruments.state or outer.store,
-        _call=call,
-        _issued_id=call.id,
+        scope=call,
     )

@@ -7,12 +7,13 @@ import os
 import re
 import time
 import uuid
+from functools import lru_cache
 
 from ._fork import reset_after_fork
 
 RUN_LIFE_S = 90 * 86400
 _CLOCKS_MAY_DIFFER_S = 86400
-_MINTED_RUN = re.compile(r"run_t([0-9a-f]{8})x[0-9a-f]{32}")
+_MINTED_RUN = re.compile(r"run_t([0-9a-f]{8})x[0-9a-f]{21,}")
 
 
 def new_id(prefix: str = "") -> str:
@@ -25,7 +26,7 @@ def new_run_id() -> str:
 
     The id holds that time, so a call that comes later is refused and not taken for a new run's.
     """
-    return new_id(f"run_t{int(time.time()) + RUN_LIFE_S:08x}x")
+    return new_id(_run_prefix(int(time.time())))
 
 
 def end_of_run(run_id: str) -> float | None:
@@ -37,7 +38,9 @@ def end_of_run(run_id: str) -> float | None:
 def ttl_of_run(run_id: str) -> float | None:
     """For how many more seconds a store must keep what it knows of a run; None is for good."""
     end = end_of_run(run_id)
-    return None if end is None else max(end - time.time(), 0) + _CLOCKS_MAY_DIFFER_S
+    # One that a live process has kept going past its end is kept like a named one.
+    left = 0.0 if end is None else end - time.time()
+    return left + _CLOCKS_MAY_DIFFER_S if left > 0 else None
 
 
 class _Sequence:
@@ -53,3 +56,14 @@ reset_after_fork(_sequence)
 def quick_id(prefix: str) -> str:
     """An id that is unique across processes but guessable, so it never grants access."""
     return f"{prefix}{_sequence.process}{next(_sequence.numbers):x}"
+
+
+def quick_ids() -> tuple[str, str]:
+    """A quick id for a call, and one like `new_run_id`'s for the run that it is on its own."""
+    unique = f"{_sequence.process}{next(_sequence.numbers):x}"
+    return "call_" + unique, _run_prefix(int(time.time())) + unique
+
+
+@lru_cache(maxsize=1)
+def _run_prefix(now: int) -> str:
+    return f"run_t{now + RUN_LIFE_S:08x}x"

@@ -18,6 +18,7 @@ T = TypeVar("T")
 _Job = tuple[asyncio.Future[Any], Context, Callable[..., Any], tuple[Any, ...]]
 
 MAX_THREADS = 128
+MAX_TIMED_THREADS = 1024
 _IDLE_SECONDS = 60.0
 _in_worker: ContextVar[bool] = ContextVar("agent_adapter.in_worker", default=False)
 
@@ -31,12 +32,15 @@ class _Worker:
         self.wake.acquire()
 
 
-class _Pool:
+class Pool:
     """Threads that grow on demand.
 
     The standard pool is too small for tools that wait on each other, and belongs to one loop,
     whose closing would wait for a tool that has already timed out.
     """
+
+    def __init__(self) -> None:
+        reset_after_fork(self)
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
@@ -44,7 +48,20 @@ class _Pool:
         self._waiting: deque[_Job] = deque()
         self._size = 0
 
-    def submit(self, job: _Job) -> None:
+    def start(
+        self, fn: Callable[..., T], /, *args: Any, is_timed: bool = False
+    ) -> asyncio.Future[T]:
+        """Start `fn(*args)` in a thread that has the caller's context variables.
+
+        Work under a timeout gets more threads, so that hung work does not keep it waiting.
+        """
+        future = asyncio.get_running_loop().create_future()
+        self._submit(
+            (future, copy_context(), fn, args), MAX_TIMED_THREADS if is_timed else MAX_THREADS
+        )
+        return future
+
+    def _submit(self, job: _Job, most: int) -> None:
         with self._lock:
             if self._idle:
                 worker = self._idle.pop()
@@ -52,7 +69,7 @@ class _Pool:
                 worker.wake.release()
                 return
             # A job that a worker waits for may exceed the cap: queueing it could deadlock.
-            if self._size >= MAX_THREADS and not _in_worker.get():
+            if self._size >= most and not _in_worker.get():
                 self._waiting.append(job)
                 return
             name = "agent_adapter-worker"
@@ -111,15 +128,9 @@ def _deliver(future: asyncio.Future[Any], value: Any, error: BaseException | Non
         future.set_exception(error)
 
 
-_pool = _Pool()
-reset_after_fork(_pool)
-
-
-def in_thread(fn: Callable[..., T], /, *args: Any) -> asyncio.Future[T]:
-    """Start `fn(*args)` in a worker thread that has the caller's context variables."""
-    future = asyncio.get_running_loop().create_future()
-    _pool.submit((future, copy_context(), fn, args))
-    return future
+# Apart, so that tools which hang hold up neither the hooks nor the stores.
+TOOL_THREADS, STORE_THREADS, _OTHER_THREADS = Pool(), Pool(), Pool()
+in_thread = _OTHER_THREADS.start
 
 
 def is_async_callable(fn: Any) -> bool:

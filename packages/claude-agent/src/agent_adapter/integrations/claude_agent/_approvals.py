@@ -20,7 +20,7 @@ from claude_agent_sdk.types import HookEvent
 from agent_adapter import Registry, ToolContext
 from agent_adapter.approval import ApprovalDecision, ApprovalPort, ApprovalRequest
 from agent_adapter.integrations.base import GateCall, ToolRunner, ask_inline
-from agent_adapter.runtime import new_id
+from agent_adapter.runtime import new_id, new_run_id
 
 from ._tools import SERVER, bind_context, by_full_name, exported, serve
 
@@ -51,7 +51,7 @@ def claude_sdk_bridge(
     ctx: ToolContext | None = None,
 ) -> ClaudeSdkBridge:
     """A server whose gated calls `port` decides, once each. Its gate denies other tools."""
-    served, run_id = exported(registry, executor, ctx), new_id("run_")
+    served, run_id = exported(registry, executor, ctx), new_run_id()
     tools = by_full_name(name, served)
 
     async def permit(

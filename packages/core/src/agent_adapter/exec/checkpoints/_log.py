@@ -17,13 +17,17 @@ from agent_adapter._logs import log_failure
 from agent_adapter.approval._records import Caller
 from agent_adapter.errors import (
     AdapterError,
-    ApprovalDenied,
     CheckpointConflict,
     ConfigError,
     RecoveryNeedsDecision,
+    StoreUnavailable,
+    Unavailable,
 )
+from agent_adapter.runtime._cancelling import uncancelled
 
-from .._callers import caller_of, context_for, snapshot
+from .._runs.callers import caller_of, context_for
+from .._runs.standing import restore, snapshot
+from .._setup import Setup
 from . import _seal
 from ._store import FINISHED, CheckpointStore, RunStatus, StoredRun, not_found, taken_over
 
@@ -60,6 +64,15 @@ class Durability:
         if not owners:
             raise not_found(run_id)
         return owners[0]
+
+
+def checkpoints_on(setup: Setup) -> CheckpointStore:
+    """Where the durable runs of an executor with `state=` are."""
+    if setup.state is None or not setup.keeps_runs:
+        raise ConfigError("no runs are kept here: pass checkpoints=, or give the executor state=")
+    from ._state import StateCheckpointStore
+
+    return StateCheckpointStore(setup.state)
 
 
 class RunLog:
@@ -152,8 +165,7 @@ class RunLog:
     async def held(self, run: RunState) -> AsyncIterator[None]:
         """Keep the lease inside the block, and record why if the block ends with an error."""
         for entry in self.entries:
-            if counts := entry.get("counts"):
-                run.restore(counts["marks"], counts["counters"])
+            restore(run, entry.get("counts"))
         self._run, self._saved_counts = run, snapshot(run)
         renewing = asyncio.ensure_future(self._renew())
         try:
@@ -187,16 +199,10 @@ class RunLog:
         lease_s = None if release else self._kept.lease_s
         self.head, self._chain = self._next_head(texts, status, waiting, lease_s)
         self._is_held = not release
-        # In a task of its own: a cancelled write would leave it unknown what the store holds.
-        write = asyncio.ensure_future(self._append(self.head, texts))
-        cancelled = None
-        while not write.done():
-            try:
-                await asyncio.shield(write)
-            except asyncio.CancelledError as error:
-                cancelled = error
-        if cancelled is not None or self.failure is not None:
-            raise cancelled or self.failure  # type: ignore[misc]
+        # A cancelled write would leave it unknown what the store holds.
+        await uncancelled(self._append(self.head, texts))
+        if self.failure is not None:
+            raise self.failure
 
     async def _append(self, head: StoredRun, texts: list[str]) -> None:
         try:
@@ -205,11 +211,11 @@ class RunLog:
             self.failure = error
         except Exception as error:
             log_failure(_log, "the checkpoint store", error)
-            self.failure = AdapterError(
+            self.failure = StoreUnavailable(
                 f"the checkpoint store failed with {type(error).__name__}: "
                 f"recover run {head.run_id!r} once it is back"
             )
-            self.failure.retryable, self.failure.__cause__ = True, error
+            self.failure.__cause__ = error
 
     def _next_head(
         self, texts: list[str], status: RunStatus, waiting: tuple[str, ...], lease_s: float | None
@@ -235,10 +241,7 @@ def _status_after(error: BaseException) -> RunStatus:
 def is_passing(error: BaseException | None) -> bool:
     """Whether a store, and not the run's own work, is what failed."""
     while error is not None:
-        is_ours = type(error) in (AdapterError, ApprovalDenied)
-        if (is_ours and getattr(error, "retryable", False)) or isinstance(
-            error, CheckpointConflict
-        ):
+        if isinstance(error, Unavailable | CheckpointConflict):
             return True
         error = error.__cause__
     return False

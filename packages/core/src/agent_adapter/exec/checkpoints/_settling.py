@@ -8,8 +8,8 @@ from agent_adapter.errors import ErrorInfo, ToolError, ToolUsageError
 from agent_adapter.tracing import EventType, emit, make_event
 
 from .._default import runner_for
-from .._journal import Journal
-from ._log import Durability, RunLog
+from ._journal import Journal
+from ._log import Durability, RunLog, checkpoints_on
 
 if TYPE_CHECKING:
     from agent_adapter._context import ToolContext
@@ -22,7 +22,7 @@ async def settle_call(
     run_id: str,
     call_id: str,
     *,
-    checkpoints: CheckpointStore,
+    checkpoints: CheckpointStore | None = None,
     checkpoint_key: bytes | None,
     executor: Executor | None = None,
     ctx: ToolContext | None = None,
@@ -38,7 +38,8 @@ async def settle_call(
     """
     if sum((value is not ..., error is not None, rerun)) != 1:
         raise ToolUsageError("settle takes exactly one of value=, error= and rerun=True")
-    kept, runner = Durability.of(checkpoints, checkpoint_key), runner_for(executor)
+    runner = runner_for(executor)
+    kept = Durability.of(checkpoints or checkpoints_on(runner.setup), checkpoint_key)
     log = await RunLog.read(kept, run_id, await kept.owner_of(run_id, ctx))
     _started(Journal.of(log), call_id)
     log = await log.take(only_if_free=True)

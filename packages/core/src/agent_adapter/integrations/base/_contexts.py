@@ -18,7 +18,9 @@ def call_context(ctx: ToolContext | None, native: ToolContext | None) -> ToolCon
     host, native = host_context(ctx), native or ToolContext()
     if host is None:
         return replace(native)
-    is_inside_a_call = bool(host.call_id) and host.call_id == host._issued_id
+    is_inside_a_call = (
+        bool(host.call_id) and host.scope is not None and host.call_id == host.scope.id
+    )
     parent = host.call_id if is_inside_a_call else host.parent_call_id
     return replace(
         host,

@@ -18,14 +18,16 @@ from agent_adapter._context import ToolContext
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter._digest import call_digest
 from agent_adapter._plugins import INTEGRATIONS, check_versions
+from agent_adapter._scope import carrying
 from agent_adapter._tools._spec import ToolSpec
 from agent_adapter.approval._confirm import evaluate_confirm
 from agent_adapter.errors import AdapterError, ErrorInfo, IntegrationError, ToolArgsInvalid
-from agent_adapter.exec._call import Bridge, Call, id_in
+from agent_adapter.exec._call.call import Ask, Bridge
+from agent_adapter.exec._call.path import perform
+from agent_adapter.exec._call.results import status_of
 from agent_adapter.exec._default import runner_for
 from agent_adapter.exec._executor import Executor
-from agent_adapter.exec._failures import status_of
-from agent_adapter.exec._pipeline import run as run_call
+from agent_adapter.exec._runs.contexts import id_in
 from agent_adapter.runtime._bridge import shared_loop
 from agent_adapter.runtime._ids import new_id
 
@@ -34,6 +36,7 @@ from ._tokens import tokens
 
 if TYPE_CHECKING:
     from agent_adapter._tools._arguments import BoundArguments
+    from agent_adapter.approval import ApprovalPort
 
     from ._protocols import ToolRunner
 
@@ -154,14 +157,13 @@ class ExportedTool:
                 Otherwise the model is told, and an identical call rejoins the request.
         """
         arguments, ctx = self._own_names(arguments), call_context(self.ctx, native)
-        ctx._bridge = Bridge(None, rejoins=not pauses)
-        if self.spec.confirm is not False or not ctx.run_id:
-            self._take_token(arguments, ctx, pauses)
+        may_have_token = self.spec.confirm is not False or not ctx.run_id
+        port = self._take_token(arguments, ctx, pauses) if may_have_token else None
+        ctx.scope = carrying(ctx.scope, ctx.run_id, bridge=Bridge(port, rejoins=not pauses))
         runner = runner_for(self.executor)
         if type(runner) is Executor:
-            call = Call(runner._setup, self.name, arguments, id_in(ctx))
-            call.spec = self.spec
-            return await run_call(call, ctx)
+            ask = Ask(self.name, arguments, id_in(ctx), self.spec, is_a_models=True)
+            return await perform(runner.setup, ask, ctx)
         try:
             value = await runner.run_spec(self.spec, arguments, ctx)
         except Exception as error:
@@ -202,23 +204,28 @@ class ExportedTool:
             return None
         return self._paused_in.get((call_id, call_digest(self.name, bound.json)))
 
-    def _take_token(self, arguments: Arguments, ctx: ToolContext, pauses: bool) -> None:
+    def _take_token(
+        self, arguments: Arguments, ctx: ToolContext, pauses: bool
+    ) -> ApprovalPort | None:
+        """The port that a gate left for this call, if any; `ctx` gets the run that it was in."""
         if (bound := self._bind(arguments)) is None:
-            return
+            return None
         digest, call_id, host = (
             call_digest(self.name, bound.json),
             id_in(ctx),
             host_context(self.ctx),
         )
         is_named = bool(host and host.run_id)
-        if call_id and not ctx.run_id:
-            ctx.run_id = run_of_its_own(ctx.thread_id, call_id, digest)
-        may_adopt = not self._stable_runs
-        key = (ctx.owner, call_id, digest, self._target)
-        if token := tokens.find(key, ctx.run_id, may_adopt=may_adopt, is_named=is_named):
-            # The decision is in the token's run, which a deferred port looks it up by.
-            ctx.run_id = token.run_id if token.is_stored or not is_named else ctx.run_id
-            ctx._bridge = ctx._bridge._replace(port=token.port)
+        own_run = call_id and run_of_its_own(ctx.thread_id, call_id, digest)
+        key, may_adopt = (ctx.owner, call_id, digest, self._target), not self._stable_runs
+        token = tokens.find(key, ctx.run_id or own_run, may_adopt=may_adopt, is_named=is_named)
+        if token is None:
+            # Only a call that the framework brings back has a use for a run that outlives it.
+            ctx.run_id = ctx.run_id or (own_run if pauses else "")
+            return None
+        # The decision is in the token's run, which a deferred port looks it up by.
+        ctx.run_id = token.run_id if token.is_stored or not is_named else ctx.run_id
+        return token.port
 
     def _bind(self, arguments: Arguments) -> BoundArguments | None:
         try:

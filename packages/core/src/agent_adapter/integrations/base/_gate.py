@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING
 
 from agent_adapter._digest import call_digest
 from agent_adapter._encoding import to_text
-from agent_adapter.approval._asking import ask, checked_port, denying_on_failure
+from agent_adapter.approval._asking import ask, checked_port
 from agent_adapter.approval._ports import PreparedApproval
 from agent_adapter.approval._records import ApprovalDecision, ApprovalRequest
-from agent_adapter.errors import AdapterError, ApprovalDenied, ApprovalPending
-from agent_adapter.exec._call import id_in
-from agent_adapter.exec._callers import RUN_NOTE, caller_of, snapshot
+from agent_adapter.errors import AdapterError, ApprovalDenied, ApprovalPending, Unavailable
+from agent_adapter.exec._call.requests import is_shadowed
 from agent_adapter.exec._default import runner_for
 from agent_adapter.exec._executor import Executor
-from agent_adapter.exec._requests import is_shadowed
+from agent_adapter.exec._runs.callers import RUN_NOTE, caller_of
+from agent_adapter.exec._runs.contexts import id_in
+from agent_adapter.exec._runs.standing import snapshot
 from agent_adapter.runtime._current import use_context
 from agent_adapter.runtime._ids import new_id
+from agent_adapter.state import failing_closed
 
 from ._contexts import call_context, run_of_its_own
 from ._results import model_visible_error
@@ -106,7 +108,7 @@ async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswe
         resume_data={
             RUN_NOTE: snapshot(ctx.run),
             "secrets": sorted(tool.spec._secrets),
-            "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner._setup),
+            "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner.setup),
         },
     )
     key, is_named = (ctx.owner, call_id, digest, tool._target), bool(host and host.run_id)
@@ -115,6 +117,8 @@ async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswe
     except ApprovalPending:
         raise
     except AdapterError as error:
+        if pauses and isinstance(error, Unavailable):
+            raise  # the run stays paused, for the host to ask again
         if call_id:  # it takes the place of an earlier approval that was never used
             denial = ApprovalDecision(approved=False, reason="the gate has refused this call")
             tokens.issue(key, Token(OneDecision(request, denial), run_id, False, is_named))
@@ -132,7 +136,7 @@ async def _decider(port: ApprovalPort, request: ApprovalRequest, pauses: bool) -
     elif not pauses:
         return port
     else:
-        with denying_on_failure("the approval store", request.tool):
+        with failing_closed("the approval store"):
             record = await port.prepare(request)
         if record.decision is None:
             raise ApprovalPending(record.request)

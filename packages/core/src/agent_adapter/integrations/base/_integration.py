@@ -53,7 +53,7 @@ def exportable(
 ) -> list[ToolSpec]:
     """The tools for `target` that the caller `ctx` may see; with no `ctx`, that anyone may."""
     runner, specs = runner_for(executor), registry.for_target(target)
-    policies = runner._setup.policies if isinstance(runner, Executor) else ()
+    policies = runner.setup.policies if isinstance(runner, Executor) else ()
     if isinstance(ctx, ToolContext):
         return [spec for spec in specs if refusal(policies, spec, ctx) is None]
     return [spec for spec in specs if all(settled(p, spec) is not False for p in policies)]

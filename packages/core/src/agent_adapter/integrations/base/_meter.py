@@ -97,7 +97,7 @@ class ModelMeter:
         self, model: str, native: ToolContext | None = None, *, provider: str = ""
     ) -> MeteredCall:
         """Call it before the request is sent; it raises `BudgetExceeded` to stop the run."""
-        setup, ctx = runner_for(self._executor)._setup, call_context(self._ctx, native)
+        setup, ctx = runner_for(self._executor).setup, call_context(self._ctx, native)
         if ctx.run_id:
             ctx.run = setup.runs.enter(key := (ctx.owner, ctx.run_id), ctx.run)
             setup.runs.leave(key)

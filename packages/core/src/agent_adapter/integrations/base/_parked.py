@@ -29,7 +29,7 @@ async def parked_run(
     Made in that run with no id, the call rejoins its request.
     """
     runner = runner_for(executor)
-    if not isinstance(runner, Executor) or (port := runner._setup.deferred) is None:
+    if not isinstance(runner, Executor) or (port := runner.setup.deferred) is None:
         return ""
     try:
         key = f"{call_digest(spec.name, spec.bind(arguments).json)}:0"

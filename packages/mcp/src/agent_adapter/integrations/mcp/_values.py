@@ -18,10 +18,17 @@ from mcp.types import (
 
 from agent_adapter import File, Image
 from agent_adapter.authoring import to_text
-from agent_adapter.errors import ToolError
+from agent_adapter.errors import ApprovalPending, ToolError
 
+from ._meta import ERROR_KIND_META
 from ._results import STRUCTURED, TEXT
 from ._tools import WRAPPER_KEY
+
+
+class ServerDidNotRun(ToolError):
+    """The server says that the call waits for approval, so it can be resent."""
+
+    retryable = True
 
 
 def value_of(result: CallToolResult, tool: str, *, is_wrapped: bool) -> Any:
@@ -35,7 +42,9 @@ def value_of(result: CallToolResult, tool: str, *, is_wrapped: bool) -> Any:
     extra = [] if sent is None or repeats else [data]
     if result.is_error:
         message = "\n".join(map(to_text, [*items, *extra]))
-        raise ToolError(message or "the server gave no reason for the failure", tool=tool)
+        has_not_run = (result.meta or {}).get(ERROR_KIND_META) == ApprovalPending.kind
+        failure = ServerDidNotRun if has_not_run else ToolError
+        raise failure(message or "the server gave no reason for the failure", tool=tool)
     if len(texts) < len(items):
         if sent is not None:
             return [*(item for item in items if not (repeats and item in texts)), data]

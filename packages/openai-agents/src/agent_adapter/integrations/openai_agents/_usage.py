@@ -12,14 +12,14 @@ from agents.models import get_default_model
 
 from agent_adapter import Executor, ToolContext, Usage
 from agent_adapter.integrations.base import MeteredCall, ModelMeter
-from agent_adapter.runtime import new_id
+from agent_adapter.runtime import new_run_id
 
 from ._tools import TARGET
 
 
 @dataclass
 class _Run:
-    id: str = field(default_factory=lambda: new_id("run_"))
+    id: str = field(default_factory=lambda: new_run_id())
     call: MeteredCall | None = None
 
     async def abandon(self) -> None:

@@ -9,7 +9,7 @@ from strands.types.tools import ToolSpec as StrandsSpec
 
 from agent_adapter import Registry, ToolContext, ToolSpec
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
-from agent_adapter.runtime import new_id
+from agent_adapter.runtime import new_run_id
 
 from ._media import media_blocks
 
@@ -24,7 +24,7 @@ class _RunId(str):
 def context_of(invocation_state: dict[str, Any], call_id: str = "") -> ToolContext:
     """Strands has no run id, so the first call of an invocation leaves one in its state."""
     if not isinstance(run_id := invocation_state.get(_RUN_KEY), _RunId):
-        run_id = invocation_state[_RUN_KEY] = _RunId(new_id("run_"))
+        run_id = invocation_state[_RUN_KEY] = _RunId(new_run_id())
     return ToolContext(
         run_id=str(run_id),
         call_id=call_id,

@@ -1,0 +1,17 @@
+"""Stage: get a decision for a call that needs one. The `start` stage uses it up."""
+
+from __future__ import annotations
+
+from agent_adapter.errors import ApprovalPending
+
+from .call import Call, Ticket
+from .routes import stage
+
+
+async def admit(call: Call, ticket: Ticket) -> Ticket:
+    inv, rule = call.inv, call.spec.confirm
+    if ticket.decision is None and (inv.approval_reasons or rule is not False):
+        return await stage("asking").decide(call, ticket)  # type: ignore[no-any-return]
+    if call.ask.behind:
+        raise ApprovalPending(*call.ask.behind)
+    return ticket

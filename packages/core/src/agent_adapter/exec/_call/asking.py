@@ -1,0 +1,87 @@
+"""Asking the approval port about a call, or parking the call in its store."""
+
+from __future__ import annotations
+
+from agent_adapter.approval import ApprovalRequest, PreparedApproval
+from agent_adapter.approval._asking import ask
+from agent_adapter.approval._confirm import evaluate_confirm
+from agent_adapter.approval._records import verified
+from agent_adapter.errors import ApprovalDenied, ApprovalPending
+from agent_adapter.state import failing_closed
+from agent_adapter.tracing import EventType
+
+from . import hooks, limits, past, policy
+from .call import Call, Outcome, Ticket
+from .commit import Commit
+from .requests import request_for
+from .results import ended_by
+
+
+async def decide(call: Call, ticket: Ticket) -> Ticket:
+    """`ticket` with the call's decision, or as it is if the tool's rule wants none after all."""
+    inv, setup = call.inv, call.setup
+    is_gated = inv.approval_reasons or await evaluate_confirm(call.spec.confirm, inv.call, call.ctx)
+    if call.ask.behind and not (is_gated and setup.deferred):
+        raise ApprovalPending(*call.ask.behind)
+    if not is_gated:
+        return ticket
+    if setup.approval is None:
+        raise ApprovalDenied("no approval port configured", tool=call.name)
+    if setup.deferred is not None:
+        ticket = await _counted(call, ticket)
+    try:
+        ticket = await (
+            _park(call, ticket, setup.deferred) if setup.deferred else _ask(call, ticket)
+        )
+        if ticket.outcome is None and ticket.decision and ticket.decision.edited_args is not None:
+            inv.starting = (
+                inv.ending
+            ) = ()  # the hooks see the call again, and say again what it needs
+            ticket = await hooks.admit(call, await policy.admit(call, ticket))
+    except BaseException as error:
+        return ticket._replace(outcome=ended_by(error))
+    return ticket
+
+
+async def _counted(call: Call, ticket: Ticket) -> Ticket:
+    """A parked call counts from now on, and every worker can tell that it may come back."""
+    call.ctx.run.restore([past.mark_of(call)], {})
+    commit = Commit(call)
+    if ticket.owes_count:
+        commit.edit_run(lambda standing: limits.count(call, standing))
+    commit.save_run()
+    await commit.make()
+    return ticket._replace(owes_count=False)
+
+
+async def _park(call: Call, ticket: Ticket, port: PreparedApproval) -> Ticket:
+    request = request_for(call, ticket)
+    with failing_closed("the approval store"):
+        record = verified(await port.prepare(request))
+    if record.approval_id == request.approval_id:
+        _announce(call, request)
+    return past.take_up(call, ticket._replace(record=record))
+
+
+async def _ask(call: Call, ticket: Ticket) -> Ticket:
+    assert call.setup.approval is not None
+    _announce(call, request := request_for(call, ticket))
+    decision = await ask(call.setup.approval, request)
+    ticket = ticket._replace(decision=decision, approval_id=request.approval_id)
+    if not decision.approved:
+        denial = ApprovalDenied(decision.reason, tool=call.name, approval_id=request.approval_id)
+        return ticket._replace(outcome=Outcome(error=denial))
+    if decision.edited_args is None:
+        return ticket
+    call.inv.bound = call.spec.bind(request.unmasked(decision.edited_args))
+    call.inv.approved = "as edited"
+    return policy.with_replacement(call, ticket)
+
+
+def _announce(call: Call, request: ApprovalRequest) -> None:
+    call.emit(
+        EventType.APPROVAL_REQUESTED,
+        approval_id=request.approval_id,
+        hint=request.hint,
+        arguments=request.shown_arguments,
+    )

@@ -1,0 +1,177 @@
+"""The values that pass along the call path."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from agent_adapter._context import ToolContext
+from agent_adapter.errors import ApprovalPending, RecoveryNeedsDecision, StoreUnavailable
+from agent_adapter.hooks._invocations import ToolInvocation
+from agent_adapter.tracing._events import make_event
+from agent_adapter.tracing._sinks import emit
+
+from .identity import Identity
+
+if TYPE_CHECKING:
+    from agent_adapter._calls import ToolResult
+    from agent_adapter._gate import Gate
+    from agent_adapter._tools._arguments import BoundArguments
+    from agent_adapter._tools._registry import Registry
+    from agent_adapter._tools._spec import ToolSpec
+    from agent_adapter.approval import (
+        ApprovalDecision,
+        ApprovalPort,
+        ApprovalRecord,
+        ApprovalRequest,
+    )
+    from agent_adapter.tracing import EventSink
+
+    from .._policy import ToolPolicy
+    from .._setup import Setup
+
+AGENT_KIND = "agent"
+_WAITS = (ApprovalPending, RecoveryNeedsDecision, StoreUnavailable)
+
+
+class Bridge(NamedTuple):
+    """What a framework's bridge or a flow's runner tells the executor about its calls."""
+
+    port: ApprovalPort | None = None
+    rejoins: bool = False
+    """A parked call will not come back under its id, so an identical call takes its request."""
+    has_own_id: bool = False
+    """No other call of the run has this id, in any conversation."""
+
+
+class Resumed(NamedTuple):
+    """The request that `Executor.resume` goes on with."""
+
+    record: ApprovalRecord
+    is_first: bool
+    """False for a resume that only asks for the stored outcome."""
+    is_unsaved: bool
+    """The decision has an edit, which is stored only once it has passed the rules."""
+
+
+class Watch:
+    """What a batch needs to know of a call that it may cancel."""
+
+    is_approved = False
+    result: ToolResult | None = None
+
+
+@dataclass(slots=True)
+class Ask:
+    """A call as its maker hands it in."""
+
+    name: str
+    arguments: Any
+    id: str = ""
+    spec: ToolSpec | None = None
+    registry: Registry | None = None
+    is_a_models: bool = False
+    """Its outcome is told to a model, which will not make it again."""
+    refusal: BaseException | None = None
+    """Ends the call, with an outcome like any other."""
+    twin: int = 0
+    """How many identical calls come before it in its batch."""
+    behind: tuple[ApprovalRequest, ...] = ()
+    """Earlier calls of its turn that wait. It may ask for its own approval, but not run."""
+    resumed: Resumed | None = None
+    watch: Watch | None = None
+
+
+class Outcome(NamedTuple):
+    """How a call ended, before the hooks and the stores have heard of it."""
+
+    value: Any = None
+    error: BaseException | None = None
+    attempts: int = 0
+    is_cached: bool = False
+    is_replayed: bool = False
+    is_cut_short: bool = False
+    """Nobody knows whether the function had its effect."""
+    edited: dict[str, Any] | None = None
+    """For a replay: the arguments that a reviewer put in place of the caller's."""
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the call has yet to get its outcome, and will be made again for it."""
+        return isinstance(self.error, _WAITS)
+
+
+class Ticket(NamedTuple):
+    """What admission has come to: go ahead with `arguments`, unless there is an `outcome`."""
+
+    arguments: BoundArguments | None = None
+    outcome: Outcome | None = None
+    record: ApprovalRecord | None = None
+    """The call's request in the approval store."""
+    effect: ApprovalRecord | None = None
+    """Or else its record among the effects."""
+    decision: ApprovalDecision | None = None
+    approval_id: str = ""
+    owes_count: bool = False
+    """The run's limits count it, and no commit has done so yet."""
+    is_unread: bool = False
+    """The run's state was not read for it."""
+    places: tuple[Gate, ...] = ()
+    has_started: bool = False
+    """Its decision is used up, or its start is on record."""
+
+    @property
+    def bound(self) -> BoundArguments:
+        """`arguments`, for the stages after validation."""
+        assert self.arguments is not None
+        return self.arguments
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Route:
+    """What one tool's calls need under one executor, worked out when the two first meet."""
+
+    spec: ToolSpec
+    policies: tuple[ToolPolicy, ...]
+    """Those that do not let every call of the tool pass."""
+    in_run: bool
+    """False for a call that is a run of its own, and so has no past."""
+    is_journalled: bool
+    is_external: bool
+    """Something else runs the function."""
+    is_counted: bool
+    is_marking: bool
+    """The tool reads untrusted content."""
+    is_hooked: bool
+    may_ask: bool
+    """The tool, a policy, a hook or untrusted content may want an approval."""
+    is_on_record: bool
+    """The state store may know something of the call or its run, or may have to."""
+    is_audited: bool
+    is_reviewed: bool
+    """Hooks see its value or its error."""
+    admitting: tuple[Callable[[Call, Ticket], Awaitable[Ticket]], ...] = ()
+
+
+@dataclass(slots=True)
+class Call:
+    """A call that has found its tool and its run. No stage changes it."""
+
+    ask: Ask
+    setup: Setup
+    route: Route
+    spec: ToolSpec
+    ctx: ToolContext
+    identity: Identity
+    inv: ToolInvocation
+    sinks: tuple[EventSink, ...]
+    began: float
+
+    @property
+    def name(self) -> str:
+        return self.identity.name
+
+    def emit(self, type: str, **data: Any) -> None:
+        if self.sinks:
+            emit(self.ctx.sink, make_event(type, self.ctx, tool=self.name, **data))

@@ -1,0 +1,174 @@
+"""The one commit after the function: the call's outcome, and what it changed in its run."""
+
+from __future__ import annotations
+
+import logging
+import time
+from functools import partial
+
+from agent_adapter._calls import ToolResult
+from agent_adapter._logs import log_failure
+from agent_adapter._stored_values import pack
+from agent_adapter.approval import ApprovalRecord, CallOutcome
+from agent_adapter.approval._store import finished
+from agent_adapter.errors import ApprovalPending, Unavailable
+from agent_adapter.runtime._cancelling import uncancelled
+
+from .._runs.standing import ONCE, WAITING, Standing, holds_of, is_unsaved
+from . import limits, past, telemetry
+from .attempts import may_run_again
+from .call import Call, Outcome, Ticket
+from .commit import Commit, joinable
+from .requests import doubt_mark, effect_of
+from .routes import stage
+
+_log = logging.getLogger("agent_adapter.exec.pipeline")
+
+
+async def keep(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult) -> None:
+    """If this fails the caller still gets the result, and a call that started stays in doubt."""
+    work = _keep(call, ticket, outcome, result)
+    try:
+        await (
+            uncancelled(work) if ticket.has_started and (ticket.record or ticket.effect) else work
+        )
+    except Exception as error:
+        log_failure(_log, f"storing the outcome of tool {call.name!r}", error)
+    finally:
+        if call.route.is_journalled:
+            await stage("journal").finish(call, ticket, outcome, result)
+
+
+async def _keep(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult) -> None:
+    commit, setup = Commit(call), call.setup
+    for store, make_change in call.inv.ending:
+        commit.add(store, make_change(result))
+    is_open = ticket.record is not None and not ticket.record.finished
+    if ticket.decision is not None and not ticket.decision.approved:
+        is_open = not await _use_denial(call, ticket)
+    elif ticket.has_started and (record := ticket.record or ticket.effect) is not None:
+        await _conclude(call, ticket, record, outcome, result, commit)
+    elif is_open and _is_told_as_final(call, ticket, outcome, result):
+        assert ticket.record is not None and setup.deferred is not None
+        is_open = not await setup.deferred.consume(ticket.record.approval_id)
+        if not is_open:
+            await setup.approvals.finish(ticket.record.approval_id, _stored(result))
+    elif outcome.attempts and not outcome.is_waiting:
+        _leave_with_parent(call, ticket, outcome, result)
+    if outcome.is_waiting and outcome.attempts:
+        for inner in call.identity.unsaved or ():
+            await setup.effects.restore(inner)
+    _update_run(call, ticket, outcome, commit, is_open)
+    await commit.make()
+    call.inv.is_ended = True
+
+
+async def _use_denial(call: Call, ticket: Ticket) -> bool:
+    """Whether this is the first time that the caller is told of it."""
+    resumed, port = call.ask.resumed, call.setup.deferred
+    is_first = ticket.record is None or port is None or bool(resumed and resumed.is_first)
+    if is_first := is_first or await port.consume(ticket.approval_id):  # type: ignore[union-attr]
+        telemetry.announce_decision(call, ticket)
+    return is_first
+
+
+async def _conclude(
+    call: Call,
+    ticket: Ticket,
+    record: ApprovalRecord,
+    outcome: Outcome,
+    result: ToolResult,
+    commit: Commit,
+) -> None:
+    """Store the outcome of a call that started; or undo its start; or leave it in doubt."""
+    setup, is_gated = call.setup, ticket.decision is not None
+    if outcome.is_waiting and outcome.attempts:
+        # An approved function would have its effect again, unless it only leads to other calls.
+        is_waiting = not isinstance(outcome.error, Unavailable)
+        if not (is_undone := call.spec.inner is not None or (is_waiting and not is_gated)):
+            return
+    elif outcome.is_cut_short or (result.status == "cancelled" and outcome.attempts):
+        if is_gated:
+            call.ctx.run.restore([doubt_mark(call)], {})
+        return
+    else:
+        has_run = outcome.attempts or outcome.is_cached
+        is_undone = not has_run or (not is_gated and may_run_again(call, ticket, result))
+    if ticket.record is None:
+        effects = setup.effects
+        change = effects.changing(record.approval_id, partial(finished, outcome=_stored(result)))
+        commit.add(setup.home, effects.forgetting(record.approval_id) if is_undone else change)
+    elif is_undone:
+        await setup.approvals.reopen(record.approval_id, starts=record.starts + 1)
+    elif (approvals := joinable(setup)) is not None:
+        ending = partial(finished, outcome=_stored(result))
+        commit.add(approvals.state, approvals.changing(record.approval_id, ending))
+    else:
+        await setup.approvals.finish(record.approval_id, _stored(result))
+
+
+def _is_told_as_final(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult) -> bool:
+    """Whether an approved call was stopped, and must never run now that a model hears so."""
+    record, resumed = ticket.record, call.ask.resumed
+    assert record is not None
+    if record.status != "approved" or record.consumed or (resumed and resumed.is_unsaved):
+        return False
+    if result.error is None:
+        return True
+    is_same_call = ticket.decision or resumed or past.was_asked_alike(call, record)
+    is_passing = result.error.retryable or result.status in ("pending", "cancelled")
+    return bool(call.ask.is_a_models and is_same_call and not is_passing and not call.ask.behind)
+
+
+def _leave_with_parent(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult) -> None:
+    """A function that parks starts over, and must then get what its earlier calls gave."""
+    parent = call.identity.parent
+    if parent is None or call.route.is_journalled or call.setup.deferred is None:
+        return
+    if (inner := parent.spec.inner) is not None and inner.tools is not None:
+        return  # it keeps its own progress
+    if not may_run_again(call, ticket, result):
+        ended = None if outcome.is_cut_short else _stored(result)
+        parent.unsaved = parent.unsaved or []
+        parent.unsaved.append(effect_of(call, ticket).model_copy(update={"outcome": ended}))
+        call.ctx.run.restore([past.mark_of(call)], {})
+
+
+def _update_run(
+    call: Call, ticket: Ticket, outcome: Outcome, commit: Commit, is_open: bool
+) -> None:
+    identity, run = call.identity, call.ctx.run
+    holds, own_hold = holds_of(run), WAITING + identity.id
+    has_run = bool(
+        outcome.attempts or outcome.is_cached or outcome.is_replayed or holds.get(own_hold)
+    )
+    is_waiting = outcome.is_waiting
+    if call.ask.behind and ticket.record is None:
+        return  # it has not had its turn
+
+    def wait(standing: Standing) -> None:
+        keys = identity.waiting_keys if not (call.ask.id or identity.around) else ("ran",)
+        standing["holds"][own_hold] = " ".join(keys) if has_run else ""
+        if call.spec.once_per_run:
+            standing["holds"].setdefault(ONCE + call.name, identity.id)
+
+    if ticket.owes_count and (isinstance(outcome.error, ApprovalPending) or not is_waiting):
+        commit.edit_run(lambda standing: standing.update({"calls": standing["calls"] + 1}))
+    is_parked_elsewhere = isinstance(outcome.error, ApprovalPending) and ticket.record is None
+    if is_waiting and (outcome.attempts or (is_parked_elsewhere and call.route.is_counted)):
+        commit.edit_run(wait)
+    elif own_hold in holds and not is_waiting and (outcome.attempts or not has_run):
+        commit.edit_run(lambda standing: standing["holds"].pop(own_hold, None))
+    took_once = ticket.has_started or ticket.record is not None or own_hold in holds
+    is_kept_for_it = is_open and limits.was_counted(call, ticket)
+    is_elsewhere = not ticket.has_started and (
+        is_waiting or bool(ticket.record and ticket.record.in_doubt)
+    )
+    if ONCE + call.name in holds and took_once and not (has_run or is_kept_for_it or is_elsewhere):
+        commit.edit_run(partial(limits.give_back, call))
+    if call.route.in_run and is_unsaved(run) and not isinstance(outcome.error, Unavailable):
+        commit.save_run()
+
+
+def _stored(result: ToolResult) -> CallOutcome:
+    return CallOutcome(value=pack(result.value), error=result.error, finished_at=time.time())

@@ -1,0 +1,65 @@
+"""Stage: the limits on a run's calls. They are checked early here, and for good at the commit."""
+
+from __future__ import annotations
+
+from agent_adapter.errors import RunLimitExceeded
+
+from .._runs.standing import ONCE, WAITING, Standing, holds_of, standing_of
+from .call import Call, Ticket
+
+MAX_REMEMBERED_IDS = 1000
+
+
+async def admit(call: Call, ticket: Ticket) -> Ticket:
+    run, route = call.ctx.run, call.route
+    if call.ask.id and ticket.record is None:  # or else the store has checked the id
+        _refuse_reused_id(call)
+    if route.is_on_record and was_counted(call, ticket):
+        return ticket
+    if not route.is_counted:
+        with run.lock:
+            run.calls += 1
+        return ticket
+    count(call, standing := standing_of(run))
+    if not route.in_run:  # nobody else can be in its run yet
+        run.calls, run.unsaved_holds = standing["calls"], standing["holds"]
+    return ticket._replace(owes_count=route.in_run)
+
+
+def was_counted(call: Call, ticket: Ticket) -> bool:
+    """A parked call that comes back was counted when it parked."""
+    if ticket.record is not None and ticket.record.request.resume_data.get("screened"):
+        return True
+    return WAITING + call.identity.id in holds_of(call.ctx.run)
+
+
+def count(call: Call, standing: Standing) -> None:
+    """Count the call in `standing`, or refuse it."""
+    limit = call.setup.limits.max_calls
+    if limit is not None and standing["calls"] >= limit:
+        message = f"this run has reached its limit of {limit} tool calls (max_calls)"
+        raise RunLimitExceeded(message, tool=call.name, limit="max_calls")
+    if call.spec.once_per_run:
+        if ONCE + call.name in standing["holds"]:
+            message = f"tool {call.name!r} can be called once per run, and it has been"
+            raise RunLimitExceeded(message, tool=call.name, limit="once_per_run")
+        standing["holds"][ONCE + call.name] = call.identity.id
+    standing["calls"] += 1
+
+
+def give_back(call: Call, standing: Standing) -> None:
+    """Free the single use that a call took and never made. A snapshot does not name its holder."""
+    if standing["holds"].get(ONCE + call.name) in (call.identity.id, ""):
+        del standing["holds"][ONCE + call.name]
+
+
+def _refuse_reused_id(call: Call) -> None:
+    run, fingerprint = call.ctx.run, call.identity.fingerprint
+    with run.lock:
+        seen = run.seen = run.seen or {}
+        if seen.setdefault(call.identity.id, fingerprint) != fingerprint:
+            from agent_adapter.approval._ports import reused_call_id
+
+            raise reused_call_id(call.name)
+        if len(seen) > MAX_REMEMBERED_IDS:
+            del seen[next(iter(seen))]

@@ -1,0 +1,65 @@
+"""Working out which stages a tool needs, once, so that the others cost it nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+
+from agent_adapter._tools._spec import UNTRUSTED, ToolSpec
+
+from .._policy import settled
+from .._setup import Setup
+from .call import Route
+
+Stages = Sequence[tuple[str, Callable[[Route], bool]]]
+
+_MAX_ROUTES = 20_000
+
+
+@cache
+def stage(name: str) -> ModuleType:
+    """A stage's module. It is imported on first use, so that a plain process starts sooner."""
+    return import_module(f"{__package__}.{name}")
+
+
+def route_for(
+    setup: Setup,
+    spec: ToolSpec,
+    stages: Stages,
+    in_run: bool = False,
+    is_inner: bool = False,
+    is_journalled: bool = False,
+    is_external: bool = False,
+) -> Route:
+    has_past = in_run and (is_inner or is_journalled or setup.has_records)
+    key = (spec.name, in_run, has_past, is_journalled, is_external, not setup.hub.required)
+    route: Route | None = setup.routes.get(key)
+    if route is not None and route.spec is spec:
+        return route
+    policies = tuple(policy for policy in setup.policies if settled(policy, spec) is not True)
+    is_counted = setup.limits.max_calls is not None or spec.once_per_run
+    is_marking = UNTRUSTED in spec.tags
+    may_ask = bool(spec.confirm is not False or policies or setup.before_tool or spec.writes)
+    is_on_record = has_past or (in_run and (may_ask or is_counted or is_marking))
+    route = Route(
+        spec=spec,
+        policies=policies,
+        in_run=in_run,
+        is_journalled=is_journalled,
+        is_external=is_external,
+        is_counted=is_counted,
+        is_marking=is_marking,
+        is_hooked=bool(setup.before_tool),
+        may_ask=may_ask,
+        is_on_record=is_on_record,
+        is_audited=bool(setup.hub.required),
+        is_reviewed=bool(setup.after_tool or setup.on_tool_error or spec.cache_ttl is not None),
+    )
+    needed = tuple(stage(name).admit for name, is_needed in stages if is_needed(route))
+    if len(setup.routes) >= _MAX_ROUTES:
+        setup.routes.clear()
+    route = setup.routes[key] = replace(route, admitting=needed)
+    return route

@@ -1,0 +1,107 @@
+"""Telling the ledger and the sinks of a call. Neither can stop it."""
+
+from __future__ import annotations
+
+import logging
+from itertools import count
+from time import time
+from typing import Any
+
+from agent_adapter._calls import ToolResult
+from agent_adapter._logs import log_failure
+from agent_adapter._redaction import redact
+from agent_adapter.errors import GuardrailBlocked
+from agent_adapter.tracing import Event, EventType
+from agent_adapter.tracing._sinks import emit_to
+
+from .._setup import recorder_for
+from .call import Call, Ticket
+
+_log = logging.getLogger("agent_adapter.exec.pipeline")
+_numbers = count()
+
+
+def announce(call: Call) -> None:
+    """Emit `tool.start`, once the call's id is settled."""
+    ctx, who = call.ctx, call.identity
+    if who.is_announced:
+        return
+    who.is_announced, data = True, {"tool": who.name}
+    if (bound := call.inv.bound) is not None:
+        data["kind"], data["arguments"] = call.spec.kind, call.spec._shown(bound.json)
+    start = Event(
+        EventType.TOOL_START, ctx.run_id, who.id, ctx.parent_call_id, time(), data, who.owner
+    )
+    emit_to(call.sinks, start)
+
+
+def announce_decision(call: Call, ticket: Ticket) -> None:
+    assert ticket.decision is not None
+    announce(call)
+    call.emit(
+        EventType.APPROVAL_DECIDED,
+        approval_id=ticket.approval_id,
+        approved=ticket.decision.approved,
+        decided_by=ticket.decision.decided_by,
+        edited=ticket.decision.edited_args is not None,
+    )
+
+
+def charge(call: Call, result: ToolResult) -> None:
+    """Enter the call in the ledger, and note its cost for the hooks."""
+    ctx, record_tool = call.ctx, call.setup.record_tool
+    if ctx.ledger is None or result.replayed or result.status == "pending":
+        return
+    if record_tool is None or ctx.ledger is not call.setup.ledger:
+        record_tool = recorder_for(ctx.ledger)
+    try:
+        call.inv.cost_usd = record_tool(
+            (
+                ctx.run_id,
+                call.identity.owner,
+                result.call_id,
+                ctx.thread_id,
+                result.name,
+                next(_numbers),
+                time(),
+                result.latency_ms,
+                "" if result.error is None else result.error.kind,
+                result.cached,
+                result.attempts,
+            )
+        )
+    except Exception as failure:
+        log_failure(_log, "the ledger", failure)
+
+
+def report(call: Call, result: ToolResult) -> None:
+    """Emit `tool.finish` or `tool.error`."""
+    ctx, who, error = call.ctx, call.identity, result.error
+    if not who.is_announced:
+        announce(call)
+    data = {
+        "tool": result.name,
+        "status": result.status,
+        "latency_ms": result.latency_ms,
+        "attempts": result.attempts,
+        "cached": result.cached,
+        "replayed": result.replayed,
+        "cost_usd": call.inv.cost_usd,
+    }
+    if error is None:
+        kind, value = EventType.TOOL_FINISH, result.value
+        data["result"] = value if type(value) is str and value.isascii() else _shown(value)
+    else:
+        if isinstance(result.exception, GuardrailBlocked) and not result.replayed:
+            call.emit(EventType.GUARDRAIL_BLOCKED, **{"reason": "", **error.details})
+        kind, data["error_kind"], data["message"] = EventType.TOOL_ERROR, error.kind, error.message
+        data["exception"] = error.exception
+    emit_to(
+        call.sinks, Event(kind, ctx.run_id, who.id, ctx.parent_call_id, time(), data, who.owner)
+    )
+
+
+def _shown(value: Any) -> Any:
+    from agent_adapter._encoding import to_jsonable
+
+    return redact(to_jsonable(value))

@@ -1,0 +1,1 @@
+"""The methods of `Executor`, in a file for each of its jobs."""

@@ -1,0 +1,153 @@
+"""The executor's methods that make calls."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter._calls import ToolCall, ToolResult
+from agent_adapter._checks import require_type
+from agent_adapter._context import ToolContext
+from agent_adapter._tools._spec import ToolSpec
+
+from .._call.call import Ask
+from .._call.path import perform
+from .._many import batch, tasks
+from .._many.tasks import OnError
+from .._runs.contexts import id_in, in_run
+from .._setup import Setup
+
+if TYPE_CHECKING:
+    from .._call.external import Admission
+    from .._many.plan import Step
+
+
+class Calling:
+    setup: Setup
+
+    async def run(
+        self, name: str, args: Mapping[str, Any] | str | None = None, ctx: ToolContext | None = None
+    ) -> Any:
+        """Call the tool `name` and return its value; any other outcome is raised.
+
+        The run is that of `ctx`, else of the current context, else a new one.
+        """
+        result = await perform(self.setup, Ask(name, args, "" if ctx is None else id_in(ctx)), ctx)
+        if result.exception is not None:
+            raise result.exception
+        return result.value
+
+    async def run_spec(
+        self,
+        spec: ToolSpec,
+        args: Mapping[str, Any] | str | None = None,
+        ctx: ToolContext | None = None,
+    ) -> Any:
+        """Like `run`, for a tool that need not be in this executor's registry."""
+        require_type("spec", spec, ToolSpec)
+        ask = Ask(spec.name, args, "" if ctx is None else id_in(ctx), spec)
+        result = await perform(self.setup, ask, ctx)
+        if result.exception is not None:
+            raise result.exception
+        return result.value
+
+    async def run_call(self, call: ToolCall, ctx: ToolContext | None = None) -> ToolResult:
+        """Run a model's call; a failure, a denial or a parked call is a result too."""
+        ask, in_context = batch.ask_for(call), "" if ctx is None else id_in(ctx)
+        ask.id = ask.id or in_context
+        return await perform(self.setup, ask, ctx)
+
+    async def run_many(
+        self,
+        calls: Iterable[ToolCall],
+        ctx: ToolContext | None = None,
+        *,
+        concurrency: int | None = None,
+        on_error: OnError = "collect",
+    ) -> list[ToolResult]:
+        """Run `calls` at once, in one run, and return a result for each, in order.
+
+        With `on_error="fail_fast"` the first error cancels the calls that are not done.
+        """
+        with in_run(self.setup, ctx) as run:
+            asks = batch.asks_for(self.setup, calls)
+            results = await batch.run_batch(self.setup, asks, run, concurrency, on_error)
+            await batch.note_run_state(self.setup, run, results)
+            return results
+
+    async def run_plan(
+        self,
+        steps: Sequence[Step],
+        ctx: ToolContext | None = None,
+        *,
+        concurrency: int | None = None,
+        on_error: OnError = "collect",
+        done: Mapping[str, ToolResult] | None = None,
+    ) -> dict[str, ToolResult]:
+        """Run each step after those it depends on, and return the results by step id.
+
+        A step is cancelled when one that it needs gave no value. To go on after an approval,
+        pass the same `ctx` and the earlier results as `done`.
+        """
+        from .._many.plan import run_plan
+
+        with in_run(self.setup, ctx) as run:
+            return await run_plan(self.setup, list(steps), run, concurrency, on_error, done or {})
+
+    async def parallel(
+        self,
+        *works: Callable[[], Awaitable[Any]] | Awaitable[Any],
+        timeout: float | None = None,
+        concurrency: int | None = None,
+        on_error: OnError = "fail_fast",
+    ) -> list[Any]:
+        """Run any async work at once and return the values in order.
+
+        The first error, or `TimeoutError`, is raised after the rest are cancelled. With
+        `on_error="collect"` an error takes the place of its value.
+        """
+        return await tasks.parallel(works, timeout, concurrency, on_error)
+
+    async def admit(
+        self, call: ToolCall, ctx: ToolContext | None = None, *, spec: ToolSpec | None = None
+    ) -> Admission:
+        """Take a call through all that comes before its function, for something else to run it.
+
+        If the admission `may_run`, run its `call` and then `record` what happened: until then an
+        approved call or a write is in doubt. Otherwise its `result` is the call's outcome.
+
+        Args:
+            call: The tool's name, its arguments, and the id under which it can come back.
+            ctx: The run and the caller.
+            spec: The tool, if it is not in this executor's registry. Its function is not called.
+        """
+        from .._call.external import admit
+
+        ask = batch.ask_for(call)
+        ask.id = ask.id or ("" if ctx is None else id_in(ctx))
+        ask.spec = spec and require_type("spec", spec, ToolSpec)
+        return await admit(self.setup, ask, ctx)
+
+    async def record(
+        self,
+        admission: Admission,
+        value: Any = None,
+        *,
+        error: BaseException | None = None,
+        spec: ToolSpec | None = None,
+    ) -> ToolResult:
+        """Record how an admitted call ended, and return its result as the hooks leave it.
+
+        Args:
+            admission: From `admit`, in this process or in another on the same state store.
+            value: What the tool gave.
+            error: What it raised instead. A `ToolTimeout` leaves the call in doubt.
+            spec: As for `admit`; needed only in another process.
+
+        Raises:
+            ToolUsageError: The call was not to run, or has been recorded.
+        """
+        from .._call.external import Admission, record
+
+        require_type("admission", admission, Admission)
+        return await record(self.setup, admission, value, error, spec)

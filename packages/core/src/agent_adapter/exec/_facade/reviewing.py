@@ -1,0 +1,101 @@
+"""The executor's methods for calls that wait, or are in doubt."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter._checks import require_type
+
+from .._setup import Setup
+
+if TYPE_CHECKING:
+    from agent_adapter._calls import ToolResult
+    from agent_adapter._tools._registry import Registry
+    from agent_adapter.approval import ApprovalDecision, ApprovalRecord
+
+
+class Reviewing:
+    setup: Setup
+
+    async def resume(
+        self,
+        approval_id: str,
+        decision: ApprovalDecision | bool | None = None,
+        *,
+        decided_by: str = "",
+        extras: dict[str, Any] | None = None,
+        registry: Registry | None = None,
+        replay: bool = False,
+    ) -> ToolResult:
+        """Run a parked call once, as the caller who made it, or return its denial.
+
+        Args:
+            approval_id: From `ApprovalPending`, or from `pending()`.
+            decision: The reviewer's answer; None uses the one in the store.
+            decided_by: The reviewer's name.
+            extras: Live objects for `ctx.extras`, which is never stored.
+            registry: Where the tool is, if not in this executor's registry.
+            replay: For a request that can arrive twice: a used approval gives its stored outcome,
+                as making the call again would.
+
+        Raises:
+            ApprovalNotFound: No request has this id, or `decision` comes after it expired.
+            ApprovalPending: There is no decision yet.
+            ApprovalAlreadyDecided: The stored decision is a different one.
+            ApprovalAlreadyUsed: Another resume has used the decision.
+        """
+        from .._review.resume import resume
+
+        require_type("approval_id", approval_id, str)
+        setup = self.setup
+        return await resume(setup, approval_id, decision, decided_by, extras, registry, replay)
+
+    async def decide(
+        self,
+        approval_id: str,
+        decision: ApprovalDecision | bool,
+        *,
+        decided_by: str = "",
+        registry: Registry | None = None,
+    ) -> ApprovalRecord:
+        """Store a decision without running the call; edited arguments are validated first."""
+        from .._review.resume import decide
+
+        require_type("approval_id", approval_id, str)
+        return await decide(self.setup, approval_id, decision, decided_by, registry)
+
+    async def withdraw(self, approval_id: str, *, reason: str = "", decided_by: str = "") -> bool:
+        """Turn an approval into a denial, if its call has not started; true if that was done."""
+        from .._review.deciding import withdraw
+
+        return await withdraw(self.setup, approval_id, reason, decided_by)
+
+    async def pending(self, *, limit: int | None = None) -> list[ApprovalRecord]:
+        """The parked calls that have no decision yet, oldest first."""
+        from .._review.deciding import pending
+
+        return await pending(self.setup, limit)
+
+    async def in_doubt(self) -> list[ApprovalRecord]:
+        """The approved calls and writes that started and have no outcome, running ones included."""
+        from .._review.deciding import in_doubt
+
+        return await in_doubt(self.setup)
+
+    async def settle(
+        self,
+        approval_id: str,
+        *,
+        value: Any = ...,
+        error: str | None = None,
+        rerun: bool = False,
+        decided_by: str = "",
+    ) -> ApprovalRecord:
+        """Say what became of a call in doubt.
+
+        It gave `value`; or it failed, and the model is told `error`; or it had no effect, and
+        with `rerun=True` the next resume runs it.
+        """
+        from .._review.deciding import settle
+
+        return await settle(self.setup, approval_id, value, error, rerun, decided_by)

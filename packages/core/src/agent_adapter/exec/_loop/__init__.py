@@ -1,0 +1,1 @@
+"""The tool loop: a model, and the calls that it asks for."""

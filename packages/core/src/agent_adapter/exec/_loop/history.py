@@ -1,0 +1,87 @@
+"""Keeping a loop's history valid: unique call ids, and a result for every call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+
+from agent_adapter._calls import ToolCall, ToolResult
+from agent_adapter._messages import LLMResponse, Message
+from agent_adapter.errors import ErrorInfo, ToolCancelled, ToolUsageError
+
+
+class History:
+    """A conversation in which results always follow the message that asked for them."""
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self.messages: list[Message] = []
+        self.unanswered: list[ToolCall] = []
+        """The calls of the latest turn that have no result yet."""
+        self.added: list[Message] = []
+        """What came after the given messages, in order, until a checkpoint takes it."""
+        self.untrusted: set[str] = set()
+        """The untrusted tools whose content it holds, and which its replies may repeat."""
+        self._ids: set[str] = set()
+        self._later: list[Message] = []
+        if isinstance(messages, str | Message) or not messages:
+            raise ToolUsageError('messages must be a list such as [Message(role="user", ...)]')
+        for message in messages:
+            self._load(message)
+        self.added.clear()
+
+    @property
+    def all(self) -> tuple[Message, ...]:
+        return (*self.messages, *self._later)
+
+    def add_reply(
+        self, reply: LLMResponse, id_for: Callable[[ToolCall, bool], str], taken: Container[str]
+    ) -> LLMResponse:
+        """Append `reply`, with a new id for each call whose own is empty or already in use."""
+        calls = []
+        for call in reply.tool_calls:
+            unused = id_for(call, not call.id or call.id in self._ids or call.id in taken)
+            while unused in self._ids:
+                unused = id_for(call, True)
+            if unused != call.id:
+                call = call._with(id=unused)
+            self._ids.add(call.id)
+            calls.append(call)
+        unique = tuple(calls)
+        if unique != reply.tool_calls or unique != reply.message.tool_calls:
+            reply = reply._with(tool_calls=unique, message=reply.message._with(tool_calls=unique))
+        if self.untrusted:
+            marked = reply.message._with(untrusted=tuple(sorted(self.untrusted)))
+            reply = reply._with(message=marked)
+        self.messages.append(reply.message)
+        self.added.append(reply.message)
+        self.unanswered = calls
+        return reply
+
+    def add_result(self, result: ToolResult) -> None:
+        self.untrusted.update(result.untrusted)
+        self._answer(Message.from_result(result))
+
+    def _answer(self, message: Message) -> None:
+        self.messages.append(message)
+        self.added.append(message)
+        self.unanswered = [call for call in self.unanswered if call.id != message.tool_call_id]
+        if self._later and not self.unanswered:
+            self.messages += self._later
+            self._later = []
+
+    def _load(self, message: Message) -> None:
+        if not isinstance(message, Message):
+            raise ToolUsageError(f"messages must be Message objects, got {type(message).__name__}")
+        if message.role == "tool":
+            return self._answer(message)
+        if message.role == "assistant":
+            self._close_turn()
+            self.unanswered = list(message.tool_calls)
+            self._ids.update(call.id for call in message.tool_calls)
+            return self.messages.append(message)
+        return (self._later if self.unanswered else self.messages).append(message)
+
+    def _close_turn(self) -> None:
+        # The conversation has moved on, so running these calls now would surprise everyone.
+        for call in list(self.unanswered):
+            error = ErrorInfo.from_exception(ToolCancelled("this call has no recorded result"))
+            self.add_result(ToolResult(call.id, call.name, "cancelled", error=error))

@@ -1,0 +1,1 @@
+"""Several calls at once: batches and plans."""

@@ -1,0 +1,1 @@
+"""What a reviewer does to a call that waits, or is in doubt."""

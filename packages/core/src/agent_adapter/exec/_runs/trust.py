@@ -1,0 +1,50 @@
+"""Which untrusted tools a run has read from. Nothing in their content has to be detected."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from agent_adapter._run_state import RunState
+from agent_adapter._tools._spec import UNTRUSTED, ToolSpec
+from agent_adapter.errors import ToolError
+
+if TYPE_CHECKING:
+    from agent_adapter._messages import Message
+    from agent_adapter._tools._registry import Registry
+
+_MARK = "untrusted:"
+
+
+def mark_untrusted(run: RunState, sources: Iterable[str]) -> None:
+    """Have `ctx.run` count as having read from these tools, as an earlier run did."""
+    run.restore([_MARK + name for name in sources], {})
+
+
+def untrusted_sources(run: RunState) -> list[str]:
+    """The `untrusted` tools that `ctx.run` has read from."""
+    with run.lock:
+        return sorted(mark[len(_MARK) :] for mark in run.marks if mark.startswith(_MARK))
+
+
+def sources_in(messages: Sequence[Message], *registries: Registry) -> set[str]:
+    """The untrusted tools whose content a history holds."""
+    sources = {name for message in messages for name in message.untrusted}
+    # Messages that came through another format say only which tool they answer, if that.
+    asked = {call.name for message in messages for call in message.tool_calls}
+    answered = {
+        m.name for m in messages if m.role == "tool" and m.error_kind in ("", ToolError.kind)
+    }
+    for name in asked if "" in answered else answered:
+        if any(name in known and _can_read(known.get(name), set()) for known in registries):
+            sources.add(name)
+    return sources
+
+
+def _can_read(spec: ToolSpec, seen: set[int]) -> bool:
+    if UNTRUSTED in spec.tags:
+        return True
+    if id(spec) in seen or spec.inner is None:
+        return False
+    seen.add(id(spec))
+    return any(_can_read(tool, seen) for tool in spec.inner.tools or ())
