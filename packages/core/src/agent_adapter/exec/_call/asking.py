@@ -28,6 +28,8 @@ async def decide(call: Call, ticket: Ticket) -> Ticket:
     if setup.approval is None:
         raise ApprovalDenied("no approval port configured", tool=call.name)
     if setup.deferred is not None:
+        call.ctx.run.restore([past.mark_of(call)], {})  # so that any worker looks for it again
+    if setup.deferred is not None or (ticket.owes_count and call.spec.once_per_run):
         ticket = await _counted(call, ticket)
     try:
         ticket = await (
@@ -44,14 +46,13 @@ async def decide(call: Call, ticket: Ticket) -> Ticket:
 
 
 async def _counted(call: Call, ticket: Ticket) -> Ticket:
-    """A parked call counts from now on, and every worker can tell that it may come back."""
-    call.ctx.run.restore([past.mark_of(call)], {})
+    """Count a call that is about to wait, so that nobody is asked about one too many."""
     commit = Commit(call)
     if ticket.owes_count:
         commit.edit_run(lambda standing: limits.count(call, standing))
     commit.save_run()
     await commit.make()
-    return ticket._replace(owes_count=False)
+    return ticket.counted()
 
 
 async def _park(call: Call, ticket: Ticket, port: PreparedApproval) -> Ticket:

@@ -117,9 +117,14 @@ class Ticket(NamedTuple):
     """The run's limits count it, and no commit has done so yet."""
     is_unread: bool = False
     """The run's state was not read for it."""
-    places: tuple[Gate, ...] = ()
+    has_counted: bool = False
     has_started: bool = False
     """Its decision is used up, or its start is on record."""
+    places: tuple[Gate, ...] = ()
+
+    def counted(self) -> Ticket:
+        """The ticket after a commit that has paid what it owed."""
+        return self._replace(owes_count=False, has_counted=self.has_counted or self.owes_count)
 
     @property
     def bound(self) -> BoundArguments:

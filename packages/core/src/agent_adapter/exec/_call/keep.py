@@ -11,11 +11,10 @@ from agent_adapter._logs import log_failure
 from agent_adapter._stored_values import pack
 from agent_adapter.approval import ApprovalRecord, CallOutcome
 from agent_adapter.approval._store import finished
-from agent_adapter.errors import ApprovalPending, Unavailable
+from agent_adapter.errors import Unavailable
 from agent_adapter.runtime._cancelling import uncancelled
 
-from .._runs.standing import ONCE, WAITING, Standing, holds_of, is_unsaved
-from . import limits, past, telemetry
+from . import accounts, past, telemetry
 from .attempts import may_run_again
 from .call import Call, Outcome, Ticket
 from .commit import Commit, joinable
@@ -58,7 +57,7 @@ async def _keep(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult
     if outcome.is_waiting and outcome.attempts:
         for inner in call.identity.unsaved or ():
             await setup.effects.restore(inner)
-    _update_run(call, ticket, outcome, commit, is_open)
+    accounts.settle(call, ticket, outcome, commit, is_open)
     await commit.make()
     call.inv.is_ended = True
 
@@ -132,42 +131,6 @@ def _leave_with_parent(call: Call, ticket: Ticket, outcome: Outcome, result: Too
         parent.unsaved = parent.unsaved or []
         parent.unsaved.append(effect_of(call, ticket).model_copy(update={"outcome": ended}))
         call.ctx.run.restore([past.mark_of(call)], {})
-
-
-def _update_run(
-    call: Call, ticket: Ticket, outcome: Outcome, commit: Commit, is_open: bool
-) -> None:
-    identity, run = call.identity, call.ctx.run
-    holds, own_hold = holds_of(run), WAITING + identity.id
-    has_run = bool(
-        outcome.attempts or outcome.is_cached or outcome.is_replayed or holds.get(own_hold)
-    )
-    is_waiting = outcome.is_waiting
-    if call.ask.behind and ticket.record is None:
-        return  # it has not had its turn
-
-    def wait(standing: Standing) -> None:
-        keys = identity.waiting_keys if not (call.ask.id or identity.around) else ("ran",)
-        standing["holds"][own_hold] = " ".join(keys) if has_run else ""
-        if call.spec.once_per_run:
-            standing["holds"].setdefault(ONCE + call.name, identity.id)
-
-    if ticket.owes_count and (isinstance(outcome.error, ApprovalPending) or not is_waiting):
-        commit.edit_run(lambda standing: standing.update({"calls": standing["calls"] + 1}))
-    is_parked_elsewhere = isinstance(outcome.error, ApprovalPending) and ticket.record is None
-    if is_waiting and (outcome.attempts or (is_parked_elsewhere and call.route.is_counted)):
-        commit.edit_run(wait)
-    elif own_hold in holds and not is_waiting and (outcome.attempts or not has_run):
-        commit.edit_run(lambda standing: standing["holds"].pop(own_hold, None))
-    took_once = ticket.has_started or ticket.record is not None or own_hold in holds
-    is_kept_for_it = is_open and limits.was_counted(call, ticket)
-    is_elsewhere = not ticket.has_started and (
-        is_waiting or bool(ticket.record and ticket.record.in_doubt)
-    )
-    if ONCE + call.name in holds and took_once and not (has_run or is_kept_for_it or is_elsewhere):
-        commit.edit_run(partial(limits.give_back, call))
-    if call.route.in_run and is_unsaved(run) and not isinstance(outcome.error, Unavailable):
-        commit.save_run()
 
 
 def _stored(result: ToolResult) -> CallOutcome:

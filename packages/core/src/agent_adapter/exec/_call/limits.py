@@ -47,12 +47,6 @@ def count(call: Call, standing: Standing) -> None:
     standing["calls"] += 1
 
 
-def give_back(call: Call, standing: Standing) -> None:
-    """Free the single use that a call took and never made. A snapshot does not name its holder."""
-    if standing["holds"].get(ONCE + call.name) in (call.identity.id, ""):
-        del standing["holds"][ONCE + call.name]
-
-
 def _refuse_reused_id(call: Call) -> None:
     run, fingerprint = call.ctx.run, call.identity.fingerprint
     with run.lock:

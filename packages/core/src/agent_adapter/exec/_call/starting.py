@@ -54,7 +54,7 @@ async def _committed(call: Call, ticket: Ticket) -> Ticket:
         telemetry.announce_decision(call, ticket)
         if call.ask.watch is not None:
             call.ask.watch.is_approved = True
-    return ticket._replace(owes_count=False, has_started=True)
+    return ticket.counted()._replace(has_started=True)
 
 
 async def _commit(call: Call, ticket: Ticket) -> ApprovalRecord | None:
