@@ -81,9 +81,16 @@ class ToolResult:
         text = to_text(
             {"error": {"kind": error.kind, "message": error.message}} if error else value
         )
+        return text if self.edited is None else f"{text}\n\n{self.edit_notice}"
+
+    @property
+    def edit_notice(self) -> str:
+        """The sentence that tells of a reviewer's edit, or an empty string."""
+        from agent_adapter._encoding import to_text
+
         if self.edited is None:
-            return text
-        return f"{text}\n\nA reviewer changed this call. It ran with: {to_text(self.edited)}"
+            return ""
+        return f"A reviewer changed this call. It ran with: {to_text(self.edited)}"
 
     @property
     def parts(self) -> tuple[Image | File, ...]:

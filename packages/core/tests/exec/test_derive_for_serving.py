@@ -14,3 +14,15 @@ async def test_a_derived_executor_resumes_with_its_own_registry_and_ledger():
     assert (await store.get(parked.approval_id)).outcome.result == date(2026, 1, 2)
     assert ([entry.model for entry in ledger.entries()], base.ledger.entries()) == (["day"], [])
     assert "day" not in base.registry
+
+
+async def test_a_derived_executor_parks_and_counts_in_the_state_that_it_is_given(shop, tmp_path):
+    def worker():
+        executor = aa.Executor(shop.registry, limits=aa.RunLimits(max_calls=1))
+        return executor.derive(state=tmp_path / "state.db")
+
+    refund, mail = shop.registry.get("refund"), shop.registry.get("mail")
+    parked = await worker().result_of(refund, {"order": "A"}, aa.ToolContext("r"))
+    assert [record.approval_id for record in await worker().pending()] == [parked.approval_id]
+    refused = await worker().result_of(mail, {"to": "ann"}, aa.ToolContext("r"))
+    assert refused.error.kind == "run-limit-exceeded"

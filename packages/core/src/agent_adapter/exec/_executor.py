@@ -155,12 +155,18 @@ class Executor(SyncTwins):
         approval: ApprovalPort | None = None,
         registry: Registry | None = None,
         ledger: LedgerPort | None = None,
+        state: StateLike | None = None,
     ) -> Self:
         """An executor that shares this one's runs, cache, ledger and sinks.
 
         `hooks` and `policy` apply on top of this executor's; the others replace its own.
         """
         setup, derived = self.setup, copy.copy(self)
+        if state is not None:
+            parks_there = Executor(setup.registry, approval=setup.approval, state=state).setup
+            setup = replace(
+                setup, approval=parks_there.approval, state=parks_there.state, keeps_runs=True
+            )
         require_methods("ledger", ledger, "record", "entries", "total_usd")
         registry = setup.registry if registry is None else registry
         derived.setup = replace(
@@ -169,7 +175,7 @@ class Executor(SyncTwins):
             approval=setup.approval if approval is None else approval,
             registry=require_type("registry", registry, Registry),
             ledger=setup.ledger if ledger is None else ledger,
-            derived_from=(*setup.derived_from, setup),
+            derived_from=(*setup.derived_from, self.setup),
         ).under(as_policies(policy))
         return derived
 

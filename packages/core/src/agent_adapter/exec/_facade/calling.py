@@ -44,12 +44,21 @@ class Calling:
         ctx: ToolContext | None = None,
     ) -> Any:
         """Like `run`, for a tool that need not be in this executor's registry."""
-        require_type("spec", spec, ToolSpec)
-        ask = Ask(spec.name, args, "" if ctx is None else id_in(ctx), spec)
-        result = await perform(self.setup, ask, ctx)
+        result = await self.result_of(spec, args, ctx)
         if result.exception is not None:
             raise result.exception
         return result.value
+
+    async def result_of(
+        self,
+        spec: ToolSpec,
+        args: Mapping[str, Any] | str | None = None,
+        ctx: ToolContext | None = None,
+    ) -> ToolResult:
+        """Like `run_spec`; a failure, a denial or a parked call is a result too."""
+        require_type("spec", spec, ToolSpec)
+        ask = Ask(spec.name, args, "" if ctx is None else id_in(ctx), spec)
+        return await perform(self.setup, ask, ctx)
 
     async def run_call(self, call: ToolCall, ctx: ToolContext | None = None) -> ToolResult:
         """Run a model's call; a failure, a denial or a parked call is a result too."""
