@@ -20,7 +20,7 @@ class RunState:
     saved: Any = None
     """The run's record, as it was last read or written."""
     unsaved_holds: Mapping[str, str] = {}
-    seen: dict[str, str] | None = None
+    seen: dict[str, object] | None = None
     gates: dict[Any, Any] | None = None
 
     def __init__(self, key: tuple[str, str] | None = None) -> None:

@@ -156,6 +156,8 @@ class Route:
     is_audited: bool
     is_reviewed: bool
     """Hooks see its value or its error."""
+    caps: tuple[tuple[str, int], ...]
+    """The concurrency caps on it, as the kind that each is for and its size."""
     admitting: tuple[Callable[[Call, Ticket], Awaitable[Ticket]], ...] = ()
 
 

@@ -74,7 +74,8 @@ class Identity(Scope):
     @property
     def fingerprint(self) -> str:
         """Like `digest`. Short, flat arguments stand for themselves, which saves hashing."""
-        return short_form(self.name, self.made or {}) or self.digest
+        text = repr(sorted((self.made or {}).items()))
+        return self.name + text if len(text) <= _SHORT_TEXT and "{" not in text else self.digest
 
     @property
     def rejoin_key(self) -> str:
@@ -112,6 +113,11 @@ class Identity(Scope):
         return decode_arguments(self.sent) if isinstance(self.sent, str) else dict(self.sent or {})
 
 
-def short_form(tool: str, arguments: Mapping[str, Any]) -> str:
-    text = repr(sorted(arguments.items()))
-    return tool + text if len(text) <= _SHORT_TEXT and "{" not in text else ""
+def quick_hash(tool: str, arguments: Mapping[str, Any]) -> object:
+    """Equal for equal calls in this process. It tells a reused id from a call made again."""
+    try:
+        return hash((tool, frozenset(arguments.items())))
+    except TypeError:
+        from agent_adapter._digest import call_digest
+
+        return call_digest(tool, arguments)

@@ -6,6 +6,7 @@ from agent_adapter.errors import RunLimitExceeded
 
 from .._runs.standing import ONCE, WAITING, Standing, holds_of, standing_of
 from .call import Call, Ticket
+from .identity import quick_hash
 
 MAX_REMEMBERED_IDS = 1000
 
@@ -48,7 +49,7 @@ def count(call: Call, standing: Standing) -> None:
 
 
 def _refuse_reused_id(call: Call) -> None:
-    run, fingerprint = call.ctx.run, call.identity.fingerprint
+    run, fingerprint = call.ctx.run, quick_hash(call.name, call.identity.made or {})
     with run.lock:
         seen = run.seen = run.seen or {}
         if seen.setdefault(call.identity.id, fingerprint) != fingerprint:

@@ -6,33 +6,32 @@ from agent_adapter._gate import Gate
 
 from .._runs.standing import gate_of
 from .call import AGENT_KIND, Call, Ticket
+from .identity import Identity
+
+_NONE: tuple[Gate, ...] = ()
 
 
 async def admit(call: Call, ticket: Ticket) -> Ticket:
-    held: list[Gate] = []
+    run, parent, held = call.ctx.run, call.identity.parent, _NONE
     try:
-        for gate in _gates(call):
+        for cap in call.route.caps:
+            gate = gate_of(run, run if parent is None else _holder(call, parent) or run, cap)
             await gate.acquire()
-            held.append(gate)
+            held += (gate,)
     except BaseException:
         for gate in held:
             gate.release()
         raise
-    return Ticket._make((*ticket[:-1], tuple(held)))  # a third of the time of `_replace`
+    return Ticket(*ticket[:-1], held)  # a third of the time of `_replace`
 
 
-def _gates(call: Call) -> list[Gate]:
-    """The concurrency caps on this call.
+def _holder(call: Call, parent: Identity) -> Identity | None:
+    """The call whose inner calls share their caps with this one; None is the run.
 
-    An agent tool only waits for other calls, so it takes no place. Any other tool that makes
-    calls keeps its place meanwhile, so those get places of their own: sharing could deadlock.
+    A tool keeps its place while it makes calls, so those get places of their own: sharing could
+    deadlock. An agent tool only waits for other calls, so it takes no place under the run's cap.
     """
-    kind, limits, run = call.spec.kind, call.setup.limits, call.ctx.run
-    holder = parent = call.identity.parent
-    while holder is not None and holder.spec.kind == AGENT_KIND:
+    holder: Identity | None = parent
+    while call.spec.kind != AGENT_KIND and holder is not None and holder.spec.kind == AGENT_KIND:
         holder = holder.parent
-    caps = [] if kind == AGENT_KIND else [("", limits.max_concurrency)]
-    if kind in limits.per_kind:
-        caps.insert(0, (kind, limits.per_kind[kind]))
-        holder = parent if kind == AGENT_KIND else holder
-    return [gate_of(run, holder or run, cap) for cap in caps]
+    return holder

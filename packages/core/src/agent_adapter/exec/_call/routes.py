@@ -12,7 +12,7 @@ from agent_adapter._tools._spec import UNTRUSTED, ToolSpec
 
 from .._policy import settled
 from .._setup import Setup
-from .call import Route
+from .call import AGENT_KIND, Route
 
 Stages = Sequence[tuple[str, Callable[[Route], bool]]]
 
@@ -44,7 +44,10 @@ def route_for(
     is_marking = UNTRUSTED in spec.tags
     may_ask = bool(spec.confirm is not False or policies or setup.before_tool or spec.writes)
     is_on_record = has_past or (in_run and (may_ask or is_counted or is_marking))
+    caps = [(kind, cap) for kind, cap in setup.limits.per_kind.items() if kind == spec.kind]
+    caps += [] if spec.kind == AGENT_KIND else [("", setup.limits.max_concurrency)]
     route = Route(
+        caps=tuple(caps),
         spec=spec,
         policies=policies,
         in_run=in_run,

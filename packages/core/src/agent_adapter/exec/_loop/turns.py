@@ -20,7 +20,7 @@ from agent_adapter.errors import (
 )
 from agent_adapter.runtime._ids import quick_id
 
-from .._call.identity import short_form
+from .._call.identity import quick_hash
 from .._call.path import perform
 from .._call.routes import stage
 from .._many.batch import ask_for, note_run_state, run_batch
@@ -134,15 +134,14 @@ class Turns:
         made_as = record.request.resume_data.get("made_as") or record.args_digest
         return bool(made_as != self._digests(call)[1])  # an unused request is any such call's
 
-    def _digests(self, call: ToolCall) -> tuple[str, str]:
-        """The fingerprint and the digest that the call will have."""
+    def _digests(self, call: ToolCall) -> tuple[object, str]:
+        """The quick hash and the digest that the call will have."""
         try:
             spec = self._registry.get(call.name)
             arguments = spec.bind(call.arguments).json
         except AdapterError:
             return "", ""
-        digest = call_digest(spec.name, arguments)
-        return short_form(spec.name, arguments) or digest, digest
+        return quick_hash(spec.name, arguments), call_digest(spec.name, arguments)
 
     def _groups(self, calls: list[ToolCall]) -> list[list[ToolCall]]:
         if len(calls) == 1 or self._concurrency is not None:

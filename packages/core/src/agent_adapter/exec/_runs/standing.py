@@ -82,7 +82,8 @@ def restore(run: RunState, kept: Mapping[str, Any] | None) -> None:
 
 def gate_of(run: RunState, holder: Any, name: tuple[str, int]) -> Gate:
     """The gate `(what, size)` of `holder`, which is the run or one of its calls."""
-    with run.lock:
-        gates = holder.gates = holder.gates or {}
-        gate: Gate = gates.get(name) or gates.setdefault(name, Gate(name[1]))
-        return gate
+    if holder.gates is None or name not in holder.gates:
+        with run.lock:
+            holder.gates = {name: Gate(name[1]), **(holder.gates or {})}
+    gate: Gate = holder.gates[name]
+    return gate
