@@ -164,7 +164,8 @@ async def test_one_object_may_be_in_the_list_many_times(policy):
 async def test_a_function_may_add_its_own_summary(chat, policy):
     history, note = chat(3), Message(role="user", content="They asked about two orders.")
     result, _ = await c.compress(history, policy(c.MyOwnStep(lambda m: [note, *m[-4:]])))
-    assert result == [history[0], note, *history[-4:]]
+    assert result == [history[0], result[1], *history[-4:]]
+    assert (result[1].content, result[1].written_from) == (note.content, ("find",))
 
 
 def test_edits_are_matched_to_their_messages_and_only_the_allowed_ones_count(chat):

@@ -236,3 +236,10 @@ def test_own_patterns_and_placeholders():
 def test_bad_settings_are_refused(make, says):
     with pytest.raises(ConfigError, match=says):
         make()
+
+
+async def test_a_text_file_is_screened_like_any_text():
+    registry, sheet = aa.Registry(), aa.File(data=b"ann,ann@example.com", media_type="text/csv")
+    registry.wrap(lambda: sheet, name="export", description="Export.")
+    redacted = await aa.Executor(registry, hooks=[PIIGuard(action="redact")]).run("export")
+    assert redacted.data.startswith(b"ann,[") and b"@" not in redacted.data

@@ -40,6 +40,8 @@ class Message(Record):
     """For a tool message: the kind of error that it reports, if any."""
     untrusted: tuple[str, ...] = ()
     """The `untrusted` tools whose content this message holds, or was written from."""
+    written_from: tuple[str, ...] = ()
+    """For a summary: the tools whose results it replaces, in case one of them is `untrusted`."""
 
     @classmethod
     def from_result(cls, result: ToolResult) -> Self:

@@ -21,16 +21,28 @@ _DOCUMENT_BYTES_PER_TOKEN = 50
 
 
 def estimate_tokens(messages: Sequence[Message]) -> int:
-    """A token for four characters of text and calls, four a message, and 1,000 an image."""
+    """A token for four characters of text and calls, four a message, and 1,000 an image.
+
+    A character outside ASCII counts as half a token, or a whole one in scripts such as Chinese.
+    """
     return sum(map(_estimate, messages))
 
 
 def _estimate(message: Message) -> int:
-    chars = len(message.content)
+    chars = _weight(message.content)
     for call in message.tool_calls:
-        chars += len(call.name) + len(json_text(call.arguments))
+        chars += len(call.name) + _weight(json_text(call.arguments))
     media = sum(map(_of_part, message.parts)) if message.parts else 0
     return _PER_MESSAGE + math.ceil(chars / CHARS_PER_TOKEN) + media
+
+
+def _weight(text: str) -> int:
+    """How many characters of English take as many tokens."""
+    if text.isascii():
+        return len(text)
+    plain = len(text.encode("ascii", "ignore"))
+    # 2 for a character of two bytes, 4 for one of three, and 6 for one of four.
+    return plain + 2 * (len(text.encode("utf-8", "surrogatepass")) - len(text))
 
 
 def _of_part(part: Image | File) -> int:

@@ -17,6 +17,10 @@ KEY_VERSION = 1
 CacheScope = Literal["run", "thread", "global"]
 _NO_EFFECT_ON_REPLY = {"stream", "stage", "metadata", "response_cache"}
 _ANY_OBJECT = {"extra", "compression"}
+_LEFT_OUT: dict[str, Any] = {
+    **dict.fromkeys(_NO_EFFECT_ON_REPLY | _ANY_OBJECT, True),
+    "messages": {"__all__": {"untrusted", "written_from"}},
+}
 
 
 def tool_key(
@@ -50,7 +54,7 @@ def llm_key(
     owner: str = "",
 ) -> str:
     """The key of a model's reply; `fields` are the port's settings that change it."""
-    asked = request.model_dump(exclude=_NO_EFFECT_ON_REPLY | _ANY_OBJECT)
+    asked = request.model_dump(exclude=_LEFT_OUT)
     settings = fingerprint([dict(fields), request.extra, request.compression])
     return f"{namespace}:v{KEY_VERSION}:llm:{digest([owner, provider, model, asked, settings])}"
 

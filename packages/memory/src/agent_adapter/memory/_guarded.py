@@ -18,12 +18,14 @@ from agent_adapter.authoring import (
     to_jsonable,
 )
 from agent_adapter.errors import ToolUsageError
+from agent_adapter.exec import mark_untrusted, untrusted_sources
 from agent_adapter.ports import MemoryHit, MemoryRecord, MemoryScope
 from agent_adapter.runtime import LoopRunner, current_context, new_id
 from agent_adapter.tracing import PROCESS_SINK, EventType, emit, make_event
 
 T = TypeVar("T")
 MAX_TEXT_CHARS = 100_000
+_UNTRUSTED = "untrusted"  # in a record's metadata: the untrusted tools that its run had read
 _log = logging.getLogger("agent_adapter.memory")
 _sync = LoopRunner(name="agent_adapter-memory")
 
@@ -111,7 +113,10 @@ class GuardedMemory:
             raise ToolUsageError(f"a memory's text has 1 to {MAX_TEXT_CHARS} characters")
         created = record.created_at or datetime.now(UTC)
         filled = {"id": record.id or new_id("mem_"), "created_at": created, "text": text}
-        record = record.model_copy(update=filled | {"metadata": to_jsonable(record.metadata)})
+        metadata = to_jsonable(record.metadata)
+        if (ctx := current_context()) and (sources := untrusted_sources(ctx.run)):
+            metadata[_UNTRUSTED] = sources
+        record = record.model_copy(update=filled | {"metadata": metadata})
         kept = await self._asked(
             self._add(record.model_copy(update={"expires_at": self._end(record)}))
         )
@@ -126,12 +131,16 @@ class GuardedMemory:
         found = await self._asked(self._search(text, scope, k)) if text.strip() else ()
         hits = [hit for hit in found if self._shows(hit.record, scope)][:k]
         self._announce(EventType.MEMORY_SEARCHED, scope, len(hits), text)
+        _pass_marks_on(hit.record for hit in hits)
         return hits
 
     async def get(self, id: str, scope: MemoryScope) -> MemoryRecord | None:
         """The record with this id."""
         record = await self._found(id, scope)
-        return record if record is not None and self._shows(record, scope) else None
+        if record is None or not self._shows(record, scope):
+            return None
+        _pass_marks_on([record])
+        return record
 
     async def delete(self, id: str | None = None, *, scope: MemoryScope) -> int:
         """Erase one record, or with no id all those of `scope`; returns how many."""
@@ -148,6 +157,7 @@ class GuardedMemory:
         records = [record for record in found if self._shows(record, scope)]
         records.sort(key=lambda record: record.created_at or datetime.min.replace(tzinfo=UTC))
         self._announce(EventType.MEMORY_EXPORTED, scope, len(records))
+        _pass_marks_on(records)
         return records
 
     async def purge_expired(self, scope: MemoryScope) -> int:
@@ -208,3 +218,11 @@ class GuardedMemory:
         facts = {"backend": self.backend, "scope": scope.model_dump(), "count": count, **more}
         facts |= {"text": text} if text and self._captures else {}
         emit((ctx and ctx.sink) or PROCESS_SINK, make_event(type, ctx, **facts))
+
+
+def _pass_marks_on(records: Iterable[MemoryRecord]) -> None:
+    """A run that reads what was written from untrusted content has read untrusted content."""
+    if (ctx := current_context()) is not None:
+        for record in records:
+            if isinstance(sources := record.metadata.get(_UNTRUSTED), list):
+                mark_untrusted(ctx.run, map(str, sources))

@@ -13,6 +13,8 @@ from .._approvals import error_kind_in
 from .._thinking import without_thinking
 from ._base import MessageFormat
 from ._lookup import FormatName, format_for, named
+from ._marks import carried_on, with_notes
+from ._own import OwnFormat
 from ._reading import Reading, write_all
 
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -33,7 +35,11 @@ def convert(
     source = format_for(natives, format)
     if type(source) is type(target):
         return natives
-    return write_all(_paired(_merged(Reading(natives, source))), target)
+    reading = Reading(natives, source)
+    ours = _paired(_merged(reading))
+    # The merged pieces of a reply may each have had marks.
+    ours = [m for _, m in carried_on(reading.messages, list(enumerate(ours)), has_fields=True)]
+    return write_all(ours if isinstance(target, OwnFormat) else with_notes(ours), target)
 
 
 def _merged(reading: Reading) -> list[Message]:

@@ -11,6 +11,8 @@ from agent_adapter.errors import ConfigError
 
 from .._engine import Traced
 from ._base import MessageFormat
+from ._marks import carried_on, with_noted_fields
+from ._own import OwnFormat
 
 _FAULTS = (AttributeError, KeyError, TypeError, ValueError)
 
@@ -18,6 +20,7 @@ _FAULTS = (AttributeError, KeyError, TypeError, ValueError)
 class Reading:
     def __init__(self, natives: Sequence[Any], format: MessageFormat[Any]) -> None:
         self._natives, self._format = natives, format
+        self._has_fields = isinstance(format, OwnFormat)
         self.messages: list[Message] = []
         self.joined: set[int] = set()
         """The messages that cannot be parted from the one before."""
@@ -36,12 +39,13 @@ class Reading:
 
     def _read(self, index: int) -> Sequence[Message]:
         try:
-            return self._format.read(self._natives[index])
+            messages = self._format.read(self._natives[index])
         except _FAULTS as error:
             raise ConfigError(
                 f"message {index} is malformed: {type(self._format).__name__} could not read it "
                 f"({type(error).__name__})"
             ) from error
+        return messages if self._has_fields else list(map(with_noted_fields, messages))
 
     def kept(self, pinned: set[int]) -> Iterator[int]:
         """The messages of the natives at `pinned`, and of those that the format pins."""
@@ -53,6 +57,7 @@ class Reading:
         """The native conversation in which only what changed is new."""
         result: list[Any] = []
         is_edited = False
+        traced = carried_on(self.messages, traced, has_fields=self._has_fields)
         for source, group in groupby(traced, self._source):
             members = list(group)
             if source is None:
@@ -79,6 +84,9 @@ class Reading:
             if message.parts != self.messages[place].parts:
                 return write_all([message for _, message in members], self._format)
             native = self._format.with_text(native, index, message.content)
+            if self._has_fields:
+                marks = {"untrusted": message.untrusted, "written_from": message.written_from}
+                native = native.model_copy(update=marks)
         return [native]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,7 @@ from agent_adapter.authoring import media_in, to_jsonable
 Rewrite = Callable[[str], str]
 # A card or phone number can arrive as an integer; shorter ones are counts and amounts.
 _SMALLEST_SCREENED = 10**8
+_TEXT_TYPES = re.compile(r"text/|\w+/([\w.-]+\+)?(json|xml|yaml)\b")
 
 
 def texts_in(payload: Any) -> list[str]:
@@ -30,7 +32,7 @@ def rewritten(payload: Any, rewrite: Rewrite) -> Any:
     if isinstance(payload, LLMRequest):
         return payload._with(messages=tuple(_message(m, rewrite) for m in payload.messages))
     if isinstance(payload, Image | File):
-        return payload
+        return _media(payload, rewrite)
     if media_in(payload):
         return [rewritten(item, rewrite) for item in payload]
     data = to_jsonable(payload)
@@ -44,13 +46,22 @@ def rewritten(payload: Any, rewrite: Rewrite) -> Any:
     return changed
 
 
+def _media(part: Image | File, rewrite: Rewrite) -> Image | File:
+    if not _TEXT_TYPES.match(part.media_type):
+        return part
+    text = part.data.decode("utf-8", "replace")
+    changed = rewrite(text)
+    return part if changed == text else part.model_copy(update={"data": changed.encode()})
+
+
 def _message(message: Message, rewrite: Rewrite) -> Message:
     content = rewrite(message.content)
     calls = tuple(c._with(arguments=_json(c.arguments, rewrite)) for c in message.tool_calls)
-    if (content, calls) == (message.content, message.tool_calls):
+    parts = tuple(_media(part, rewrite) for part in message.parts)
+    if (content, calls, parts) == (message.content, message.tool_calls, message.parts):
         return message
     # The provider's own blocks would be sent in place of the new text.
-    return message._with(content=content, tool_calls=calls, raw=None)
+    return message._with(content=content, tool_calls=calls, parts=parts, raw=None)
 
 
 def _json(value: Any, rewrite: Rewrite) -> Any:
