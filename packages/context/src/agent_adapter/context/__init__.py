@@ -1,16 +1,17 @@
 """Compressing long conversations, and converting them between formats."""
 
 from ._approvals import carries_approval_state, has_approval_marker
-from ._compress import Pinned, compress, compress_for, compress_for_sync
+from ._compress import compress, compress_for, compress_for_sync
 from ._custom import MyOwnStep
 from ._engine import CompressionReport, SkipReason, StepFailure
 from ._formats._base import MessageFormat
 from ._formats._convert import convert
 from ._formats._lookup import available_formats, get_format
 from ._invariants import enforce_invariants
-from ._policy import CompressionLimits, CompressionPolicy
+from ._model import CompressingModel
+from ._plan import CompressionLimits
+from ._policy import CompressionPolicy
 from ._recall import recall_tool
-from ._requests import CompressingModel
 from ._rerank import CallableReranker, RerankerPort, RerankResult
 from ._scorers import EmbeddingScorer, MyScorer, RerankerScorer, Scorer
 from ._step import BaseCompressionStep, CompressionStep, StepContext
@@ -20,6 +21,7 @@ from ._steps._summariser import ContextSummary
 from ._steps._summarize import Summarize, SummarizeLongMessage
 from ._tokens import TokenCounter, TokenMeter, estimate_tokens
 from ._units import Protection, Unit, split_units
+from ._within import Pinned
 
 __all__ = [
     "BaseCompressionStep",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from agent_adapter import Message, ToolContext
 from agent_adapter.errors import ErrorInfo
@@ -13,11 +13,9 @@ from agent_adapter.runtime import current_context, use_context
 from agent_adapter.tracing import EventType, emit, make_event
 
 from ._invariants import enforce_invariants, log
+from ._plan import CompressionLimits, Plan
 from ._step import CompressionStep, StepContext
 from ._units import Protection
-
-if TYPE_CHECKING:
-    from ._policy import CompressionLimits, CompressionPolicy
 
 SkipReason = Literal["", "under_threshold", "under_target", "nothing_to_compress"]
 
@@ -55,7 +53,7 @@ Traced = list[tuple[int | None, Message]]
 
 async def run_steps(
     messages: Sequence[Message],
-    policy: CompressionPolicy,
+    policy: Plan,
     limits: CompressionLimits,
     *,
     force: bool,
@@ -65,7 +63,7 @@ async def run_steps(
     joined: Iterable[int] = (),
 ) -> tuple[Traced | None, CompressionReport]:
     """The smaller conversation, or None when nothing changed."""
-    meter, target = policy._meter, limits.shrink_to_tokens
+    meter, target = policy.meter, limits.shrink_to_tokens
     before = tokens = meter.count(messages) + other_tokens
     skipped: SkipReason = ""
     if not force and tokens <= limits.start_when_tokens_over:
@@ -78,7 +76,7 @@ async def run_steps(
 
     current = _distinct(messages)
     protection = Protection(current)
-    protection._add(pinned=pinned, joined=joined)
+    protection.hold(pinned=pinned, joined=joined)
     goal = limits.start_when_tokens_over if skipped == "under_threshold" else target
     ctx = ctx or current_context()
     context = StepContext(max(0, goal - other_tokens), meter, protection, ctx, cache=policy.cache)
@@ -97,7 +95,7 @@ async def run_steps(
                 if list(map(id, result)) != list(map(id, current)):
                     current, tokens = result, meter.count(result) + other_tokens
                     used.append(step.name)
-        context._earlier_steps.append(describe(step))
+        context.earlier_steps.append(describe(step))
 
     report = CompressionReport(
         tokens_before=before,
@@ -136,7 +134,7 @@ async def _apply(
     if not type(step).__module__.startswith(f"{__package__}._steps."):
         # A frozen message still holds dicts, which a user's code could change in place.
         given = [
-            protection._follow(m, m.model_copy(deep=True)) if m.tool_calls or m.raw else m
+            protection.follow(m, m.model_copy(deep=True)) if m.tool_calls or m.raw else m
             for m in messages
         ]
     if context.ctx is None:
@@ -163,7 +161,7 @@ def _failure(step: CompressionStep, error: Exception, began: float) -> StepFailu
 def _traced(given: Sequence[Message], result: list[Message], protection: Protection) -> Traced:
     traced: Traced = []
     for message in result:
-        key = protection._key(message)
+        key = protection.key_of(message)
         if key >= len(given):
             traced.append((None, message))
         else:

@@ -85,4 +85,4 @@ def _allowed(old: Message, new: Message, protection: Protection, shorten_system:
     fields = vars(old) | {"content": new.content, "parts": parts}
     if not all(vars(new).get(name) is value for name, value in fields.items()):
         new = old.model_copy(update=fields)
-    return protection._follow(old, new)
+    return protection.follow(old, new)

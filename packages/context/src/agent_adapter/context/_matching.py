@@ -33,13 +33,13 @@ def match(
     first: dict[int, int] = {}
     again: dict[int, int] = {}
     for index in reversed(range(len(before))):
-        key = protection._key(before[index])
+        key = protection.key_of(before[index])
         if key in first:
             again[index] = first[key]
         first[key] = index
     found: list[int | None] = []
     for message in after:
-        key = protection._keys.get(id(message), -1)
+        key = protection.keys.get(id(message), -1)
         found.append(place := first.get(key))
         if place is not None and place in again:
             first[key] = again[place]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
 from typing import Literal, Self
 
 from agent_adapter import LLMRequest, LLMResponse
@@ -14,6 +13,7 @@ from agent_adapter.models import LLMPort, StreamEvent
 
 from . import _checks
 from ._engine import is_periodic
+from ._plan import CompressionLimits
 from ._requests import CompressedCall
 from ._step import CompressionStep
 from ._steps._removing import RemoveDuplicates, RemoveOldMessages
@@ -23,14 +23,6 @@ from ._tokens import TokenCounter, TokenMeter
 
 StepErrorMode = Literal["skip", "raise"]
 _START_PERCENT, _SHRINK_PERCENT = 80, 60
-
-
-@dataclass(frozen=True, slots=True)
-class CompressionLimits:
-    """A policy's threshold and target, in tokens."""
-
-    start_when_tokens_over: int
-    shrink_to_tokens: int
 
 
 class CompressionPolicy:
@@ -92,7 +84,8 @@ class CompressionPolicy:
         self.if_still_too_long = if_still_too_long
         self.cache = _checks.cache("cache", cache)
         self.on_step_error = _checks.one_of("on_step_error", on_step_error, "skip", "raise")
-        self._meter = TokenMeter(count_tokens)
+        self.meter = TokenMeter(count_tokens)
+        self.is_in_tokens = self._tokens is not None
 
     def limits(self, model_max_tokens: int | None = None) -> CompressionLimits:
         """The threshold and target; the argument is the window if the policy has none."""

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 from agent_adapter import LLMRequest, LLMResponse, Message
 from agent_adapter.errors import ConfigError, ModelContextOverflow
 from agent_adapter.models import CapabilityLookup, LLMPort, StreamDone, StreamEvent
 from agent_adapter.models.base import closing_stream
 
-from . import _checks
 from ._caps import known_caps, port_name
-from ._compress import checked_policy, compress_within
+from ._plan import CompressionLimits, Plan
 from ._thinking import without_thinking
 from ._tokens import json_text
+from ._within import compress_within
 
-if TYPE_CHECKING:
-    from ._policy import CompressionLimits, CompressionPolicy
-
-When = Callable[[LLMRequest], bool]
 _AFTER_OVERFLOW = 0.75
 
 
@@ -29,7 +24,7 @@ class CompressedCall:
 
     def __init__(
         self,
-        policy: CompressionPolicy,
+        policy: Plan,
         model: LLMPort,
         request: LLMRequest,
         caps: CapabilityLookup | None = None,
@@ -68,14 +63,14 @@ class CompressedCall:
         further = self._policy.if_still_too_long
         return further is not None and await self._compress(further, overflowed=True)
 
-    async def _compress(self, policy: CompressionPolicy, *, overflowed: bool = False) -> bool:
+    async def _compress(self, policy: Plan, *, overflowed: bool = False) -> bool:
         request, limits = self._request, self._limits(policy)
         definitions = [*request.tools, *filter(None, [request.output_schema])]
         as_text = [Message(role="user", content=json_text(definitions))] if definitions else []
-        other = policy._meter.count(as_text)
+        other = policy.meter.count(as_text)
         if overflowed:
             # The provider has shown the count to be too low, so meeting the target is not enough.
-            most = int((policy._meter.count(request.messages) + other) * _AFTER_OVERFLOW)
+            most = int((policy.meter.count(request.messages) + other) * _AFTER_OVERFLOW)
             limits = replace(limits, shrink_to_tokens=min(limits.shrink_to_tokens, most))
         messages, report = await compress_within(
             request.messages, policy, limits, "messages", force=overflowed, other_tokens=other
@@ -85,10 +80,10 @@ class CompressedCall:
             self._is_edited = True
         return bool(report.steps_used)
 
-    def _limits(self, policy: CompressionPolicy) -> CompressionLimits:
+    def _limits(self, policy: Plan) -> CompressionLimits:
         window = policy.model_max_tokens or self._policy.model_max_tokens
         name = self._request.model or port_name(self._model)[1]
-        if window is None and not policy._tokens:
+        if window is None and not policy.is_in_tokens:
             caps = self._caps(name) if self._caps else known_caps(self._model, name)
             window = caps.prompt_window()
             if caps.context_window and (reply := self._request.max_output_tokens):
@@ -103,47 +98,3 @@ class CompressedCall:
         if not self._is_edited or (message := without_thinking(reply.message)) is reply.message:
             return reply
         return reply.model_copy(update={"message": message})
-
-
-class CompressingModel:
-    """`model`, with `policy` applied to each request that has no policy of its own.
-
-    Args:
-        model: The port that gets the compressed requests.
-        policy: How to compress them.
-        when: Chooses the requests to compress; all by default.
-        caps: Gives a model's window by its name, in place of the price table.
-    """
-
-    def __init__(
-        self,
-        model: LLMPort,
-        policy: CompressionPolicy,
-        when: When | None = None,
-        *,
-        caps: CapabilityLookup | None = None,
-    ) -> None:
-        self._port = _checks.model("model", model)
-        self.policy = checked_policy(policy)
-        self._when = when and _checks.function("when", when)
-        self._caps = caps and _checks.function("caps", caps)
-        self.provider, self.model = port_name(model)
-
-    async def generate(self, request: LLMRequest, /) -> LLMResponse:
-        """The reply to the compressed request."""
-        call = self._call(request)
-        return await (call.generate() if call else self._port.generate(request))
-
-    def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
-        """The reply to the compressed request, in pieces."""
-        call = self._call(request)
-        return call.stream() if call else self._port.stream(request)
-
-    def cache_key_fields(self, request: LLMRequest, /) -> Mapping[str, Any]:
-        """Those of the wrapped model, and the policy."""
-        return {**self._port.cache_key_fields(request), "compression": repr(self.policy)}
-
-    def _call(self, request: LLMRequest) -> CompressedCall | None:
-        if request.compression is None and self._when is not None and not self._when(request):
-            return None
-        return CompressedCall(request.compression or self.policy, self._port, request, self._caps)

@@ -26,11 +26,11 @@ class StepContext:
     summary_cost_usd: float = 0.0
     """A step that calls a model adds what it spent."""
     cache: CachePort | None = None
-    _earlier_steps: list[str] = field(default_factory=list, init=False, repr=False)
+    earlier_steps: list[str] = field(default_factory=list, init=False, repr=False)
 
     def with_text(self, message: Message, text: str) -> Message:
         """A copy of `message` with another text, which is known to be an edit of it."""
-        return self.protection._follow(message, message.model_copy(update={"content": text}))
+        return self.protection.follow(message, message.model_copy(update={"content": text}))
 
 
 @runtime_checkable

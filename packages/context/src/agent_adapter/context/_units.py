@@ -28,38 +28,41 @@ class Protection:
     def __init__(self, messages: Sequence[Message]) -> None:
         # A message and its edits share a key: the place of the first of them in `_seen`.
         self._seen = list(messages)
-        self._given = tuple(messages)
-        self._keys = {id(message): key for key, message in enumerate(self._seen)}
-        self._fixed = {self._key(m) for m in messages if m.pinned or carries_approval_state(m)}
-        self._system = {self._key(m) for m in messages if m.role == "system"}
-        self._joined: set[int] = set()
+        self.given = tuple(messages)
+        self.keys = {id(message): key for key, message in enumerate(self._seen)}
+        self._fixed = {self.key_of(m) for m in messages if m.pinned or carries_approval_state(m)}
+        self._system = {self.key_of(m) for m in messages if m.role == "system"}
+        self.joined: set[int] = set()
         if latest := next(filter(is_from_user, reversed(messages)), None):
-            self._fixed.add(self._key(latest))
+            self._fixed.add(self.key_of(latest))
 
     def is_protected(self, message: Message, *, include_system_prompt: bool = False) -> bool:
         """Whether `message` must stay as it is; the keyword lets a system message be shortened."""
-        key = self._keys.get(id(message))
+        key = self.keys.get(id(message))
         return key in self._fixed or (key in self._system and not include_system_prompt)
 
-    def _key(self, message: Message) -> int:
-        key = self._keys.get(id(message))
+    def key_of(self, message: Message) -> int:
+        """The number that `message` shares with its edits: its place in `given`, if it has one."""
+        key = self.keys.get(id(message))
         if key is None:
-            key = self._keys[id(message)] = len(self._seen)
+            key = self.keys[id(message)] = len(self._seen)
             self._seen.append(message)
         return key
 
-    def _follow(self, message: Message, edit: Message) -> Message:
-        self._keys[id(edit)] = self._key(message)
+    def follow(self, message: Message, edit: Message) -> Message:
+        """`edit`, which is known from now on as a version of `message`."""
+        self.keys[id(edit)] = self.key_of(message)
         self._seen.append(edit)  # or a later object could get its id
         return edit
 
-    def _original(self, message: Message) -> Message:
-        return self._seen[self._key(message)]
+    def original(self, message: Message) -> Message:
+        """`message` before any edit."""
+        return self._seen[self.key_of(message)]
 
-    def _add(self, *, pinned: Iterable[int], joined: Iterable[int]) -> None:
+    def hold(self, *, pinned: Iterable[int], joined: Iterable[int]) -> None:
         """Positions that a format pins, and those that it ties to the message before."""
         self._fixed.update(pinned)
-        self._joined.update(joined)
+        self.joined.update(joined)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +87,7 @@ def split_units(messages: Sequence[Message], protection: Protection | None = Non
             asked = asked_at.get(message.tool_call_id, index)
             while starts[-1] > asked:
                 starts.pop()
-        elif not starts or protection._keys.get(id(message)) not in protection._joined:
+        elif not starts or protection.keys.get(id(message)) not in protection.joined:
             starts.append(index)
         for call in message.tool_calls:
             asked_at[call.id] = index

@@ -10,14 +10,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pydantic import ValidationError
 
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import read_text, write_private
 
-from . import _rendering
 from ._cases import Frozen
+from ._rendering import as_text, as_xml, markdown_table
 from ._results import CaseResult
 
 DEFAULT_EVALS_FOLDER = ".agent_adapter/evals"
@@ -124,11 +125,57 @@ class EvalReport(Frozen):
 
     def to_junit(self) -> str:
         """JUnit XML, with a test for each case."""
-        return _rendering.junit(self)
+        return _junit(self)
 
     def to_markdown(self) -> str:
         """A summary, and a table of the cases."""
-        return _rendering.markdown(self)
+        return _markdown(self)
+
+
+def _junit(report: EvalReport) -> str:
+    errors = sum(bool(case.error) for case in report.cases)
+    totals = {
+        "tests": len(report.cases) + len(report.not_run),
+        "failures": len(report.cases) - report.n_passed - errors,
+        "errors": errors,
+        "skipped": len(report.not_run),
+        "time": f"{report.wall_s:.3f}",
+    }
+    root, name = Element("testsuites"), as_xml(report.name)
+    suite = SubElement(root, "testsuite", {k: str(v) for k, v in totals.items()}, name=name)
+    for case in report.cases:
+        timed = {"name": as_xml(case.case_id), "time": f"{case.latency_s:.3f}"}
+        test = SubElement(suite, "testcase", timed, classname=name)
+        if not case.passed:
+            fault = SubElement(
+                test, "error" if case.error else "failure", message=as_xml(case.reasons)
+            )
+            fault.text = as_xml(
+                f"input: {case.input}\nexpected: {case.expected}\nrun: {case.run_id}"
+            )
+        SubElement(test, "system-out").text = as_xml(case.output)
+    for case_id in report.not_run:
+        SubElement(SubElement(suite, "testcase", name=as_xml(case_id), classname=name), "skipped")
+    indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, "unicode") + "\n"
+
+
+def _markdown(report: EvalReport) -> str:
+    cost = f"${report.cost_usd:.4f}" + " or more" * any(not case.measured for case in report.cases)
+    totals = f"{report.n_passed} of {len(report.cases)} passed, score {report.mean_score:.2f}"
+    left = f" Interrupted: {len(report.not_run)} cases did not run." * bool(report.not_run)
+    cases = (
+        [c.case_id, "pass" if c.passed else "FAIL", f"{c.score or 0:.2f}", c.output, c.reasons]
+        for c in sorted(report.cases, key=lambda case: case.passed)
+    )
+    parts = [f"# {as_text(report.name)}", f"{totals}, cost {cost}, {report.wall_s:.1f} s.{left}"]
+    parts.append(markdown_table(["Case", "Result", "Score", "Output", "Why"], cases))
+    for title, groups in (("Grader", report.by_grader), ("Tag", report.by_tag)):
+        rows = (
+            [name, f"{g.n_passed} of {g.n}", f"{g.mean_score:.2f}"] for name, g in groups.items()
+        )
+        parts += [markdown_table([title, "Passed", "Score"], rows)] * bool(groups)
+    return "\n\n".join(parts) + "\n"
 
 
 def _grouped(rows: Iterable[tuple[str, bool, float | None]]) -> dict[str, GroupSummary]:

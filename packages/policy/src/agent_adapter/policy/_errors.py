@@ -22,10 +22,11 @@ class PolicyError(ConfigError):
 
     kind = "policy-invalid"
     problems: tuple[str, ...] = ()
-    _faults: tuple[Fault, ...] = ()
+    faults: tuple[Fault, ...] = ()
 
     @classmethod
-    def _of(cls, source: str, faults: Iterable[Fault], line_of: LineOf | None = None) -> Self:
+    def listing(cls, source: str, faults: Iterable[Fault], line_of: LineOf | None = None) -> Self:
+        """The error for these faults of the policy in `source`."""
         listed = tuple(faults)
         problems = []
         for place, message in listed:
@@ -35,7 +36,7 @@ class PolicyError(ConfigError):
         separator = " " if len(problems) == 1 else "\n  - "
         title = f"the policy {source}".rstrip()
         error = cls(f"{title} is refused:" + "".join(separator + problem for problem in problems))
-        error.problems, error._faults = tuple(problems), listed
+        error.problems, error.faults = tuple(problems), listed
         return error
 
 

@@ -60,13 +60,13 @@ def load_policy(
             base_dir=path and path.absolute().parent,
         )
     except PolicyError as error:
-        raise PolicyError._of(name, error._faults, line_of) from None
+        raise PolicyError.listing(name, error.faults, line_of) from None
 
 
 def _validated(data: Any) -> PolicySpec:
     if not isinstance(data, Mapping):
         got = "nothing" if data in (None, "") else type(data).__name__
-        raise PolicyError._of(
+        raise PolicyError.listing(
             "", [Fault((), f"it must map keys such as rules to values, got {got}")]
         )
     # A section whose items are all commented out is left with no value.
@@ -74,7 +74,7 @@ def _validated(data: Any) -> PolicySpec:
     try:
         return PolicySpec.model_validate(given)
     except ValidationError as error:
-        raise PolicyError._of("", faults_in(error, given)) from None
+        raise PolicyError.listing("", faults_in(error, given)) from None
 
 
 def _is_set(value: Any) -> bool:

@@ -77,7 +77,7 @@ class Policy(PolicyBase):
             "rate_limits", lambda r: RateLimitHook({r.kind: Rate(r.calls, r.per)}), faults
         )
         if faults:
-            raise PolicyError._of(source, faults)
+            raise PolicyError.listing(source, faults)
         self.hooks = (*self._guards, *budgets, *rates)
 
     def apply(self, executor: Executor) -> Executor:
@@ -165,7 +165,7 @@ class Policy(PolicyBase):
                 f"{wanted} is looser than the executor's {limits.max_calls}: lower it, or list "
                 "limits.max_calls under relax and load the policy with allow_relax=True"
             )
-            raise PolicyError._of(self.source, [Fault(("limits", "max_calls"), message)])
+            raise PolicyError.listing(self.source, [Fault(("limits", "max_calls"), message)])
         return replace(limits, max_calls=wanted)
 
     def _plan(self, spec: ToolSpec) -> Plan:

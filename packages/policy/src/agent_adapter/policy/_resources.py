@@ -49,5 +49,5 @@ def limit_retention(spec: PolicySpec, tool: ToolSpec, source: str) -> None:
             f"{days:g} is longer than the memory's {memory.retention_days:g}: lower it, or list "
             "memory.retention_days under relax and load the policy with allow_relax=True"
         )
-        raise PolicyError._of(source, [Fault(("memory", "retention_days"), message)])
+        raise PolicyError.listing(source, [Fault(("memory", "retention_days"), message)])
     memory.retention_days = days

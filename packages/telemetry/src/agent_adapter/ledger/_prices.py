@@ -70,18 +70,18 @@ class Prices:
         self._use((_Layer(table, "the price table"),))
 
     def _use(self, layers: tuple[_Layer | Catalogue, ...]) -> None:
-        self._layers = layers  # the first that knows a name decides
+        self.layers = layers  # the first that knows a name decides
         self._rows_for = lru_cache(maxsize=1024)(self._find_rows)
         self._tool_price = lru_cache(maxsize=1024)(self._find_tool)
 
     @classmethod
     def _of(cls, *layers: _Layer | Catalogue) -> Prices:
         prices = cls.__new__(cls)
-        prices._use(layers)
+        cls._use(prices, layers)
         return prices
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._of, self._layers
+        return self._of, self.layers
 
     @staticmethod
     @cache
@@ -104,12 +104,12 @@ class Prices:
     def merged(self, other: Source | Prices) -> Prices:
         """A new table in which the rows of `other` win over these."""
         top = other if isinstance(other, Prices) else Prices.load(other)
-        return self._of(*top._layers, *self._layers)
+        return self._of(*top.layers, *self.layers)
 
     @property
     def version(self) -> str:
         """The versions of the merged tables, joined by `+`."""
-        return "+".join(layer.version for layer in reversed(self._layers))
+        return "+".join(layer.version for layer in reversed(self.layers))
 
     def resolve(
         self, model: str, *, provider: str = "", input_tokens: int = 0, at: When = None
@@ -144,7 +144,7 @@ class Prices:
 
     def _find_rows(self, model: str, provider: str) -> list[tuple[str, Found]]:
         model, provider = model.strip().lower(), provider.strip().lower()
-        rows = ((layer.version, layer.find(model, provider)) for layer in self._layers)
+        rows = ((layer.version, layer.find(model, provider)) for layer in self.layers)
         return [(version, found) for version, found in rows if found]
 
     def _find_tool(self, name: str) -> ResolvedPrice | None:
@@ -154,7 +154,7 @@ class Prices:
         return None
 
     def _own_layers(self) -> Iterator[_Layer]:
-        return (layer for layer in self._layers if isinstance(layer, _Layer))
+        return (layer for layer in self.layers if isinstance(layer, _Layer))
 
 
 def _moment(at: When) -> datetime:

@@ -112,7 +112,7 @@ class RunFolder:
                 if not segment.key:
                     return
             elif (event := as_event(decoded(line))) is not None:
-                self._runs[segment.key]._take(event, path.name)
+                self._runs[segment.key].take(event, path.name)
             else:
                 self._runs[segment.key].skipped += bool(line.strip())
 

@@ -63,7 +63,7 @@ class Recorder:
         self._max_queue = require_count("max_queue", max_queue)
         self._captures = (capture_content, capture_confirm_content)
         self._registry, self._policy, self._source = registry, policy, source
-        self._hubs: list[SinkHub] = []
+        self.hubs: list[SinkHub] = []
         self._is_stopped = False
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -106,7 +106,7 @@ class Recorder:
         """Write what waits, and record no more."""
         atexit.unregister(self.stop)
         self._is_stopped = True
-        for hub in self._hubs:
+        for hub in self.hubs:
             hub.remove(self)
         if self._thread is not None:
             self._queue.put(None)
@@ -210,5 +210,5 @@ def record(
         source=source,
     )
     runner.add_sink(recorder)
-    recorder._hubs.append(runner.sink)
+    recorder.hubs.append(runner.sink)
     return recorder

@@ -52,7 +52,7 @@ class RunSummary:
         since = self._ended.get("recovered", -1.0)
         return next((s for s in ("failed", "denied") if self._ended.get(s, -2.0) > since), "ok")
 
-    def _take(self, event: Line, segment: str) -> None:
+    def take(self, event: Line, segment: str) -> None:
         (family, _, step), data, ts = event["type"].partition("."), event["data"], event["ts"]
         subject = next((str(data[k])[:200] for k in _SUBJECTS if data.get(k)), "")
         if not self.events or ts < self.started or not self.name:

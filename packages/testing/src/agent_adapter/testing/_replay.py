@@ -97,7 +97,7 @@ class Replay:
             asked = {"tool": spec.name, "arguments": shown} | (
                 {"leading": leading} if leading else {}
             )
-            value = await self._answer(asked, real)
+            value = await self.answer(asked, real)
             if not self.is_recording and spec.returns is not None:
                 with suppress(Exception):  # what does not fit its annotation stays JSON
                     return TypeAdapter(spec.returns).validate_python(value)
@@ -105,7 +105,7 @@ class Replay:
 
         return replace(spec, func=call, result=None)
 
-    async def _answer(self, asked: Json, real: Callable[[], Awaitable[Any]]) -> Any:
+    async def answer(self, asked: Json, real: Callable[[], Awaitable[Any]]) -> Any:
         scrub = Scrubber(self.redact)
         entry = {"asked": scrub(asked)}
         if not self.is_recording:
@@ -168,7 +168,7 @@ class _Model:
             mode="json", exclude=left_out, exclude_defaults=True, fallback=to_jsonable
         )
         whole = request.model_copy(update={"stream": False})
-        reply = await self._replay._answer(asked, lambda: self._real().generate(whole))
+        reply = await self._replay.answer(asked, lambda: self._real().generate(whole))
         return LLMResponse.model_validate(reply)
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:

@@ -23,7 +23,8 @@ TARGET = "agno"
 
 def bind_context(call: FunctionCall) -> ToolContext:
     """The ids and user of an Agno run; its `RunContext` is `extras["agno"]`."""
-    if (run := call.function._run_context) is None:
+    # Agno has no public way to the run of a call.
+    if (run := call.function._run_context) is None:  # noqa: SLF001
         return ToolContext(call_id=call.call_id or "")
     return ToolContext(
         run_id=run.run_id,
@@ -46,6 +47,9 @@ class AgnoFunction(Function):
             if self.requires_confirmation:
                 remember(self.exported, value)
 
+    def run_and_loop(self) -> tuple[Any, asyncio.AbstractEventLoop | None]:
+        return self._run_context, self._loop() if self._loop else None
+
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:
     try:
@@ -59,7 +63,7 @@ def _call(fc: FunctionCall, **given: Any) -> ToolResult | str:
     function = fc.function
     assert isinstance(function, AgnoFunction)
     tool: ExportedTool = function.exported
-    run, loop = function._run_context, function._loop() if function._loop else None
+    run, loop = function.run_and_loop()
     native = bind_context(fc)
     arguments = as_sent(given, native, run.messages if run else None)
     if loop is not None and loop.is_running() and _running_loop() is None:

@@ -77,7 +77,7 @@ class RemoveDuplicates(BaseCompressionStep):
     async def apply(self, messages: list[Message], context: StepContext, /) -> list[Message]:
         units = split_units(messages, context.protection)
         # As they came: two results that differ can be the same once they are cut.
-        originals = [list(map(context.protection._original, unit.messages)) for unit in units]
+        originals = [list(map(context.protection.original, unit.messages)) for unit in units]
         keys = [_identity(members) for members in originals]
         latest = {key: number for number, key in enumerate(keys)}
         texts: dict[str, list[str]] = defaultdict(list)

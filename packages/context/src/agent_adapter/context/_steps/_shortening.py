@@ -89,7 +89,7 @@ class ShrinkToolResults(BaseCompressionStep):
         unnamed = tuple(part for part in message.parts if part.placeholder not in text)
         text = text_of([message.model_copy(update={"content": text, "parts": unnamed})])
         preview = message.model_copy(update={"content": text, "parts": ()})
-        return context.protection._follow(message, preview)
+        return context.protection.follow(message, preview)
 
 
 def may_shorten(message: Message, over: int, context: StepContext, system: bool = False) -> bool:

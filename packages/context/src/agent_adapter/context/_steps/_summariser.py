@@ -74,7 +74,7 @@ class Summariser:
     def scope(self, context: StepContext) -> str:
         """What, besides the text, a summary belongs to."""
         owner = context.ctx.owner if context.ctx else ""
-        return hashed(owner, *port_name(self._model), self._prompt, *context._earlier_steps)
+        return hashed(owner, *port_name(self._model), self._prompt, *context.earlier_steps)
 
     @property
     def piece_chars(self) -> int:

@@ -81,7 +81,7 @@ class Summarize(BaseCompressionStep):
         # Keyed by the conversation as it came: earlier steps do more to it as it grows.
         protection = context.protection
         ends = list(accumulate((_end(unit, protection) for unit in units), max))
-        said = (_transcript([m]) for m in protection._given[: ends[len(old)] - 1])
+        said = (_transcript([m]) for m in protection.given[: ends[len(old)] - 1])
         keys = list(accumulate(said, hashed, initial=self._summariser.scope(context)))
         end, summary = await self._summariser.find(keys[1:], context)
         covered = bisect_right(ends, end, hi=len(old)) if end else 0
@@ -114,8 +114,8 @@ class Summarize(BaseCompressionStep):
 
 def _end(unit: Unit, protection: Protection) -> int:
     """Where `unit` ends in the conversation as it came; 0 if a step added it."""
-    end = protection._key(unit.messages[-1]) + 1
-    return end if end <= len(protection._given) else 0
+    end = protection.key_of(unit.messages[-1]) + 1
+    return end if end <= len(protection.given) else 0
 
 
 def _transcript(messages: list[Message]) -> str:

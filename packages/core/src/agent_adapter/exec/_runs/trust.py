@@ -35,7 +35,8 @@ def sources_in(messages: Sequence[Message], *registries: Registry) -> set[str]:
     answered = {
         m.name for m in messages if m.role == "tool" and m.error_kind in ("", ToolError.kind)
     }
-    for name in asked if "" in answered else answered:
+    summarised = {name for message in messages for name in message.written_from}
+    for name in (asked if "" in answered else answered) | summarised:
         if any(name in known and _can_read(known.get(name), set()) for known in registries):
             sources.add(name)
     return sources

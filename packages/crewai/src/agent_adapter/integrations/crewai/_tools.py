@@ -59,6 +59,9 @@ class _Tool(BaseTool):
     async def arun(self, /, *args: Any, **arguments: Any) -> Any:
         return await super().arun(dict(*args, **arguments))
 
+    def bind(self, tool: ExportedTool) -> None:
+        self._tool = tool
+
     def _run(self, /, *args: Any, **arguments: Any) -> Any:
         return _reply(self._tool.run_sync(dict(*args, **arguments), _native()))
 
@@ -90,7 +93,7 @@ def crewai_tool(
         args_schema=_args_schema(tool),
         cache_function=_never_cache,
     )
-    native._tool = tool
+    native.bind(tool)
     return native
 
 

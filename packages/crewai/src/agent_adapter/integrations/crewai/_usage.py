@@ -62,7 +62,7 @@ class _Metering:
         # The model's totals are in one form for all providers, but its threads share them.
         with self._lock:
             before = llm.get_token_usage_summary().model_dump()
-            self._base._track_token_usage_internal(llm, usage_data)
+            self._base._track_token_usage_internal(llm, usage_data)  # noqa: SLF001
             after = llm.get_token_usage_summary().model_dump()
         if (used := self._open.get()) is not None and after != before:
             used.append(_usage({name: after[name] - before[name] for name in after}))

@@ -83,5 +83,5 @@ def dspy_meter(lm: Any, executor: Executor | None = None, *, ctx: ToolContext | 
     metered = lm.copy()
     if not hasattr(lm, "_meter"):
         metered.__class__ = _metered(lm.__class__)
-    metered._meter = ModelMeter(executor, ctx=ctx, stage=TARGET)
+    metered._meter = ModelMeter(executor, ctx=ctx, stage=TARGET)  # noqa: SLF001
     return metered

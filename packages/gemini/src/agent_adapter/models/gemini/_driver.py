@@ -116,7 +116,9 @@ class GeminiDriver(Driver):
         if self.cache is None:
             return await call(kwargs)
         caches = _aio(client).caches
-        return await self.cache._call(call, kwargs, caches, _identity(client), reader.provider)
+        return await self.cache.call_cached(
+            call, kwargs, caches, _identity(client), reader.provider
+        )
 
 
 def _aio(client: Any) -> Any:

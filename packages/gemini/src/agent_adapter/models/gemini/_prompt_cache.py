@@ -68,7 +68,7 @@ class GeminiPromptCache:
         """Nothing: the prompt cache changes a reply's price, not its content."""
         return {}
 
-    async def _call(
+    async def call_cached(
         self,
         call: Callable[[Json], Awaitable[Any]],
         kwargs: Json,

@@ -52,7 +52,7 @@ class HaystackFormat(MessageFormat[hs.ChatMessage]):
 
     def with_text(self, native: hs.ChatMessage, index: int, text: str, /) -> hs.ChatMessage:
         if not (results := list(native.tool_call_results)):
-            return replace(native, _content=_retexted(native._content, text))
+            return replace(native, _content=_retexted(_parts(native), text))
         old = results[index].result
         new = text if isinstance(old, str) else _retexted(old, text)
         results[index] = replace(results[index], result=new)
@@ -61,7 +61,7 @@ class HaystackFormat(MessageFormat[hs.ChatMessage]):
     def without_thinking(self, native: hs.ChatMessage, /) -> hs.ChatMessage | None:
         if not native.reasonings or "claude" not in str(native.meta.get("model", "")):
             return native
-        kept = [part for part in native._content if not isinstance(part, hs.ReasoningContent)]
+        kept = [part for part in _parts(native) if not isinstance(part, hs.ReasoningContent)]
         return replace(native, _content=kept) if kept else None
 
 
@@ -93,3 +93,7 @@ def _retexted(parts: Sequence[Any], text: str) -> list[Any]:
     others = [part for part in parts if not isinstance(part, hs.TextContent)]
     place = next((n for n, p in enumerate(parts) if isinstance(p, hs.TextContent)), len(others))
     return [*others[:place], hs.TextContent(text), *others[place:]]
+
+
+def _parts(native: hs.ChatMessage) -> Sequence[Any]:
+    return native._content  # noqa: SLF001 (no public attribute has them in order)

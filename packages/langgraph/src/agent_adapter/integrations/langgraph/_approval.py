@@ -58,7 +58,7 @@ class LangGraphApproval(DeferredApproval):
             )
         store = MemoryApprovalStore() if store is None else store
         super().__init__(store, notify=notify, expires_after_s=expires_after_s)
-        self._key = key or secrets.token_bytes(32)
+        self.signing_key = key or secrets.token_bytes(32)
 
     @classmethod
     def sqlite(
@@ -93,7 +93,7 @@ class LangGraphApproval(DeferredApproval):
             pause = {"id": pause.id, "value": pause.value}
         if not isinstance(pause, Mapping) or not {"id", "value"} <= pause.keys():
             raise ToolUsageError('answer takes one interrupt, such as result["__interrupt__"][0]')
-        return {pause["id"]: signed_answer(self._key, pause["value"], decision)}
+        return {pause["id"]: signed_answer(self.signing_key, pause["value"], decision)}
 
     async def prepare(self, request: ApprovalRequest) -> ApprovalRecord:
         """The call's record, once it is decided. Outside a graph the call is only parked."""
@@ -108,9 +108,9 @@ class LangGraphApproval(DeferredApproval):
         owner = request.caller.owner
         if not (known := await self.store.list(owner=owner, rejoin_key=place, limit=1)):
             known = [await super().prepare(request.model_copy(update=changes))]
-        return known[0] if parks else await self._decided(known[0])
+        return known[0] if parks else await self.decided(known[0])
 
-    async def _decided(self, record: ApprovalRecord) -> ApprovalRecord:
+    async def decided(self, record: ApprovalRecord) -> ApprovalRecord:
         """Pause until `record` has a decision.
 
         LangGraph hands a task its resume values by position, so each start of the task takes as
@@ -133,7 +133,7 @@ class LangGraphApproval(DeferredApproval):
 
     async def _accept(self, value: Any, asking: ApprovalRequest) -> None:
         """Store the decision in `value`, which may be for a call that runs beside this one."""
-        if not is_signed(self._key, value):
+        if not is_signed(self.signing_key, value):
             return
         with suppress(ApprovalNotFound, ApprovalAlreadyDecided):
             record = await self.store.get(value["approval_id"])

@@ -14,7 +14,7 @@ from agent_adapter.runtime import LoopRunner
 from ._approval import LangGraphApproval
 from ._execution import current_task, execution
 
-_loop = LoopRunner(name="agent_adapter-langgraph")
+sync_loop = LoopRunner(name="agent_adapter-langgraph")
 Arguments = Mapping[str, Any] | str
 
 
@@ -33,11 +33,11 @@ async def run_call(tool: ExportedTool, arguments: Arguments, native: ToolContext
             return result
         for approval_id in waiting:
             try:
-                await port._decided(await port.store.get(approval_id))
+                await port.decided(await port.store.get(approval_id))
             except ApprovalNotFound:  # the tool parked a call on some other executor
                 return result
             decided.add(approval_id)
 
 
 def run_call_sync(tool: ExportedTool, arguments: Arguments, native: ToolContext) -> ToolResult:
-    return _loop.run(lambda: run_call(tool, arguments, native))
+    return sync_loop.run(lambda: run_call(tool, arguments, native))

@@ -19,7 +19,7 @@ from agent_adapter.flow import Flow, FlowGraph, FlowResult
 from agent_adapter.integrations.base.flows import CompiledFlow
 
 from ._approval import LangGraphApproval
-from ._calls import _loop
+from ._calls import sync_loop
 from ._execution import TARGET
 from ._flow_nodes import ASKS_AGAIN, BEGIN, SAVED, STATUS, STEP, WAIT, FlowNodes, State, next_node
 
@@ -57,7 +57,7 @@ def compile_flow(
     port = options.get("approval") or getattr(executor, "approval", None)
     keys = [] if checkpoint_key is None else [checkpoint_key]
     if isinstance(port, LangGraphApproval):
-        keys.append(port._key)
+        keys.append(port.signing_key)
         # It parks instead: an interrupt from inside a superstep would lose the step's other work.
         options["approval"] = DeferredApproval(port.store)
     compiled = CompiledFlow(
@@ -106,7 +106,7 @@ def _sync_and_async(
     name: str, node: Callable[[State, RunnableConfig], Coroutine[Any, Any, State]]
 ) -> RunnableLambda[Any, State]:
     def run(state: State, config: RunnableConfig) -> State:
-        return _loop.run(lambda: node(state, config))
+        return sync_loop.run(lambda: node(state, config))
 
     return RunnableLambda(run, node, name=name)
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 def erase_history(history: Any, ids: Iterable[str], filters: Mapping[str, str]) -> None:
     """Drop the changes of these memories, and the recent messages under Mem0's `filters`."""
     # Mem0 has no call for this, so its connection is used, under its own lock.
-    with history._lock:
+    with history._lock:  # noqa: SLF001
         with history.connection as db:
             db.execute("PRAGMA secure_delete = ON")
             before = db.total_changes

@@ -85,7 +85,7 @@ class StreamAssembler:
             events += self._parse_partial()
         return events
 
-    def _add_partial(self, partial: PartialOutput) -> list[StreamEvent]:
+    def add_partial(self, partial: PartialOutput) -> list[StreamEvent]:
         """Pass on a source's own partial output, and stop deriving it from the text."""
         self._parses_partials = False
         return [] if partial.value == self._partial else [partial]

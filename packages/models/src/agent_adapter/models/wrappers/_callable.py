@@ -142,7 +142,7 @@ class CallableModel:
             case ToolCallDelta(index=index, id=call_id, name=name, arguments_delta=arguments):
                 return assembler.add_call(index=index, id=call_id, name=name, arguments=arguments)
             case PartialOutput():
-                return assembler._add_partial(piece)
+                return assembler.add_partial(piece)
         raise ModelError(
             f"the stream_fn of model {model!r} yielded {type(piece).__name__}: "
             "yield text, TextDelta, ToolCallDelta, PartialOutput or StreamDone",

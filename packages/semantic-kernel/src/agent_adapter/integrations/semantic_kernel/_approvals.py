@@ -34,7 +34,7 @@ def approval_filter(
             and function.name in registry
         ):
             arguments = function.own_arguments(context.arguments)
-            call = GateCall(function._tool, arguments, bind_context(context))
+            call = GateCall(function.exported, arguments, bind_context(context))
             if not (answer := await ask_inline(port, call)).allowed:
                 result = FunctionResult(function=function.metadata, value=answer.text)
                 context.function_result = result

@@ -49,6 +49,10 @@ class ExportedFunction(KernelFunctionFromMethod):
         super().__init__(described, parameters=_parameters(tool))
         self._tool = tool
 
+    @property
+    def exported(self) -> ExportedTool:
+        return self._tool
+
     def own_arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Kernel arguments also hold the prompt's variables."""
         return {p.name: given[p.name] for p in self.parameters if p.name and p.name in given}

@@ -49,7 +49,7 @@ def semantic_kernel_meter(
     async def complete(self: S, chat_history: object, settings: object) -> Any:
         call = await meter.start(model(self, settings))
         async with call:
-            messages = await base._inner_get_chat_message_contents(self, chat_history, settings)
+            messages = await base._inner_get_chat_message_contents(self, chat_history, settings)  # noqa: SLF001
         await call.finish(_usage(_counts(messages)))
         return messages
 
@@ -57,7 +57,7 @@ def semantic_kernel_meter(
         self: S, chat_history: object, settings: object, *args: Any, **options: Any
     ) -> AsyncIterator[Any]:
         call = await meter.start(model(self, settings))
-        plain, counts = base._inner_get_streaming_chat_message_contents, dict[str, Any]()
+        plain, counts = base._inner_get_streaming_chat_message_contents, dict[str, Any]()  # noqa: SLF001
         try:
             async with aclosing(plain(self, chat_history, settings, *args, **options)) as chunks:
                 async for messages in chunks:

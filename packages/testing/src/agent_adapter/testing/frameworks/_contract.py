@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from types import MappingProxyType
-from typing import Any, ClassVar
 
 import pytest
 
@@ -19,6 +17,7 @@ from agent_adapter.testing import ScriptedServer
 from . import _approval_scenarios as approvals
 from . import _run_scenarios as runs
 from . import _tool_scenarios as tools
+from ._driver import Driver
 from ._shop import Shop
 from ._stage import Stage
 
@@ -34,29 +33,13 @@ SCENARIOS: dict[str, Callable[[Stage], None]] = {
 }
 
 
-class FrameworkContract:
+class FrameworkContract(Driver):
     """Runs every scenario through a framework's real agent loop and its own model client.
 
     Subclass it as `Test...`, at the top level of a test file, and define
     `async def converse(self, scene)`, `def converse_sync(self, scene)` or both. With
     `AA_MATRIX` naming a folder, each scenario that passes leaves a record there.
     """
-
-    name: ClassVar[str]
-    """The integration's name."""
-    package: ClassVar[str]
-    """The framework's distribution, whose version goes into the record."""
-    has_gate: ClassVar[bool] = False
-    """The framework has an approval gate, which the driver connects to `scene.gate`."""
-    pauses: ClassVar[bool] = False
-    """That gate ends the framework's run, which then goes on from a saved state."""
-    answer_tool: ClassVar[tuple[str, Mapping[str, Any]] | None] = None
-    """The call by which the model has to end a run, if text does not."""
-    unsupported: ClassVar[Mapping[str, str]] = MappingProxyType({})
-    """Scenario -> the framework's reason. The scenario still runs, to show that it fails closed."""
-
-    converse: Callable[..., Awaitable[object]] | None = None
-    converse_sync: Callable[..., object] | None = None
 
     def framework_object(self) -> object:
         """An object or class of the framework, by which `attach` should know it."""

@@ -11,18 +11,16 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_adapter import Executor, ToolContext, Usage
 from agent_adapter.approval import ApprovalPort
 from agent_adapter.runtime import use_context
 from agent_adapter.testing import Call, Reply, ScriptedServer, ServerRequest
 
+from ._driver import Driver
 from ._scene import Scene
 from ._shop import Shop
-
-if TYPE_CHECKING:
-    from ._contract import FrameworkContract
 
 USAGE = Usage(input_tokens=1000, output_tokens=100)
 ANSWER = "All done."
@@ -30,7 +28,7 @@ Turn = Call | Sequence[Call]
 
 
 class Stage:
-    def __init__(self, driver: FrameworkContract, folder: Path, url: str) -> None:
+    def __init__(self, driver: Driver, folder: Path, url: str) -> None:
         self.driver = driver
         self.folder = folder
         self.url = url

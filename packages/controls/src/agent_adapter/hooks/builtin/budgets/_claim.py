@@ -40,15 +40,15 @@ class Claim:
     has_ended: bool = False
     services: ApiEntries | None = None
     depth: int = 0
-    _around: Claim | None = None
+    around: Claim | None = None
     _began: float = field(default_factory=time.monotonic)
 
     def open(self) -> None:
         """Find the calls that this one is inside, and stand as such for those that follow."""
         around = _LATEST.get()
         while around is not None and (around.has_ended or around.id == self.id):
-            around = around._around
-        self._around = around
+            around = around.around
+        self.around = around
         inside = 0 if around is None else rank_of(around.depth, around.is_model) + 1
         self.depth = max(inside, int(bool(self.ctx.parent_call_id)))
         _LATEST.set(self)
@@ -56,7 +56,7 @@ class Claim:
     def close(self) -> None:
         self.has_ended, self.services = True, None
         if _LATEST.get() is self:
-            _LATEST.set(self._around)
+            _LATEST.set(self.around)
 
     @property
     def now(self) -> float:
@@ -123,12 +123,12 @@ class Claim:
             self.ctx.run.restore((), {self.account.counter: spent_usd})
 
     def _holders_around(self) -> list[Claim]:
-        found, claim = [], self._around
+        found, claim = [], self.around
         while claim is not None:
             is_same = claim.steps.store is self.steps.store and claim.account == self.account
             if is_same and claim.is_held and not claim.has_ended:
                 found.append(claim)
-            claim = claim._around
+            claim = claim.around
         return found
 
 

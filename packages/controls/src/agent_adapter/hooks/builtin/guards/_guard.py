@@ -58,9 +58,6 @@ class ContentGuard(Hook):
     def __init__(
         self, *, on: Iterable[Stage] | Stage = DEFAULT_STAGES, action: Action = "block"
     ) -> None:
-        self._configure(on, action)
-
-    def _configure(self, on: Iterable[Stage] | Stage, action: Action) -> None:
         stages = tuple(on) if isinstance(on, Iterable) and not isinstance(on, str) else (on,)
         if not stages or any(stage not in get_args(Stage) for stage in stages):
             raise ConfigError(f"on must name some of {', '.join(get_args(Stage))}; got {stages!r}")
@@ -78,7 +75,8 @@ class ContentGuard(Hook):
     ) -> Self:
         """A copy that inspects other stages, or acts another way."""
         changed = copy.copy(self)
-        changed._configure(self.stages if on is None else on, action or self.action)
+        stages = self.stages if on is None else on
+        ContentGuard.__init__(changed, on=stages, action=action or self.action)
         return changed
 
     def inspect(self, stage: Stage, payload: Any, /) -> Answer | Awaitable[Answer]:

@@ -1,0 +1,35 @@
+"""What the engine reads of a policy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from agent_adapter.cache import CachePort
+
+from ._step import CompressionStep
+from ._tokens import TokenMeter
+
+
+@dataclass(frozen=True, slots=True)
+class CompressionLimits:
+    """A policy's threshold and target, in tokens."""
+
+    start_when_tokens_over: int
+    shrink_to_tokens: int
+
+
+class Plan(Protocol):
+    """A `CompressionPolicy`'s settings."""
+
+    model_max_tokens: int | None
+    is_in_tokens: bool
+    steps: tuple[CompressionStep, ...]
+    meter: TokenMeter
+    cache: CachePort | None
+
+    @property
+    def on_step_error(self) -> str: ...
+    @property
+    def if_still_too_long(self) -> Plan | None: ...
+    def limits(self, model_max_tokens: int | None = None) -> CompressionLimits: ...

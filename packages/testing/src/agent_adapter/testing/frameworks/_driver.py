@@ -1,0 +1,27 @@
+"""What a scenario knows of the framework that it runs through."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+
+class Driver:
+    """The settings of a `FrameworkContract`."""
+
+    name: ClassVar[str]
+    """The integration's name."""
+    package: ClassVar[str]
+    """The framework's distribution, whose version goes into the record."""
+    has_gate: ClassVar[bool] = False
+    """The framework has an approval gate, which the driver connects to `scene.gate`."""
+    pauses: ClassVar[bool] = False
+    """That gate ends the framework's run, which then goes on from a saved state."""
+    answer_tool: ClassVar[tuple[str, Mapping[str, Any]] | None] = None
+    """The call by which the model has to end a run, if text does not."""
+    unsupported: ClassVar[Mapping[str, str]] = MappingProxyType({})
+    """Scenario -> the framework's reason. The scenario still runs, to show that it fails closed."""
+
+    converse: Callable[..., Awaitable[object]] | None = None
+    converse_sync: Callable[..., object] | None = None
