@@ -106,7 +106,6 @@ def test_processes_on_one_file_fill_the_cap_exactly(tmp_path):
         assert asyncio.run(store.spent('["budget","global",""]')) == 0.6
 
 
-@pytest.mark.xfail(reason="format 1 is not migrated yet")
 async def test_a_format_1_file_keeps_its_spend_and_holds(tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.db")) as db:
         db.executescript(FORMAT_1)
@@ -117,11 +116,10 @@ async def test_a_format_1_file_keeps_its_spend_and_holds(tmp_path):
         assert (await store.reserve(hold, max_usd=1, now=10)).held_usd == 0.5
 
 
-@pytest.mark.xfail(reason="format 1 is not migrated yet")
 def test_a_newer_file_is_refused_untouched(tmp_path):
     path = tmp_path / "new.db"
     with closing(sqlite3.connect(path)) as db:
-        db.executescript(FORMAT_1.replace("'budgets', 1", "'budgets', 2"))
+        db.executescript(FORMAT_1.replace("'budgets', 1", "'budgets', 3"))
     before = path.read_bytes()
     with pytest.raises(ConfigError, match="upgrade"):
         SQLiteBudgetStore(path)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, cast, get_args, overload
 
 from agent_adapter.errors import ConfigError, MissingDependency
 from agent_adapter.state._opening import located, open_plugin
+from agent_adapter.state._port import StateStore
 
 if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalStore
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
     from agent_adapter.cost import LedgerPort
     from agent_adapter.exec.checkpoints import CheckpointStore
     from agent_adapter.hooks.builtin.budgets import BudgetStore
-    from agent_adapter.state import StateStore
 
 StoreKind = Literal["state", "approvals", "checkpoints", "budgets", "cache", "ledger"]
 _Location = str | os.PathLike[str]
@@ -29,6 +30,11 @@ _IN_CORE = {  # kind -> its module, memory class and SQLite class
     "budgets": ("hooks.builtin.budgets", "MemoryBudgetStore", "SQLiteBudgetStore"),
     "cache": ("cache", "MemoryCache", ""),
     "ledger": ("cost", "Ledger", ""),
+}
+_VIEWS = {
+    "approvals": "StateApprovalStore",
+    "checkpoints": "StateCheckpointStore",
+    "budgets": "StateBudgetStore",
 }
 
 
@@ -59,12 +65,29 @@ def open_store(url: _Location, kind: StoreKind) -> object:
     if scheme == "memory":
         module, name, _ = _IN_CORE[kind]
         return _core_class(module, name)()
-    return _open_file(rest, kind) if scheme == "sqlite" else open_plugin(scheme, rest, kind)
+    return _open_file(rest, kind) if scheme == "sqlite" else _open_elsewhere(scheme, rest, kind)
 
 
 def unsupported_kind(store: str, kind: str, kinds: Iterable[str]) -> ConfigError:
     """The error for a kind that `store` does not keep."""
     return ConfigError(f"{store} has no {kind!r} store: it keeps {', '.join(kinds)}")
+
+
+def _open_elsewhere(scheme: str, rest: str, kind: StoreKind) -> object:
+    """A plug-in's own store of `kind`, or else the view on its state store."""
+    if kind not in _VIEWS:
+        return open_plugin(scheme, rest, kind)
+    try:
+        store = open_plugin(scheme, rest, kind)
+    except (ConfigError, LookupError, ValueError, NotImplementedError) as refusal:
+        store = None
+        with suppress(ConfigError, LookupError, ValueError, NotImplementedError):
+            store = open_plugin(scheme, rest, "state")
+        if not isinstance(store, StateStore):
+            raise refusal
+    store = open_plugin(scheme, rest, "state") if store is None else store
+    is_bare = isinstance(store, StateStore)
+    return _core_class(_IN_CORE[kind][0], _VIEWS[kind])(store) if is_bare else store
 
 
 def _open_file(path: str, kind: StoreKind) -> object:

@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -24,7 +24,8 @@ _FORMATS = "CREATE TABLE IF NOT EXISTS aa_formats (name TEXT PRIMARY KEY, versio
 class Database:
     """One store's tables in a private WAL file, with every commit synced to disk.
 
-    Several stores can share a file: each records its format version under its own `name`.
+    Several stores can share a file: each records its format version under its own `name`. The
+    file is also refused if one of the other names that this store `reads` has a newer version.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Database:
         schema: Sequence[str],
         timeout: float,
         secure_delete: bool = False,
+        reads: Iterable[str] = (),
     ) -> None:
         if os.fspath(path) in ("", ":memory:"):
             raise ConfigError(f"the SQLite {name} store needs a file path; or use the memory store")
@@ -48,7 +50,7 @@ class Database:
         _databases.add(self)
         try:
             create_private(self.path)
-            self._prepare(name, version, schema)
+            self._prepare(name, version, schema, set(reads))
         except (OSError, sqlite3.Error) as error:
             raise ConfigError(f"cannot open {self.path} as the {name} store: {error}") from error
         finally:
@@ -102,18 +104,18 @@ class Database:
                     self._open[0].execute("PRAGMA secure_delete=ON")
             yield self._open[0]
 
-    def _prepare(self, name: str, version: int, schema: Sequence[str]) -> None:
+    def _prepare(self, name: str, version: int, schema: Sequence[str], reads: set[str]) -> None:
         def is_current(connection: sqlite3.Connection) -> bool:
             if not connection.execute("PRAGMA table_info(aa_formats)").fetchall():
                 return False
-            query = "SELECT version FROM aa_formats WHERE name = ?"
-            row = connection.execute(query, (name,)).fetchone()
-            if row and row[0] != version:
-                raise ConfigError(
-                    f"{self.path} holds {name} in format {row[0]}, and this release reads format "
-                    f"{version}: upgrade Agent Adapter. The file was left as it is"
-                )
-            return row is not None
+            versions = dict(connection.execute("SELECT name, version FROM aa_formats"))
+            for held, found in versions.items():
+                if found != version if held == name else held in reads and found > version:
+                    raise ConfigError(
+                        f"{self.path} holds {held} in format {found}, and this release reads "
+                        f"format {version}: upgrade Agent Adapter. The file was left as it is"
+                    )
+            return name in versions
 
         def create(connection: sqlite3.Connection) -> None:
             if not is_current(connection):

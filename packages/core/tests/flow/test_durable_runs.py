@@ -190,11 +190,13 @@ async def test_runs_of_two_callers_stay_apart(site):
     "edit",
     [
         "",
-        "UPDATE aa_run_entries SET entry = replace(entry, 'sent', 'lost')",
-        "DELETE FROM aa_run_entries WHERE position = 2",
-        "DELETE FROM aa_run_entries WHERE position > 1; UPDATE aa_runs SET length = 2",
-        "UPDATE aa_runs SET status = 'running'",
-        "UPDATE aa_runs SET owner = 'user:admin'",
+        "UPDATE aa_state SET body = replace(body, 'sent', 'lost') WHERE kind = 'checkpoint-part'",
+        "DELETE FROM aa_state WHERE kind = 'checkpoint-part' AND id LIKE '%:1'",
+        "UPDATE aa_state SET body = json_set(body, '$.parts', 1, '$.length', 1) "
+        "WHERE kind = 'checkpoint'",
+        "UPDATE aa_state SET body = json_set(body, '$.status', 'running') "
+        "WHERE kind = 'checkpoint'",
+        "UPDATE aa_state SET body = json_set(body, '$.name', 'another') WHERE kind = 'checkpoint'",
     ],
 )
 async def test_a_wrong_key_or_an_edit_is_refused_and_changes_nothing(edit, site):

@@ -51,6 +51,8 @@ class StateApprovalStore(RecordStore):
         self._ttl_s = None if ttl_s is None else require_amount("ttl_s", ttl_s)
         self._kind, self._count = kind, st.Key(f"{kind}-count", "all")
         self.state = st.open_state(state)
+        if kind == "approval":
+            st.migrated(self.state, "approvals", self._from_format_1)
 
     async def create(self, request: ApprovalRequest) -> ApprovalRecord:
         return await self.restore(new_record(request))
@@ -194,6 +196,32 @@ class StateApprovalStore(RecordStore):
             stored.key, body, stored.version, labels=(*labels,), order=stored.order, **kept
         )
         return [put, *writes]
+
+    def _from_format_1(self, old: st.OldRecord) -> builtins.list[st.Write]:
+        (row,) = old.rows
+        key, end = self._key(row["approval_id"]), row.get("expires_at")
+        if (ttl := None if end is None else end - time.time()) is not None and ttl <= 0:
+            return []
+        names = (row["run_id"], row["call_id"], row["owner"])
+        try:
+            record = _decoded(st.Record(key, st.ABSENT, row, row["owner"]))
+            request = record.request
+            if (request.run_id, request.call_id, record.status) != (*names[:2], row["status"]):
+                raise corrupt(record.approval_id, "its columns do not match its record")
+        except ApprovalStoreCorrupt:
+            # It is moved all the same, so that its call is still refused and not taken for new.
+            _log.warning("%s is damaged: it is kept, and its call is refused", old.id)
+            pointer = {"id": row["approval_id"], "at": time.time()}
+            return [
+                st.Put(key, {"damaged": repr(row)}, owner=row["owner"], labels=("pending",)),
+                st.Put(self.pointer(*names), pointer, owner=row["owner"]),
+            ]
+        order = f"{int(request.created_at * 1e6):017d}{int(row.get('position', 0)) % 10**6:06d}"
+        body = {"pointer": st.ABSENT, "is_counted": self._most is not None}
+        # It keeps its own expiry, whatever the `ttl_s` of the store that happens to move it.
+        mover = StateApprovalStore(self.state, ttl_s=ttl)
+        writes = mover._writes(st.Record(key, st.ABSENT, body, order=order), None, record)
+        return writes if self._most is None else [*writes, st.Add(self._count, 1)]
 
     def _pointing(
         self, request: ApprovalRequest, expect: str, record_ttl: float | None, *, may_shed: bool

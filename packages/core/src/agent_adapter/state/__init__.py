@@ -7,6 +7,7 @@ from agent_adapter._lazy import lazy_names
 from ._changes import Change, commit_all, failing_closed, scan, update, wait_for
 from ._leases import Lease
 from ._memory import MemoryStateStore
+from ._migrating import OldRecord, migrated
 from ._port import (
     ABSENT,
     MAX_LABELS,
@@ -42,6 +43,7 @@ __all__ = [
     "Key",
     "Lease",
     "MemoryStateStore",
+    "OldRecord",
     "Page",
     "Put",
     "Record",
@@ -51,6 +53,7 @@ __all__ = [
     "Write",
     "commit_all",
     "failing_closed",
+    "migrated",
     "open_state",
     "scan",
     "update",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -28,16 +29,18 @@ class Lease:
     ) -> None:
         self._store, self._key, self._ttl, self._owner, self._body = store, key, ttl, owner, body
         self._versions: list[str] = []  # more than one while it is unknown which write arrived
+        self._ends_at = 0.0  # by this worker's monotonic clock, at the earliest
         self._writing = Gate(1)
-        self._renewing: asyncio.Future[None] | None = None
+        self._tasks: list[asyncio.Future[None]] = []
         self.lost = asyncio.Event()
-        """Set once it is known that the lease has run out or gone to another worker."""
+        """Set once the lease has gone to another worker, or a `ttl` has passed with no renewal."""
 
     async def take(self, writes: Sequence[Write] = ()) -> bool:
         """Take the lease if it is free, in one commit with `writes`."""
-        put = self._put(ABSENT)
+        put, sent_at = self._put(ABSENT), time.monotonic()
         if is_taken := await self._store.commit([put, *writes]):
-            self._versions = [put.version]
+            self._versions, self._ends_at = [put.version], sent_at + self._ttl
+            self.lost.clear()
         return is_taken
 
     async def commit(self, writes: Sequence[Write] = (), *, release: bool = False) -> bool:
@@ -46,12 +49,12 @@ class Lease:
             return await uncancelled(self._commit(writes, release))
 
     async def __aenter__(self) -> Self:
-        self._renewing = asyncio.ensure_future(self._renew())
+        self._tasks = [asyncio.ensure_future(job()) for job in (self._renew, self._watch)]
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        if self._renewing is not None:
-            self._renewing.cancel()
+        for task in self._tasks:
+            task.cancel()
         try:
             await self.commit(release=True)
         except Exception as error:  # it runs out by itself
@@ -66,8 +69,9 @@ class Lease:
         own = Delete(self._key, held) if release else self._put(held)
         following = [own.version] if isinstance(own, Put) else []
         self._versions += following
+        sent_at = time.monotonic()
         if await self._store.commit([own, *writes]):
-            self._versions = following
+            self._versions, self._ends_at = following, sent_at + self._ttl
             return True
         await self._check()
         return False
@@ -85,6 +89,13 @@ class Lease:
                 await self.commit()
             except Exception as error:
                 log_failure(_log, f"renewing a lease on a {self._key.kind}", error)
+
+    async def _watch(self) -> None:
+        # A holder that cannot reach the store must hear, too, that another may now have its work.
+        while (left := self._ends_at - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(left)
+        if self._versions:
+            self.lost.set()
 
     def _put(self, expect: str) -> Put:
         return Put(self._key, self._body, expect, owner=self._owner, ttl=self._ttl)

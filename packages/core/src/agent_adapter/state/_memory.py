@@ -16,6 +16,7 @@ from agent_adapter.runtime._fork import reset_after_fork
 
 from ._port import Add, Check, Key, Page, Put, Record, Write, applied, checked_writes, cursor_of
 
+_IndexName = tuple[str, str, str]
 _SWEPT_PER_COMMIT = 32
 _FILTER_BYTES = 1 << 25
 _FILTER_PROBES = 8
@@ -34,7 +35,7 @@ class MemoryStateStore:
         self._max_records = require_count("max_records", max_records)
         self._clock = clock
         self._records: dict[Key, Record] = {}  # bodies as JSON text, so that readers get copies
-        self._indexes: dict[tuple[str, str, str], _Index] = {}
+        self._indexes: dict[_IndexName, _Index] = {}
         self._sheddable: OrderedDict[Key, None] = OrderedDict()
         self._expiries: list[tuple[float, Key]] = []
         self._forgotten: _Filter | None = None
@@ -72,8 +73,9 @@ class MemoryStateStore:
             if added > 0 and len(self._records) + added > self._max_records:
                 self._make_room(added, now, {write.key for write in writes})
             for write, new in changes:
-                self._remove(write.key)
-                if new is not None:
+                if new is None:
+                    self._remove(write.key)
+                else:
                     self._insert(new, may_shed=isinstance(write, Put) and write.may_shed)
             return True
 
@@ -108,11 +110,16 @@ class MemoryStateStore:
         return None
 
     def _insert(self, record: Record, *, may_shed: bool) -> None:
+        old = self._records.get(record.key)
+        if old is None or old[3:6] != record[3:6]:  # owner, labels and order
+            before, after = _index_entries(old), _index_entries(record)
+            self._unlist(before - after)
+            for name, cursor in after - before:
+                if (index := self._indexes.get(name)) is None:
+                    index = self._indexes[name] = _Index()
+                index.add(cursor)
         self._records[record.key] = record
-        for name in _index_names(record):
-            if (index := self._indexes.get(name)) is None:
-                index = self._indexes[name] = _Index()
-            index.add(cursor_of(record))
+        self._sheddable.pop(record.key, None)
         if may_shed:
             self._sheddable[record.key] = None
         if record.expires_at is not None:
@@ -122,11 +129,13 @@ class MemoryStateStore:
                 self._expiries = sorted((r.expires_at, r.key) for r in live if r.expires_at)
 
     def _remove(self, key: Key) -> None:
-        if (record := self._records.pop(key, None)) is not None:
-            self._sheddable.pop(key, None)
-            for name in _index_names(record):
-                if self._indexes[name].remove(cursor_of(record)):
-                    del self._indexes[name]
+        self._sheddable.pop(key, None)
+        self._unlist(_index_entries(self._records.pop(key, None)))
+
+    def _unlist(self, entries: set[tuple[_IndexName, str]]) -> None:
+        for name, cursor in entries:
+            if self._indexes[name].remove(cursor):
+                del self._indexes[name]
 
     def _sweep(self, now: float, most: int) -> None:
         while most and self._expiries and self._expiries[0][0] <= now:
@@ -152,10 +161,12 @@ def _decoded(record: Record) -> Record:
     return record._replace(body=json.loads(record.body))
 
 
-def _index_names(record: Record) -> set[tuple[str, str, str]]:
-    kind = record.key.kind
+def _index_entries(record: Record | None) -> set[tuple[_IndexName, str]]:
+    if record is None:
+        return set()
+    kind, cursor = record.key.kind, cursor_of(record)
     by_label = [(kind, "label", label) for label in record.labels]
-    return {(kind, "", ""), (kind, "owner", record.owner), *by_label}
+    return {(name, cursor) for name in ((kind, "", ""), (kind, "owner", record.owner), *by_label)}
 
 
 class _Index:

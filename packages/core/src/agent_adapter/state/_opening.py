@@ -63,3 +63,23 @@ def open_plugin(scheme: str, rest: str, kind: str) -> object:
     is_whole = scheme in plugin_names(STORES) or scheme.startswith("sqlite+")
     opener = load_plugin(STORES, scheme if is_whole else scheme.split("+")[0], what="store scheme")
     return cast("Callable[[str, str], object]", opener)(f"{scheme}://{rest}", kind)
+
+
+def accepts_data_loss(url: str) -> tuple[str, bool]:
+    """`url` without its option `accept_data_loss`, and whether that was true."""
+    base, _, query = url.partition("?")
+    options = [option.partition("=") for option in query.split("&") if option]
+    values = {value.lower() for name, _, value in options if name == "accept_data_loss"}
+    if not (values <= {"true", "1", "yes"} or values <= {"false", "0", "no"}):
+        raise ConfigError("a store's URL takes accept_data_loss=true or accept_data_loss=false")
+    others = "&".join("".join(option) for option in options if option[0] != "accept_data_loss")
+    return f"{base}?{others}" if others else base, bool(values & {"true", "1", "yes"})
+
+
+def may_lose_data(server: str, fixes: list[str]) -> ConfigError:
+    """The refusal of a server that can lose writes that it has acknowledged."""
+    return ConfigError(
+        f"{server} can lose writes that it has acknowledged, and then a used approval runs again "
+        f"and limits start anew: {', and '.join(fixes)}. To accept that risk, add "
+        "?accept_data_loss=true to the store's URL, or pass accept_data_loss=True"
+    )

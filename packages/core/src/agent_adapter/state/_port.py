@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from agent_adapter.errors import ToolUsageError
+from agent_adapter.errors import ConfigError, ToolUsageError
 from agent_adapter.runtime._ids import quick_id
 
 FORMAT = 2
@@ -17,6 +17,7 @@ ABSENT = ""
 
 MAX_WRITES = 12
 MAX_LABELS = 4
+_MAX_NAME_BYTES = 900
 
 
 class Key(NamedTuple):
@@ -111,7 +112,7 @@ class StateStore(Protocol):
     """Versioned records that workers share. An expired record counts as absent everywhere."""
 
     async def get(self, keys: Sequence[Key], /) -> list[Record | None]:
-        """The latest record under each key, in the order of `keys`."""
+        """The record under each key, in the order of `keys`, as they all were at one moment."""
 
     async def commit(self, writes: Sequence[Write], /) -> bool:
         """Make all the writes, durably and once, and return True; or none, and return False.
@@ -143,9 +144,25 @@ def checked_writes(writes: Sequence[Write]) -> Sequence[Write]:
     if len(writes) > 1 and not len({write.key for write in writes}) == len(writes) <= MAX_WRITES:
         raise ToolUsageError(f"a commit has at most {MAX_WRITES} writes, each to another key")
     for write in writes:
-        if isinstance(write, Put) and len(write.labels) > MAX_LABELS:
-            raise ToolUsageError(f"a record has at most {MAX_LABELS} labels")
+        names = "".join(write.key)
+        if isinstance(write, Put):
+            if len(write.labels) > MAX_LABELS:
+                raise ToolUsageError(f"a record has at most {MAX_LABELS} labels")
+            names += write.order + "".join(write.labels)
+        if not names.isprintable() or len(names.encode()) > _MAX_NAME_BYTES:
+            raise ToolUsageError(
+                f"a record's key, order and labels are printable, and at most {_MAX_NAME_BYTES} "
+                "bytes together: use a digest of other text"
+            )
     return writes
+
+
+def other_format(where: str, found: object, known: int) -> ConfigError:
+    """The error for data of another release."""
+    return ConfigError(
+        f"{where} is in format {found}, and this release reads format {known}: "
+        "upgrade Agent Adapter. The data was left as it is"
+    )
 
 
 def cursor_of(record: Record) -> str:

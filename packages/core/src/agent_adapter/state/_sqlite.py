@@ -2,31 +2,48 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
 from agent_adapter._sqlite import Database
 
-from ._port import FORMAT, Check, Key, Page, Record, Write, applied, checked_writes, cursor_of
-
-_SCHEMA = (
-    """CREATE TABLE aa_state (
-        kind TEXT NOT NULL, id TEXT NOT NULL, version TEXT NOT NULL, body TEXT NOT NULL,
-        owner TEXT NOT NULL, labels TEXT NOT NULL, position TEXT NOT NULL, expires_at REAL,
-        PRIMARY KEY (kind, id))""",
-    "CREATE INDEX aa_state_by_position ON aa_state (kind, position)",
-    "CREATE INDEX aa_state_by_owner ON aa_state (kind, owner, position)",
-    "CREATE INDEX aa_state_by_expiry ON aa_state (expires_at) WHERE expires_at IS NOT NULL",
-    """CREATE TABLE aa_state_labels (
-        kind TEXT NOT NULL, label TEXT NOT NULL, position TEXT NOT NULL, id TEXT NOT NULL,
-        PRIMARY KEY (kind, label, position)) WITHOUT ROWID""",
+from ._migrating import Migrations
+from ._old_tables import OLD_TABLES, Statement, Transact, old_tables
+from ._port import (
+    FORMAT,
+    MAX_LABELS,
+    Add,
+    Check,
+    Key,
+    Page,
+    Record,
+    Write,
+    applied,
+    checked_writes,
 )
-_COLUMNS = "s.kind, s.id, s.version, s.body, s.owner, s.labels, s.position, s.expires_at"
-_BY_KEY = f"SELECT {_COLUMNS} FROM aa_state s WHERE kind = ? AND id = ?"
+from ._rows import StateRow, owner_key
+
+Execute = Callable[[str, Any], Any]
+_LABELS = StateRow._fields[-MAX_LABELS:]
+_SCHEMA = (
+    f"""CREATE TABLE aa_state (
+        kind TEXT NOT NULL, id TEXT NOT NULL, version TEXT NOT NULL, expires_at REAL,
+        owner TEXT NOT NULL, owner_key TEXT NOT NULL, position TEXT NOT NULL,
+        {" TEXT, ".join(_LABELS)} TEXT, body TEXT NOT NULL, PRIMARY KEY (kind, id))""",
+    "CREATE INDEX aa_state_by_position ON aa_state (kind, position)",
+    "CREATE INDEX aa_state_by_owner ON aa_state (kind, owner_key, position)",
+    "CREATE INDEX aa_state_by_expiry ON aa_state (expires_at) WHERE expires_at IS NOT NULL",
+    *(
+        f"CREATE INDEX aa_state_by_{n} ON aa_state (kind, {n}, position) WHERE {n} IS NOT NULL"
+        for n in _LABELS
+    ),
+)
+_COLUMNS = ", ".join(StateRow._fields)
+_BY_KEY = "WHERE kind = ? AND id = ?"
 _SWEEP_EVERY_S = 1.0
 _SWEPT_AT_ONCE = 256
 
@@ -39,39 +56,26 @@ class SQLiteStateStore:
 
     def __init__(self, path: str | os.PathLike[str], *, timeout: float = 5.0) -> None:
         self._database = Database(
-            path, name="state", version=FORMAT, schema=_SCHEMA, timeout=timeout
+            path, name="state", version=FORMAT, schema=_SCHEMA, timeout=timeout, reads=OLD_TABLES
         )
-        self._next_sweep = 0.0
+        self._table = SQLiteStateTable("aa_state")
+        transact = partial(_transact, self._database)
+        self.migrations = Migrations(
+            partial(old_tables, transact, partial(freeze_in_sqlite, transact), "aa")
+        )
 
     def close(self) -> None:
         """Close the file; the next use opens it again."""
         self._database.close()
 
     async def get(self, keys: Sequence[Key], /) -> list[Record | None]:
-        def select(db: Connection) -> list[Record | None]:
-            now = time.time()
-            return [_live(_stored(db, key), now) for key in keys]
-
-        return await self._database.read(select)
+        await self.migrations.finish(self)
+        return await self._database.read(lambda db: self._table.get(db.execute, keys))
 
     async def commit(self, writes: Sequence[Write], /) -> bool:
-        def change(db: Connection) -> bool:
-            now, changes = time.time(), []
-            for write in writes:
-                old = _stored(db, write.key)
-                holds, new = applied(write, _live(old, now), now)
-                if not holds:
-                    return False
-                if not isinstance(write, Check):
-                    changes.append((old, new))
-            for old, new in changes:
-                _replace(db, old, new)
-            if now >= self._next_sweep:
-                self._sweep(db, now)
-            return True
-
         checked_writes(writes)
-        return await self._database.write(change)
+        await self.migrations.finish(self)
+        return await self._database.write(lambda db: self._table.commit(db.execute, writes))
 
     async def find(
         self,
@@ -82,69 +86,115 @@ class SQLiteStateStore:
         after: str | None = None,
         limit: int = 100,
     ) -> Page:
-        source, index = "aa_state s WHERE", "s"
-        if label is not None:
-            joined = "aa_state_labels l CROSS JOIN aa_state s USING (kind, id)"
-            source, index = f"{joined} WHERE l.label = :label AND", "l"
-        query = (
-            f"SELECT {_COLUMNS} FROM {source} {index}.kind = :kind AND {index}.position > :after "
-            + ("" if owner is None else "AND s.owner = :owner ")
-            + f"AND coalesce(s.expires_at > :now, 1) ORDER BY {index}.position LIMIT :limit"
-        )
-        values = {"kind": kind, "label": label, "owner": json.dumps(owner), "after": after or ""}
-        values_now = {**values, "now": time.time(), "limit": limit}
-        records = await self._database.read(
-            lambda db: list(map(_record, db.execute(query, values_now)))
-        )
-        return Page(records, cursor_of(records[-1]) if len(records) == limit else None)
+        await self.migrations.finish(self)
+        query, values = find_query("aa_state", kind, owner, label, after, limit, now=":now")
+        values["now"] = time.time()
+        rows = await self._database.read(lambda db: db.execute(query, values).fetchall())
+        return page_of(rows, limit)
 
     async def now(self) -> float:
         return time.time()
 
-    def _sweep(self, db: Connection, now: float) -> None:
-        query = f"SELECT {_COLUMNS} FROM aa_state s WHERE expires_at <= ? LIMIT {_SWEPT_AT_ONCE}"
-        expired = db.execute(query, (now,)).fetchall()
-        for row in expired:
-            _replace(db, _record(row), None)
-        # While there is a backlog each commit takes a share of it, so that sweeping keeps up.
-        self._next_sweep = now if len(expired) == _SWEPT_AT_ONCE else now + _SWEEP_EVERY_S
+
+class SQLiteStateTable:
+    """`get` and `commit` inside a transaction, for any driver's `execute(statement, values)`."""
+
+    def __init__(self, name: str) -> None:
+        self._name = f'"{name}"'
+        self._select = f"SELECT {_COLUMNS} FROM {self._name} {_BY_KEY}"
+        self._select_bare = self._select.replace("body", "'0'", 1)
+        marks = ", ".join("?" * len(StateRow._fields))
+        self._replace = f"INSERT OR REPLACE INTO {self._name} ({_COLUMNS}) VALUES ({marks})"
+        self._next_sweep = 0.0
+
+    def get(self, execute: Execute, keys: Sequence[Key]) -> list[Record | None]:
+        """The live record under each key."""
+        now = time.time()
+        return [_live(execute(self._select, (*key,)).fetchone(), now) for key in keys]
+
+    def commit(self, execute: Execute, writes: Sequence[Write]) -> bool:
+        """Make the writes, if all of them hold."""
+        now, changes = time.time(), list[tuple[str, tuple[Any, ...]]]()
+        for write in writes:
+            select = self._select if isinstance(write, Add) else self._select_bare
+            old = execute(select, (*write.key,)).fetchone()
+            holds, new = applied(write, _live(old, now), now)
+            if not holds:
+                return False
+            if isinstance(write, Check):
+                continue
+            if new is None:
+                changes.append((f"DELETE FROM {self._name} {_BY_KEY}", (*write.key,)))
+            elif (row := StateRow.of(new))[5:] == (old and tuple(old[5:])):  # spares the indexes
+                update = f"UPDATE {self._name} SET version = ?, body = ?, expires_at = ? {_BY_KEY}"
+                changes.append((update, (*row[2:5], *write.key)))
+            else:
+                changes.append((self._replace, (*row,)))
+        for change in changes:
+            execute(*change)
+        if now >= self._next_sweep:
+            some = f"SELECT rowid FROM {self._name} WHERE expires_at <= ? LIMIT {_SWEPT_AT_ONCE}"
+            swept = execute(f"DELETE FROM {self._name} WHERE rowid IN ({some})", (now,)).rowcount
+            # While there is a backlog each commit takes a share of it, so that sweeping keeps up.
+            self._next_sweep = now if swept == _SWEPT_AT_ONCE else now + _SWEEP_EVERY_S
+        return True
 
 
-def _stored(db: Connection, key: Key) -> Record | None:
-    row = db.execute(_BY_KEY, key).fetchone()
-    return None if row is None else _record(row)
+def find_query(
+    table: str,
+    kind: str,
+    owner: str | None,
+    label: str | None,
+    after: str | None,
+    limit: int,
+    *,
+    now: str,
+) -> Statement:
+    """`StateStore.find` for SQLite or Postgres, where the expression `now` gives the time."""
+    values = {"kind": kind, "after": after or "", "limit": limit, "label": label}
+    where = f"kind = :kind AND position > :after AND (expires_at IS NULL OR expires_at > {now})"
+    if owner is not None:
+        where, values["owner"] = f"{where} AND owner_key = :owner", owner_key(owner)
+    first = "ORDER BY position LIMIT :limit"
+    each = [
+        f'SELECT * FROM (SELECT {_COLUMNS} FROM "{table}" WHERE {where} {labelled} {first}) AS s'
+        for labelled in ([""] if label is None else [f"AND {name} = :label" for name in _LABELS])
+    ]
+    return f"{' UNION '.join(each)} {first}", values
 
 
-def _live(record: Record | None, now: float) -> Record | None:
-    is_expired = record is not None and record.expires_at is not None and record.expires_at <= now
-    return None if is_expired else record
+def page_of(rows: Sequence[Sequence[Any]], limit: int) -> Page:
+    """The page of the rows that a `find_query` gave."""
+    found = [StateRow._make(row) for row in rows]
+    after = found[-1].position if found and len(found) == limit else None
+    return Page([row.record() for row in found], after)
 
 
-def _record(row: tuple[Any, ...]) -> Record:
-    kind, id, version, body, owner, labels, position, expires_at = row
-    order, listed = position.partition("\x1f")[0], tuple(json.loads(labels))
-    return Record(
-        Key(kind, id), version, json.loads(body), json.loads(owner), listed, order, expires_at
+async def freeze_in_sqlite(transact: Transact, table: str) -> None:
+    """Make every later INSERT and UPDATE of a format 1 table fail."""
+    trigger = (
+        'CREATE TRIGGER IF NOT EXISTS "{0}_no_{1}" BEFORE {1} ON "{0}" '
+        "BEGIN SELECT RAISE(ABORT, 'the store is in format 2 now: upgrade Agent Adapter'); END"
     )
+    await transact([(trigger.format(table, verb), {}) for verb in ("insert", "update")])
 
 
-def _replace(db: Connection, old: Record | None, new: Record | None) -> None:
-    before, after = _label_rows(old), _label_rows(new)
-    if before - after:
-        query = "DELETE FROM aa_state_labels WHERE (kind, label, position, id) = (?, ?, ?, ?)"
-        db.executemany(query, before - after)
-    if after - before:
-        db.executemany("INSERT INTO aa_state_labels VALUES (?, ?, ?, ?)", after - before)
-    if new is not None:
-        # The owner is JSON too, since a user's id can hold what SQLite's text cannot.
-        texts = map(json.dumps, (new.body, new.owner, new.labels))
-        row = (*new.key, new.version, *texts, cursor_of(new), new.expires_at)
-        db.execute("INSERT OR REPLACE INTO aa_state VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-    elif old is not None:
-        db.execute("DELETE FROM aa_state WHERE kind = ? AND id = ?", old.key)
+def _live(row: Sequence[Any] | None, now: float) -> Record | None:
+    is_live = row is not None and (row[4] is None or row[4] > now)
+    return StateRow._make(row).record() if row and is_live else None
 
 
-def _label_rows(record: Record | None) -> set[tuple[str, str, str, str]]:
-    if record is None:
-        return set()
-    return {(record.key.kind, label, cursor_of(record), record.key.id) for label in record.labels}
+async def _transact(
+    database: Database, statements: Sequence[Statement]
+) -> list[list[dict[str, Any]]]:
+    def run(db: Connection) -> list[list[dict[str, Any]]]:
+        db.text_factory = partial(bytes.decode, errors="replace")  # damage fails its own record
+        try:
+            return [
+                [dict(zip((c[0] for c in rows.description), row, strict=True)) for row in rows]
+                for rows in (db.execute(*statement) for statement in statements)
+            ]
+        finally:
+            db.text_factory = str
+
+    return await database.write(run)

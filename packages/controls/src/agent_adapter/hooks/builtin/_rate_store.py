@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from bisect import bisect_left, insort
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +12,13 @@ from agent_adapter.authoring import Turns, require_amount, require_count
 from agent_adapter.cache import digest
 from agent_adapter.state import (
     Key,
+    OldRecord,
     Put,
     StateStore,
     Write,
     commit_all,
     failing_closed,
+    migrated,
     version_of,
 )
 
@@ -91,7 +94,7 @@ class StateRateLimitStore:
     """A `RateLimitStore` on any `StateStore`, by that store's clock."""
 
     def __init__(self, state: StateStore) -> None:
-        self.state = state
+        self.state = migrated(state, "rates", _from_format_1)
         self._turns = Turns()  # so that one process's calls do not race each other
 
     async def take(self, key: str, rate: Rate, /) -> float:
@@ -120,3 +123,9 @@ class StateRateLimitStore:
         async with self._turns.at(key):
             with failing_closed("the rate limit's store"):
                 return (await commit_all(self.state, [change]))[0]
+
+
+def _from_format_1(old: OldRecord) -> list[Write]:
+    (row,) = old.rows
+    body = {"origin": float(row["full_at"]), "taken": 0, "vacated": []}
+    return [Put(Key(KIND, digest(row["key"])), body, ttl=row["expires_at"] - time.time() + 1)]

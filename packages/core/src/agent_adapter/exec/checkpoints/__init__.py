@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from agent_adapter._lazy import lazy_names
 
 from ._memory import MemoryCheckpointStore
+from ._state import StateCheckpointStore
 from ._store import CheckpointStore, RunStatus, StoredRun
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ __all__ = [
     "MemoryCheckpointStore",
     "RunStatus",
     "SQLiteCheckpointStore",
+    "StateCheckpointStore",
     "StoredRun",
     "settle_call",
 ]

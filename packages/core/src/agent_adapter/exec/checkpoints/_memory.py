@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import builtins
-import threading
+import sys
 from collections.abc import Sequence
 
 from agent_adapter._checks import require_count
 from agent_adapter.errors import ConfigError
+from agent_adapter.state import Key, MemoryStateStore, Record
 
-from ._store import FINISHED, RunStatus, StoredRun, exists, not_found, taken_over
+from ._state import StateCheckpointStore, head_key
+from ._store import FINISHED, StoredRun
 
 
-class MemoryCheckpointStore:
+class MemoryCheckpointStore(StateCheckpointStore):
     """A `CheckpointStore` for tests and single processes.
 
     Past `max_runs` the oldest finished run is dropped; an unfinished one never is.
@@ -20,69 +21,23 @@ class MemoryCheckpointStore:
 
     def __init__(self, *, max_runs: int = 1000) -> None:
         self._max_runs = require_count("max_runs", max_runs)
-        self._lock = threading.Lock()
-        self._runs: dict[tuple[str, str], tuple[StoredRun, builtins.list[str]]] = {}
+        self._born: dict[Key, None] = {}
+        super().__init__(MemoryStateStore(max_records=sys.maxsize))
 
     async def create(self, run: StoredRun, entries: Sequence[str]) -> None:
-        with self._lock:
-            if (run.owner, run.run_id) in self._runs:
-                raise exists(run)
-            if len(self._runs) >= self._max_runs:
-                finished = (key for key, (head, _) in self._runs.items() if head.status in FINISHED)
-                if (oldest := next(finished, None)) is None:
-                    message = f"the store holds {self._max_runs} unfinished runs: raise max_runs"
-                    raise ConfigError(message)
-                del self._runs[oldest]
-            self._runs[run.owner, run.run_id] = (run, list(entries))
+        key = head_key(run.run_id, run.owner)
+        if key not in self._born and len(self._born) >= self._max_runs:
+            await self._drop_oldest()
+        await super().create(run, entries)
+        self._born[key] = None
 
-    async def load(self, run_id: str, *, owner: str = "") -> tuple[StoredRun, builtins.list[str]]:
-        with self._lock:
-            if (found := self._runs.get((owner, run_id))) is None:
-                raise not_found(run_id)
-            return found[0], found[1].copy()
+    async def _drop_oldest(self) -> None:
+        for key in self._born.copy():
+            head = await self._read(key)
+            if head and head.body["status"] in FINISHED and await self._unlist(head):
+                return await self._delete_parts()
+        raise ConfigError(f"the store holds {self._max_runs} unfinished runs: raise max_runs")
 
-    async def claim(
-        self, run: StoredRun, *, lease_until: float, expired_by: float | None = None
-    ) -> bool:
-        with self._lock:
-            head, entries = self._runs.get((run.owner, run.run_id), (None, []))
-            if head is None or head.epoch != run.epoch:
-                return False
-            if expired_by is not None and head.lease_until > expired_by:
-                return False
-            claimed = head._with(epoch=head.epoch + 1, lease_until=lease_until)
-            self._runs[run.owner, run.run_id] = (claimed, entries)
-            return True
-
-    async def append(self, run: StoredRun, entries: Sequence[str]) -> None:
-        with self._lock:
-            head, kept = self._runs.get((run.owner, run.run_id), (None, []))
-            if head is None or head.epoch != run.epoch:
-                raise taken_over(run)
-            kept[run.length - len(entries) :] = entries
-            self._runs[run.owner, run.run_id] = (run, kept)
-
-    async def list(
-        self,
-        status: RunStatus | None = None,
-        *,
-        name: str | None = None,
-        run_id: str | None = None,
-    ) -> builtins.list[StoredRun]:
-        with self._lock:
-            heads = [head for head, _ in self._runs.values() if status in (None, head.status)]
-        found = [h for h in heads if name in (None, h.name) and run_id in (None, h.run_id)]
-        return sorted(found, key=lambda head: head.updated_at)
-
-    async def purge(self, *, before: float | None = None, owner: str | None = None) -> int:
-        with self._lock:
-            doomed = [
-                key
-                for key, (head, _) in self._runs.items()
-                if head.status in FINISHED
-                and owner in (None, head.owner)
-                and (before is None or head.updated_at < before)
-            ]
-            for key in doomed:
-                del self._runs[key]
-        return len(doomed)
+    async def _unlist(self, head: Record) -> bool:
+        self._born.pop(head.key, None)
+        return await super()._unlist(head)

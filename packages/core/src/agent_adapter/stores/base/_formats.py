@@ -6,16 +6,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from agent_adapter.errors import CheckpointStoreCorrupt, ConfigError
+from agent_adapter.errors import CheckpointStoreCorrupt
 from agent_adapter.exec.checkpoints import StoredRun
-
-
-def other_format(where: str, found: object, known: int) -> ConfigError:
-    """The error for data of another release."""
-    return ConfigError(
-        f"{where} is in format {found}, and this release reads format {known}: "
-        "upgrade Agent Adapter. The data was left as it is"
-    )
 
 
 def stored_run(fields: Mapping[str, Any], *, server_ahead_s: float = 0.0) -> StoredRun:

@@ -13,6 +13,7 @@ from ._checkpoints import CheckpointStoreContract  # noqa: E402
 from ._ledgers import LedgerContract  # noqa: E402
 from ._memories import MemoryContract  # noqa: E402
 from ._models import ModelPortContract  # noqa: E402
+from ._state import StateStoreContract  # noqa: E402
 
 __all__ = [
     "ApprovalStoreContract",
@@ -22,4 +23,5 @@ __all__ = [
     "LedgerContract",
     "MemoryContract",
     "ModelPortContract",
+    "StateStoreContract",
 ]

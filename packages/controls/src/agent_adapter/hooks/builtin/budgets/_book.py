@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
+import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NotRequired, Self, TypedDict
 
 from agent_adapter.cache import digest
-from agent_adapter.state import Delete, Key, Put, Record, Write, version_of
+from agent_adapter.state import Delete, Key, OldRecord, Put, Record, Write, version_of
 
 from ._store import LATE_SETTLE_S, MAX_NANOS, Hold, Reservation, admit, rank_of, to_nanos, to_usd
 
@@ -102,6 +105,20 @@ class Book:
             return None
         last_use = max(min(ends), now, *(entry["expires_at"] for entry in self.holds.values()))
         return last_use - now + LATE_SETTLE_S
+
+
+def from_format_1(old: OldRecord) -> list[Write]:
+    book, owner = Book([*old.rows, *old.parts][0]["key"]), ""
+    for row in old.rows:
+        book.settled = int(row["spent_nanos"])
+        book.period_end = None if row["period_end"] is None else float(row["period_end"])
+    for row in old.parts:
+        book.holds[row["id"]] = Entry(nanos=int(row["nanos"]), expires_at=float(row["expires_at"]))
+    with suppress(ValueError, TypeError):  # only a `BudgetHook` puts the owner in the key
+        _, scope, who, *_ = json.loads(book.account)
+        owner = str(who) if scope in ("run", "thread", "user") else ""
+    nothing = Hold(key=book.account, id="", usd=0, expires_at=0, owner=owner)
+    return book.writes(None, nothing, time.time())
 
 
 def _entry(hold: Hold, now: float) -> Entry:

@@ -14,10 +14,11 @@ from agent_adapter.state import (
     Write,
     commit_all,
     failing_closed,
+    migrated,
     scan,
 )
 
-from ._book import KIND, PERIODIC, Book, key_of
+from ._book import KIND, PERIODIC, Book, from_format_1, key_of
 from ._store import Hold, Reservation, purge_limits, to_nanos, to_usd
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ class StateBudgetStore:
     """
 
     def __init__(self, state: StateStore) -> None:
-        self.state = state
+        self.state = migrated(state, "budgets", from_format_1)
         self._turns = Turns()  # so that one process's calls do not race each other
 
     def reserving(

@@ -1,0 +1,86 @@
+"""Records as flat text, for back ends whose servers know nothing of JSON."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from agent_adapter.runtime._fork import reset_after_fork
+from agent_adapter.runtime._ids import quick_id
+
+from ._port import MAX_LABELS, Key, Record, cursor_of
+
+
+class StateRow(NamedTuple):
+    """A record's columns. Body and owner are ASCII JSON, so any server can hold any text."""
+
+    kind: str
+    id: str
+    version: str
+    body: str
+    expires_at: float | None
+    owner: str
+    owner_key: str
+    """A digest, since an index holds only short texts."""
+    position: str
+    label0: str | None = None
+    label1: str | None = None
+    label2: str | None = None
+    label3: str | None = None
+
+    @classmethod
+    def of(cls, record: Record) -> StateRow:
+        """The row that holds `record`."""
+        (kind, id), version, body, owner, labels, _, expiry = record
+        indexed = (json.dumps(owner), owner_key(owner), cursor_of(record), *labels)
+        return cls(kind, id, version, json.dumps(body), expiry, *indexed)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Those that it has."""
+        return tuple(label for label in self[-MAX_LABELS:] if isinstance(label, str))
+
+    def record(self) -> Record:
+        """Its record. Damaged JSON comes as text, for its reader to refuse; it hides no other."""
+        body, owner, order = _loaded(self.body), _loaded(self.owner), self.position.split("\x1f")[0]
+        key = Key(self.kind, self.id)
+        return Record(key, self.version, body, owner, self.labels, order, self.expires_at)
+
+
+def owner_key(owner: str) -> str:
+    """A short name for an owner, for an index."""
+    return sha256(owner.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def _loaded(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+class Senders:
+    """Numbers commits, so that a server can tell one that it has made from one that is new.
+
+    A sender has one commit under way at a time, and its numbers grow. So the server needs to keep
+    only the latest number of each, and answers True to a commit whose number is not above that.
+    """
+
+    def __init__(self) -> None:
+        reset_after_fork(self)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[tuple[str, int]] = []
+
+    @contextmanager
+    def turn(self) -> Iterator[tuple[str, int]]:
+        """A sender's name and the number for one commit, however often that is sent."""
+        with self._lock:
+            name, number = self._idle.pop() if self._idle else (quick_id(""), 1)
+        yield name, number
+        self._idle.append((name, number + 1))
