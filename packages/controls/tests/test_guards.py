@@ -1,3 +1,4 @@
+import asyncio
 import random
 import string
 
@@ -243,3 +244,27 @@ async def test_a_text_file_is_screened_like_any_text():
     registry.wrap(lambda: sheet, name="export", description="Export.")
     redacted = await aa.Executor(registry, hooks=[PIIGuard(action="redact")]).run("export")
     assert redacted.data.startswith(b"ann,[") and b"@" not in redacted.data
+
+
+@pytest.mark.parametrize("action", ["redact", "block"])
+async def test_what_a_guard_hides_is_in_no_event_log_or_cache(action, caplog):
+    registry, events, cache = aa.Registry(), EventLog(), aa.MemoryCache()
+    kept, cache.set = [], lambda *entry: asyncio.sleep(0, kept.append(entry))
+
+    @registry.tool(cache_ttl=60, cache_scope="global")
+    def find(who: str) -> str:
+        """Find someone."""
+        return "bob@example.com"
+
+    hooks = [aa.LoggingHook(), PIIGuard(action=action)]
+    executor = aa.Executor(registry, hooks=hooks, sink=events, cache=cache)
+    with caplog.at_level("INFO"):
+        await executor.run_call(aa.ToolCall(name="find", arguments={"who": "ann@example.com"}))
+    assert len(events.of_type("tool.start")) == 1
+    assert "@example.com" not in f"{[event.data for event in events]} {caplog.text} {kept}"
+
+
+async def test_a_broken_guard_stops_a_call_that_can_be_retried(shop):
+    executor = aa.Executor(shop.registry, hooks=[aa.GuardrailHook(lambda *_: 1 / 0)])
+    result = await executor.run_call(aa.ToolCall(name="mail", arguments={"to": "ann"}))
+    assert (result.error.retryable, shop.done) == (True, [])

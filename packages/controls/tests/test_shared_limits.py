@@ -6,9 +6,11 @@ import time
 import pytest
 
 import agent_adapter as aa
+from agent_adapter.approval import StateApprovalStore
 from agent_adapter.errors import BudgetExceeded
 from agent_adapter.hooks import CircuitBreakerHook, Rate, StuckLoopHook
 from agent_adapter.hooks.builtin.budgets import Hold, MemoryBudgetStore, StateBudgetStore
+from agent_adapter.integrations.base import ModelMeter
 from agent_adapter.runtime import new_run_id
 from agent_adapter.state import MemoryStateStore
 from agent_adapter.testing import Reply, ScriptedModel
@@ -197,3 +199,80 @@ async def test_workers_on_one_store_share_a_rate():
     for _ in range(4):
         await on_new_worker(aa.RateLimitHook({"tool": Rate(2, 10)}, sleep=sleep), state, "look")
     assert waits == [5, 10]
+
+
+class Counting(MemoryStateStore):
+    commits = 0
+
+    async def commit(self, writes, /):
+        await asyncio.sleep(0)
+        self.commits += 1
+        return await super().commit(writes)
+
+
+def ordering(state, *hooks):
+    tools, seen = aa.Registry(), []
+    tools.wrap(lambda: seen.append(state.commits), name="a_paid", description="A.", confirm=True)
+    approval = aa.DeferredApproval(StateApprovalStore(state))
+    options = {"approval": approval, "limits": aa.RunLimits(max_calls=9), "state": state}
+    return aa.Executor(tools, hooks=hooks, **options), seen
+
+
+async def test_an_approved_counted_and_budgeted_call_makes_one_commit_before_and_one_after():
+    state, hard = Counting(), budget(0.25)
+    executor, seen = ordering(state, budget(0.1, on_exceed="warn"), hard, budget(9, scope="run"))
+    ctx = executor.context()
+    parked = await executor.run_call(aa.ToolCall(name="a_paid"), ctx)
+    await executor.approval.store.decide(parked.approval_id, aa.Decision(approved=True))
+    state.commits = 0
+    assert (await executor.resume(parked.approval_id)).ok
+    assert (seen, state.commits, await hard.spent(ctx)) == ([1], 2, 0.25)
+    refused = await executor.run_call(aa.ToolCall(name="a_paid"), ctx)
+    assert (refused.error.kind, refused.approval_id) == ("budget-exceeded", "")
+
+
+async def test_a_budget_that_ran_out_meanwhile_leaves_the_approval_unused():
+    state = Counting()
+    executor, seen = ordering(state, budget(0.25))
+    parked = [await executor.run_call(aa.ToolCall(name="a_paid")) for _ in range(2)]
+    results = await asyncio.gather(*(executor.resume(p.approval_id, True) for p in parked))
+    records = [await executor.approval.store.get(p.approval_id) for p in parked]
+    assert len(seen) == 1
+    assert [record.consumed for record in records] == [result.ok for result in results]
+
+
+@pytest.mark.parametrize("run_id", ["one run", None])
+@pytest.mark.parametrize(("estimate", "allowed"), [(None, 8), (1.0, 5)])
+async def test_concurrent_calls_in_the_executors_store_wait_their_turn(estimate, allowed, run_id):
+    executor = aa.Executor(registry, hooks=[budget(2, estimate_usd=estimate)], state=Counting())
+    call = aa.ToolCall(name="search_paid")
+    calls = (executor.run_call(call, run_id and executor.context(run_id)) for _ in range(40))
+    kinds = [result.error and result.error.kind for result in await asyncio.gather(*calls)]
+    assert (kinds.count(None), kinds.count("budget-exceeded")) == (allowed, 40 - allowed)
+
+
+async def test_a_call_that_waits_for_room_can_be_cancelled():
+    tools, started, done = aa.Registry(), asyncio.Event(), asyncio.Event()
+
+    @tools.tool(effects="write")
+    async def slow() -> None:
+        """Take a while."""
+        started.set()
+        await done.wait()
+
+    executor = aa.Executor(tools, hooks=[budget(1, estimate_usd=1)], state=Counting())
+    first = asyncio.create_task(executor.run("slow", ctx=executor.context("r")))
+    await started.wait()
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(executor.run("slow", ctx=executor.context("r")), 0.05)
+    done.set()
+    await first
+    await executor.run("slow", ctx=executor.context("r"))
+
+
+async def test_a_frameworks_sync_callback_on_a_loop_never_waits_for_that_loop():
+    meter = ModelMeter(aa.Executor(hooks=[budget(0.5)]))
+    began = time.monotonic()
+    for call in [meter.start_sync("large") for _ in range(2)]:
+        call.finish_sync(aa.Usage(output_tokens=1000))
+    assert time.monotonic() - began < 20

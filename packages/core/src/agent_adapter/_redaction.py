@@ -27,6 +27,7 @@ _SCALARS = frozenset({str, int, float, bool, type(None)})
 _MAX_DEPTH = 100
 # `max_tokens` and `input_tokens` are counts that a reviewer needs to see.
 _TOKEN_COUNT = re.compile(r"(max|min|num|total|input|output|prompt|completion|reasoning)tokens$")
+_PAGING = re.compile(r"(?i)page|next|cursor|continuation")
 
 
 def _squash(name: str) -> str:
@@ -113,14 +114,15 @@ def unmask(edited: Any, original: Any, match: Callable[[str], bool]) -> Any:
     return edited
 
 
-def secret_properties(schema: Any) -> Iterator[str]:
+def secret_properties(schema: Any, *, by_name: bool = False) -> Iterator[str]:
     """The properties of a JSON Schema that hold passwords, as pydantic's `SecretStr` does."""
     pending: list[tuple[str, Any]] = [("", schema)]
     for name, node in pending:
         if isinstance(node, list):
             pending += [(name, item) for item in node]
         elif isinstance(node, Mapping):
-            if name and node.get("format") == "password":
+            is_named_so = by_name and is_secret(name) and not _PAGING.search(name)
+            if name and (node.get("format") == "password" or is_named_so):
                 yield name
             for key, inner in node.items():
                 is_named = key == "properties" and isinstance(inner, Mapping)

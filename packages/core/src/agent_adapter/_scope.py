@@ -43,6 +43,11 @@ class Scope:
         return self if self.is_tool_call else self.around and self.around.tool_call
 
     @property
+    def hides_input(self) -> bool:
+        """Whether what the work inside it was given may hold a secret that a call hands on."""
+        return self.around is not None and self.around.hides_input
+
+    @property
     def has_given_ids(self) -> bool:
         return bool(self._made)
 

@@ -130,3 +130,39 @@ async def test_a_repeated_request_is_answered_from_the_cache_for_free():
     replies = [await model.generate(request) for _ in range(2)]
     assert [(reply.text, reply.cached) for reply in replies] == [("0", False), ("0", True)]
     assert ledger.total_usd() == 1
+
+
+class Shop:
+    def __init__(self, name, cache_key=None):
+        self.name, self.cache_key = name, cache_key
+
+    def look(self) -> str:
+        return self.name
+
+
+def closing_over(value):
+    return lambda: str(value)
+
+
+def from_state(ctx: aa.ToolContext) -> str:
+    return ctx.state["name"]
+
+
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (closing_over, ["a", "b"]),
+        (lambda name: closing_over([name]), ["['a']", "['b']"]),
+        (lambda name: Shop(name).look, ["a", "b"]),
+        (lambda name: Shop(name, "the same").look, ["a", "a"]),
+        (lambda name: from_state, ["a", "b"]),
+    ],
+)
+async def test_tools_that_hold_different_things_do_not_share_results(make, expected):
+    cache, seen = aa.MemoryCache(), []
+    for name in "ab":
+        tools = aa.Registry()
+        tools.wrap(make(name), name="look", description="Look.", cache_ttl=9, cache_scope="global")
+        executor = aa.Executor(tools, cache=cache)
+        seen.append(await executor.run("look", ctx=executor.context(state={"name": name})))
+    assert seen == expected

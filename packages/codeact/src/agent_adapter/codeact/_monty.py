@@ -87,7 +87,9 @@ class MontyRuntime:
                     return ScriptPause(await step(at.dump), printed.output)
             return ScriptEnd(at.output, printed=printed.output)
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
-            return ScriptEnd(error=error.display("traceback"), printed=printed.output)
+            return ScriptEnd(
+                error=_without_source(error.display("traceback")), printed=printed.output
+            )
         except (monty.MontyCrashedError, monty.MontyConversionError) as error:
             return ScriptEnd(error=f"the script was stopped: {error}", printed=printed.output)
         except asyncio.CancelledError:
@@ -123,3 +125,8 @@ def _placeholder(name: str) -> Callable[[], None]:
 
     function.__name__ = name
     return function
+
+
+def _without_source(traceback: str) -> str:
+    """The lines of a script can hold a secret, and events show its result."""
+    return "\n".join(line for line in traceback.splitlines() if not line.startswith("    "))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agent_adapter.exec import Executor
@@ -27,5 +27,7 @@ class InnerCalls:
     """The executor that runs those tools, if not the one that runs this tool."""
     hooks: Sequence[Hook] = ()
     """What the function adds to that executor's hooks, which a resume must add too."""
+    secrets: Callable[[Mapping[str, Any]], Iterable[str]] | None = None
+    """The keys to mask in a call's arguments. By default all, if one of `tools` has a secret."""
     adapt: Callable[[ToolSpec, Callable[[ToolSpec], ToolSpec]], ToolSpec] | None = None
     """For a stand-in for `tools`: `adapt(tool, change)` is `tool`, calling them as changed."""

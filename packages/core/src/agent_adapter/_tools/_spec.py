@@ -160,10 +160,35 @@ class ToolSpec:
         leading = [keywords.pop(name, default) for name, default in self._positional]
         return self.func(*leading, **keywords)
 
-    def _shown(self, arguments: dict[str, Any], patterns: Iterable[str] = DEFAULT_REDACT) -> Any:
-        """`arguments` for a log or an event: masked by name, and where their type is a secret."""
+    def shown(self, arguments: dict[str, Any], patterns: Iterable[str] = DEFAULT_REDACT) -> Any:
+        """`arguments` for a log or an event: masked by name, and where they hold a secret."""
         shown = redact(arguments, patterns)
-        return redact(shown, match=self._secrets.__contains__) if self._secrets else shown
+        names = self._secrets if self.inner is None else self.secret_names(arguments)
+        return redact(shown, match=names.__contains__) if names else shown
+
+    def secret_names(self, arguments: Mapping[str, Any]) -> frozenset[str]:
+        """The keys to mask in `arguments`, for their type or for the tool that they go on to."""
+        if self.inner is None:
+            return self._secrets
+        if self.inner.secrets is not None:
+            return self._secrets.union(self.inner.secrets(arguments))
+        # A script or a task is free text, in which a secret could stand anywhere.
+        return self._secrets.union(arguments if self._leads_to_a_secret else ())
+
+    @property
+    def _leads_to_a_secret(self) -> bool:
+        """Whether it has a secret parameter, or leads to a tool that has."""
+        tools, seen = [self], {id(self)}
+        for tool in tools:
+            inner = [t for t in (tool.inner and tool.inner.tools) or () if id(t) not in seen]
+            tools += inner
+            seen.update(map(id, inner))
+        return any(tool.has_secret_parameter for tool in tools)
+
+    @cached_property
+    def has_secret_parameter(self) -> bool:
+        """Whether a parameter, at any depth, is a secret by its type or its name."""
+        return any(secret_properties(self.parameters, by_name=True))
 
     @cached_property
     def writes(self) -> bool:

@@ -8,13 +8,15 @@ from __future__ import annotations
 import dataclasses
 import threading
 from collections import OrderedDict
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
-from types import MappingProxyType
+from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 from uuid import UUID
+from weakref import WeakKeyDictionary
 
 from pydantic import AnyUrl, BaseModel, SecretBytes, SecretStr
 
@@ -47,6 +49,7 @@ class _Identities:
 
 _identities = _Identities()
 reset_after_fork(_identities)
+_closures: WeakKeyDictionary[FunctionType, list[Any]] = WeakKeyDictionary()
 
 
 def fingerprint(value: Any, parents: tuple[int, ...] = ()) -> Any:
@@ -65,6 +68,34 @@ def fingerprint(value: Any, parents: tuple[int, ...] = ()) -> Any:
     if kind in (dict, MappingProxyType, set, frozenset):
         prints.sort(key=canonical_json)
     return [kind.__qualname__, prints]
+
+
+def held_by(func: Any, parents: tuple[int, ...] = ()) -> list[Any]:
+    """Key material for what a function brings with it: its `self`, or its closure's variables."""
+    if isinstance(func, MethodType):
+        return [_held(func.__self__, parents), *held_by(func.__func__, parents)]
+    if not isinstance(func, FunctionType):
+        return [] if isinstance(func, BuiltinFunctionType | type) else [_held(func, parents)]
+    # As they first were, or a function that counts its calls would never be found again.
+    if func not in _closures:
+        variables = []
+        for cell in func.__closure__ or ():
+            with suppress(ValueError):  # not assigned yet
+                variables.append(_held(cell.cell_contents, (*parents, id(func))))
+        _closures[func] = variables
+    return _closures[func]
+
+
+def _held(value: Any, parents: tuple[int, ...]) -> Any:
+    """What cannot change counts by its value, and the rest by its `cache_key` or its identity."""
+    if isinstance(value, FunctionType):
+        return [value.__qualname__, id(value) in parents or held_by(value, parents)]
+    if isinstance(value, type | ModuleType):
+        return [getattr(value, "__module__", ""), value.__name__]
+    if type(value) in (*_SCALARS, tuple, frozenset) or isinstance(value, _TOLD_BY_REPR):
+        return fingerprint(value)
+    key = getattr(value, "cache_key", None)
+    return ["key", key] if isinstance(key, str) else ["@", _identities.token(value)]
 
 
 def _parts(value: Any) -> list[Any] | None:

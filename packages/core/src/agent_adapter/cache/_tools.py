@@ -11,7 +11,7 @@ from agent_adapter._once import Once
 from agent_adapter._stored_values import pack, unpack
 
 from ._envelope import Envelope, encode
-from ._fingerprint import fingerprint
+from ._fingerprint import fingerprint, held_by
 from ._keys import tool_key
 from ._port import CachePort, checked_port, log, read, write
 
@@ -32,10 +32,13 @@ class ToolResultCache:
     def key(self, spec: ToolSpec, arguments: Mapping[str, Any], ctx: ToolContext) -> str:
         """The key of a call with these validated arguments; "" if it cannot be cached."""
         try:
+            parts = {"arguments": dict(arguments), "tool": _what_runs(spec)}
+            if spec.context_param is not None and ctx.state:
+                parts["state"] = fingerprint(dict(ctx.state))
             return tool_key(
                 self._namespace,
                 spec.name,
-                {"arguments": dict(arguments), "tool": _what_runs(spec)},
+                parts,
                 scope=spec.cache_scope,
                 run_id=ctx.run_id,
                 thread_id=ctx.thread_id,
@@ -88,4 +91,5 @@ def _what_runs(spec: ToolSpec) -> Any:
         bound.append((func.args, func.keywords))
         func = func.func
     name = getattr(func, "__qualname__", type(func).__qualname__)
-    return [name, fingerprint([dict(spec.fixed), bound])] if spec.fixed or bound else name
+    named = [name, fingerprint([dict(spec.fixed), bound])] if spec.fixed or bound else name
+    return [named, held] if (held := held_by(func)) else named

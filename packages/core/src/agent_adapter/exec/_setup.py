@@ -56,6 +56,7 @@ class Setup:
     derived_from: tuple[Setup, ...] = ()
 
     deferred: PreparedApproval | None = field(init=False)
+    screens_arguments: bool = field(init=False)
     before_tool: Phase = field(init=False)
     after_tool: Phase = field(init=False)
     on_tool_error: Phase = field(init=False)
@@ -75,6 +76,7 @@ class Setup:
                 self.deferred = port
                 if self.state is None and isinstance(port.store, StateApprovalStore):
                     self.state = port.store.state
+        self.screens_arguments = any(hook.screens_arguments for hook in self.hooks)
         self.before_tool = Phase(self.hooks, "before_tool")
         self.after_tool = Phase(self.hooks, "after_tool")
         self.on_tool_error = Phase(self.hooks, "on_tool_error")

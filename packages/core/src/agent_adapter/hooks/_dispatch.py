@@ -56,7 +56,7 @@ class Phase:
         self._method = method
         self.steps = tuple(
             (hook, _awaitable(hook, bound))
-            for hook in hooks
+            for hook in sorted(hooks, key=lambda hook: hook.runs_last)
             if getattr(bound := getattr(hook, method), "__func__", None) is not default
         )
 

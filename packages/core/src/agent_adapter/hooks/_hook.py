@@ -37,6 +37,10 @@ class Hook:
     Those have a model and usage, but no messages."""
     screens_replies: bool = False
     """Hold a streamed reply back until `after_llm` has passed all of it."""
+    screens_arguments: bool = False
+    """Hold `tool.start` back until `before_tool` has passed or replaced the arguments."""
+    runs_last: bool = False
+    """Run after the other hooks, wherever it is listed, and so see only what guards leave."""
 
     def before_tool(self, inv: ToolInvocation, /) -> Verdict:
         """Before approval; and again, with the same `inv`, if a reviewer edits the arguments."""

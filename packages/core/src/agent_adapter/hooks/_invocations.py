@@ -37,6 +37,8 @@ class ToolInvocation:
     cost_usd: float | None = None
     is_ended = False
     """In `on_tool_end`: whether the changes from `commit_with_outcome` are known to be made."""
+    is_cacheable = True
+    """Set it to False to keep the tool's own value out of the cache."""
     # The rest is the executor's own.
     bound: BoundArguments | None = None
     approved: Literal["", "as asked", "as edited"] = ""
@@ -115,6 +117,10 @@ class LLMInvocation:
     """For a hook to carry data between the phases of this call, keyed by itself."""
     cost_usd: float | None = field(default=None, init=False)
     """In `on_llm_end`: what the ledger charged; None when unknown or without a ledger."""
+    was_sent: bool = field(default=False, init=False, repr=False)
+    """In `on_llm_end`: whether the model was asked."""
+    blocks_a_loop: bool = field(default=False, init=False, repr=False)
+    """An event loop stands still until the hooks return, so they must not wait for its calls."""
     billed: LLMResponse | None = field(default=None, init=False, repr=False)
     """In `on_llm_end`: the reply that the provider billed, even if a hook then blocked it."""
     earlier_attempts: tuple[LedgerEntry, ...] = field(default=(), init=False, repr=False)

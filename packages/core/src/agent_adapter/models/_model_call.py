@@ -75,7 +75,6 @@ class ModelCall(Scope):
         self._sink = self.ctx.sink if is_heard(self.ctx.sink) else None
         self._cache_key = ""
         self._reply: LLMResponse | None = None
-        self._reached_model = False
         self.has_usage = True
         self._failed_usage: Usage | None = None
         self._inner: tuple[ModelCall, object] | None = None
@@ -111,7 +110,7 @@ class ModelCall(Scope):
             )
             self._reply = await self._cache.get(self._cache_key)
             self._emit(EventType.CACHE_HIT if self._reply else EventType.CACHE_MISS, kind="llm")
-        self._reached_model = self._reply is None
+        self.inv.was_sent = self._reply is None
         return self._reply
 
     def answered(self, reply: LLMResponse) -> LLMResponse:
@@ -144,13 +143,13 @@ class ModelCall(Scope):
             accepted = reply if changed is reply else self._as_history_shows(changed, reply)
         # A cached call would come back with the same id, and ask for its side effect again.
         is_cacheable = self._caches_tool_calls or not reply.tool_calls
-        if self._cache is not None and self._reached_model and is_cacheable:
+        if self._cache is not None and self.inv.was_sent and is_cacheable:
             await self._cache.set(self._cache_key, reply)
         return accepted
 
     async def end(self, outcome: LLMResponse | BaseException) -> None:
         error = ErrorInfo.from_exception(outcome) if isinstance(outcome, BaseException) else None
-        if self._ledger is not None and (self._reached_model or self._reply is not None):
+        if self._ledger is not None and (self.inv.was_sent or self._reply is not None):
             self._bill(self._ledger, error)
         if self.extra_attempts:
             self._bill_extra_attempts()

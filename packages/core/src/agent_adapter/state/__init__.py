@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from agent_adapter._lazy import lazy_names
 
-from ._changes import Change, commit_all, failing_closed, scan, update, wait_for
+from ._changes import Change, NotYet, commit_all, failing_closed, scan, update, wait_for
 from ._leases import Lease
 from ._memory import MemoryStateStore
 from ._migrating import OldRecord, migrated
@@ -43,6 +43,7 @@ __all__ = [
     "Key",
     "Lease",
     "MemoryStateStore",
+    "NotYet",
     "OldRecord",
     "Page",
     "Put",

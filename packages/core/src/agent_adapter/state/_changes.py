@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter._logs import log_failure
-from agent_adapter.errors import AdapterError, StoreUnavailable
+from agent_adapter.errors import AdapterError, StoreUnavailable, Unavailable
 
 from ._port import Key, Record, StateStore, Write
 
@@ -25,6 +25,14 @@ It raises to refuse. On a retry it must read afresh; the first time it may trust
 
 _MOST_ATTEMPTS = 500
 _log = logging.getLogger("agent_adapter.state")
+
+
+class NotYet(Unavailable):
+    """A change cannot be made now. The executor awaits `wait()`, and then tries it again."""
+
+    def __init__(self, wait: Callable[[], Awaitable[None]]) -> None:
+        super().__init__("the call has to wait for others to end: try again")
+        self.wait = wait
 
 
 @contextmanager

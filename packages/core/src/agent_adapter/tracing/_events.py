@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from agent_adapter._redaction import MASK
 from agent_adapter.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -122,6 +123,8 @@ def make_event(
         raise ConfigError(f"unknown event type {type!r}: use an EventType, or 'custom.{type}'")
     if ctx is None:
         return Event(type, "", call_id or "", "", time.time(), data)
+    if "input" in data and ctx.scope is not None and ctx.scope.hides_input:
+        data["input"] = MASK
     if call_id is None or call_id == ctx.call_id:
         return Event(
             type, ctx.run_id, ctx.call_id, ctx.parent_call_id, time.time(), data, ctx.owner

@@ -53,6 +53,7 @@ class SelectedGuard(Hook):
         self.guard = guard.with_options(on=stages, action=rule.action)
         self.rule, self._callers = rule, callers
         self.name, self.screens_replies = hook_name(guard), self.guard.screens_replies
+        self.screens_arguments = self.guard.screens_arguments
 
     async def before_tool(self, inv: ToolInvocation, /) -> None:
         if self._covers(inv):

@@ -43,6 +43,7 @@ class LargeResultHook(Hook):
         ttl: For how many seconds.
     """
 
+    runs_last = True
     meters_frameworks = True
 
     def __init__(

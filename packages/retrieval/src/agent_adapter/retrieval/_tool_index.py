@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -124,7 +124,18 @@ class ToolIndex:
             func, inner = self._caller(executor, lambda spec: change(adapted(spec)))
             return replace(tool, func=func, inner=inner)
 
-        return call_tool, InnerCalls(tools=self.registry, executor=executor, adapt=adapt)
+        inner = InnerCalls(
+            tools=self.registry, executor=executor, secrets=self._secrets_in, adapt=adapt
+        )
+        return call_tool, inner
+
+    def _secrets_in(self, call: Mapping[str, Any]) -> Iterable[str]:
+        if (name := call.get("name", "")) not in self.registry:
+            return ["arguments"]  # they may be meant for a tool whose name was misspelt
+        spec, given = self.registry.get(name), call.get("arguments") or {}
+        # A misspelt argument may be the secret one.
+        strays = given.keys() - spec.parameters.get("properties", {}).keys()
+        return spec.secret_names(given).union(strays if spec.has_secret_parameter else ())
 
     async def _current(self) -> _Catalogue:
         specs, known = list(self.registry), self._catalogue

@@ -32,6 +32,7 @@ class LoggingHook(Hook):
         redact: The values of keys that contain one of these are logged as `***`.
     """
 
+    runs_last = True
     meters_frameworks = True
 
     def __init__(
@@ -54,7 +55,7 @@ class LoggingHook(Hook):
         if not self._logger.isEnabledFor(self._level) or self in inv.scratch:
             return
         inv.scratch[self] = True
-        tool, arguments = inv.spec.name, inv.spec._shown(inv.call.arguments, ())
+        tool, arguments = inv.spec.name, inv.spec.shown(inv.call.arguments, ())
         if inv.spec.confirm or inv.approval_reasons or inv.ctx.approval:
             self._log(self._level, "tool.start", inv.ctx, tool=tool)
             self._log(logging.DEBUG, "tool.arguments", inv.ctx, tool=tool, arguments=arguments)

@@ -13,7 +13,7 @@ from agent_adapter.errors import (
     StoreUnavailable,
 )
 
-from . import policy
+from . import policy, telemetry
 from .call import Call, Outcome, Ticket
 from .results import ended_by
 from .routes import stage
@@ -32,6 +32,8 @@ _NEVER_RECOVERED = (
 async def admit(call: Call, ticket: Ticket) -> Ticket:
     if (skip := await call.setup.before_tool.first(call.inv)) is not None:
         return ticket._replace(outcome=Outcome(skip.value))
+    if call.sinks:
+        telemetry.announce(call, is_screened=True)
     if call.inv.bound is ticket.arguments:
         return ticket
     return await policy.admit(call, policy.with_replacement(call, ticket))  # it has not seen these
@@ -50,7 +52,7 @@ async def review(call: Call, ticket: Ticket, outcome: Outcome) -> Outcome:
         elif call.spec.cache_ttl is not None and not outcome.is_cached:
             entry = stage("caching").entry_for(call, ticket, value)
         value = await setup.after_tool.thread(call.inv, value)
-        if entry is not None:
+        if entry is not None and call.inv.is_cacheable:
             await entry()
     except BaseException as raised:
         return outcome._replace(value=None, error=ended_by(raised).error)

@@ -54,6 +54,11 @@ class Identity(Scope):
         """The tool call whose function made this one."""
         return self.around and self.around.tool_call  # type: ignore[return-value]
 
+    @property
+    def hides_input(self) -> bool:
+        is_handing_on = self.spec.inner is not None and self.spec.secret_names(self.made or {})
+        return bool(is_handing_on) or super().hides_input
+
     @cached_property
     def digest(self) -> str:
         """The digest of the call as it was made, with the tool's defaults filled in."""

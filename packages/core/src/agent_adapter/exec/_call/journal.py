@@ -69,8 +69,8 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
     }
     if journal.log is not None or call.setup.deferred is not None:  # a deploy may come between
         entry["asked"] = identity.asked
-    if call.spec._secrets:
-        entry["secrets"] = sorted(call.spec._secrets)
+    if secrets := call.spec.secret_names(ticket.bound.json):
+        entry["secrets"] = sorted(secrets)
     if _is_safe(call):
         entry["is_safe"] = True
     elif isinstance(around, StepScope) and around.has_given_ids:

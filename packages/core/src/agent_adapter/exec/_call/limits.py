@@ -15,7 +15,9 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
     run, route = call.ctx.run, call.route
     if call.ask.id and ticket.record is None:  # or else the store has checked the id
         _refuse_reused_id(call)
-    if route.is_on_record and was_counted(call, ticket):
+    # A tool search's `call_tool` is counted as the call that it makes.
+    is_stand_in = call.spec.inner is not None and call.spec.inner.adapt is not None
+    if is_stand_in or (route.is_on_record and was_counted(call, ticket)):
         return ticket
     if not route.is_counted:
         with run.lock:

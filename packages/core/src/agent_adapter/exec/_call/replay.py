@@ -37,7 +37,7 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
         ticket = past.take_up(call, ticket)
     else:
         stored.require_remembered(call.ctx)
-    if call.sinks:
+    if call.sinks and not call.setup.screens_arguments:
         telemetry.announce(call)
     return ticket
 

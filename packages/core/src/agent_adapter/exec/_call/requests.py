@@ -69,7 +69,7 @@ def doubt_mark(call: Call) -> str:
 def _request(call: Call, ticket: Ticket, approval_id: str, data: dict[str, Any]) -> ApprovalRequest:
     identity, arguments = call.identity, ticket.bound.json
     data = data | {
-        "secrets": sorted(call.spec._secrets),
+        "secrets": sorted(call.spec.secret_names(arguments)),
         "made_as": identity.digest if identity.digest != call_digest(call.name, arguments) else "",
         "asked": identity.asked,
         "place": identity.place,

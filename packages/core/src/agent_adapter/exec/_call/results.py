@@ -67,7 +67,7 @@ def status_of(error: BaseException) -> ToolStatus:
 
 def _edited(call: Call, ticket: Ticket) -> dict[str, object] | None:
     if ticket.has_started and ticket.decision and ticket.decision.edited_args is not None:
-        return call.spec._shown(ticket.bound.json)  # type: ignore[no-any-return]
+        return call.spec.shown(ticket.bound.json)  # type: ignore[no-any-return]
     return None
 
 

@@ -8,7 +8,7 @@ from agent_adapter.approval import ApprovalRecord
 from agent_adapter.approval._store import consumed, store_decision
 from agent_adapter.errors import AdapterError, ApprovalAlreadyUsed
 from agent_adapter.runtime._cancelling import uncancelled
-from agent_adapter.state import failing_closed
+from agent_adapter.state import NotYet, failing_closed
 
 from .._runs.standing import Standing, is_unsaved
 from . import limits, past, replay, telemetry
@@ -22,6 +22,15 @@ class _MayHavePast(AdapterError):
 
 
 async def start(call: Call, ticket: Ticket) -> Ticket:
+    while True:
+        try:
+            return await _try_to_start(call, ticket)
+        except NotYet as later:
+            wait = later.wait
+        await wait()  # out here, where it can be cancelled and holds up no other commit
+
+
+async def _try_to_start(call: Call, ticket: Ticket) -> Ticket:
     if ticket.decision is not None and call.route.is_audited:
         await call.setup.hub.ready()  # a log that is down must not use a decision up
     if past.leaves_effect(call, ticket):
@@ -45,7 +54,9 @@ async def _committed(call: Call, ticket: Ticket) -> Ticket:
         ticket = await replay.admit(call, ticket._replace(is_unread=False, owes_count=False))
         owes_count = not limits.was_counted(call, ticket)
         return (
-            ticket if ticket.outcome else await start(call, ticket._replace(owes_count=owes_count))
+            ticket
+            if ticket.outcome
+            else await _try_to_start(call, ticket._replace(owes_count=owes_count))
         )
     if theirs is not None:
         return _beaten(call, ticket._replace(owes_count=False, decision=None), theirs)

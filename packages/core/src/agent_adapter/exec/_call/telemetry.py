@@ -21,14 +21,16 @@ _log = logging.getLogger("agent_adapter.exec.pipeline")
 _numbers = count()
 
 
-def announce(call: Call) -> None:
+def announce(call: Call, *, is_screened: bool = False) -> None:
     """Emit `tool.start`, once the call's id is settled."""
     ctx, who = call.ctx, call.identity
     if who.is_announced:
         return
     who.is_announced, data = True, {"tool": who.name}
     if (bound := call.inv.bound) is not None:
-        data["kind"], data["arguments"] = call.spec.kind, call.spec._shown(bound.json)
+        data["kind"] = call.spec.kind
+        if is_screened or not call.setup.screens_arguments:
+            data["arguments"] = call.spec.shown(bound.json)
     start = Event(
         EventType.TOOL_START, ctx.run_id, who.id, ctx.parent_call_id, time(), data, who.owner
     )

@@ -23,7 +23,7 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
     identity.made, identity.keyed = bound.json, (spec.name, bound.json)
     if call.route.is_on_record:
         return ticket._replace(arguments=bound)
-    if call.sinks:
+    if call.sinks and not call.setup.screens_arguments:
         telemetry.announce(call)
     return Ticket(bound)
 

@@ -107,7 +107,7 @@ async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswe
         caller=caller_of(ctx),
         resume_data={
             RUN_NOTE: snapshot(ctx.run),
-            "secrets": sorted(tool.spec._secrets),
+            "secrets": sorted(tool.spec.secret_names(arguments)),
             "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner.setup),
         },
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import TYPE_CHECKING, Self
 
 from agent_adapter._checks import require_type
@@ -97,6 +98,11 @@ class ModelMeter:
         self, model: str, native: ToolContext | None = None, *, provider: str = ""
     ) -> MeteredCall:
         """Call it before the request is sent; it raises `BudgetExceeded` to stop the run."""
+        return await self._start(model, native, provider, blocks_a_loop=False)
+
+    async def _start(
+        self, model: str, native: ToolContext | None, provider: str, *, blocks_a_loop: bool
+    ) -> MeteredCall:
         setup, ctx = runner_for(self._executor).setup, call_context(self._ctx, native)
         if ctx.run_id:
             ctx.run = setup.runs.enter(key := (ctx.owner, ctx.run_id), ctx.run)
@@ -106,6 +112,7 @@ class ModelMeter:
             None, provider, model, hooks, setup.ledger, None, setup.hub, ctx, state=setup.state
         )
         call = ModelCall(instruments, self._request._with())
+        call.inv.blocks_a_loop = blocks_a_loop
         try:
             await call.begin()
         except BaseException as error:
@@ -117,4 +124,12 @@ class ModelMeter:
         self, model: str, native: ToolContext | None = None, *, provider: str = ""
     ) -> MeteredCall:
         """`start`, for a sync callback."""
-        return shared_loop.run(lambda: self.start(model, native, provider=provider))
+        blocks = _is_on_a_loop()
+        return shared_loop.run(lambda: self._start(model, native, provider, blocks_a_loop=blocks))
+
+
+def _is_on_a_loop() -> bool:
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False

@@ -66,7 +66,9 @@ class Book:
         held = pinned = 0
         for entry in others:
             if entry.get("rank", 0) >= hold.depth:
-                is_in_doubt = hold.is_model and now < entry.get("doubt_until", now)
+                is_in_doubt = (
+                    hold.is_model and hold.may_wait and now < entry.get("doubt_until", now)
+                )
                 held += entry["nanos"] + is_in_doubt * entry.get("doubt", 0)
             elif entry.get("is_firm", True):
                 pinned += entry["nanos"]

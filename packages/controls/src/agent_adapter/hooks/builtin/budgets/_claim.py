@@ -36,10 +36,13 @@ class Claim:
     bound: Bound = FREE
     is_held: bool = False
     """Whether the store may have its hold."""
+    is_joint: bool = False
+    """Whether the executor's commits keep and settle its hold."""
     may_run: bool = False
     has_ended: bool = False
     services: ApiEntries | None = None
     depth: int = 0
+    may_wait: bool = True
     around: Claim | None = None
     _began: float = field(default_factory=time.monotonic)
 
@@ -78,6 +81,7 @@ class Claim:
             doubt_usd=bound.doubt_usd,
             is_model=self.is_model,
             depth=self.depth,
+            may_wait=self.may_wait,
         )
 
     def limit(self, max_usd: float) -> float:
@@ -108,7 +112,7 @@ class Claim:
             raise
         self.is_held = was_held or answer.granted
         self.remember(answer.spent_usd)
-        if around:
+        if around or not self.may_wait:
             held = max(answer.held_usd - loose, 0.0)
             return replace(answer, held_usd=held, pinned_usd=held)
         return answer

@@ -92,7 +92,7 @@ def _cost_of(
 
 def _may_have_been_billed(inv: LLMInvocation, result: LLMResponse | BaseException) -> bool:
     """Whether the provider may have worked on a reply that never arrived whole."""
-    if not getattr(inv.ctx.scope, "_reached_model", True):
+    if not inv.was_sent:
         return False
     if isinstance(result, ModelError):
         return isinstance(result, ModelTimeout) or (inv.request.stream and result.status is None)

@@ -6,28 +6,29 @@ import inspect
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, get_args
 
 from agent_adapter import LLMResponse, ToolContext, ToolResult
-from agent_adapter.authoring import Once, Turns, require_amount
+from agent_adapter.authoring import Once, log_failure, require_amount
 from agent_adapter.cost import Ledger, PriceTable
-from agent_adapter.errors import BudgetExceeded, ConfigError
+from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation
 from agent_adapter.hooks.builtin._homes import Homes
 from agent_adapter.ledger import checked_prices
 from agent_adapter.runtime import call_off_loop, quick_id
-from agent_adapter.state import failing_closed, wait_for
-from agent_adapter.tracing import EventType, emit, make_event
+from agent_adapter.state import failing_closed
 
 from ._accounts import Accounts, BudgetScope, Per, ScopeKey
 from ._bounds import Bound, Bounds
+from ._cap import Cap
 from ._claim import Claim, floor_of
 from ._costs import is_priced, model_costs, tool_costs
+from ._joint import Joint, Member
 from ._memory import MemoryBudgetStore
 from ._state import WHAT, StateBudgetStore
 from ._steps import Steps
-from ._store import BudgetStore, Reservation
+from ._store import BudgetStore
 
 OnExceed = Literal["stop", "warn"]
 Invocation = ToolInvocation | LLMInvocation
@@ -82,12 +83,10 @@ class BudgetHook(Hook):
             raise ConfigError(f"give scope_key a function from the ToolContext to its {scope}")
         if estimate_usd is not None and not callable(estimate_usd):
             require_amount("estimate_usd", estimate_usd, allow_zero=True)
-        self.max_usd = require_amount("max_usd", max_usd, allow_zero=True)
         self._homes = Homes(
             Steps(_checked_store(store)),
             (lambda state: Steps(StateBudgetStore(state))) if store is None else None,
         )
-        self._stops = on_exceed == "stop"
         self._needs_price = on_unpriced == "stop"
         self._accounts = Accounts(budget, scope, per, scope_key)
         self._estimate = estimate_usd
@@ -95,8 +94,18 @@ class BudgetHook(Hook):
         self._hold_s = require_amount("hold_s", hold_s)
         self._clock = clock
         self._bounds = Bounds(self._prices, self._hold_s)
-        self._lines = Turns()
+        max_usd = require_amount("max_usd", max_usd, allow_zero=True)
+        self._cap = Cap(max_usd, self._accounts, stops=on_exceed == "stop")
         self._warned = Once()
+
+    @property
+    def max_usd(self) -> float:
+        """The cap."""
+        return self._cap.max_usd
+
+    @max_usd.setter
+    def max_usd(self, usd: float) -> None:
+        self._cap.max_usd = require_amount("max_usd", usd, allow_zero=True)
 
     @property
     def store(self) -> BudgetStore:
@@ -113,10 +122,22 @@ class BudgetHook(Hook):
         claim, given = await self._claim(inv), await self._given_bound(inv)
         ledger, spec = inv.ctx.ledger, inv.spec
         may_record = ledger is not None and spec.context_param is not None and spec.inner is None
-        if may_record and given is None and self._stops and not claim.depth:
+        if may_record and given is None and self._cap.stops and not claim.depth:
             await self._bounds.after_first_call(f"tool {spec.name}", claim)
         claim.bound = given or self._bounds.of_tool(inv)
-        await self._admit(claim, must_hold=may_record)
+        await claim.steps.pay_debts(claim.now)
+        # As far as anyone knows the others are free, so no call in flight stands in their way.
+        must_hold = bool(claim.bound.usd or may_record or claim.is_held)
+        if must_hold and not claim.is_joint:
+            reserving, charge = partial(self._cap.reserving, claim), partial(self._tool_charge, inv)
+            claim.is_joint = Joint.join(inv, Member(claim, reserving, charge))
+        if claim.is_joint or not (claim.bound.usd or claim.is_held):
+            await self._cap.check(claim)  # before a reviewer is asked
+            if must_hold and not claim.is_joint:
+                await claim.reserve(None, claim.floor())
+        else:
+            await self._cap.reserve(claim)
+        claim.may_run = True
         if isinstance(ledger, Ledger):
             claim.services = ledger.watch(inv.ctx.run_id, inv.ctx.call_id)
 
@@ -130,14 +151,22 @@ class BudgetHook(Hook):
             )
         claim = await self._claim(inv)
         claim.bound = given or self._bounds.of_model(inv)
-        await self._admit(claim, must_hold=True)
+        await claim.steps.pay_debts(claim.now)
+        await self._cap.reserve(claim)
+        claim.may_run = True
 
     async def on_tool_end(self, inv: ToolInvocation, result: ToolResult, /) -> None:
-        services = claim.services if (claim := inv.scratch.get(self)) else None
-        await self._end(inv, inv.spec.name, lambda: tool_costs(inv, result, self._prices, services))
+        claim: Claim | None = inv.scratch.get(self)
+        if claim is not None and claim.is_joint and claim.is_held and inv.is_ended:
+            claim.close()  # the executor's commit has paid for it
+        else:
+            await self._end(inv, lambda: self._tool_charge(inv, result))
 
     async def on_llm_end(self, inv: LLMInvocation, result: LLMResponse | BaseException, /) -> None:
-        await self._end(inv, inv.model, lambda: model_costs(inv, result, self._prices))
+        def charge() -> float | None:
+            return self._charge(inv, inv.model, lambda: model_costs(inv, result, self._prices))
+
+        await self._end(inv, charge)
 
     async def _now(self, steps: Steps) -> float:
         if steps.view is None or self._clock is not time.time:
@@ -154,6 +183,7 @@ class BudgetHook(Hook):
             is_model = isinstance(inv, LLMInvocation)
             claim = Claim(id, inv.ctx, steps, account, is_model, self._hold_s, now)
             inv.scratch[self] = claim
+            claim.may_wait = not (isinstance(inv, LLMInvocation) and inv.blocks_a_loop)
             claim.open()
         return claim
 
@@ -165,89 +195,33 @@ class BudgetHook(Hook):
         usd = require_amount("the result of estimate_usd", usd, allow_zero=True)
         return Bound(usd, must_fit=True, if_unknown_usd=usd)
 
-    async def _admit(self, claim: Claim, *, must_hold: bool) -> None:
-        await claim.steps.pay_debts(claim.now)
-        if claim.bound.usd or claim.is_held or claim.is_model:
-            answer = await self._room(claim)
-        else:  # as far as anyone knows it is free, so no call in flight stands in its way
-            answer = await self._standing(claim)
-            if must_hold and (answer.granted or not self._stops):
-                await claim.reserve(None, claim.floor())
-        if answer.lost_usd and self._warned.is_new((claim.account.key, answer.lost_usd)):
-            _log.warning(
-                "budget %r counts $%g as spent for calls that never ended, as when a worker dies",
-                self._accounts.budget,
-                answer.lost_usd,
-            )
-        if not answer.granted:
-            self._exceeded(claim, answer)
-        claim.may_run = True
-
-    async def _standing(self, claim: Claim) -> Reservation:
-        """Whether the call fits beside what is spent, without holding anything."""
-        spent = max(await claim.steps.spent(claim.account.key, claim.now), claim.floor())
-        return Reservation(granted=claim.fits(self.max_usd, spent), spent_usd=spent, held_usd=0.0)
-
-    async def _room(self, claim: Claim) -> Reservation:
-        """Reserve, and wait for as long as only calls in flight are in the way."""
-        if not self._stops:
-            answer = await claim.reserve(None, claim.floor())
-            held = answer.held_usd if claim.bound.must_fit else 0.0
-            return replace(answer, granted=claim.fits(self.max_usd, answer.spent_usd, held))
-
-        async def final_answer() -> Reservation | None:
-            answer = await claim.reserve(self.max_usd, claim.floor())
-            is_hopeful = claim.fits(self.max_usd, answer.spent_usd, answer.pinned_usd)
-            return None if is_hopeful and answer.held_usd and not answer.granted else answer
-
-        if claim.is_held:  # others may be waiting for its earlier hold
-            await claim.steps.release(claim.hold)
-            claim.is_held = False
-        # Only the first in line asks the store.
-        async with self._lines.at((claim.account.key, claim.depth, claim.is_model)):
-            return await wait_for(final_answer, every_s=0.1)
-
-    def _exceeded(self, claim: Claim, answer: Reservation) -> None:
-        accounts, ctx, bound = self._accounts, claim.ctx, claim.bound
-        facts: dict[str, Any] = {
-            "budget": accounts.budget,
-            "scope": accounts.scope,
-            "spent_usd": answer.spent_usd,
-            "max_usd": self.max_usd,
-        }
-        action = "stop" if self._stops else "warn"
-        emit(ctx.sink, make_event(EventType.BUDGET_EXCEEDED, ctx, action=action, **facts))
-        unit = f"{accounts.scope} and {accounts.per}" if accounts.per else accounts.scope
-        message = (
-            f"budget {accounts.budget!r} of ${self.max_usd:g} (scope: {unit}) has no room for this "
-            f"call: ${answer.spent_usd:g} is spent"
-            + (f" (${answer.lost_usd:g} by calls that never ended)" if answer.lost_usd else "")
-            + (f", calls in flight hold ${answer.held_usd:g}" if answer.held_usd else "")
-            + (f", and it may cost ${bound.usd:g}" if bound.usd and bound.must_fit else "")
-        )
-        if self._stops:
-            raise BudgetExceeded(message, **facts)
-        if self._warned.is_new(claim.account.key):
-            _log.warning("%s", message)
-
-    async def _end(
-        self, inv: Invocation, name: str, find_costs: Callable[[], list[float | None]]
-    ) -> None:
+    async def _end(self, inv: Invocation, charge: Callable[[], float | None]) -> None:
         claim: Claim | None = inv.scratch.get(self)
         if claim is None:
             if not inv.cost_usd:
                 return
             claim = await self._claim(inv)
             claim.may_run = True
-        costs: list[float | None] = [None]
+        cost = charge()
+        claim.close()
+        await self._pay(claim, cost)
+
+    def _tool_charge(self, inv: ToolInvocation, result: ToolResult) -> float | None:
+        services = inv.scratch[self].services
+        return self._charge(
+            inv, inv.spec.name, lambda: tool_costs(inv, result, self._prices, services)
+        )
+
+    def _charge(
+        self, inv: Invocation, name: str, find_costs: Callable[[], list[float | None]]
+    ) -> float | None:
+        """What the call is charged; None if it never ran."""
+        claim: Claim = inv.scratch[self]
         try:
             costs = find_costs() if claim.may_run else []
-        finally:  # a price table that raises leaves the cost unknown, not unpaid
-            claim.close()
-            await self._pay(claim, self._charge(claim, name, costs))
-
-    def _charge(self, claim: Claim, name: str, costs: list[float | None]) -> float | None:
-        """What the call is charged; None if it never ran."""
+        except Exception as error:  # a price table that raises leaves the cost unknown, not unpaid
+            log_failure(_log, f"pricing {name!r}", error)
+            costs = [None]
         cost = sum(filter(None, costs)) if costs else None
         self._bounds.learn(f"{'model' if claim.is_model else 'tool'} {name}", claim, cost)
         if None not in costs:

@@ -37,6 +37,8 @@ class Hold:
     is_model: bool = False
     depth: int = 0
     """How deep the call is inside others in flight. It never waits for one that may wait for it."""
+    may_wait: bool = True
+    """False for a call that others in flight can only refuse, and so not on a mere doubt."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self, get_args
 
 from agent_adapter import LLMRequest, LLMResponse, ToolContext
 from agent_adapter.authoring import is_control_flow, log_failure
-from agent_adapter.errors import ConfigError, GuardrailBlocked, ToolArgsInvalid
+from agent_adapter.errors import ConfigError, GuardrailBlocked, ToolArgsInvalid, Unavailable
 from agent_adapter.hooks import Hook, LLMInvocation, ShortCircuit, ToolInvocation, hook_name
 from agent_adapter.runtime import call_off_loop
 from agent_adapter.tracing import EventType, emit, make_event
@@ -20,6 +20,12 @@ Stage = Literal["args", "result", "llm_request", "llm_response"]
 Action = Literal["block", "redact", "approve", "flag"]
 DEFAULT_STAGES: tuple[Stage, ...] = ("args", "result", "llm_response")
 _log = logging.getLogger("agent_adapter.hooks")
+
+
+class GuardUnavailable(GuardrailBlocked, Unavailable):
+    """A guard is broken. Nothing was found wrong with the call, so it can be retried."""
+
+    retryable = True
 
 
 class _Missing(Enum):
@@ -55,6 +61,8 @@ class ContentGuard(Hook):
             there is no replacement, or nothing to approve, the guard blocks.
     """
 
+    _hiding_actions: tuple[Action, ...] = ("redact",)
+
     def __init__(
         self, *, on: Iterable[Stage] | Stage = DEFAULT_STAGES, action: Action = "block"
     ) -> None:
@@ -69,6 +77,7 @@ class ContentGuard(Hook):
             raise ConfigError('only arguments can be approved: add "args" to on, or use "block"')
         self.stages, self.action = frozenset(stages), action
         self.screens_replies = "llm_response" in stages and action != "flag"
+        self.screens_arguments = "args" in stages and action in self._hiding_actions
 
     def with_options(
         self, *, on: Iterable[Stage] | Stage | None = None, action: Action | None = None
@@ -102,6 +111,7 @@ class ContentGuard(Hook):
 
     async def after_tool(self, inv: ToolInvocation, value: Any, /) -> ShortCircuit | None:
         verdict = await self._objection("result", value, inv.ctx)
+        inv.is_cacheable &= verdict is None
         return None if verdict is None else ShortCircuit(verdict.replacement)
 
     async def before_llm(self, inv: LLMInvocation, /) -> None:
@@ -136,7 +146,10 @@ class ContentGuard(Hook):
             if isinstance(error, GuardrailBlocked) or is_control_flow(error):
                 raise
             log_failure(_log, f"guard {hook_name(self)}", error)
-            raise self._blocked(stage, f"the check failed with {type(error).__name__}") from error
+            # Not once the tool has run, since a retry would run it again.
+            stopped = GuardrailBlocked if stage == "result" else GuardUnavailable
+            reason = f"the check failed with {type(error).__name__}"
+            raise stopped(reason, stage=stage, guard=hook_name(self)) from error
         if isinstance(answer, GuardVerdict) and isinstance(answer.allowed, bool):
             return answer
         if isinstance(answer, bool):

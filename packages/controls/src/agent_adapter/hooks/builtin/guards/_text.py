@@ -23,6 +23,8 @@ class TextGuard(ContentGuard):
     At "result" it also screens the message of a `ToolError`, which the model would read.
     """
 
+    _hiding_actions = ("redact", "block")
+
     def screen(self, stage: Stage, texts: list[str], /) -> GuardVerdict | Awaitable[GuardVerdict]:
         """The verdict on these texts; to redact, its replacement has a text for each."""
         raise NotImplementedError

@@ -40,6 +40,8 @@ class UntrustedContentHook(Hook):
         max_chars_by_tool: Other caps for some tools, which are then covered too.
     """
 
+    runs_last = True
+
     def __init__(
         self,
         *,
