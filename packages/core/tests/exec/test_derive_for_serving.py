@@ -26,3 +26,11 @@ async def test_a_derived_executor_parks_and_counts_in_the_state_that_it_is_given
     assert [record.approval_id for record in await worker().pending()] == [parked.approval_id]
     refused = await worker().result_of(mail, {"to": "ann"}, aa.ToolContext("r"))
     assert refused.error.kind == "run-limit-exceeded"
+
+
+async def test_a_tool_that_declares_no_effects_can_be_recorded_as_a_write_is(shop, tmp_path):
+    call = aa.ToolCall(name="mail", arguments={"to": "ann"}, id="c")
+    for _ in range(2):
+        executor = aa.Executor(shop.registry, state=tmp_path / "state.db")
+        result = await executor.derive(records_undeclared=True).run_call(call, aa.ToolContext("r"))
+    assert (result.value, result.replayed, shop.done) == ("sent", True, [("mail", "ann")])

@@ -156,10 +156,13 @@ class Executor(SyncTwins):
         registry: Registry | None = None,
         ledger: LedgerPort | None = None,
         state: StateLike | None = None,
+        records_undeclared: bool = False,
     ) -> Self:
         """An executor that shares this one's runs, cache, ledger and sinks.
 
-        `hooks` and `policy` apply on top of this executor's; the others replace its own.
+        `hooks` and `policy` apply on top of this executor's; the others replace its own. With
+        `records_undeclared`, for calls that can arrive twice, a tool that declares no `effects`
+        is recorded in the state store as a write is.
         """
         setup, derived = self.setup, copy.copy(self)
         if state is not None:
@@ -175,6 +178,7 @@ class Executor(SyncTwins):
             approval=setup.approval if approval is None else approval,
             registry=require_type("registry", registry, Registry),
             ledger=setup.ledger if ledger is None else ledger,
+            records_undeclared=records_undeclared or setup.records_undeclared,
             derived_from=(*setup.derived_from, self.setup),
         ).under(as_policies(policy))
         return derived

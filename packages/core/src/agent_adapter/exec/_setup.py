@@ -16,6 +16,7 @@ from ._runs.table import RunTable
 
 if TYPE_CHECKING:
     from agent_adapter._tools._registry import Registry
+    from agent_adapter._tools._spec import ToolSpec
     from agent_adapter.approval import (
         ApprovalPort,
         ApprovalStore,
@@ -53,6 +54,7 @@ class Setup:
     """The store that was given, or else the one that holds the approvals."""
     keeps_runs: bool = False
     """Whether `state` was given, and so is also where durable runs go."""
+    records_undeclared: bool = False
     derived_from: tuple[Setup, ...] = ()
 
     deferred: PreparedApproval | None = field(init=False)
@@ -83,6 +85,11 @@ class Setup:
         self.on_tool_end = Phase(self.hooks, "on_tool_end")
         self.record_tool = None if self.ledger is None else recorder_for(self.ledger)
         self.routes, self._effects = {}, None
+
+    def records(self, spec: ToolSpec) -> bool:
+        """Whether a call of this tool is kept on record, even if it needs no approval."""
+        is_undeclared = self.records_undeclared and spec.effects is None
+        return spec.writes or (is_undeclared and self.state is not None)
 
     @property
     def has_records(self) -> bool:

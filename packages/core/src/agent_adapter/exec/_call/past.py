@@ -69,7 +69,7 @@ def leaves_effect(call: Call, ticket: Ticket) -> bool:
     identity, spec = call.identity, call.spec
     if not (call.route.in_run and identity.has_id) or ticket.record is not None:
         return False
-    is_a_write = spec.writes and not spec.idempotent and identity.is_unique
+    is_a_write = call.setup.records(spec) and not spec.idempotent and identity.is_unique
     is_durable = call.route.is_journalled and identity.journal.log is not None
     return ticket.decision is not None or (is_a_write and not is_durable)
 

@@ -13,6 +13,6 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
     if route.is_marking:  # before it runs, for the calls that it makes with what it has read
         mark_untrusted(run, [call.name])
     is_due = ticket.decision or ticket.owes_count or call.inv.starting
-    if is_due or (route.in_run and (call.spec.writes or is_unsaved(run))):
+    if is_due or (route.in_run and (call.setup.records(call.spec) or is_unsaved(run))):
         return await stage("starting").start(call, ticket)  # type: ignore[no-any-return]
     return ticket
