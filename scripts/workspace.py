@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PREFIX = "agent-adapter-"
 # What the top-level package always brings, with `cli`.
-STANDARD = ("core", "controls", "models", "telemetry")
+STANDARD = ("core", "controls", "flows", "integrations", "models", "telemetry")
 # Their pins exclude each other's, and those of the current vendor SDKs.
 LONERS = ("crewai", "camel", "semantic-kernel")
 # These bring no vendor SDK, framework or server, so they fit every environment.

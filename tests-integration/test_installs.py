@@ -64,7 +64,10 @@ def python(uv, tmp_path):
 
 def standard(wheels):
     """Those that the top-level package brings, but for the command line."""
-    return [wheels[name] for name in ("core", "controls", "models", "telemetry")]
+    return [
+        wheels[name]
+        for name in ("core", "controls", "flows", "integrations", "models", "telemetry")
+    ]
 
 
 def run_example(run, python, clone, tmp_path):
@@ -95,6 +98,8 @@ def test_core_alone_runs_a_tool_and_names_what_else_to_install(
     assert run(python, first, cwd=tmp_path) == first.with_suffix(".out").read_text()
     for extra, use in {
         "controls": "aa.BudgetHook",
+        "flows": "aa.Flow",
+        "integrations": "aa.attach",
         "models": "aa.CallableModel",
         "telemetry": "aa.Ledger",
     }.items():

@@ -3,13 +3,16 @@
 from pkgutil import extend_path
 from typing import TYPE_CHECKING
 
-from agent_adapter._lazy import lazy_names
+from agent_adapter._lazy import lazy_names, names_in
 
 # The other distributions install their modules inside this package.
 __path__ = extend_path(__path__, __name__)
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from agent_adapter.flow import Flow, FlowRunner
+    from agent_adapter.integrations.discovery import attach
+
     from ._calls import ToolCall, ToolResult
     from ._context import Principal, ToolContext
     from ._logs import enable_logging
@@ -44,9 +47,7 @@ if TYPE_CHECKING:
         run_tool_loop,
         set_default_executor,
     )
-    from .flow import Flow, FlowRunner
     from .hooks import BudgetHook, GuardrailHook, Hook, LoggingHook, RateLimitHook
-    from .integrations.discovery import attach
     from .models import CallableModel, FallbackModel
     from .runtime import run_sync
     from .stores.redis import RedisApprovalStore as RedisApprovalStore
@@ -95,14 +96,16 @@ else:
                 "run_tool_loop",
                 "set_default_executor",
             ],
-            ".flow": ["Flow", "FlowRunner"],
             ".hooks": ["BudgetHook", "GuardrailHook", "Hook", "LoggingHook", "RateLimitHook"],
-            ".integrations.discovery": ["attach"],
             ".models": ["CallableModel", "FallbackModel"],
             ".runtime": ["run_sync"],
             ".tracing": ["Event"],
         },
-        {"RedisApprovalStore": ("redis", "agent_adapter.stores.redis")},
+        {
+            "RedisApprovalStore": ("redis", "agent_adapter.stores.redis"),
+            **names_in("flows", "agent_adapter.flow", "Flow FlowRunner"),
+            **names_in("integrations", "agent_adapter.integrations.discovery", "attach"),
+        },
     )
 
 __all__ = [

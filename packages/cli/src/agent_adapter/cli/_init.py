@@ -17,7 +17,7 @@ from agent_adapter.errors import ConfigError
 from ._output import json_option, say, say_json
 
 _TEMPLATES = Path(__file__).with_name("_templates")
-_STANDARD = ["core", "controls", "models", "telemetry", "cli"]
+_STANDARD = ["core", "controls", "flows", "integrations", "models", "telemetry", "cli"]
 _NEEDS = {  # template -> what it needs besides our distribution of that name
     "fastapi": ["fastapi", "uvicorn"],
     "pydantic-ai": ["pydantic-ai-slim[openai]"],

@@ -5,7 +5,14 @@ from agent_adapter.models._compression import compression_of
 from agent_adapter.models._host_reply import HostResult, read_reply
 from agent_adapter.models._instrumented import cut_short, port_name
 from agent_adapter.models._key_fields import AccountField, resolve_key_fields
-from agent_adapter.models._model_call import bill_attempt, is_billed, rewritten
+from agent_adapter.models._model_call import (
+    Instruments,
+    ModelCall,
+    ModelHooks,
+    bill_attempt,
+    is_billed,
+    rewritten,
+)
 from agent_adapter.models._output import output_instruction
 from agent_adapter.models._reply import response_events
 from agent_adapter.models._streams import closing_stream
@@ -15,6 +22,9 @@ __all__ = [
     "AccountField",
     "FinishReason",
     "HostResult",
+    "Instruments",
+    "ModelCall",
+    "ModelHooks",
     "bill_attempt",
     "closing_stream",
     "compression_of",

@@ -1,0 +1,50 @@
+"""For the authors of bridges and runners: handing the executor a call, and who makes it."""
+
+from agent_adapter._digest import call_digest
+from agent_adapter._scope import carrying
+from agent_adapter._tools._arguments import BoundArguments
+from agent_adapter._tools._json import MAX_DEPTH, JsonCopier, NotJson, OverLimit
+from agent_adapter.approval._asking import ask, checked_port
+from agent_adapter.approval._records import verified
+from agent_adapter.approval._store import store_decision
+from agent_adapter.exec._call.call import Ask, Bridge
+from agent_adapter.exec._call.path import perform
+from agent_adapter.exec._call.requests import is_shadowed
+from agent_adapter.exec._call.results import status_of
+from agent_adapter.exec._policy import refusal, settled
+from agent_adapter.exec._runs.callers import RUN_NOTE, caller_of, context_for
+from agent_adapter.exec._runs.contexts import checked_context, id_in, in_run
+from agent_adapter.exec._runs.standing import restore, snapshot
+from agent_adapter.runtime._bridge import shared_loop
+from agent_adapter.runtime._current import CURRENT
+
+__all__ = [
+    "CURRENT",
+    "MAX_DEPTH",
+    "RUN_NOTE",
+    "Ask",
+    "BoundArguments",
+    "Bridge",
+    "JsonCopier",
+    "NotJson",
+    "OverLimit",
+    "ask",
+    "call_digest",
+    "caller_of",
+    "carrying",
+    "checked_context",
+    "checked_port",
+    "context_for",
+    "id_in",
+    "in_run",
+    "is_shadowed",
+    "perform",
+    "refusal",
+    "restore",
+    "settled",
+    "shared_loop",
+    "snapshot",
+    "status_of",
+    "store_decision",
+    "verified",
+]

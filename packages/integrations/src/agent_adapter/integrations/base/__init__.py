@@ -1,0 +1,44 @@
+"""What every framework integration is built from."""
+
+from typing import TYPE_CHECKING
+
+from agent_adapter.authoring import lazy_names
+
+from ._integration import IntegrationBase, exportable
+from ._protocols import FlowCompiler, Integration, ToolRunner
+from ._results import MODEL_VISIBLE_ERRORS, model_visible_error
+
+if TYPE_CHECKING:
+    from ._exported import ExportedTool, run_tool
+    from ._gate import GateAnswer, GateCall, ask_inline, ask_paused
+    from ._meter import MeteredCall, ModelMeter
+    from ._parked import parked_run
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "._exported": ["ExportedTool", "run_tool"],
+            "._gate": ["GateAnswer", "GateCall", "ask_inline", "ask_paused"],
+            "._meter": ["MeteredCall", "ModelMeter"],
+            "._parked": ["parked_run"],
+        },
+    )
+
+__all__ = [
+    "MODEL_VISIBLE_ERRORS",
+    "ExportedTool",
+    "FlowCompiler",
+    "GateAnswer",
+    "GateCall",
+    "Integration",
+    "IntegrationBase",
+    "MeteredCall",
+    "ModelMeter",
+    "ToolRunner",
+    "ask_inline",
+    "ask_paused",
+    "exportable",
+    "model_visible_error",
+    "parked_run",
+    "run_tool",
+]

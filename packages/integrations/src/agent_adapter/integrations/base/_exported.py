@@ -1,0 +1,273 @@
+"""A tool as a framework holds it."""
+
+from __future__ import annotations
+
+import gc
+import json
+from collections.abc import Collection, Mapping
+from copy import deepcopy
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+from pydantic import BaseModel, ConfigDict
+
+from agent_adapter import ToolCall, ToolContext, ToolResult, ToolSpec
+from agent_adapter.approval import evaluate_confirm
+from agent_adapter.authoring import require_methods, require_type
+from agent_adapter.authoring.calls import (
+    Ask,
+    Bridge,
+    call_digest,
+    carrying,
+    id_in,
+    perform,
+    shared_loop,
+    status_of,
+)
+from agent_adapter.authoring.plugins import INTEGRATIONS, check_versions
+from agent_adapter.errors import AdapterError, ErrorInfo, IntegrationError, ToolArgsInvalid
+from agent_adapter.exec import Executor, is_control_flow, runner_for
+from agent_adapter.runtime import new_id
+
+from ._contexts import call_context, host_context, run_of_its_own
+from ._tokens import tokens
+
+if TYPE_CHECKING:
+    from agent_adapter.approval import ApprovalPort
+    from agent_adapter.authoring.calls import BoundArguments
+
+    from ._protocols import ToolRunner
+
+Arguments = Mapping[str, Any] | str | None
+MAX_PAUSED_CALLS = 1000
+_exported: WeakValueDictionary[object, ExportedTool] = WeakValueDictionary()
+
+
+class ExportedTool:
+    """What a framework's own tool wraps: a schema to show, and a way to run a call.
+
+    Args:
+        spec: The tool.
+        target: The integration's name; the versions of its framework are checked.
+        executor: By default, whichever executor is the default at the time of a call.
+        ctx: The run of every call. Without it that is the current context, else the framework's.
+        reserved: Argument names that the framework keeps for itself. The model sees them with a
+            trailing `_`, and the tool gets them under their own names.
+        stable_runs: False if the framework's run id changes when a paused run goes on, or if its
+            gate cannot know that id.
+    """
+
+    def __init__(
+        self,
+        spec: ToolSpec,
+        target: str = "",
+        *,
+        executor: ToolRunner | None = None,
+        ctx: ToolContext | None = None,
+        reserved: Collection[str] = (),
+        stable_runs: bool = True,
+    ) -> None:
+        if target:
+            check_versions(INTEGRATIONS, target)
+        self.spec = require_type("the tool", spec, ToolSpec)
+        self.name, self.description = spec.name, spec.description
+        self.executor = require_methods("executor", executor, "run_spec")
+        self.ctx = ctx and require_type("ctx", ctx, ToolContext)
+        self.id = new_id()
+        self._target = target
+        self._stable_runs = stable_runs
+        self._paused_in: dict[tuple[str, str], ToolContext] = {}
+        _exported[self.id] = _exported[target, self.name] = self
+        self._aliases = (
+            _aliases(spec.parameters.get("properties", {}), reserved) if reserved else {}
+        )
+
+    @staticmethod
+    def find(target: str, name: str, id: str = "") -> ExportedTool | None:
+        """For a gate that is given no registry: the tool with this `id`, or else the latest that
+        this process exported to `target` under `name`, on the terms of `of`."""
+        if (exact := _exported.get(id)) is not None and exact.name == name:
+            return exact
+        latest = _exported.get((target, name))
+        return None if latest is None else ExportedTool.of(target, latest.spec)
+
+    @staticmethod
+    def of(target: str, spec: ToolSpec, id: str = "") -> ExportedTool:
+        """For a gate that is given a registry: the export of `spec` with this `id`, or else the
+        latest, provided that none has a `ctx=`.
+
+        Raises:
+            IntegrationError: There is none, or a guess could pick another caller's `ctx=`.
+        """
+        if (exact := _exported.get(id)) is not None and exact.spec is spec:
+            return exact
+        if any(tool.ctx for tool in _exports(target, spec)):
+            gc.collect()  # an agent that the host has dropped is no candidate
+        if not (found := _exports(target, spec)):
+            raise IntegrationError(
+                f"tool {spec.name!r} is not exported to {target} in this process: build the "
+                "agent, from this registry, before resolving its approvals"
+            )
+        if any(tool.ctx for tool in found):
+            raise IntegrationError(
+                f"tool {spec.name!r} is exported to {target} with a ctx=, and the paused call "
+                "does not say whether that is its own: pass the agent's tools as tools="
+            )
+        return found[-1]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> ExportedTool:
+        # Frameworks copy their tools, and a copy of the executor would have limits of its own.
+        return self
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The JSON Schema to show the model; a copy, since frameworks edit theirs."""
+        schema, shown = deepcopy(self.spec.parameters), self._aliases
+        schema["properties"] = {shown.get(k, k): v for k, v in schema.get("properties", {}).items()}
+        if "required" in schema:
+            schema["required"] = [shown.get(name, name) for name in schema["required"]]
+        return schema
+
+    @cached_property
+    def schema_model(self) -> type[BaseModel]:
+        """For a framework that insists on a pydantic model: it shows `parameters` and accepts
+        anything, as `model_extra`, so that validation stays with the executor."""
+
+        def json_schema(cls: type, *args: Any, **options: Any) -> dict[str, Any]:
+            return self.parameters
+
+        members = {
+            "__module__": __name__,
+            "model_config": ConfigDict(extra="allow"),
+            "model_json_schema": classmethod(json_schema),
+        }
+        return type(self.name, (BaseModel,), members)
+
+    async def run(
+        self, arguments: Arguments, native: ToolContext | None = None, *, pauses: bool = False
+    ) -> ToolResult:
+        """Run a call; only a cancellation or the framework's own control flow is raised.
+
+        Args:
+            arguments: As the model sent them.
+            native: What the framework knows of the call: its ids, user and live objects.
+            pauses: If the call parks, the framework pauses and brings it back under its id.
+                Otherwise the model is told, and an identical call rejoins the request.
+        """
+        arguments, ctx = self._own_names(arguments), call_context(self.ctx, native)
+        may_have_token = self.spec.confirm is not False or not ctx.run_id
+        port = self._take_token(arguments, ctx, pauses) if may_have_token else None
+        ctx.scope = carrying(ctx.scope, ctx.run_id, bridge=Bridge(port, rejoins=not pauses))
+        runner = runner_for(self.executor)
+        if type(runner) is Executor:
+            ask = Ask(self.name, arguments, id_in(ctx), self.spec, is_a_models=True)
+            return await perform(runner.setup, ask, ctx)
+        try:
+            value = await runner.run_spec(self.spec, arguments, ctx)
+        except Exception as error:
+            if is_control_flow(error):
+                raise
+            info = ErrorInfo.from_exception(error)
+            return ToolResult(ctx.call_id, self.name, status_of(error), None, info, error)
+        return ToolResult(ctx.call_id, self.name, "ok", value)
+
+    def run_sync(
+        self, arguments: Arguments, native: ToolContext | None = None, *, pauses: bool = False
+    ) -> ToolResult:
+        """`run`, for a framework's sync path."""
+        return shared_loop.run(lambda: self.run(arguments, native, pauses=pauses))
+
+    async def needs_approval(self, arguments: Arguments, native: ToolContext | None = None) -> bool:
+        """Whether the gate should stop this call. One that the executor refuses anyway does not."""
+        if self.spec.confirm is False or (bound := self._bind(self._own_names(arguments))) is None:
+            return False
+        ctx = call_context(self.ctx, native)
+        call = ToolCall(name=self.name, arguments=bound.json, id=ctx.call_id)
+        try:
+            is_gated = await evaluate_confirm(self.spec.confirm, call, ctx)
+        except AdapterError:
+            return False
+        if is_gated and ctx.call_id and (host := host_context(self.ctx)) is not None:
+            # For a host that answers the pause outside its `use_context` block.
+            self._paused_in[ctx.call_id, call_digest(self.name, bound.json)] = host
+            for oldest in list(self._paused_in)[:-MAX_PAUSED_CALLS]:
+                self._paused_in.pop(oldest, None)
+        return is_gated
+
+    def _host_of(self, arguments: Arguments, call_id: str) -> ToolContext | None:
+        """The host's context for a call at a gate."""
+        if (host := host_context(self.ctx)) is not None or not self._paused_in:
+            return host
+        if (bound := self._bind(self._own_names(arguments))) is None:
+            return None
+        return self._paused_in.get((call_id, call_digest(self.name, bound.json)))
+
+    def _take_token(
+        self, arguments: Arguments, ctx: ToolContext, pauses: bool
+    ) -> ApprovalPort | None:
+        """The port that a gate left for this call, if any; `ctx` gets the run that it was in."""
+        if (bound := self._bind(arguments)) is None:
+            return None
+        digest, call_id, host = (
+            call_digest(self.name, bound.json),
+            id_in(ctx),
+            host_context(self.ctx),
+        )
+        is_named = bool(host and host.run_id)
+        own_run = call_id and run_of_its_own(ctx.thread_id, call_id, digest)
+        key, may_adopt = (ctx.owner, call_id, digest, self._target), not self._stable_runs
+        token = tokens.find(key, ctx.run_id or own_run, may_adopt=may_adopt, is_named=is_named)
+        if token is None:
+            # Only a call that the framework brings back has a use for a run that outlives it.
+            ctx.run_id = ctx.run_id or (own_run if pauses else "")
+            return None
+        # The decision is in the token's run, which a deferred port looks it up by.
+        ctx.run_id = token.run_id if token.is_stored or not is_named else ctx.run_id
+        return token.port
+
+    def _bind(self, arguments: Arguments) -> BoundArguments | None:
+        try:
+            return self.spec.bind(arguments)
+        except ToolArgsInvalid:
+            return None
+
+    def _own_names(self, arguments: Arguments) -> Arguments:
+        if not self._aliases:
+            return arguments
+        try:
+            given = json.loads(arguments) if isinstance(arguments, str) else arguments
+        except (ValueError, RecursionError):
+            return arguments
+        if not isinstance(given, Mapping):
+            return arguments
+        own = {alias: name for name, alias in self._aliases.items()}
+        return {own.get(name, name): value for name, value in given.items()}
+
+
+def _exports(target: str, spec: ToolSpec) -> list[ExportedTool]:
+    live = (ref() for ref in _exported.valuerefs())
+    return [tool for tool in live if tool and tool.spec is spec and tool._target == target]
+
+
+def _aliases(names: Collection[str], reserved: Collection[str]) -> dict[str, str]:
+    aliases: dict[str, str] = {}
+    for name in (name for name in names if name in reserved):
+        alias = f"{name}_"
+        while alias in names or alias in reserved or alias in aliases.values():
+            alias += "_"
+        aliases[name] = alias
+    return aliases
+
+
+async def run_tool(
+    spec: ToolSpec,
+    arguments: Arguments,
+    *,
+    executor: ToolRunner | None = None,
+    ctx: ToolContext | None = None,
+    call_id: str = "",
+) -> ToolResult:
+    """Run one call that a model or a framework made, and give its outcome as a result."""
+    tool = ExportedTool(spec, executor=executor, ctx=ctx)
+    return await tool.run(arguments, ToolContext(call_id=call_id))

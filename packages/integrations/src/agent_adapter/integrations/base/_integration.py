@@ -1,0 +1,71 @@
+"""The base class of integrations."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from agent_adapter import ToolContext
+from agent_adapter.authoring.calls import refusal, settled
+from agent_adapter.errors import ToolUsageError
+from agent_adapter.exec import Executor, runner_for
+
+if TYPE_CHECKING:
+    from agent_adapter import Registry, ToolSpec
+    from agent_adapter.approval import ApprovalPort
+
+    from ._protocols import Integration, ToolRunner
+
+
+class IntegrationBase:
+    """An `Integration`, once a subclass sets `name` and adds `export_tool`."""
+
+    name: str = ""
+    extra: str = ""
+    requires: tuple[str, ...] = ()
+
+    if TYPE_CHECKING:
+        export_tool: Callable[..., Any]
+
+    def export(
+        self, registry: Registry, *, executor: ToolRunner | None = None, **options: Any
+    ) -> Any:
+        """What `attach` returns: the framework's own tool for each one that targets it."""
+        return export_each(self, registry, executor, options)
+
+    def bind_context(self, native: Any, /) -> ToolContext:
+        """What the framework knows of a call: its ids, its user, and live objects in `extras`."""
+        return ToolContext()
+
+    def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:
+        """None: without a gate in the framework, the executor's port decides."""
+        return None
+
+
+def exportable(
+    registry: Registry,
+    target: str,
+    executor: ToolRunner | None = None,
+    ctx: ToolContext | None = None,
+) -> list[ToolSpec]:
+    """The tools for `target` that the caller `ctx` may see; with no `ctx`, that anyone may."""
+    runner, specs = runner_for(executor), registry.for_target(target)
+    policies = runner.setup.policies if isinstance(runner, Executor) else ()
+    if isinstance(ctx, ToolContext):
+        return [spec for spec in specs if refusal(policies, spec, ctx) is None]
+    return [spec for spec in specs if all(settled(p, spec) is not False for p in policies)]
+
+
+def export_each(
+    integration: Integration,
+    registry: Registry,
+    executor: ToolRunner | None,
+    options: dict[str, Any],
+) -> list[Any]:
+    try:
+        inspect.signature(integration.export_tool).bind(None, executor=executor, **options)
+    except TypeError as error:
+        raise ToolUsageError(f"integration {integration.name!r} {error}") from None
+    specs = exportable(registry, integration.name, executor, options.get("ctx"))
+    return [integration.export_tool(spec, executor=executor, **options) for spec in specs]

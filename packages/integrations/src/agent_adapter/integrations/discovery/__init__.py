@@ -1,0 +1,15 @@
+"""Finding integrations, first party and third party alike, through entry points."""
+
+from agent_adapter.authoring.plugins import load_plugin, plugin_names
+
+from ._attach import attach
+from ._lookup import GROUP, available_integrations, get_integration
+
+__all__ = [
+    "GROUP",
+    "attach",
+    "available_integrations",
+    "get_integration",
+    "load_plugin",
+    "plugin_names",
+]
