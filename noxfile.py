@@ -141,10 +141,42 @@ def bench(session: nox.Session) -> None:
     """Speed and memory beside the peers; it fails when a target is missed."""
     sync(
         session,
-        extras=("context", "policy", "audit", "memory", "server", "mcp", "viewer"),
-        groups=("bench",),
+        extras=(
+            "context",
+            "policy",
+            "audit",
+            "memory",
+            "server",
+            "mcp",
+            "viewer",
+            "redis",
+            "sqlalchemy",
+            "testing",
+        ),
+        groups=("bench", "clients"),
     )
     session.run("python", "benchmarks/run.py", *session.posargs)
+
+
+@nox.session(python=OLDEST_PYTHON, default=False)
+def model(session: nox.Session) -> None:
+    """The model test of the guarantees, with more seeds and longer histories, on every store."""
+    sync(
+        session,
+        extras=("testing", "redis", "sqlalchemy", "dynamodb"),
+        groups=("test", "hosts", "clients"),
+    )
+    size = {"AA_MODEL_SEEDS": "5", "AA_MODEL_STEPS": "600"}
+    env = {name: os.environ.get(name, default) for name, default in size.items()}
+    session.run(
+        "pytest",
+        "-q",
+        "-rP",
+        "--show-capture=stdout",
+        "tests-integration/model",
+        *session.posargs,
+        env=env,
+    )
 
 
 @nox.session(default=False)

@@ -140,7 +140,10 @@ class DeferredApproval:
         if self._expires_after_s is not None and request.expires_at is None:
             request = request._with(expires_at=time.time() + self._expires_after_s)
         record = await lapsed(self.store, await self._create(request))
-        if record.args_digest != request_digest(request):
+        # Across a deploy, the same call can have other defaults.
+        asked = request.resume_data.get("asked")
+        is_asked_alike = asked and asked == record.request.resume_data.get("asked")
+        if record.args_digest != request_digest(request) and not is_asked_alike:
             raise reused_call_id(request.tool)
         is_new = record.approval_id == request.approval_id and _NOTIFIED not in record.notes
         if self._notify is not None and is_new and record.decision is None:

@@ -21,6 +21,7 @@ from ._records import ApprovalRecord, ApprovalRequest, ApprovalStatus, corrupt, 
 from ._store import Change, RecordStore, id_taken, is_purgeable, new_record, not_found, store_full
 
 _STARTED = "started"
+_POINTER = "call"
 _log = logging.getLogger("agent_adapter.approval")
 _arrivals = itertools.count()
 
@@ -36,7 +37,8 @@ class StateApprovalStore(RecordStore):
         max_records: Past this many, the request that finished first is dropped. An open one
             never is.
         ttl_s: A request expires this long after its last change, unless its call is in doubt.
-        kind: Keeps these records apart from others in the store.
+        kind: Keeps these records apart from others in the store. The pointers are shared, so a
+            call has one record at most, of any kind.
     """
 
     def __init__(
@@ -66,7 +68,7 @@ class StateApprovalStore(RecordStore):
 
     async def find(self, run_id: str, call_id: str, *, owner: str = "") -> ApprovalRecord | None:
         (pointer,) = await self.state.get([self.pointer(run_id, call_id, owner)])
-        return await self.follow(pointer)
+        return await self.follow(pointer) if pointer and self.is_own(pointer) else None
 
     async def list(
         self,
@@ -102,21 +104,25 @@ class StateApprovalStore(RecordStore):
         async for stored, record in self._readable(owner, None):
             if is_purgeable(record, before, owner):
                 count += await self._drop(stored, keeps_pointer=False)
-        async for pointer in st.scan(self.state, f"{self._kind}-call", owner=owner):
+        async for pointer in st.scan(self.state, _POINTER, owner=owner):
             is_old = before is None or pointer.body["at"] < before
-            if is_old and await self.state.get([self._key(pointer.body["id"])]) == [None]:
+            if is_old and await self.state.get([_target(pointer)]) == [None]:
                 await self.state.commit([st.Delete(pointer.key, pointer.version)])
         return count
 
     def pointer(self, run_id: str, call_id: str, owner: str) -> st.Key:
         """The key of a call's pointer, for a reader who gets it together with other records."""
-        return st.Key(f"{self._kind}-call", digest([owner, run_id, call_id]))
+        return st.Key(_POINTER, digest([owner, run_id, call_id]))
+
+    def is_own(self, pointer: st.Record) -> bool:
+        """Whether `pointer` leads to a record of this store's kind."""
+        return _target(pointer).kind == self._kind
 
     async def follow(self, pointer: st.Record | None) -> ApprovalRecord | None:
         """The record that `pointer` leads to, unless that is gone."""
         if pointer is None:
             return None
-        (stored,) = await self.state.get([self._key(pointer.body["id"])])
+        (stored,) = await self.state.get([_target(pointer)])
         return None if stored is None else _decoded(stored, pointer.body["id"])
 
     def adding(self, record: ApprovalRecord) -> st.Change[tuple[ApprovalRecord, bool]]:
@@ -229,7 +235,7 @@ class StateApprovalStore(RecordStore):
         run_ttl = ttl_of_run(request.run_id)
         return st.Put(
             self._pointer_of(request),
-            {"id": request.approval_id, "at": time.time()},
+            {"kind": self._kind, "id": request.approval_id, "at": time.time()},
             expect,
             owner=request.caller.owner,
             ttl=None if record_ttl is None or run_ttl is None else max(record_ttl + 60, run_ttl),
@@ -281,6 +287,10 @@ class StateApprovalStore(RecordStore):
 
     def _pointer_of(self, request: ApprovalRequest) -> st.Key:
         return self.pointer(request.run_id, request.call_id, request.caller.owner)
+
+
+def _target(pointer: st.Record) -> st.Key:
+    return st.Key(pointer.body.get("kind", "approval"), digest(pointer.body["id"]))
 
 
 def _rejoin_label(owner: str, run_id: str | None, rejoin_key: str) -> str:

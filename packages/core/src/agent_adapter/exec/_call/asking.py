@@ -61,7 +61,7 @@ async def _park(call: Call, ticket: Ticket, port: PreparedApproval) -> Ticket:
         record = verified(await port.prepare(request))
     if record.approval_id == request.approval_id:
         _announce(call, request)
-    return past.take_up(call, ticket._replace(record=record))
+    return past.take_up(call, past.found(ticket, record))
 
 
 async def _ask(call: Call, ticket: Ticket) -> Ticket:

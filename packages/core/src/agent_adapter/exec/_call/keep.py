@@ -51,7 +51,7 @@ async def _keep(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult
         assert ticket.record is not None and setup.deferred is not None
         is_open = not await setup.deferred.consume(ticket.record.approval_id)
         if not is_open:
-            await setup.approvals.finish(ticket.record.approval_id, _stored(result))
+            await setup.approvals.finish(ticket.record.approval_id, _stored(result, past.NEVER_RAN))
     elif outcome.attempts and not outcome.is_waiting:
         _leave_with_parent(call, ticket, outcome, result)
     if outcome.is_waiting and outcome.attempts:
@@ -133,5 +133,7 @@ def _leave_with_parent(call: Call, ticket: Ticket, outcome: Outcome, result: Too
         call.ctx.run.restore([past.mark_of(call)], {})
 
 
-def _stored(result: ToolResult) -> CallOutcome:
-    return CallOutcome(value=pack(result.value), error=result.error, finished_at=time.time())
+def _stored(result: ToolResult, settled_by: str = "") -> CallOutcome:
+    return CallOutcome(
+        value=pack(result.value), error=result.error, finished_at=time.time(), settled_by=settled_by
+    )

@@ -19,6 +19,19 @@ from agent_adapter.errors import (
 from .._runs.standing import RECORDED, WAITING, holds_of
 from .call import Call, Outcome, Ticket
 
+NEVER_RAN = "executor"
+"""The `settled_by` of an approved call that was stopped before its function."""
+EFFECT = "is_effect"
+"""In the `resume_data` of a record that is among the effects."""
+
+
+def found(ticket: Ticket, record: ApprovalRecord) -> Ticket:
+    """`ticket` with the record that another worker turns out to have made for its call."""
+    is_effect = EFFECT in record.request.resume_data
+    return ticket._replace(
+        record=None if is_effect else record, effect=record if is_effect else None
+    )
+
 
 def take_up(call: Call, ticket: Ticket) -> Ticket:
     """Go on from the ticket's record: to its outcome, or as an approved call that may now run."""
@@ -100,7 +113,8 @@ def _outcome_of(call: Call, record: ApprovalRecord) -> Outcome:
         record.request,
         None if record.decision is None else record.decision.edited_args,
     )
-    edited = None if edits is None else request.masked(request.unmasked(edits))
+    has_run = record.outcome.settled_by != NEVER_RAN
+    edited = None if edits is None or not has_run else request.masked(request.unmasked(edits))
     return replayed(unpack(record.outcome.value, call.spec.returns), record.outcome.error, edited)
 
 

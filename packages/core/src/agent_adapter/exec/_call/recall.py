@@ -66,16 +66,17 @@ async def read(
     """Learn the run's state. Gives the call's request, its effect, and whether one is lost."""
     if not setup.has_records:
         return None, None, False
+    effects, record, effect = setup.effects, None, None
     approvals = setup.deferred.store if setup.deferred and call_id else None
-    views = [setup.effects] if call_id else []
-    if isinstance(approvals, StateApprovalStore) and approvals.state is setup.home:
-        views.append(approvals)
+    is_at_home = isinstance(approvals, StateApprovalStore) and approvals.state is setup.home
+    keys = [effects.pointer(ctx.run_id, call_id, ctx.owner)] if call_id else []
     with failing_closed():
-        keys = [view.pointer(ctx.run_id, call_id, ctx.owner) for view in views]
-        run, *pointers = await setup.home.get([stored.key_of(ctx), *keys])
+        run, pointer, *_ = *await setup.home.get([stored.key_of(ctx), *keys]), None
         stored.learn(ctx.run, setup.home, run)
-        found = [await view.follow(pointer) for view, pointer in zip(views, pointers, strict=True)]
-        if approvals is not None and approvals not in views:
-            found.append(await approvals.find(ctx.run_id, call_id, owner=ctx.owner))
-    effect, record, *_ = *found, None, None
-    return record and verified(record), effect, any(pointers) and not any(found)
+        if pointer is not None and effects.is_own(pointer):
+            effect = await effects.follow(pointer)
+        elif is_at_home and isinstance(approvals, StateApprovalStore):
+            record = await approvals.follow(pointer)
+        if approvals is not None and not is_at_home:
+            record = await approvals.find(ctx.run_id, call_id, owner=ctx.owner)
+    return record and verified(record), effect, bool(pointer and not (record or effect))

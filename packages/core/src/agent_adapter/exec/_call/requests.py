@@ -24,6 +24,7 @@ from .._runs.callers import RUN_NOTE, caller_of
 from .._runs.standing import snapshot
 from .._setup import Setup
 from .call import AGENT_KIND, Call, Ticket
+from .past import EFFECT
 
 _REPEAT = "an identical call in this run was cut short, and may have had its effect"
 _NOT_GATED = ApprovalDecision(approved=True, reason="the call needed no approval")
@@ -53,7 +54,7 @@ def request_for(call: Call, ticket: Ticket) -> ApprovalRequest:
 
 def effect_of(call: Call, ticket: Ticket) -> ApprovalRecord:
     """The record of a call that starts now, and has no request in the approval store."""
-    request = _request(call, ticket, ticket.approval_id or new_id("eff_"), {})
+    request = _request(call, ticket, ticket.approval_id or new_id("eff_"), {EFFECT: True})
     # Nothing is resumed from it, so it has no use for the caller's claims and state.
     caller = request.caller.model_copy(update={"claims": None, "state": None})
     started = {"consumed": True, "starts": 1, "started_at": request.created_at}

@@ -6,7 +6,7 @@ import asyncio
 
 from agent_adapter.approval import ApprovalRecord
 from agent_adapter.approval._store import consumed, store_decision
-from agent_adapter.errors import AdapterError, ApprovalAlreadyUsed
+from agent_adapter.errors import AdapterError, ApprovalAlreadyUsed, ApprovalPending
 from agent_adapter.runtime._cancelling import uncancelled
 from agent_adapter.state import NotYet, failing_closed
 
@@ -104,8 +104,13 @@ async def _commit(call: Call, ticket: Ticket) -> ApprovalRecord | None:
 
 def _beaten(call: Call, ticket: Ticket, theirs: ApprovalRecord) -> Ticket:
     """The loser of a race gets the winner's outcome, or an error."""
+    if ticket.record is None and not (theirs.consumed or theirs.finished):
+        waiting = Outcome(
+            error=ApprovalPending(theirs.request)
+        )  # a worker with other rules parked it
+        return past.found(ticket, theirs)._replace(outcome=waiting)
     if ticket.record is None:
-        return past.take_up(call, ticket._replace(effect=theirs))
+        return past.take_up(call, past.found(ticket, theirs))
     ticket, resumed = ticket._replace(record=theirs), call.ask.resumed
     if theirs.status != "denied" and ((resumed and resumed.is_first) or not theirs.consumed):
         used = ApprovalAlreadyUsed(
