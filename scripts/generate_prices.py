@@ -234,7 +234,7 @@ def main() -> int:
     is_check = parser.parse_args().check
     source = distribution("genai-prices")
     text = as_text(table(source.version))
-    results = cross_check(Prices._of(Catalogue(json.loads(text))))
+    results = cross_check(Prices._of(Catalogue(json.loads(text))))  # noqa: SLF001
     if faults := [result for result in results if result]:
         print(*faults[:50], f"{len(faults)} of {len(results)} prices differ", sep="\n")
         return 1

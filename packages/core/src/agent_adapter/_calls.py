@@ -9,7 +9,7 @@ from pydantic import Field
 
 from agent_adapter._record import Record
 from agent_adapter._tools._decode import decode_arguments
-from agent_adapter.errors import ErrorInfo
+from agent_adapter.errors._base import ErrorInfo
 
 if TYPE_CHECKING:
     from agent_adapter._media import File, Image

@@ -11,10 +11,10 @@ from agent_adapter._scope import Scope
 from agent_adapter.tracing import EventSink, EventType, emit, make_event
 
 if TYPE_CHECKING:
-    from agent_adapter.approval import ApprovalDecision
-    from agent_adapter.cache import CachePort
-    from agent_adapter.cost import LedgerPort
-    from agent_adapter.state import StateStore
+    from agent_adapter.approval._records import ApprovalDecision
+    from agent_adapter.cache._port import CachePort
+    from agent_adapter.cost._ledger import LedgerPort
+    from agent_adapter.state._port import StateStore
 
 
 @dataclass(frozen=True, slots=True)

@@ -77,10 +77,10 @@ def _convert_object(value: Any, parents: tuple[int, ...]) -> Any:
             return f"[binary data: {len(value)} bytes]"
     if isinstance(value, BaseException):
         return f"[{type(value).__name__}]"
-    return _convert(_simplify(value), parents)
+    return _convert(simplified(value), parents)
 
 
-def _simplify(value: Any) -> Any:
+def simplified(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, BaseModel):

@@ -27,7 +27,7 @@ class Record(BaseModel):
     # Inputs are hidden because they can be tool arguments, which errors never echo.
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
-    def _with(self, **changes: Any) -> Self:
+    def copy_with(self, **changes: Any) -> Self:
         """An unvalidated copy; several times faster than `model_copy`."""
         return unvalidated(type(self), self.__dict__ | changes)
 

@@ -82,6 +82,15 @@ class Database:
         with self._lock:
             _close_all(self._open)
 
+    def pause(self) -> None:
+        """Close the connection, and let nobody open another until `go_on`."""
+        self._lock.acquire()
+        _close_all(self._open)
+
+    def go_on(self) -> None:
+        """End a `pause`."""
+        self._lock.release()
+
     def _run(self, work: Callable[[sqlite3.Connection], T], begin: str) -> T:
         with self._connection() as connection, connection:
             connection.execute(begin)
@@ -157,13 +166,12 @@ def _close_before_fork() -> None:
     _forking.acquire()
     _held.extend(_databases)
     for database in _held:
-        database._lock.acquire()
-        _close_all(database._open)
+        database.pause()
 
 
 def _release_after_fork() -> None:
     while _held:
-        _held.pop()._lock.release()
+        _held.pop().go_on()
     _forking.release()
 
 

@@ -20,7 +20,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter
 
-from agent_adapter._encoding import _simplify, to_jsonable, to_text
+from agent_adapter._encoding import simplified, to_jsonable, to_text
 from agent_adapter._media import File, Image
 
 _TAG = "$aa"
@@ -151,7 +151,7 @@ def _data_of(value: Any) -> Any:
         if isinstance(value, base):
             return base(value)
     if hasattr(value, "__pydantic_fields__") or hasattr(value, "__dataclass_fields__"):
-        return _simplify(value)
+        return simplified(value)
     return to_jsonable(value)
 
 

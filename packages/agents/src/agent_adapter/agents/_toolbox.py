@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from agent_adapter import Registry, ToolSpec
 from agent_adapter.approval import ConfirmRule, evaluate_confirm
@@ -60,7 +60,7 @@ class Defaults:
 
     def on(self, spec: ToolSpec) -> ToolSpec:
         if spec.inner and spec.inner.adapt:
-            spec = spec.inner.adapt(spec, self.on)
+            spec = cast("ToolSpec", spec.inner.adapt(spec, self.on))
             is_named = isinstance(self.confirm, frozenset) and spec.name in self.confirm
             return replace(spec, confirm=True) if is_named else spec
         changed: dict[str, Any] = {}

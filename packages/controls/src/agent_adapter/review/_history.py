@@ -110,7 +110,7 @@ def _fields(request: ApprovalRequest) -> dict[tuple[str, ...], Any]:
     pending: list[tuple[tuple[str, ...], Any]] = [((), request.shown_arguments)]
     for path, value in pending:
         if isinstance(value, dict):
-            pending += [((*path, k), v) for k, v in value.items() if not request._is_secret(k)]
+            pending += [((*path, k), v) for k, v in value.items() if not request.hides(k)]
         else:
             fields[path] = value
     return fields

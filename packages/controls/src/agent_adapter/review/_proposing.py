@@ -53,8 +53,7 @@ def propose_rules(
         if not decision.approved or was_edited(record):
             refusals[request.tool].append(given)
         elif decision.decided_by not in ("", "auto") and not any(
-            request._is_secret(name) or isinstance(value, dict | list)
-            for name, value in given.items()
+            request.hides(name) or isinstance(value, dict | list) for name, value in given.items()
         ):
             approvals[request.tool, tuple(sorted(given))].append((record, decision))
     rules = []

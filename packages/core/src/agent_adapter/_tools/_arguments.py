@@ -30,3 +30,7 @@ class BoundArguments:
                 return self._keywords | self._renew()
             self._used = True
         return self._keywords
+
+
+class NotJson(ValueError):
+    """A value cannot be JSON; the message never repeats it."""

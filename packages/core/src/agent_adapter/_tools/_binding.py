@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import filterfalse, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
 from agent_adapter.errors import ToolArgsInvalid
@@ -19,12 +20,32 @@ from agent_adapter.schema._rules import Rules
 from agent_adapter.schema._shortcut import Shortcut
 from agent_adapter.schema._walk import allows_extra_keys, bounded_copy, facets
 
-from ._arguments import BoundArguments
+from ._arguments import BoundArguments, NotJson
 from ._decode import decode_arguments
-from ._json import JsonCopier, NotJson, OverLimit, too_many_bytes
+from ._json import JsonCopier, OverLimit, too_many_bytes
 
-if TYPE_CHECKING:
-    from ._spec import ToolSpec
+
+class Bindable(Protocol):
+    """What a binder reads of a `ToolSpec`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def func(self) -> Callable[..., Any]: ...
+    @property
+    def args_model(self) -> type[BaseModel]: ...
+    @property
+    def parameters(self) -> dict[str, Any]: ...
+    @property
+    def fixed(self) -> Mapping[str, Any]: ...
+    @property
+    def llm_to_python(self) -> Mapping[str, str]: ...
+    @property
+    def context_param(self) -> str | None: ...
+    @property
+    def max_argument_bytes(self) -> int: ...
+    @property
+    def max_argument_depth(self) -> int: ...
 
 
 class Refused(Exception):
@@ -37,7 +58,7 @@ class Refused(Exception):
 class Binder(ABC):
     """The steps that tools from functions and tools from schemas share."""
 
-    def __init__(self, spec: ToolSpec) -> None:
+    def __init__(self, spec: Bindable) -> None:
         self._spec = spec
         self._rules = Rules(bounded_copy(spec.parameters))
         self._shortcut = Shortcut(self._rules)
@@ -123,7 +144,7 @@ class Binder(ABC):
 class SchemaBinder(Binder):
     """Binds the arguments of a tool that a JSON Schema describes."""
 
-    def __init__(self, spec: ToolSpec) -> None:
+    def __init__(self, spec: Bindable) -> None:
         super().__init__(spec)
         parts = facets(self._rules.root, self._rules.root)
         self._known = dict.fromkeys(

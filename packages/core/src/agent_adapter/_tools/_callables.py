@@ -70,7 +70,7 @@ class Source:
         for name, cell in zip(func.__code__.co_freevars, func.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # not assigned yet
                 names[name] = cell.cell_contents
-        frame: FrameType | None = sys._getframe()
+        frame: FrameType | None = inspect.currentframe()
         while frame is not None:
             encloses = func.__qualname__.startswith(f"{frame.f_code.co_qualname}.")
             if encloses and frame.f_globals is func.__globals__:

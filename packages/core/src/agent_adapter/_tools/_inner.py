@@ -4,14 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from agent_adapter.exec import Executor
-    from agent_adapter.hooks import Hook
-
-    from ._registry import Registry
-    from ._spec import ToolSpec
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -21,13 +14,13 @@ class InnerCalls:
     When one of those calls parks, the tool parks too, and keeps its own approval for the return.
     """
 
-    tools: Registry | None = None
-    """Where `Executor.resume` finds a parked call's tool; None is beside this tool."""
-    executor: Executor | None = None
-    """The executor that runs those tools, if not the one that runs this tool."""
-    hooks: Sequence[Hook] = ()
+    tools: Any = None
+    """The `Registry` in which a resume finds a parked call's tool; None is beside this tool."""
+    executor: Any = None
+    """The `Executor` that runs those tools, if not the one that runs this tool."""
+    hooks: Sequence[Any] = ()
     """What the function adds to that executor's hooks, which a resume must add too."""
     secrets: Callable[[Mapping[str, Any]], Iterable[str]] | None = None
     """The keys to mask in a call's arguments. By default all, if one of `tools` has a secret."""
-    adapt: Callable[[ToolSpec, Callable[[ToolSpec], ToolSpec]], ToolSpec] | None = None
+    adapt: Callable[[Any, Callable[[Any], Any]], Any] | None = None
     """For a stand-in for `tools`: `adapt(tool, change)` is `tool`, calling them as changed."""

@@ -12,14 +12,12 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from ._arguments import NotJson
+
 MAX_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64
 # Python refuses to write longer integers as text.
 _MAX_INT_BITS = 14_000
-
-
-class NotJson(ValueError):
-    """A value cannot be JSON; the message never repeats it."""
 
 
 class OverLimit(ValueError):

@@ -10,7 +10,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
@@ -20,18 +20,15 @@ from agent_adapter.errors import ToolError
 from agent_adapter.schema._check import Check
 from agent_adapter.schema._faults import MAX_LISTED, Fault, unknown_key
 
-from ._arguments import BoundArguments
-from ._binding import Binder, Refused
+from ._arguments import BoundArguments, NotJson
+from ._binding import Bindable, Binder, Refused
 from ._callables import parameters_of
 from ._failing_fast import failing_fast
 from ._fields import Arguments, has_static_default, python_names, visible_name
-from ._json import JsonCopier, NotJson, OverLimit
+from ._json import JsonCopier, OverLimit
 from ._plain import plain_types
 from ._reflect import equivalent, reflect
 from ._validation_faults import validation_faults
-
-if TYPE_CHECKING:
-    from ._spec import ToolSpec
 
 _log = logging.getLogger("agent_adapter.tools")
 _SMALL_BYTES = 2048  # up to here, every fault is reported
@@ -47,7 +44,7 @@ class _Validated(NamedTuple):
 class ModelBinder(Binder):
     """Validates with the tool's `args_model`."""
 
-    def __init__(self, spec: ToolSpec) -> None:
+    def __init__(self, spec: Bindable) -> None:
         super().__init__(spec)
         fields = spec.args_model.model_fields
         self._field_names = {visible_name(name, field): name for name, field in fields.items()}

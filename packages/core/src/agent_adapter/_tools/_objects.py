@@ -20,8 +20,8 @@ from uuid import UUID
 from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
 
+from ._arguments import NotJson
 from ._fields import visible_name
-from ._json import NotJson
 
 SECRETS = (SecretStr, SecretBytes, Secret)
 _AS_TEXT = (Decimal, Fraction, UUID, PurePath, IPv4Address, IPv6Address, IPv4Network, IPv6Network)

@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel, RootModel
 
-from ._json import JsonCopier, NotJson, sort_key
+from ._arguments import NotJson
+from ._json import JsonCopier, sort_key
 from ._objects import fields_of, is_instance
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})

@@ -15,7 +15,9 @@ async def lapsed(store: ApprovalStore, record: ApprovalRecord) -> ApprovalRecord
     if not verified(record).overdue:
         return record
     with suppress(ApprovalExpired, ApprovalAlreadyDecided):
-        await store.decide(record.approval_id, EXPIRY._with(decided_at=record.request.expires_at))
+        await store.decide(
+            record.approval_id, EXPIRY.copy_with(decided_at=record.request.expires_at)
+        )
     return verified(await store.get(record.approval_id))
 
 

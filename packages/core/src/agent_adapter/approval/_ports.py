@@ -138,7 +138,7 @@ class DeferredApproval:
     async def prepare(self, request: ApprovalRequest) -> ApprovalRecord:
         """Find or create the call's record, without using its decision."""
         if self._expires_after_s is not None and request.expires_at is None:
-            request = request._with(expires_at=time.time() + self._expires_after_s)
+            request = request.copy_with(expires_at=time.time() + self._expires_after_s)
         record = await lapsed(self.store, await self._create(request))
         # Across a deploy, the same call can have other defaults.
         asked = request.resume_data.get("asked")

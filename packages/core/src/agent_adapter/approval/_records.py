@@ -11,7 +11,8 @@ from pydantic import Field, StrictBool
 from agent_adapter._digest import call_digest
 from agent_adapter._record import Record
 from agent_adapter._redaction import is_secret, redact, unmask
-from agent_adapter.errors import ApprovalStoreCorrupt, ErrorInfo
+from agent_adapter.errors._approvals import ApprovalStoreCorrupt
+from agent_adapter.errors._base import ErrorInfo
 
 ApprovalStatus = Literal["pending", "approved", "denied"]
 
@@ -73,14 +74,15 @@ class ApprovalRequest(Record):
 
     def masked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Any arguments of this tool, with the secret ones masked."""
-        shown: dict[str, Any] = redact(arguments, match=self._is_secret)
+        shown: dict[str, Any] = redact(arguments, match=self.hides)
         return shown
 
     def unmasked(self, arguments: dict[str, Any]) -> Any:
         """A reviewer's arguments, with the original secret wherever the mask was left."""
-        return unmask(arguments, self.arguments, self._is_secret)
+        return unmask(arguments, self.arguments, self.hides)
 
-    def _is_secret(self, name: str) -> bool:
+    def hides(self, name: str) -> bool:
+        """Whether the value under the key `name` is a secret."""
         return is_secret(name) or name in self.resume_data.get("secrets", ())
 
     def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
@@ -139,7 +141,7 @@ class ApprovalRecord(Record):
     @property
     def expired(self) -> bool:
         """It was denied because nobody decided it in time."""
-        return self.decision == EXPIRY._with(decided_at=self.request.expires_at)
+        return self.decision == EXPIRY.copy_with(decided_at=self.request.expires_at)
 
     @property
     def finished(self) -> bool:

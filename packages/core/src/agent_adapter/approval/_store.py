@@ -106,9 +106,9 @@ class RecordStore(ABC):
             if record.decision is not None:
                 raise already_decided(record)
             if record.overdue:
-                denial = EXPIRY._with(decided_at=record.request.expires_at)
-                return record._with(decision=denial, status="denied")
-            return record._with(decision=decision, status=status_of(decision))
+                denial = EXPIRY.copy_with(decided_at=record.request.expires_at)
+                return record.copy_with(decision=denial, status="denied")
+            return record.copy_with(decision=decision, status=status_of(decision))
 
         record, _ = await self._update(approval_id, change)
         if record.expired:
@@ -116,13 +116,13 @@ class RecordStore(ABC):
         return record
 
     async def withdraw(self, approval_id: str, decision: ApprovalDecision) -> bool:
-        denial = as_decision(decision)._with(approved=False)
+        denial = as_decision(decision).copy_with(approved=False)
 
         def change(record: ApprovalRecord) -> ApprovalRecord | None:
             if record.status != "approved" or record.consumed:
                 return None
             # Consumed, so that a resume which has already read the approval cannot use it.
-            return record._with(decision=denial, status="denied", consumed=True)
+            return record.copy_with(decision=denial, status="denied", consumed=True)
 
         return (await self._update(approval_id, change))[1]
 
@@ -135,13 +135,13 @@ class RecordStore(ABC):
     async def reopen(self, approval_id: str, *, starts: int) -> bool:
         def change(record: ApprovalRecord) -> ApprovalRecord | None:
             still_open = record.in_doubt and record.starts == starts
-            return record._with(consumed=False) if still_open else None
+            return record.copy_with(consumed=False) if still_open else None
 
         return (await self._update(approval_id, change))[1]
 
     async def annotate(self, approval_id: str, notes: Mapping[str, Any]) -> None:
         await self._update(
-            approval_id, lambda record: record._with(notes={**record.notes, **notes})
+            approval_id, lambda record: record.copy_with(notes={**record.notes, **notes})
         )
 
 
@@ -149,7 +149,7 @@ def consumed(record: ApprovalRecord) -> ApprovalRecord | None:
     """`record` with its decision used up; None if there is none to use."""
     if record.decision is None or record.consumed:
         return None
-    return record._with(consumed=True, starts=record.starts + 1, started_at=time.time())
+    return record.copy_with(consumed=True, starts=record.starts + 1, started_at=time.time())
 
 
 def finished(record: ApprovalRecord, outcome: CallOutcome) -> ApprovalRecord | None:
@@ -159,7 +159,7 @@ def finished(record: ApprovalRecord, outcome: CallOutcome) -> ApprovalRecord | N
             f"the call of approval {record.approval_id!r} never started, so it has no outcome"
         )
     # An outcome that arrives after a reopen also takes the second start away.
-    return None if record.outcome else record._with(outcome=outcome, consumed=True)
+    return None if record.outcome else record.copy_with(outcome=outcome, consumed=True)
 
 
 async def store_decision(
@@ -200,7 +200,7 @@ def as_decision(answer: object, decided_by: str = "") -> ApprovalDecision:
         # Truthiness would approve on "no", or on a coroutine that was never awaited.
         got = type(answer).__name__
         raise ToolUsageError(f"a decision is True, False or an ApprovalDecision, got {got}")
-    return answer._with(
+    return answer.copy_with(
         decided_by=decided_by or answer.decided_by, decided_at=answer.decided_at or time.time()
     )
 

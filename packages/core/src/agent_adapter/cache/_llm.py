@@ -47,7 +47,7 @@ class LLMResponseCache:
         if (stored := await read(self._port, key, "llm")) is None:
             return None
         try:
-            return LLMResponse.model_validate(unpack(stored.payload))._with(cached=True)
+            return LLMResponse.model_validate(unpack(stored.payload)).copy_with(cached=True)
         except (ValueError, TypeError):
             return None
 

@@ -59,7 +59,7 @@ time, latency, error kind, cache hit and attempts: a fifth of the size and cost 
 
 def with_cost(entry: LedgerEntry, cost_usd: float, price_version: str = "") -> LedgerEntry:
     """A priced copy of `entry`."""
-    return entry._with(cost_usd=cost_usd, price_version=price_version or entry.price_version)
+    return entry.copy_with(cost_usd=cost_usd, price_version=price_version or entry.price_version)
 
 
 def tool_entry(row: ToolRow, cost_usd: float | None = None) -> LedgerEntry:

@@ -6,11 +6,9 @@ from ._approvals import (
     ApprovalDenied,
     ApprovalExpired,
     ApprovalNotFound,
-    ApprovalPending,
     ApprovalStoreCorrupt,
     ApprovalStoreFull,
     PolicyDenied,
-    RecoveryNeedsDecision,
 )
 from ._base import (
     AdapterError,
@@ -63,6 +61,7 @@ from ._tools import (
     ToolTimeout,
     ToolUsageError,
 )
+from ._waiting import ApprovalPending, RecoveryNeedsDecision
 
 __all__ = [
     "AdapterError",

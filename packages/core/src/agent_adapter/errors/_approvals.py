@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from ._base import AdapterError
-
-if TYPE_CHECKING:
-    from agent_adapter.approval import ApprovalRequest
 
 
 class AboutApproval(AdapterError):
@@ -43,27 +39,6 @@ class PolicyDenied(ApprovalDenied):
         self.args = (f"tool {tool!r} is denied" + (f": {reason}" if reason else ""),)
 
 
-class ApprovalPending(AboutApproval):
-    """The call waits for a decision that arrives later; keep `approval_id` to resume it.
-
-    An agent tool can wait for several decisions: `requests` has them all, `request` the first.
-    """
-
-    kind = "approval-pending"
-    _details = ("tool", "approval_id")
-
-    def __init__(self, request: ApprovalRequest, *others: ApprovalRequest) -> None:
-        super().__init__(
-            f"tool {request.tool!r} has not run: it is waiting for approval",
-            approval_id=request.approval_id,
-        )
-        self.request = request
-        self.requests = (request, *others)
-        self.tool = request.tool
-        self.run_id = request.run_id
-        self.call_id = request.call_id
-
-
 class ApprovalNotFound(AboutApproval):
     """No approval request has this id."""
 
@@ -83,7 +58,7 @@ class ApprovalAlreadyDecided(AboutApproval):
 class ApprovalAlreadyUsed(ApprovalDenied, ApprovalAlreadyDecided):
     """Another resume used this decision; `in_doubt` is set while that call has no outcome."""
 
-    _details = (*ApprovalDenied._details, "in_doubt")
+    _details = ("tool", "reason", "approval_id", "in_doubt")
 
     def __init__(self, *, tool: str = "", approval_id: str = "", in_doubt: bool = False) -> None:
         reason = "approval already used by an earlier resume, whose outcome is stored"
@@ -105,13 +80,3 @@ class ApprovalStoreFull(AdapterError):
     """The store holds only open requests, so it has no room for another."""
 
     kind = "approval-store-full"
-
-
-class RecoveryNeedsDecision(AdapterError):
-    """The `calls` started and left no outcome; a person must say what became of them."""
-
-    kind = "recovery-needs-decision"
-
-    def __init__(self, message: str = "", *, calls: Iterable[ApprovalRequest] = ()) -> None:
-        super().__init__(message)
-        self.calls = tuple(calls)

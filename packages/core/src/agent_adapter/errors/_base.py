@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
 from agent_adapter._record import Record
-
-if TYPE_CHECKING:
-    from agent_adapter._messages import Message
 
 
 class ErrorInfo(Record):
@@ -27,7 +24,7 @@ class ErrorInfo(Record):
         name = type(error).__name__
         if not isinstance(error, AdapterError):
             return cls(kind=AdapterError.kind, message=name, exception=name)
-        details = {key: getattr(error, key, None) for key in error._details}
+        details = error.facts()
         return cls(
             kind=error.kind,
             message=str(error),
@@ -42,8 +39,8 @@ class AdapterError(Exception):
 
     kind: str = "internal-error"
     retryable: bool = False
-    history: tuple[Message, ...] = ()
-    """The conversation so far, when this error ended a tool loop; pass it back to go on."""
+    history: tuple[Any, ...] = ()
+    """The `Message`s so far, when this error ended a tool loop; pass them back to go on."""
     run_id: str = ""
     """The run to go on in."""
 
@@ -58,6 +55,10 @@ class AdapterError(Exception):
         error.args = (info.message,)
         vars(error).update(dict.fromkeys(cls._details, "") | info.details, kind=info.kind)
         return error
+
+    def facts(self) -> dict[str, Any]:
+        """The attributes that its `ErrorInfo` carries as `details`."""
+        return {key: getattr(self, key, None) for key in self._details}
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The default calls __init__ with `args`, which breaks task queues for keyword arguments.

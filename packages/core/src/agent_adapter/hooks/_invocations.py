@@ -62,7 +62,7 @@ class ToolInvocation:
         if self._call is None or self._made_from is not self.bound:
             # A copy: a hook that changes it in place must not change what a reviewer is shown.
             given = {} if self.bound is None else self.bound.json
-            arguments = deepcopy(given) if self.spec._plain is None else given.copy()
+            arguments = {k: deepcopy(v) if type(v) in (dict, list) else v for k, v in given.items()}
             name = self._name or self.spec.name
             fields = {"name": name, "arguments": arguments, "id": self.ctx.call_id, "malformed": ""}
             self._call, self._made_from = unvalidated(ToolCall, fields), self.bound

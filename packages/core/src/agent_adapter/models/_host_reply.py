@@ -82,12 +82,12 @@ def _add_details(response: LLMResponse, reply: Mapping[str, Any]) -> LLMResponse
     changes: dict[str, Any] = {key: str(reply[key]) for key in _LABELS if reply.get(key)}
     message = response.message
     if reply.get("raw") is not None:
-        message = message._with(raw=ProviderRaw.model_validate(reply["raw"]))
+        message = message.copy_with(raw=ProviderRaw.model_validate(reply["raw"]))
     if (parsed := reply.get("parsed")) is not None:
         text = response.text or to_text(parsed)
         changes.update(parsed=parsed, text=text)
-        message = message._with(content=text)
-    return response._with(message=message, **changes)
+        message = message.copy_with(content=text)
+    return response.copy_with(message=message, **changes)
 
 
 def _read_calls(calls: Any, cut_off: bool) -> list[ToolCall]:

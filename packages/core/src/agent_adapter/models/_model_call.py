@@ -71,33 +71,33 @@ class ModelCall(Scope):
         )
         self._port, self._cache = instruments.port, instruments.cache
         self._caches_tool_calls = instruments.caches_tool_calls
-        self._hooks, self._ledger = instruments.hooks, self.ctx.ledger
+        self.hooks, self.ledger = instruments.hooks, self.ctx.ledger
         self._sink = self.ctx.sink if is_heard(self.ctx.sink) else None
         self._cache_key = ""
         self._reply: LLMResponse | None = None
         self.has_usage = True
         self._failed_usage: Usage | None = None
-        self._inner: tuple[ModelCall, object] | None = None
+        self.inner_call: tuple[ModelCall, object] | None = None
         self._is_billed_inside = False
         self.extra_attempts: list[tuple[str, str, Usage]] = []
         self._started_at, self._began = time.time(), time.perf_counter()
         around = current and current.scope
-        self._around = around if isinstance(around, ModelCall) else None
-        if self._around is not None and self._around.inv.request is request:
-            self._leave_to(self._around)
+        self.outer_call = around if isinstance(around, ModelCall) else None
+        if self.outer_call is not None and self.outer_call.inv.request is request:
+            self._leave_to(self.outer_call)
 
     def _leave_to(self, outer: ModelCall) -> None:
         """A model that is instrumented twice runs each hook, and is billed and traced, once."""
-        own = [hook for hook in self._hooks.all if not any(hook is h for h in outer._hooks.all)]
-        self._hooks = ModelHooks(tuple(own))
-        self._ledger = None if self._ledger is outer.ctx.ledger else self._ledger
+        own = [hook for hook in self.hooks.all if not any(hook is h for h in outer.hooks.all)]
+        self.hooks = ModelHooks(tuple(own))
+        self.ledger = None if self.ledger is outer.ctx.ledger else self.ledger
         self._sink = None if self._sink is outer.ctx.sink else self._sink
 
     async def begin(self) -> LLMResponse | None:
         """The reply of a hook or of the cache; None when the model has to be asked."""
         inv = self.inv
         self._emit(EventType.LLM_START)
-        if self._hooks.before and (verdict := await self._hooks.before.first(inv)) is not None:
+        if self.hooks.before and (verdict := await self.hooks.before.first(inv)) is not None:
             return self._from_hook(verdict.value)
         if self._cache is not None and self._port is not None and inv.request.response_cache:
             fields = await resolve_key_fields(self._port.cache_key_fields(inv.request))
@@ -121,25 +121,25 @@ class ModelCall(Scope):
             )
         self._reply = reply
         self.inv.billed = None if reply.cached else reply
-        if self._inner is not None and self._inner[1] is reply:
+        if self.inner_call is not None and self.inner_call[1] is reply:
             # A wrapper changed the request for an instrumented model, which has been charged.
-            inner, own = self._inner[0], self._hooks.all
-            self._is_billed_inside = inner._ledger is self._ledger
-            if own and all(any(hook is theirs for theirs in inner._hooks.all) for hook in own):
+            inner, own = self.inner_call[0], self.hooks.all
+            self._is_billed_inside = inner.ledger is self.ledger
+            if own and all(any(hook is theirs for theirs in inner.hooks.all) for hook in own):
                 self.inv.billed = None
         reply = finalise_output(self.inv.request, reply)
-        return reply if reply.latency_ms else reply._with(latency_ms=self._elapsed_ms())
+        return reply if reply.latency_ms else reply.copy_with(latency_ms=self._elapsed_ms())
 
     async def recover(self, error: ModelError) -> LLMResponse:
         self._failed_usage, self._cache_key = error.usage, ""
-        if (verdict := await self._hooks.on_error.first(self.inv, error)) is None:
+        if (verdict := await self.hooks.on_error.first(self.inv, error)) is None:
             raise error
         return self._from_hook(verdict.value)
 
     async def accept(self, reply: LLMResponse) -> LLMResponse:
         accepted = reply
-        if self._hooks.after:
-            changed = await self._hooks.after.thread(self.inv, reply)
+        if self.hooks.after:
+            changed = await self.hooks.after.thread(self.inv, reply)
             accepted = reply if changed is reply else self._as_history_shows(changed, reply)
         # A cached call would come back with the same id, and ask for its side effect again.
         is_cacheable = self._caches_tool_calls or not reply.tool_calls
@@ -149,16 +149,16 @@ class ModelCall(Scope):
 
     async def end(self, outcome: LLMResponse | BaseException) -> None:
         error = ErrorInfo.from_exception(outcome) if isinstance(outcome, BaseException) else None
-        if self._ledger is not None and (self.inv.was_sent or self._reply is not None):
-            self._bill(self._ledger, error)
+        if self.ledger is not None and (self.inv.was_sent or self._reply is not None):
+            self._bill(self.ledger, error)
         if self.extra_attempts:
             self._bill_extra_attempts()
         if self._sink is not None:
             self._announce_end(outcome, error)
-        if self._hooks.on_end:
-            await self._hooks.on_end.notify(self.inv, outcome)
-        if self._around is not None:
-            self._around._inner = (self, outcome)
+        if self.hooks.on_end:
+            await self.hooks.on_end.notify(self.inv, outcome)
+        if self.outer_call is not None:
+            self.outer_call.inner_call = (self, outcome)
 
     def _from_hook(self, value: Any) -> LLMResponse:
         reply = read_reply(value, self.inv.provider, self.inv.model)
@@ -167,13 +167,13 @@ class ModelCall(Scope):
     def _as_history_shows(self, changed: Any, original: LLMResponse) -> LLMResponse:
         """A hook's replacement, whose history message and parsed output say what its text says."""
         if isinstance(changed, str):
-            changed = original._with(text=changed)
+            changed = original.copy_with(text=changed)
         reply = read_reply(changed, original.provider, original.model)
         if (reply.text, reply.tool_calls) == (original.text, original.tool_calls):
             return reply
-        message = reply.message._with(content=reply.text, tool_calls=reply.tool_calls, raw=None)
+        message = reply.message.copy_with(content=reply.text, tool_calls=reply.tool_calls, raw=None)
         parsed = None if reply.parsed is original.parsed else reply.parsed
-        return finalise_output(self.inv.request, reply._with(message=message, parsed=parsed))
+        return finalise_output(self.inv.request, reply.copy_with(message=message, parsed=parsed))
 
     def _bill(self, ledger: LedgerPort, error: ErrorInfo | None) -> None:
         from agent_adapter.cost._entry import UNREPORTED, LedgerEntry
@@ -266,8 +266,8 @@ def bill_attempt(provider: str, model: str, usage: Usage) -> None:
     call = (ctx := CURRENT.get()) and ctx.scope
     if isinstance(call, ModelCall):
         # The outermost layer of a model that is instrumented twice has the hooks.
-        while call._around is not None and call._around.inv.request is call.inv.request:
-            call = call._around
+        while call.outer_call is not None and call.outer_call.inv.request is call.inv.request:
+            call = call.outer_call
         call.extra_attempts.append((provider, model, usage))
 
 
@@ -277,22 +277,26 @@ def is_billed(outcome: LLMResponse | ModelError) -> bool:
         return False
     outer, inner = found
     # Given the outer call's very request, the inner one leaves its ledger and hooks to it.
-    shares_a_hook = any(hook is own for hook in outer._hooks.all for own in inner._hooks.all)
-    return inner._ledger is not None or shares_a_hook
+    shares_a_hook = any(hook is own for hook in outer.hooks.all for own in inner.hooks.all)
+    return inner.ledger is not None or shares_a_hook
 
 
 def rewritten(original: LLMResponse, changed: LLMResponse) -> LLMResponse:
     """`changed`, which is not billed again if `original` has been."""
     if (found := _calls_around(original)) is not None:
-        found[0]._inner = (found[1], changed)
+        found[0].inner_call = (found[1], changed)
     return changed
 
 
 def _calls_around(outcome: object) -> tuple[ModelCall, ModelCall] | None:
     """The current instrumented call, and the one inside it that ended with `outcome`."""
     call = (ctx := CURRENT.get()) and ctx.scope
-    if isinstance(call, ModelCall) and call._inner is not None and call._inner[1] is outcome:
-        return call, call._inner[0]
+    if (
+        isinstance(call, ModelCall)
+        and call.inner_call is not None
+        and call.inner_call[1] is outcome
+    ):
+        return call, call.inner_call[0]
     return None
 
 

@@ -46,7 +46,7 @@ def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
     value = validator.repair(value)
     if faults := validator.errors(value):
         fail("; ".join(f"{f['field']}: {f['message']}" for f in faults[:_MAX_FAULTS]))
-    return response._with(parsed=value)
+    return response.copy_with(parsed=value)
 
 
 def output_instruction(schema: OutputSchema) -> str:

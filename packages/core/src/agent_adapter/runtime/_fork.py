@@ -16,13 +16,17 @@ _tracked: weakref.WeakSet[_Resettable] = weakref.WeakSet()
 
 def reset_after_fork(owner: _Resettable) -> None:
     """Call `owner._reset()` now, and again in each forked child while `owner` lives."""
-    owner._reset()
+    _reset(owner)
     _tracked.add(owner)
+
+
+def _reset(owner: _Resettable) -> None:
+    owner._reset()  # noqa: SLF001 (the owner asked for this, and keeps it from its own users)
 
 
 def _reset_all() -> None:
     for owner in list(_tracked):
-        owner._reset()
+        _reset(owner)
 
 
 if hasattr(os, "register_at_fork"):

@@ -5,14 +5,18 @@ Where a schema is not checked exactly, too little is left rather than too much.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from ._constraints import compile_pattern
-from ._rules import DYNAMIC_REFS
+from ._faults import Fault
+from ._rules import DYNAMIC_REFS, Rules
 from ._walk import Schema
 
-if TYPE_CHECKING:
-    from ._check import Check
+
+class Check(Protocol):
+    rules: Rules
+
+    def faults(self, schema: Schema | bool, value: Any) -> list[Fault]: ...
 
 
 def keys_left(check: Check, node: Schema, value: dict[str, Any]) -> tuple[list[str], list[str]]:

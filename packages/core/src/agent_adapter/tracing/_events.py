@@ -5,13 +5,23 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from agent_adapter._redaction import MASK
+from agent_adapter._scope import Scope
 from agent_adapter.errors import ConfigError
 
-if TYPE_CHECKING:
-    from agent_adapter._context import ToolContext
+
+class _Context(Protocol):
+    """What an event takes from a `ToolContext`."""
+
+    run_id: str
+    call_id: str
+    parent_call_id: str
+    scope: Scope | None
+
+    @property
+    def owner(self) -> str: ...
 
 
 class EventType:
@@ -116,7 +126,7 @@ class Event:
 
 
 def make_event(
-    type: str, ctx: ToolContext | None = None, *, call_id: str | None = None, **data: Any
+    type: str, ctx: _Context | None = None, *, call_id: str | None = None, **data: Any
 ) -> Event:
     """An event with the ids of `ctx`; an explicit `call_id` makes `ctx.call_id` the parent."""
     if type not in REQUIRED_DATA and not type.startswith("custom."):

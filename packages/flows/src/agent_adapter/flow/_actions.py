@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from agent_adapter import ToolContext, ToolSpec
 from agent_adapter.authoring import require_amount
 from agent_adapter.authoring.runners import CacheScope
 from agent_adapter.errors import ConfigError
-
-if TYPE_CHECKING:
-    from ._builder import Flow
 
 S = TypeVar("S")
 NodeFn = Callable[[S], Any] | Callable[[S, ToolContext], Any]
@@ -67,6 +64,14 @@ class Route(Generic[S]):
     targets: Sequence[str] | Mapping[str, str]
 
 
+class Graphed(Protocol):
+    """A `Flow`."""
+
+    name: str
+
+    def graph(self) -> object: ...
+
+
 class SubFlow:
     """Run another flow as one node.
 
@@ -80,7 +85,7 @@ class SubFlow:
 
     def __init__(
         self,
-        flow: Flow[Any],
+        flow: Graphed,
         *,
         input: Mapping[str, str] | Mapper | None = None,
         into: str | Mapping[str, str] | Mapper | None = None,

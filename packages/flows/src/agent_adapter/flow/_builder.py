@@ -127,8 +127,8 @@ class Flow(Generic[S]):
             {name: copy.copy(v) for name, v in vars(self).items() if name[0] == "_"}
         )
         for name, prompt in prompts.items():
-            changed._nodes[name] = replace(self._nodes[name], prompt=prompt)
-        return changed._changed()
+            Flow._set_prompt(changed, name, prompt)
+        return changed
 
     def to_mermaid(self) -> str:
         """The flow as a Mermaid flowchart."""
@@ -137,6 +137,10 @@ class Flow(Generic[S]):
     def graph(self) -> FlowGraph:
         """The checked graph, or a `FlowDefinitionError` that lists every problem."""
         return self._graph(())
+
+    def _set_prompt(self, name: str, prompt: str) -> None:
+        self._nodes[name] = replace(self._nodes[name], prompt=prompt)
+        self._changed()
 
     def _are_names(self, rule: str, *names: Any) -> bool:
         wrong = [type(name).__name__ for name in names if not isinstance(name, str)]
@@ -193,7 +197,7 @@ class Flow(Generic[S]):
             problems.append(f"node {node.name!r}: flow {inner.name!r} contains itself")
         else:
             try:
-                return inner._graph((*around, self))
+                return Flow._graph(inner, (*around, self))
             except FlowDefinitionError as error:
                 problems += [f"in node {node.name!r}: {problem}" for problem in error.problems]
         return None

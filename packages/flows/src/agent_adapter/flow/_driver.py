@@ -54,7 +54,7 @@ async def drive(
         restore(ctx.run, start.counts)
         run, status = Run(rules, ctx, start.journal, start.nonce, start.decisions), "failed"
         if is_heard(ctx.sink):
-            shape: dict[str, Any] = {"steps": start.at.steps, "graph": graph._outline}
+            shape: dict[str, Any] = {"steps": start.at.steps, "graph": graph.outline}
             emit(ctx.sink, make_event(EventType.FLOW_START, ctx, flow=graph.name, **shape))
         try:
             async with nullcontext() if log is None else log.held(ctx.run):

@@ -98,12 +98,12 @@ class DurableFlows:
     """
 
     def __init__(self, runner: FlowRunner, flows: Sequence[Flow[Any]]) -> None:
-        self.runner, self._kept = runner, runner._durable()
+        self.runner, self._kept = runner, runner.driving.durable()
         self._flows = {flow.name: flow for flow in flows}
         if len(self._flows) != len(flows):
             raise ConfigError("each flow of a worker needs a name of its own")
         for flow in flows:
-            runner._graph(flow)
+            runner.driving.graph(flow)
 
     async def advance(
         self,
@@ -146,18 +146,18 @@ class DurableFlows:
             if state is None:  # another identity's run, or a purged one, must not start afresh
                 raise
             return await runner.advance(flow, state, ctx=ctx)
-        start = _starts.from_log(graph, runner._rules, log, None)
+        start = _starts.from_log(graph, runner.driving.rules, log, None)
         if start.ctx.thread_id != ctx.thread_id:
             raise ConfigError(f"run {ctx.run_id!r} belongs to another thread")
         stands = _starts.stored_result(start, log)
         waiting = stands.checkpoint.waiting if stands.checkpoint else ()
         if log.head.status in FINISHED or not await _answers.has_an_answer(
-            runner._rules, start, waiting
+            runner.driving.rules, start, waiting
         ):
             return stands
         # At once: the engine has given the last attempt up, and fencing stops it if it lives.
-        start = await runner._take(graph, log, None, only_if_free=False)
-        return await drive(runner._rules, start, runner._port, one_step=True)
+        start = await runner.driving.take(graph, log, None, only_if_free=False)
+        return await drive(runner.driving.rules, start, runner.driving.port, one_step=True)
 
 
 def portable_state(state: BaseModel | Mapping[str, Any]) -> dict[str, Any]:

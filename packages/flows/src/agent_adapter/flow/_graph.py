@@ -76,10 +76,10 @@ class FlowGraph:
 
     def to_mermaid(self) -> str:
         """The graph as a Mermaid flowchart."""
-        return "\n".join(["flowchart TD", *self._mermaid("n", "    ")]) + "\n"
+        return "\n".join(["flowchart TD", *self.mermaid_lines("n", "    ")]) + "\n"
 
     @cached_property
-    def _outline(self) -> dict[str, Any]:
+    def outline(self) -> dict[str, Any]:
         """The graph as JSON, for whoever draws a run."""
         edges = [{"from": a, "to": b, "label": ""} for a, ends in self.edges.items() for b in ends]
         for source, route in self.routes.items():
@@ -93,13 +93,13 @@ class FlowGraph:
                 "name": n.name,
                 "kind": n.kind,
                 "pause": bool(n.pause),
-                "child": n.child and n.child._outline,
+                "child": n.child and n.child.outline,
             }
             for n in self.nodes.values()
         ]
         return {"name": self.name, "start": self.start, "nodes": nodes, "edges": edges}
 
-    def _loops_back(self, source: str, target: str) -> bool:
+    def loops_back(self, source: str, target: str) -> bool:
         """Going on to a later node is no loop, even if an outer loop comes back from there."""
         return self._depth[target] <= self._depth[source] and source in self.leads_to(target)
 
@@ -117,16 +117,16 @@ class FlowGraph:
         return {}
 
     @cached_property
-    def _order(self) -> dict[str, int]:
+    def order(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.nodes)}
 
-    def _mermaid(self, prefix: str, indent: str) -> Iterator[str]:
-        ids = {name: f"{prefix}{index}" for name, index in self._order.items()}
+    def mermaid_lines(self, prefix: str, indent: str) -> Iterator[str]:
+        ids = {name: f"{prefix}{index}" for name, index in self.order.items()}
         for name, node in self.nodes.items():
             label = _quoted(f"{name} (pauses)" if node.pause else name)
             if node.child is not None:
                 yield f"{indent}subgraph {ids[name]}[{label}]"
-                yield from node.child._mermaid(f"{ids[name]}_", indent + "    ")
+                yield from node.child.mermaid_lines(f"{ids[name]}_", indent + "    ")
                 yield f"{indent}end"
             else:
                 shape = {"map": "[[{}]]", "join": "(({}))"}.get(node.kind, "[{}]")

@@ -108,7 +108,7 @@ class _NodeModel:
         return self._model.cache_key_fields(request)
 
     def _staged(self, request: LLMRequest) -> LLMRequest:
-        return request if request.stage else request._with(stage=self._scope.node.name)
+        return request if request.stage else request.copy_with(stage=self._scope.node.name)
 
     def _earlier(self, request: LLMRequest) -> tuple[str, LLMResponse | None]:
         scope, journal = self._scope, self._scope.run.journal
@@ -118,4 +118,4 @@ class _NodeModel:
         has_acted = bool(journal.calls)
         if key not in journal.memos or (scope.is_retry and not has_acted):
             return key, None
-        return key, LLMResponse.model_validate(journal.recall(key))._with(cached=True)
+        return key, LLMResponse.model_validate(journal.recall(key)).copy_with(cached=True)

@@ -90,7 +90,7 @@ def next_frontier(
             following += _follow(graph, route, state, loops)
     if len(following) == 1:
         return (following[0],)
-    return tuple(sorted(set(following), key=graph._order.__getitem__))
+    return tuple(sorted(set(following), key=graph.order.__getitem__))
 
 
 def _follow(graph: FlowGraph, route: RouteSpec, state: Any, loops: dict[str, int]) -> list[str]:
@@ -113,7 +113,7 @@ def _follow(graph: FlowGraph, route: RouteSpec, state: Any, loops: dict[str, int
         raise FlowError(message, flow=graph.name, node=source)
     if route.max_loops is None:
         return targets
-    onward = [to for to in targets if not graph._loops_back(source, to)]
+    onward = [to for to in targets if not graph.loops_back(source, to)]
     if len(onward) == len(targets):
         return targets
     if loops.get(source, 0) < route.max_loops:

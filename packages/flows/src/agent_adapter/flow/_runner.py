@@ -17,14 +17,15 @@ from agent_adapter.authoring.runners import (
     checked_key,
     checkpoints_on,
 )
-from agent_adapter.errors import AdapterError, CheckpointConflict, ConfigError
+from agent_adapter.errors import AdapterError, CheckpointConflict
 from agent_adapter.exec import Executor
 from agent_adapter.tracing import SinkHub
 
 from . import _answers, _saving, _starts
 from ._builder import Flow
 from ._codec import Codec
-from ._driver import Start, drive, result_at
+from ._driver import drive, result_at
+from ._driving import Driving
 from ._position import FlowCheckpoint, FlowResult
 from ._run import Rules
 
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from agent_adapter.models import LLMPort
     from agent_adapter.tracing import EventSink
 
-    from ._graph import FlowGraph
 
 S = TypeVar("S", bound=BaseModel)
 _log = logging.getLogger("agent_adapter.flow")
@@ -97,6 +97,8 @@ class FlowRunner:
             codec=Codec(seal_encoder, seal_decoder),
             trace_state=trace_state,
         )
+        self.driving = Driving(self._rules, self._kept, self._port)
+        """For workers and engines."""
 
     async def run(
         self,
@@ -110,7 +112,9 @@ class FlowRunner:
 
         When it is run again under the same run id and `key`, its calls have the same ids.
         """
-        start = await _starts.beginning(self._graph(flow), self._rules, self._kept, state, ctx, key)
+        start = await _starts.beginning(
+            self.driving.graph(flow), self._rules, self._kept, state, ctx, key
+        )
         return await drive(self._rules, start, self._port)
 
     async def resume(
@@ -150,7 +154,9 @@ class FlowRunner:
         """
         if isinstance(start, FlowCheckpoint):
             return await self._go_on(flow, start, decision, approval_id, "", ctx, True)
-        first = await _starts.beginning(self._graph(flow), self._rules, self._kept, start, ctx)
+        first = await _starts.beginning(
+            self.driving.graph(flow), self._rules, self._kept, start, ctx
+        )
         return await drive(self._rules, first, self._port, one_step=True)
 
     async def recover(
@@ -171,8 +177,8 @@ class FlowRunner:
             RecoveryNeedsDecision: Calls are in doubt, and `rerun_in_doubt` is not set.
             CheckpointConflict: The run has ended, or another worker took it first.
         """
-        owner = await self._durable().owner_of(run_id, ctx)
-        return await self._recover(flow, run_id, owner, ctx, only_if_free, rerun_in_doubt)
+        owner = await self.driving.durable().owner_of(run_id, ctx)
+        return await self.driving.recover(flow, run_id, owner, ctx, only_if_free, rerun_in_doubt)
 
     async def recover_all(self, flow: Flow[S]) -> list[FlowResult[S]]:
         """Recover each run of `flow` whose worker's lease has run out.
@@ -180,10 +186,12 @@ class FlowRunner:
         One that fails or has calls in doubt is logged, and keeps that status in the store.
         """
         results = []
-        for head in await self._durable().store.list("running", name=flow.name):
+        for head in await self.driving.durable().store.list("running", name=flow.name):
             try:
                 if head.lease_until <= time.time():
-                    results.append(await self._recover(flow, head.run_id, head.owner, None, True))
+                    results.append(
+                        await self.driving.recover(flow, head.run_id, head.owner, None, True)
+                    )
             except CheckpointConflict:
                 continue
             except AdapterError as error:
@@ -194,7 +202,9 @@ class FlowRunner:
         self, flow: Flow[S], run_id: str, *, ctx: ToolContext | None = None
     ) -> FlowResult[S]:
         """Where a durable run stands, which may also be `running`, `failed` or `in_doubt`."""
-        log = await RunLog.read(kept := self._durable(), run_id, await kept.owner_of(run_id, ctx))
+        log = await RunLog.read(
+            kept := self.driving.durable(), run_id, await kept.owner_of(run_id, ctx)
+        )
         return _starts.stored_result(_starts.from_log(flow.graph(), self._rules, log, None), log)
 
     def dump_checkpoint(self, flow: Flow[Any], checkpoint: FlowCheckpoint) -> str:
@@ -204,37 +214,6 @@ class FlowRunner:
     def load_checkpoint(self, flow: Flow[Any], text: str | bytes) -> FlowCheckpoint:
         """The checkpoint in `text`; `CheckpointStoreCorrupt` if its signature does not hold."""
         return _saving.load(text, flow.graph(), self._rules.codec, checked_key(self._key))
-
-    def _graph(self, flow: Flow[Any]) -> FlowGraph:
-        graph = require_type("flow", flow, Flow).graph()
-        _starts.require_tools(graph, self._rules)
-        return graph
-
-    def _durable(self) -> Durability:
-        if self._kept is None:
-            raise ConfigError("this runner keeps no runs: pass checkpoints= and checkpoint_key=")
-        return self._kept
-
-    async def _take(
-        self, graph: FlowGraph, log: RunLog, ctx: ToolContext | None, only_if_free: bool
-    ) -> Start:
-        _starts.from_log(graph, self._rules, log, ctx)  # a flow that cannot go on must not take it
-        log = await log.take_unfinished(only_if_free=only_if_free)
-        return _starts.from_log(graph, self._rules, log, ctx)
-
-    async def _recover(
-        self,
-        flow: Flow[Any],
-        run_id: str,
-        owner: str,
-        ctx: ToolContext | None,
-        only_if_free: bool,
-        rerun_in_doubt: bool = False,
-    ) -> FlowResult[Any]:
-        log = await RunLog.read(self._durable(), run_id, owner)
-        start = await self._take(self._graph(flow), log, ctx, only_if_free)
-        start.journal.reruns_in_doubt = rerun_in_doubt
-        return await drive(self._rules, start, self._port)
 
     async def _go_on(
         self,
@@ -246,7 +225,7 @@ class FlowRunner:
         ctx: ToolContext | None,
         one_step: bool,
     ) -> FlowResult[Any]:
-        graph, rules, log = self._graph(flow), self._rules, None
+        graph, rules, log = self.driving.graph(flow), self._rules, None
         data = require_type("checkpoint", checkpoint, FlowCheckpoint).resume_data
         if self._kept is not None and "stored_for" in data:
             log = await RunLog.read(self._kept, checkpoint.run_id, data["stored_for"])
@@ -264,6 +243,6 @@ class FlowRunner:
         if log is None:
             await _starts.use_up(checkpoint, rules, start.ctx.owner)
         else:
-            decisions, start = start.decisions, await self._take(graph, log, ctx, True)
+            decisions, start = start.decisions, await self.driving.take(graph, log, ctx, True)
             start.decisions = decisions
         return await drive(rules, start, self._port, one_step=one_step)

@@ -48,7 +48,7 @@ class Worker:
         loops: Mapping[str, Callable[[ToolContext], Awaitable[Any]]] | None = None,
         concurrency: int = 8,
     ) -> None:
-        self._runner, self._kept = runner, runner._durable()
+        self._runner, self._kept = runner, runner.driving.durable()
         self._flows = {flow.name: flow for flow in flows}
         self._loops = dict(loops or {})
         self._concurrency = require_count("concurrency", concurrency)
@@ -100,7 +100,7 @@ class Worker:
     async def _take_up(self, head: StoredRun) -> Any:
         try:
             if (flow := self._flows.get(head.name)) is not None:
-                return await self._runner._recover(flow, head.run_id, head.owner, None, True)
+                return await self._runner.driving.recover(flow, head.run_id, head.owner, None, True)
             log = await RunLog.read(self._kept, head.run_id, head.owner)
             return await self._loops[head.name](log.context())
         except CheckpointConflict:

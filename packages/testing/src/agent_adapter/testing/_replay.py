@@ -84,7 +84,8 @@ class Replay:
 
     def _tool(self, spec: ToolSpec) -> ToolSpec:
         if spec.inner and spec.inner.adapt:
-            return spec.inner.adapt(spec, self._tool)  # so their approvals run too
+            adapted: ToolSpec = spec.inner.adapt(spec, self._tool)  # so their approvals run too
+            return adapted
         hidden = {*spec.fixed, spec.context_param}
 
         @wraps(spec.func)

@@ -2,8 +2,8 @@
 
 from agent_adapter._digest import call_digest
 from agent_adapter._scope import carrying
-from agent_adapter._tools._arguments import BoundArguments
-from agent_adapter._tools._json import MAX_DEPTH, JsonCopier, NotJson, OverLimit
+from agent_adapter._tools._arguments import BoundArguments, NotJson
+from agent_adapter._tools._json import MAX_DEPTH, JsonCopier, OverLimit
 from agent_adapter.approval._asking import ask, checked_port
 from agent_adapter.approval._records import verified
 from agent_adapter.approval._store import store_decision

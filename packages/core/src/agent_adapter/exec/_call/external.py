@@ -39,6 +39,11 @@ class Admission(Record):
     may_run: bool
     _live: list[tuple[Call, Ticket] | None] = PrivateAttr(default_factory=list)
 
+    @property
+    def live(self) -> list[Any]:
+        """The executor's own: the call, in the process that admitted it."""
+        return self._live
+
 
 async def admit(setup: Setup, ask: Ask, ctx: ToolContext | None) -> Admission:
     call = resolve.begin(setup, ask, ctx, path.ADMIT, is_external=True)
@@ -56,7 +61,7 @@ async def admit(setup: Setup, ask: Ask, ctx: ToolContext | None) -> Admission:
         result=result,
         may_run=result is None,
     )
-    admission._live.append((call, ticket))
+    admission.live.append((call, ticket))
     return admission
 
 
@@ -67,7 +72,7 @@ async def record(
     error: BaseException | None,
     spec: ToolSpec | None,
 ) -> ToolResult:
-    live, asked = admission._live, admission.call
+    live, asked = admission.live, admission.call
     if not admission.may_run or live == [None]:
         raise ToolUsageError("this call has its result already: record only one that ran, once")
     if live and live[0] is not None:

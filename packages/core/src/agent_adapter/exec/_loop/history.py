@@ -42,15 +42,17 @@ class History:
             while unused in self._ids:
                 unused = id_for(call, True)
             if unused != call.id:
-                call = call._with(id=unused)
+                call = call.copy_with(id=unused)
             self._ids.add(call.id)
             calls.append(call)
         unique = tuple(calls)
         if unique != reply.tool_calls or unique != reply.message.tool_calls:
-            reply = reply._with(tool_calls=unique, message=reply.message._with(tool_calls=unique))
+            reply = reply.copy_with(
+                tool_calls=unique, message=reply.message.copy_with(tool_calls=unique)
+            )
         if self.untrusted:
-            marked = reply.message._with(untrusted=tuple(sorted(self.untrusted)))
-            reply = reply._with(message=marked)
+            marked = reply.message.copy_with(untrusted=tuple(sorted(self.untrusted)))
+            reply = reply.copy_with(message=marked)
         self.messages.append(reply.message)
         self.added.append(reply.message)
         self.unanswered = calls

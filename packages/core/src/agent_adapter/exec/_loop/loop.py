@@ -120,7 +120,7 @@ async def run_tool_loop(
         tools = tuple(spec.tool_def() for spec in runner.visible_tools(run, registry=registry))
         template = _request_template(request_options, tools, tool_choice, output_schema, stage)
         if compression is not None:
-            template = template._with(compression=compression)
+            template = template.copy_with(compression=compression)
         watched = _instrumented(model, runner, run, template)
         if around_model is not None:
             watched = around_model(watched)

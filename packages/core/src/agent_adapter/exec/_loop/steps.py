@@ -33,7 +33,7 @@ class Steps:
         self._handoffs = model if isinstance(model, HandoffModel) else None
         self._model = instrumented
         self._streams = template.stream or on_text is not None or on_event is not None
-        self._template = template._with(stream=self._streams)
+        self._template = template.copy_with(stream=self._streams)
         self._history = history
         self._listeners = (on_text, on_event)
         self.reply: LLMResponse | None = None
@@ -70,7 +70,7 @@ class Steps:
         choice = self._template.tool_choice
         if choice != "none" and messages[-1].role == "tool":
             choice = "auto"  # forcing a call on every step would never let the model answer
-        request = self._template._with(messages=tuple(messages), tool_choice=choice)
+        request = self._template.copy_with(messages=tuple(messages), tool_choice=choice)
         if self._streams:
             return await streamed_reply(model, request, *self._listeners)
         reply = await model.generate(request)

@@ -92,7 +92,7 @@ class RunLog:
         self._writing = Gate(1)
         self._run: RunState | None = None
         self._saved_counts: dict[str, Any] = {}
-        self._is_held = False
+        self.is_held = False
 
     @classmethod
     async def create(cls, kept: Durability, ctx: ToolContext, name: str, first: Entry) -> Self:
@@ -102,7 +102,7 @@ class RunLog:
         texts = [json.dumps(first)]
         log.head, log._chain = log._next_head(texts, "running", (), kept.lease_s)
         await kept.store.create(log.head, texts)
-        log._is_held = True
+        log.is_held = True
         return log
 
     @classmethod
@@ -122,7 +122,7 @@ class RunLog:
         taken = await self.read(kept, head.run_id, head.owner)
         if taken.head.epoch != head.epoch + 1:
             raise taken_over(head)
-        taken._is_held = True
+        taken.is_held = True
         return taken
 
     async def take_unfinished(self, *, only_if_free: bool) -> Self:
@@ -154,7 +154,7 @@ class RunLog:
         try:
             if self.failure is not None:
                 raise self.failure
-            if not self._is_held:  # a straggler, after the run has stopped
+            if not self.is_held:  # a straggler, after the run has stopped
                 raise taken_over(self.head)
             if self._queued or not is_routine:
                 await self._write(status, tuple(waiting), release or status != "running")
@@ -171,12 +171,12 @@ class RunLog:
         try:
             yield
         except BaseException as error:
-            if self._is_held and self.failure is None and not isinstance(error, GeneratorExit):
+            if self.is_held and self.failure is None and not isinstance(error, GeneratorExit):
                 with suppress(AdapterError):
                     await self.flush(_status_after(error), release=True)
             raise
         finally:
-            self._is_held = False
+            self.is_held = False
             renewing.cancel()
 
     async def _renew(self) -> None:
@@ -185,7 +185,7 @@ class RunLog:
                 await asyncio.sleep(self._kept.lease_s / 3)
                 await self._writing.acquire()
                 try:
-                    if not self._is_held or self.failure is not None:
+                    if not self.is_held or self.failure is not None:
                         return
                     await self._write("running", (), release=False)
                 finally:
@@ -198,7 +198,7 @@ class RunLog:
         texts, self._queued = self._queued, []
         lease_s = None if release else self._kept.lease_s
         self.head, self._chain = self._next_head(texts, status, waiting, lease_s)
-        self._is_held = not release
+        self.is_held = not release
         # A cancelled write would leave it unknown what the store holds.
         await uncancelled(self._append(self.head, texts))
         if self.failure is not None:
@@ -221,14 +221,16 @@ class RunLog:
         self, texts: list[str], status: RunStatus, waiting: tuple[str, ...], lease_s: float | None
     ) -> tuple[StoredRun, bytes]:
         now, chain = time.time(), _seal.extend(self._chain, texts)
-        head = self.head._with(
+        head = self.head.copy_with(
             status=status,
             waiting=waiting,
             length=self.head.length + len(texts),
             lease_until=0.0 if lease_s is None else now + lease_s,
             updated_at=now,
         )
-        return head._with(seal=_seal.sign(self._kept.key, _seal.sealed_text(head, chain))), chain
+        return head.copy_with(
+            seal=_seal.sign(self._kept.key, _seal.sealed_text(head, chain))
+        ), chain
 
 
 def _status_after(error: BaseException) -> RunStatus:

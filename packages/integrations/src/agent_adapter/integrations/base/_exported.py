@@ -75,7 +75,7 @@ class ExportedTool:
         self.executor = require_methods("executor", executor, "run_spec")
         self.ctx = ctx and require_type("ctx", ctx, ToolContext)
         self.id = new_id()
-        self._target = target
+        self.target = target
         self._stable_runs = stable_runs
         self._paused_in: dict[tuple[str, str], ToolContext] = {}
         _exported[self.id] = _exported[target, self.name] = self
@@ -155,7 +155,7 @@ class ExportedTool:
             pauses: If the call parks, the framework pauses and brings it back under its id.
                 Otherwise the model is told, and an identical call rejoins the request.
         """
-        arguments, ctx = self._own_names(arguments), call_context(self.ctx, native)
+        arguments, ctx = self.own_names(arguments), call_context(self.ctx, native)
         may_have_token = self.spec.confirm is not False or not ctx.run_id
         port = self._take_token(arguments, ctx, pauses) if may_have_token else None
         ctx.scope = carrying(ctx.scope, ctx.run_id, bridge=Bridge(port, rejoins=not pauses))
@@ -180,7 +180,7 @@ class ExportedTool:
 
     async def needs_approval(self, arguments: Arguments, native: ToolContext | None = None) -> bool:
         """Whether the gate should stop this call. One that the executor refuses anyway does not."""
-        if self.spec.confirm is False or (bound := self._bind(self._own_names(arguments))) is None:
+        if self.spec.confirm is False or (bound := self._bind(self.own_names(arguments))) is None:
             return False
         ctx = call_context(self.ctx, native)
         call = ToolCall(name=self.name, arguments=bound.json, id=ctx.call_id)
@@ -195,11 +195,11 @@ class ExportedTool:
                 self._paused_in.pop(oldest, None)
         return is_gated
 
-    def _host_of(self, arguments: Arguments, call_id: str) -> ToolContext | None:
+    def host_of(self, arguments: Arguments, call_id: str) -> ToolContext | None:
         """The host's context for a call at a gate."""
         if (host := host_context(self.ctx)) is not None or not self._paused_in:
             return host
-        if (bound := self._bind(self._own_names(arguments))) is None:
+        if (bound := self._bind(self.own_names(arguments))) is None:
             return None
         return self._paused_in.get((call_id, call_digest(self.name, bound.json)))
 
@@ -216,7 +216,7 @@ class ExportedTool:
         )
         is_named = bool(host and host.run_id)
         own_run = call_id and run_of_its_own(ctx.thread_id, call_id, digest)
-        key, may_adopt = (ctx.owner, call_id, digest, self._target), not self._stable_runs
+        key, may_adopt = (ctx.owner, call_id, digest, self.target), not self._stable_runs
         token = tokens.find(key, ctx.run_id or own_run, may_adopt=may_adopt, is_named=is_named)
         if token is None:
             # Only a call that the framework brings back has a use for a run that outlives it.
@@ -232,7 +232,8 @@ class ExportedTool:
         except ToolArgsInvalid:
             return None
 
-    def _own_names(self, arguments: Arguments) -> Arguments:
+    def own_names(self, arguments: Arguments) -> Arguments:
+        """`arguments` under the tool's names, where the model sees others."""
         if not self._aliases:
             return arguments
         try:
@@ -247,7 +248,7 @@ class ExportedTool:
 
 def _exports(target: str, spec: ToolSpec) -> list[ExportedTool]:
     live = (ref() for ref in _exported.valuerefs())
-    return [tool for tool in live if tool and tool.spec is spec and tool._target == target]
+    return [tool for tool in live if tool and tool.spec is spec and tool.target == target]
 
 
 def _aliases(names: Collection[str], reserved: Collection[str]) -> dict[str, str]:

@@ -89,11 +89,11 @@ async def ask_inline(port: ApprovalPort, call: GateCall) -> GateAnswer:
 
 async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswer:
     tool = call.tool
-    host = tool._host_of(call.arguments, call.native.call_id if call.native else "")
+    host = tool.host_of(call.arguments, call.native.call_id if call.native else "")
     with nullcontext() if host is None else use_context(host):
         if not await tool.needs_approval(call.arguments, call.native):
             return _ALLOWED  # with no token: if the executor wants one after all, its port decides
-    arguments = tool.spec.bind(tool._own_names(call.arguments)).json
+    arguments = tool.spec.bind(tool.own_names(call.arguments)).json
     ctx, digest = call_context(host, call.native), call_digest(tool.name, arguments)
     call_id = id_in(ctx)
     run_id = ctx.run_id or (run_of_its_own(ctx.thread_id, call_id, digest) if call_id else "")
@@ -112,7 +112,7 @@ async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswe
             "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner.setup),
         },
     )
-    key, is_named = (ctx.owner, call_id, digest, tool._target), bool(host and host.run_id)
+    key, is_named = (ctx.owner, call_id, digest, tool.target), bool(host and host.run_id)
     try:
         decider = await _decider(port, request, pauses)
     except ApprovalPending:

@@ -110,7 +110,7 @@ class ModelMeter:
         instruments = Instruments(
             None, provider, model, hooks, setup.ledger, None, setup.hub, ctx, state=setup.state
         )
-        call = ModelCall(instruments, self._request._with())
+        call = ModelCall(instruments, self._request.copy_with())
         call.inv.blocks_a_loop = blocks_a_loop
         try:
             await call.begin()

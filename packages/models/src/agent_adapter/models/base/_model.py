@@ -155,4 +155,4 @@ class ProviderModel:
 
 
 def _timed(response: LLMResponse, started: float) -> LLMResponse:
-    return response._with(latency_ms=(time.perf_counter() - started) * 1000)
+    return response.copy_with(latency_ms=(time.perf_counter() - started) * 1000)

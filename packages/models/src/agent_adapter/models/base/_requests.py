@@ -83,10 +83,12 @@ def split_system(messages: Sequence[Message]) -> tuple[list[Message], list[Messa
     later: list[Message] = []
     for message in messages[count:]:
         if message.role == "system":
-            message = message._with(role="user", content=f"<system>\n{message.content}\n</system>")
+            message = message.copy_with(
+                role="user", content=f"<system>\n{message.content}\n</system>"
+            )
         if message.role == "user":
             is_blank = not (message.content.strip() or message.parts)
-            later.append(message._with(content=_NO_TEXT) if is_blank else message)
+            later.append(message.copy_with(content=_NO_TEXT) if is_blank else message)
             continue
         if message.role == "assistant":
             turns += later

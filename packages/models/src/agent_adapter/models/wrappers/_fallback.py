@@ -50,7 +50,7 @@ class Succession(Wrapper):
             error_kind=why,
         )
         emit(ctx.sink if self._sink is None and ctx is not None else self._sink, event)
-        return request._with(model=None)
+        return request.copy_with(model=None)
 
 
 class FallbackModel(Succession):

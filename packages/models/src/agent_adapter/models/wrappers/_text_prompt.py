@@ -27,7 +27,9 @@ def as_text_request(request: LLMRequest) -> LLMRequest:
     for message in request.messages:
         names.update((call.id, call.name) for call in message.tool_calls)
         if message.role == "tool":
-            results.append(message._with(name=message.name or names.get(message.tool_call_id, "")))
+            results.append(
+                message.copy_with(name=message.name or names.get(message.tool_call_id, ""))
+            )
             continue
         messages += [*_results(results, go_on), _with_calls(message)]
         results = []
@@ -36,16 +38,16 @@ def as_text_request(request: LLMRequest) -> LLMRequest:
         # Small models overlook a demand that is not the last thing they read.
         demand = f"Reply only with a tool call, in this form:\n{call_forms(request)}"
         if messages and messages[-1].role == "user":
-            messages[-1] = messages[-1]._with(content=f"{messages[-1].content}\n\n{demand}")
+            messages[-1] = messages[-1].copy_with(content=f"{messages[-1].content}\n\n{demand}")
         else:
             messages.append(Message(role="user", content=demand))
     if instructions := "\n\n".join(_instructions(request)):
         # Many chat templates read only one system message.
         if messages and messages[0].role == "system":
-            messages[0] = messages[0]._with(content=f"{messages[0].content}\n\n{instructions}")
+            messages[0] = messages[0].copy_with(content=f"{messages[0].content}\n\n{instructions}")
         else:
             messages.insert(0, Message(role="system", content=instructions))
-    return request._with(
+    return request.copy_with(
         messages=tuple(messages),
         tools=(),
         tool_choice="auto",
@@ -94,7 +96,7 @@ def _with_calls(message: Message) -> Message:
         for call in message.tool_calls
     ]
     content = "\n".join(filter(None, [message.content, *calls]))
-    return message._with(content=content, tool_calls=(), raw=None)
+    return message.copy_with(content=content, tool_calls=(), raw=None)
 
 
 def _results(results: list[Message], go_on: str) -> list[Message]:

@@ -72,9 +72,9 @@ class TextToolModel(Wrapper):
         reply, said = await self._repaired(request, asked, first), "".join(shown)
         if not reply.text.startswith(said):  # a repair cannot take back what has been shown
             text = f"{said}\n{reply.text}".rstrip()
-            message = reply.message._with(content=text)
-            reply = rewritten(reply, reply._with(text=text, message=message))
-        *rest, _ = response_events(request, reply._with(text=reply.text[len(said) :]))
+            message = reply.message.copy_with(content=text)
+            reply = rewritten(reply, reply.copy_with(text=text, message=message))
+        *rest, _ = response_events(request, reply.copy_with(text=reply.text[len(said) :]))
         for event in (*rest, StreamDone(response=reply)):
             yield event
 
@@ -105,7 +105,7 @@ class TextToolModel(Wrapper):
             repairs += 1
             bill_discarded(reply)
             told = Message(role="user", content=f"Your reply cannot be used: {fault}. {advice}")
-            asked = asked._with(messages=(*asked.messages, reply.message, told))
+            asked = asked.copy_with(messages=(*asked.messages, reply.message, told))
             reply = await self.models[0].generate(asked)
 
 
@@ -123,7 +123,7 @@ def _read(request: LLMRequest, reply: LLMResponse) -> LLMResponse:
         return finalise_output(request, reply)
     if request.parallel_tool_calls is False and len(calls) > 1:
         raise UnreadableCall("it must make only one call")
-    return reply._with(
+    return reply.copy_with(
         text=text,
         tool_calls=tuple(calls),
         message=Message(role="assistant", content=text, tool_calls=tuple(calls)),

@@ -30,7 +30,7 @@ def rewritten(payload: Any, rewrite: Rewrite) -> Any:
     if isinstance(payload, LLMResponse):  # its calls are screened as arguments, when they run
         return rewrite(payload.text)
     if isinstance(payload, LLMRequest):
-        return payload._with(messages=tuple(_message(m, rewrite) for m in payload.messages))
+        return payload.copy_with(messages=tuple(_message(m, rewrite) for m in payload.messages))
     if isinstance(payload, Image | File):
         return _media(payload, rewrite)
     if media_in(payload):
@@ -56,12 +56,12 @@ def _media(part: Image | File, rewrite: Rewrite) -> Image | File:
 
 def _message(message: Message, rewrite: Rewrite) -> Message:
     content = rewrite(message.content)
-    calls = tuple(c._with(arguments=_json(c.arguments, rewrite)) for c in message.tool_calls)
+    calls = tuple(c.copy_with(arguments=_json(c.arguments, rewrite)) for c in message.tool_calls)
     parts = tuple(_media(part, rewrite) for part in message.parts)
     if (content, calls, parts) == (message.content, message.tool_calls, message.parts):
         return message
     # The provider's own blocks would be sent in place of the new text.
-    return message._with(content=content, tool_calls=calls, parts=parts, raw=None)
+    return message.copy_with(content=content, tool_calls=calls, parts=parts, raw=None)
 
 
 def _json(value: Any, rewrite: Rewrite) -> Any:
