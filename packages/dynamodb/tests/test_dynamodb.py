@@ -10,11 +10,21 @@ from aiobotocore.session import AioSession
 
 import agent_adapter as aa
 from agent_adapter.approval import CallOutcome, DynamoDBApprovalStore
-from agent_adapter.errors import ApprovalNotFound, ConfigError, ToolUsageError
-from agent_adapter.testing.contracts import ApprovalStoreContract
+from agent_adapter.errors import ApprovalNotFound, ConfigError
+from agent_adapter.exec.checkpoints import StateCheckpointStore
+from agent_adapter.hooks.builtin.budgets import StateBudgetStore
+from agent_adapter.state import Add, Delete, Key, Put
+from agent_adapter.stores.dynamodb import DynamoDBStateStore
+from agent_adapter.testing.contracts import (
+    ApprovalStoreContract,
+    BudgetStoreContract,
+    CheckpointStoreContract,
+    StateStoreContract,
+)
 from agent_adapter.testing.services import dynamodb_server
 
 SAMPLE = json.loads(Path(__file__).with_name("format_1.json").read_text())
+A = Key("thing", "a")
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +58,24 @@ def request(name, **changes):
     return aa.ApprovalRequest(**fields | changes)
 
 
+class TestState(StateStoreContract):
+    @pytest.fixture
+    def store(self, store):
+        return store.state
+
+
+class TestCheckpoints(CheckpointStoreContract):
+    @pytest.fixture
+    def store(self, store):
+        return StateCheckpointStore(store.state)
+
+
+class TestBudgets(BudgetStoreContract):
+    @pytest.fixture
+    def store(self, store):
+        return StateBudgetStore(store.state)
+
+
 class TestApprovals(ApprovalStoreContract):
     pass
 
@@ -75,9 +103,10 @@ async def test_a_resent_consume_is_true_for_its_sender_alone(store, connect, tab
 async def test_a_call_that_started_has_no_expiry_until_it_ends(store, raw, table):
     async def expiries():
         items = (await raw.scan(TableName=table))["Items"]
-        return [float(item["expires_at"]["N"]) for item in items if "expires_at" in item]
+        records = [item for item in items if item["pk"]["S"].startswith('["record","approval",')]
+        return [float(item["expires_at"]["N"]) for item in records if "expires_at" in item]
 
-    in_a_week = pytest.approx([time.time() + 604800] * 2, abs=120)
+    in_a_week = pytest.approx([time.time() + 604800], abs=120)
     await store.create(request("a"))
     await store.decide("a", True)
     assert await expiries() == in_a_week
@@ -114,18 +143,64 @@ async def test_format_1_still_opens(store, raw, table):
 
 
 async def test_a_newer_format_is_refused_untouched(store, raw, table):
-    newer = [item | {"format": {"N": "2"}} for item in SAMPLE]
+    newer = [item | {"format": {"N": "3"}} for item in SAMPLE]
     for item in newer:
         await raw.put_item(TableName=table, Item=item)
     for use in (store.consume("a"), store.create(request("a")), store.list()):
-        with pytest.raises(ConfigError, match="is in format 2"):
+        with pytest.raises(ConfigError, match="is in format 3"):
             await use
     assert all(item in newer for item in (await raw.scan(TableName=table))["Items"])
 
 
-async def test_a_request_too_large_for_an_item_is_explained(store):
-    with pytest.raises(ToolUsageError, match="400 KB"):
-        await store.create(request("a", arguments={"text": "x" * 400_000}))
+@pytest.fixture
+async def failing(store, connect, table):
+    """A state store whose transactions first end with each of its `errors`."""
+    errors = []
+
+    @asynccontextmanager
+    async def client():
+        async with connect() as client:
+            send = client.transact_write_items
+
+            async def fail_or_send(**request):
+                if not errors:
+                    return await send(**request)
+                if isinstance(error := errors.pop(), Exception):
+                    raise error
+                reply = {"CancellationReasons": [{"Code": "None"}, {"Code": error}]}
+                raise client.exceptions.TransactionCanceledException(reply, "TransactWriteItems")
+
+            client.transact_write_items = fail_or_send
+            yield client
+
+    async with aclosing(DynamoDBStateStore(client, table=table)) as state:
+        state.errors = errors
+        yield state
+
+
+async def test_throttles_and_conflicts_are_tried_again_and_other_faults_are_not(failing):
+    failing.errors += ["ThrottlingError", "ProvisionedThroughputExceeded", "TransactionConflict"]
+    assert await failing.commit([Add(A, 1)])
+    failing.errors.append("ValidationError")
+    with pytest.raises(Exception, match="TransactWriteItems"):
+        await failing.commit([Add(A, 1)])
+    assert (await failing.get([A]))[0].body == 1
+
+
+async def test_large_bodies_leave_no_item_behind(failing, connect, raw, table):
+    big = "x" * 700_000
+    failing.errors.append(ConnectionError())
+    with pytest.raises(ConnectionError):  # as if the worker died after it had stored the parts
+        await failing.commit([Put(A, big)])
+    for note in (await raw.scan(TableName=table))["Items"]:
+        if "garbage" in note["pk"]["S"]:  # a day later
+            await raw.delete_item(TableName=table, Key={"pk": note["pk"], "sk": note["sk"]})
+            await raw.put_item(TableName=table, Item=note | {"sk": {"S": "0"}})
+    async with aclosing(DynamoDBStateStore(connect, table=table)) as state:
+        assert await state.commit([first := Put(A, big, labels=("x",))])
+        assert await state.commit([second := Put(A, big, first.version, owner="u")])
+        assert await state.commit([Delete(A, second.version)])
+    assert (await raw.scan(TableName=table))["Items"] == []
 
 
 async def test_a_missing_table_is_named(connect):

@@ -5,6 +5,7 @@ import agent_adapter as aa
 from agent_adapter.cache import RedisCache
 from agent_adapter.exec.checkpoints import RedisCheckpointStore
 from agent_adapter.hooks.builtin.budgets import RedisBudgetStore
+from agent_adapter.stores.redis import RedisStateStore
 from agent_adapter.testing import contracts
 
 
@@ -13,6 +14,12 @@ def source(request, server):
     if request.param == "url":
         return server.url
     return lambda: Redis.from_url(server.url, decode_responses=True, protocol=2)
+
+
+class TestState(contracts.StateStoreContract):
+    @pytest.fixture
+    def store(self, opened, source):
+        return opened(RedisStateStore, source)
 
 
 class TestApprovals(contracts.ApprovalStoreContract):

@@ -1,32 +1,52 @@
 import asyncio
 import json
+import socket
 import time
 import traceback
+from contextlib import ExitStack, aclosing
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+import redis
 from redis.asyncio import Redis
 
 import agent_adapter as aa
-from agent_adapter.approval import CallOutcome
+from agent_adapter.approval import CallOutcome, StateApprovalStore
+from agent_adapter.cache import digest
 from agent_adapter.errors import ApprovalNotFound, ApprovalStoreCorrupt, ConfigError
 from agent_adapter.exec.checkpoints import StoredRun
 from agent_adapter.hooks import Rate
 from agent_adapter.hooks.builtin.budgets import Hold
+from agent_adapter.state import Add, Key, Put
 from agent_adapter.stores.redis import (
     RedisApprovalStore,
     RedisBudgetStore,
     RedisCache,
     RedisCheckpointStore,
+    RedisLedger,
     RedisRateLimitStore,
+    RedisStateStore,
 )
+from agent_adapter.testing.contracts import StateStoreContract
+from agent_adapter.testing.services import redis_server
 
 RUN = StoredRun(run_id="run", name="flow", length=1)
 HOLD = Hold(key="account", id="a", usd=0.5, expires_at=4e9)
+KEY = Key("count", "a")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def request(name):
     return aa.ApprovalRequest(approval_id=name, run_id="run", call_id=name, tool="refund")
+
+
+def senders(raw):
+    return [key.split(":")[-1] for key in raw.scan_iter("*:sender:*")]
 
 
 async def approved(store, name="a"):
@@ -44,6 +64,123 @@ def resending(server):
             return await super().evalsha(*arguments)
 
     return lambda: Resending.from_url(server.url)
+
+
+class TestResentCommits(StateStoreContract):
+    @pytest.fixture
+    def store(self, opened, resending):
+        return opened(RedisStateStore, resending)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Three nodes, which share the slots."""
+    settings = ("--cluster-enabled", "yes", "--cluster-port")
+    with ExitStack() as stack:
+        ports = [free_port() for _ in range(3)]
+        urls = [stack.enter_context(redis_server(*settings, str(port))).url for port in ports]
+        nodes = [stack.enter_context(redis.Redis.from_url(url)) for url in urls]
+        for number, node in enumerate(nodes):
+            slots = (16384 * number // 3, 16384 * (number + 1) // 3 - 1)
+            node.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
+            node.execute_command("CLUSTER", "MEET", "127.0.0.1", urlsplit(urls[0]).port, ports[0])
+        deadline = time.monotonic() + 60
+        while not all(node.cluster("INFO")["cluster_state"] == "ok" for node in nodes):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        yield dict(zip(urls, nodes, strict=True))
+
+
+class TestCluster(StateStoreContract):
+    @pytest.fixture
+    def store(self, opened, cluster):
+        for node in cluster.values():
+            node.flushall()
+        return opened(RedisStateStore, f"{next(iter(cluster))}?cluster=true")
+
+
+async def test_the_views_work_on_a_cluster_and_a_plain_client_is_told_the_fix(opened, cluster):
+    for name, url in zip("abc", cluster, strict=True):
+        await approved(store := opened(RedisApprovalStore, f"{url}?cluster=true"), name)
+        assert [await store.consume(name) for _ in "12"] == [True, False]
+    uses = (opened(RedisStateStore, url).get([KEY]) for url in cluster)
+    ends = await asyncio.gather(*uses, return_exceptions=True)
+    assert sum("add ?cluster=true" in str(end) for end in ends) == 2
+
+
+NO_CONFIG = ("--rename-command", "CONFIG", "")
+
+
+@pytest.mark.parametrize(
+    ("settings", "says"),
+    [
+        (("--appendonly", "no"), "set `appendonly yes`"),
+        (("--appendfsync", "everysec"), "set `appendfsync always`"),
+        (("--no-appendfsync-on-rewrite", "yes"), "no-appendfsync-on-rewrite no"),
+        (("--maxmemory-policy", "allkeys-lru"), "maxmemory-policy noeviction"),
+        (("--appendonly", "no", *NO_CONFIG), "set `appendonly yes`"),
+        (("--maxmemory-policy", "volatile-lru", *NO_CONFIG), "maxmemory-policy noeviction"),
+        (("--rename-command", "INFO", "", *NO_CONFIG), "let this user run INFO"),
+    ],
+)
+async def test_a_server_that_can_lose_writes_needs_the_hosts_consent(opened, settings, says):
+    with redis_server(*settings) as server, redis.Redis.from_url(server.url) as raw:
+        refused = opened(RedisApprovalStore, server.url)
+        for use in (refused.list(), refused.create(request("a"))):
+            with pytest.raises(ConfigError, match=says):
+                await use
+        assert raw.keys() == []
+        await approved(opened(RedisApprovalStore, server.url, accept_data_loss=True))
+        url = f"{server.url}?accept_data_loss=true&socket_timeout=9"
+        assert await opened(RedisApprovalStore, url).consume("a")
+        for cache in (opened(RedisCache, server.url), opened(RedisCache, url)):
+            await cache.set("key", b"value")
+            assert await cache.get("key") == b"value"
+        assert await opened(RedisLedger, server.url).stored_entries("run") == []
+
+
+async def test_a_managed_server_with_an_append_only_file_is_used(opened, caplog):
+    with redis_server(*NO_CONFIG) as server:
+        assert await opened(RedisStateStore, server.url).commit([Add(KEY, 1)])
+    assert "appendfsync always" in caplog.text
+
+
+async def test_a_server_that_is_out_of_memory_takes_no_part_of_a_commit(opened):
+    with redis_server() as server, redis.Redis.from_url(server.url) as raw:
+        store = opened(RedisStateStore, server.url)
+        await store.commit([Add(KEY, 1)])
+        raw.config_set("maxmemory", 1)
+        with pytest.raises(redis.ResponseError):
+            await store.commit([Add(KEY, 1), Put(Key("other", "a"), 0)])
+        assert [record.body for record in await store.get([KEY])] == [1]
+
+
+async def test_a_commit_is_one_command_and_sweeps_what_has_expired(opened, raw):
+    store = opened(RedisStateStore)
+    await store.commit([Add(KEY, 1)])
+    before = set(raw.keys())
+    raw.config_resetstat()
+    for number in range(20):
+        names = [f"{number}.{n}" for n in range(12)]
+        await store.commit([Put(Key("k", n), 0, owner=n, labels=(n,), ttl=1e-6) for n in names])
+    await store.commit([Add(KEY, 1)])
+    assert raw.info("commandstats")["cmdstat_evalsha"]["calls"] == 21
+    assert set(raw.keys()) == before
+
+
+async def test_default_prefixes_share_their_records_and_others_stay_apart(opened, server):
+    await opened(RedisApprovalStore).create(request("a"))
+    async with aclosing(aa.open_store(server.url, "state")) as state:
+        assert (await StateApprovalStore(state).get("a")).status == "pending"
+    for prefix in ("", "aa:", "shop:"):
+        assert await opened(RedisApprovalStore, prefix=prefix).list() == []
+
+
+async def test_a_ledger_goes_on_under_a_prefix_whose_records_were_moved(opened, raw):
+    ledger = opened(RedisLedger, prefix="shop:")
+    assert await ledger.stored_entries("run") == []
+    assert await opened(RedisApprovalStore, prefix="shop:").list() == []
+    assert (raw.get("shop:format"), await ledger.stored_entries("run")) == ("2 (was 1)", [])
 
 
 async def test_a_resent_consume_is_true_for_its_sender_alone(opened, resending):
@@ -78,8 +215,8 @@ async def test_expiry_spares_calls_that_started_and_leaves_nothing_else(opened, 
         while len(await brief.list()) > 2:
             await asyncio.sleep(0.01)
     assert [record.approval_id for record in await brief.list()] == ["in doubt", "reopened"]
-    assert raw.zcard("aa:approval:expiry") == 0
-    assert raw.hlen("aa:approval:calls") == len(raw.keys("aa:approval:record:*")) == 2
+    await brief.annotate("in doubt", {"a": "commit sweeps"})
+    assert len(raw.keys("*:record:approval:*")) == raw.zcard("aa:state:{aa}:index:approval:") == 2
     with pytest.raises(ApprovalNotFound):
         await brief.get("pending")
 
@@ -103,14 +240,15 @@ async def test_long_lists_and_purges_cross_their_pages(opened, raw):
         await runs.create(RUN.model_copy(update={"run_id": name, "status": "done"}), ["1"])
     assert [record.approval_id for record in await approvals.list()] == names
     assert len(await runs.list()) == await runs.purge() == await approvals.purge() == 230
-    assert {key.split(":")[-1] for key in raw.scan_iter()} == {"format", "position"}
+    assert {key.split(":")[-1] for key in raw.scan_iter()} - {"format"} == set(senders(raw))
 
 
 async def test_an_edited_record_is_corrupt_and_hides_no_other(opened, raw):
     store = opened(RedisApprovalStore)
     await store.create(request("a"))
     await store.create(request("b"))
-    raw.hset("aa:approval:record:a", "status", "approved")
+    key = f"aa:state:{{aa}}:record:approval:{digest('a')}"
+    raw.hset(key, "body", raw.hget(key, "body").replace("pending", "approved"))
     with pytest.raises(ApprovalStoreCorrupt):
         await store.consume("a")
     assert [record.approval_id for record in await store.list()] == ["b"]
@@ -129,16 +267,16 @@ async def test_format_1_still_opens(opened, raw):
 
 
 async def test_a_newer_format_is_refused_untouched(opened, raw):
-    raw.set("format", 2)
+    raw.set("format", 3)
     for write in (
         opened(RedisApprovalStore, prefix="").create(request("a")),
         opened(RedisCheckpointStore, prefix="").create(RUN, ["1"]),
         opened(RedisBudgetStore, prefix="").reserve(HOLD, max_usd=1, now=0),
         opened(RedisRateLimitStore, prefix="").take("tool", Rate(1, 1)),
     ):
-        with pytest.raises(ConfigError, match="is in format 2, and this release reads format 1"):
+        with pytest.raises(ConfigError, match="is in format 3, and this release reads format 2"):
             await write
-    assert (raw.keys(), raw.get("format")) == (["format"], "2")
+    assert (raw.keys(), raw.get("format")) == (["format"], "3")
 
 
 async def test_workers_share_one_rate_limit(opened):

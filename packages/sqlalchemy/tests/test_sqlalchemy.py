@@ -1,29 +1,38 @@
 import asyncio
+import random
 import stat
 import subprocess
 import sys
 import time
 import traceback
+from contextlib import aclosing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import inspect
+from sqlalchemy import inspect, make_url
 from sqlalchemy.ext.asyncio import create_async_engine
 
 import agent_adapter as aa
+from agent_adapter.cache import digest
 from agent_adapter.errors import ApprovalNotFound, ApprovalStoreCorrupt, ConfigError
 from agent_adapter.exec.checkpoints import StoredRun
 from agent_adapter.hooks.builtin.budgets import Hold
+from agent_adapter.state import Add, Key, Put
 from agent_adapter.stores.sqlalchemy import (
     SQLAlchemyApprovalStore,
     SQLAlchemyBudgetStore,
     SQLAlchemyCheckpointStore,
     SQLAlchemyLedger,
+    SQLAlchemyStateStore,
     metadata,
 )
+from agent_adapter.testing.contracts import StateStoreContract
+from agent_adapter.testing.services import postgres_server
 
 RUN = StoredRun(run_id="run", name="flow", length=1)
 HOLD = Hold(key="account", id="a", usd=0.5, expires_at=4e9)
+KEY = Key("count", "a")
 RECORD_AND_EXIT = """
 import sys, agent_adapter as aa
 ledger = aa.open_store(sys.argv[1], "ledger")
@@ -41,6 +50,119 @@ def entry(call_id, cost_usd=1.0, **more):
 
 def table_names(db):
     return set(inspect(db).get_table_names())
+
+
+on_postgres = pytest.mark.parametrize("url", ["postgres"], indirect=True)
+
+
+@on_postgres
+class TestWithoutPipelining(StateStoreContract):
+    @pytest.fixture
+    def store(self, opened, url):
+        strict = "options=-cdefault_transaction_isolation%3Dserializable"
+        return opened(SQLAlchemyStateStore, f"{url}?{strict}")
+
+
+@pytest.fixture
+async def relay(url):
+    """A way to Postgres that counts round trips, and can drop the reply to a commit."""
+    target = make_url(url)
+    relay = SimpleNamespace(trips=0, loses_a_reply=False)
+
+    async def serve(reader, writer):
+        replies, requests = await asyncio.open_connection(target.host, target.port)
+        state = SimpleNamespace(has_asked=False, is_cut=False)
+
+        async def ask():
+            while data := await reader.read(1 << 20):
+                state.has_asked = True
+                if relay.loses_a_reply and b'"verb"' in data:
+                    relay.loses_a_reply, state.is_cut = False, True
+                requests.write(data)
+            requests.close()
+
+        asking = asyncio.ensure_future(ask())
+        while (data := await replies.read(1 << 20)) and not state.is_cut:
+            relay.trips, state.has_asked = relay.trips + state.has_asked, False
+            writer.write(data)
+        writer.close()
+        await asking
+
+    listener = await asyncio.start_server(serve, "127.0.0.1", 0)
+    relay.url = f"{target.set(port=listener.sockets[0].getsockname()[1])}?sslmode=disable"
+    yield relay
+    listener.close()
+
+
+@on_postgres
+async def test_a_commit_is_one_round_trip_and_counts_once_if_its_reply_is_lost(relay, sql):
+    async with aclosing(SQLAlchemyStateStore(relay.url)) as store:
+        await store.commit([Add(KEY, 1)])
+        before = relay.trips
+        for _ in range(50):
+            await store.commit([Add(KEY, 1)])
+        assert 50 <= relay.trips - before < 75  # with a sweep each second
+        relay.loses_a_reply = True
+        assert await store.commit([Add(KEY, 1), Put(Key("other", "a"), 0)])
+        assert not relay.loses_a_reply
+        assert (await store.get([KEY]))[0].body == 52
+
+
+@on_postgres
+async def test_crossing_commits_and_sweeps_never_fail(opened):
+    stores, rng = [opened(SQLAlchemyStateStore) for _ in range(4)], random.Random(7)
+    kept, brief = ([Key(kind, str(n)) for n in range(6)] for kind in ("kept", "brief"))
+
+    async def work(store):
+        for _ in range(15):
+            writes = [Add(key, 1) for key in kept] + [Add(key, 1, ttl=1e-6) for key in brief]
+            assert await store.commit(rng.sample(writes, 12))
+
+    await asyncio.gather(*map(work, stores * 3))
+    assert [record.body for record in await stores[0].get(kept)] == [180] * 6
+
+
+async def test_commits_sweep_faster_than_they_fill(opened, sql):
+    store = opened(SQLAlchemyStateStore)
+    for number in range(50):
+        await store.commit([Put(Key(f"k{n}", str(number)), 0, ttl=3600) for n in range(12)])
+    await sql("UPDATE aa_state SET expires_at = 1")
+    store = opened(SQLAlchemyStateStore)
+    for _ in range(3):
+        await store.commit([Add(KEY, 1)])
+    assert (await sql("SELECT id FROM aa_state WHERE kind != 'sender'")).all() == [("a",)]
+
+
+@pytest.mark.parametrize("setting", ["fsync", "synchronous_commit"])
+async def test_a_server_that_can_lose_writes_needs_the_hosts_consent(setting):
+    with postgres_server("-c", f"{setting}=off") as server:
+        async with aclosing(aa.open_store(server.url, "approvals")) as store:
+            with pytest.raises(ConfigError, match=f"set `{setting} = on`"):
+                await store.list()
+        for store in (
+            aa.open_store(f"{server.url}?accept_data_loss=true", "approvals"),
+            SQLAlchemyApprovalStore(server.url, accept_data_loss=True),
+        ):
+            async with aclosing(store):
+                assert (await store.create(request("a"))).status == "pending"
+        async with aclosing(aa.open_store(server.url, "ledger")) as ledger:
+            assert await ledger.stored_entries() == []
+
+
+@on_postgres
+async def test_the_standard_options_of_a_url_take_effect(opened, url, sql):
+    await sql("DROP SCHEMA IF EXISTS shop CASCADE", "CREATE SCHEMA shop")
+    options = "connect_timeout=9&application_name=till&options=-csearch_path%3Dshop&sslmode=prefer"
+    more = "channel_binding=prefer&target_session_attrs=read-write&keepalives=1"
+    await opened(SQLAlchemyStateStore, f"{url}?{options}&{more}").commit([Add(KEY, 1)])
+    assert (await sql("SELECT body FROM shop.aa_state WHERE id = 'a'")).all() == [("1",)]
+    assert (await sql("SELECT 1 FROM pg_stat_activity WHERE application_name = 'till'")).all()
+
+
+@pytest.mark.parametrize("option", ["channel_binding=require", "sslmod=x", "connect_timeout=x"])
+def test_an_option_that_cannot_be_honoured_is_named(option):
+    with pytest.raises(ConfigError, match=option.partition("=")[0]):
+        aa.open_store(f"postgresql://localhost/db?{option}", "state")
 
 
 async def test_stores_that_race_to_create_the_schema_all_succeed(opened):
@@ -63,8 +185,8 @@ async def test_the_public_metadata_is_all_that_a_migration_needs(opened, sql):
 async def test_tables_stay_apart_and_a_foreign_one_is_refused(opened, sql):
     await opened(SQLAlchemyApprovalStore).create(request("a"))
     assert await opened(SQLAlchemyApprovalStore, table="other").list() == []
-    await sql("CREATE TABLE orders (id INTEGER)")
-    with pytest.raises(ConfigError, match="'orders' holds something else"):
+    await sql("CREATE TABLE orders_state (id INTEGER)")
+    with pytest.raises(ConfigError, match="'orders_state' holds something else"):
         await opened(SQLAlchemyApprovalStore, table="orders").list()
 
 
@@ -110,9 +232,9 @@ async def test_format_1_still_opens(opened, sql, url):
 
 async def test_a_newer_format_is_refused_untouched(opened, sql):
     await sql(
-        metadata.tables["aa_formats"].create, "INSERT INTO aa_formats VALUES ('approvals', 2)"
+        metadata.tables["aa_formats"].create, "INSERT INTO aa_formats VALUES ('approvals', 3)"
     )
-    with pytest.raises(ConfigError, match="is in format 2, and this release reads format 1"):
+    with pytest.raises(ConfigError, match="is in format 3, and this release reads format 2"):
         await opened(SQLAlchemyApprovalStore).create(request("a"))
     assert await sql(table_names) == {"aa_formats"}
 
@@ -121,7 +243,8 @@ async def test_an_edited_row_is_corrupt_and_hides_no_other(opened, sql):
     store = opened(SQLAlchemyApprovalStore)
     await store.create(request("a"))
     await store.create(request("b"))
-    await sql("UPDATE aa_approvals SET status = 'approved' WHERE approval_id = 'a'")
+    edit = "UPDATE aa_state SET body = replace(body, 'pending', 'approved')"
+    await sql(f"{edit} WHERE id = '{digest('a')}'")
     with pytest.raises(ApprovalStoreCorrupt):
         await store.consume("a")
     with pytest.raises(ApprovalNotFound):

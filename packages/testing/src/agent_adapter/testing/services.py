@@ -89,14 +89,16 @@ class Server:
 
 
 @contextmanager
-def redis_server() -> Iterator[Server]:
-    """Redis with an append-only file; its `url` is `redis://127.0.0.1:PORT/0`."""
+def redis_server(*settings: str) -> Iterator[Server]:
+    """Redis that keeps every write; its `url` is `redis://127.0.0.1:PORT/0`.
+
+    `settings` are more arguments for `redis-server`, such as `"--appendonly", "no"`.
+    """
     program = shutil.which("redis-server") or _missing("redis-server", "apt install redis-server")
     port = _free_port()
     with tempfile.TemporaryDirectory(prefix="redis-") as folder:
         command = [program, "--bind", _HOST, "--port", port, "--dir", folder, "--save", ""]
-        # The file is written before each reply, which is enough to outlive the process.
-        command += ["--appendonly", "yes", "--appendfsync", "no"]
+        command += ["--appendonly", "yes", "--appendfsync", "always", *settings]
         url = f"redis://{_HOST}:{port}/0"
         yield from _running(
             Server(url, command, Path(folder), lambda: _reply(port, b"PING\r\n") == b"+PONG")
@@ -104,8 +106,11 @@ def redis_server() -> Iterator[Server]:
 
 
 @contextmanager
-def postgres_server() -> Iterator[Server]:
-    """Postgres; its `url` is `postgresql://postgres@127.0.0.1:PORT/postgres`."""
+def postgres_server(*settings: str) -> Iterator[Server]:
+    """Postgres; its `url` is `postgresql://postgres@127.0.0.1:PORT/postgres`.
+
+    `settings` are more arguments for `postgres`, such as `"-c", "fsync=off"`.
+    """
     programs, port = _postgres_programs(), _free_port()
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
         account = _unprivileged_owner(folder)
@@ -122,7 +127,7 @@ def postgres_server() -> Iterator[Server]:
             return subprocess.run([*probe, "-p", str(port)]).returncode == 0
 
         command = [programs / "postgres", "-D", data, "-h", _HOST, "-p", port, "-k", ""]
-        command += ["-c", "fsync=off"]
+        command += settings
         url = f"postgresql://postgres@{_HOST}:{port}/postgres"
         yield from _running(
             Server(url, command, Path(folder), is_ready, crash=signal.SIGQUIT, account=account)

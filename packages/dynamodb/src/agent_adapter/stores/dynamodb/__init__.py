@@ -1,5 +1,6 @@
-"""Approvals in DynamoDB."""
+"""The state store, and approvals on it, in DynamoDB."""
 
-from ._approvals import DynamoDBApprovalStore
+from ._state import DynamoDBStateStore
+from ._views import DynamoDBApprovalStore
 
-__all__ = ["DynamoDBApprovalStore"]
+__all__ = ["DynamoDBApprovalStore", "DynamoDBStateStore"]

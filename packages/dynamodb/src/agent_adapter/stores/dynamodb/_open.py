@@ -9,17 +9,19 @@ from urllib.parse import parse_qsl
 from aiobotocore.session import AioSession  # type: ignore[import-untyped]
 
 from agent_adapter.errors import ConfigError
-from agent_adapter.stores.base import StoreKind, unsupported_kind
+from agent_adapter.stores.base import StoreKind, accepts_data_loss, unsupported_kind
 
-from ._approvals import DynamoDBApprovalStore
+from ._state import DynamoDBStateStore
+from ._views import DynamoDBApprovalStore
 
+_STORES = {"state": DynamoDBStateStore, "approvals": DynamoDBApprovalStore}
 _URL = re.compile(r"dynamodb://([\w.-]{3,255})/?(?:\?(.*))?")
 
 
-def open_store(url: str, kind: StoreKind) -> DynamoDBApprovalStore:
-    if kind != "approvals":
-        raise unsupported_kind("DynamoDB", kind, ["approvals"])
-    parts = _URL.fullmatch(url)
+def open_store(url: str, kind: StoreKind) -> object:
+    if kind not in _STORES:
+        raise unsupported_kind("DynamoDB", kind, [*_STORES, "checkpoints", "budgets"])
+    parts = _URL.fullmatch(accepts_data_loss(url)[0])
     options = dict(parse_qsl(parts[2] or "")) if parts else {}
     if parts is None or options.keys() - {"region", "endpoint_url"}:
         raise ConfigError(
@@ -32,4 +34,4 @@ def open_store(url: str, kind: StoreKind) -> DynamoDBApprovalStore:
             "dynamodb", region_name=options.get("region"), endpoint_url=options.get("endpoint_url")
         )
 
-    return DynamoDBApprovalStore(client, table=parts[1])
+    return _STORES[kind](client, table=parts[1])

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import asyncio
-import random
+import math
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from agent_adapter.errors import ConfigError
-from agent_adapter.runtime import LoopLocal
-from agent_adapter.stores.base import other_format
+from agent_adapter.errors import ConfigError, StoreUnavailable
+from agent_adapter.runtime import LoopLocal, new_id
+from agent_adapter.stores.base import STATE_FORMAT, other_format
 
 Item = dict[str, dict[str, str]]
-FORMAT = 1
+Step = tuple[str, dict[str, Any]]
 EXPIRY = "expires_at"
-_LOST_A_RACE = {"None", "ConditionalCheckFailed", "TransactionConflict"}
+_CLOCK_GOOD_FOR_S = 60.0
+_MOST_WAITS = 100
+_PASSING = {
+    *("None", "ConditionalCheckFailed", "TransactionConflict"),
+    *("ThrottlingError", "ProvisionedThroughputExceeded", "RequestLimitExceeded"),
+}
 
 
 class _Connection:
@@ -44,7 +49,7 @@ class _Connection:
 
 
 class Table:
-    """Consistent reads that leave out expired items, which DynamoDB deletes only days later."""
+    """Consistent reads, which refuse an item of another format."""
 
     def __init__(self, client_factory: Callable[[], Any], name: str) -> None:
         if not callable(client_factory):
@@ -54,8 +59,22 @@ class Table:
             )
         self._name = name
         self._connections = LoopLocal(lambda: _Connection(client_factory), close=_Connection.aclose)
-        self.now = 0.0
-        """The service's time at its latest reply, in whole seconds."""
+        self._epoch = time.time() - time.monotonic()
+        self._synced_at = -math.inf
+
+    @property
+    def now(self) -> float:
+        """The service's time. Its replies give whole seconds, and this worker the rest."""
+        return self._epoch + time.monotonic()
+
+    async def synced_now(self) -> float:
+        if time.monotonic() - self._synced_at > _CLOCK_GOOD_FOR_S:
+            await self.get({"pk": {"S": "format"}, "sk": {"S": "format"}})
+        return self.now
+
+    def has_expired(self, item: Item) -> bool:
+        """DynamoDB deletes such an item only days later."""
+        return EXPIRY in item and float(item[EXPIRY]["N"]) <= self.now
 
     async def aclose(self) -> None:
         await self._connections.aclose()
@@ -83,50 +102,83 @@ class Table:
                 TimeToLiveSpecification={"Enabled": True, "AttributeName": EXPIRY},
             )
 
-    async def get(self, key: Item) -> Item | None:
+    async def get(self, key: Item, *, formats: Sequence[int] = (STATE_FORMAT,)) -> Item | None:
         reply = await self._send("get_item", TableName=self._name, Key=key, ConsistentRead=True)
-        item: Item | None = reply.get("Item")
-        return item if item is not None and self._is_live(item) else None
+        return self._checked(reply["Item"], formats) if "Item" in reply else None
 
-    async def items(self, operation: str, **request: Any) -> AsyncIterator[Item]:
-        """Every page of a `query` or a `scan`."""
+    async def put(self, item: Item) -> None:
+        await self._send("put_item", TableName=self._name, Item=item)
+
+    async def delete(self, key: Item) -> None:
+        await self._send("delete_item", TableName=self._name, Key=key)
+
+    async def query(self, pk: str, after: str | None, limit: int) -> tuple[list[Item], str | None]:
+        """A page of the items under `pk`, and the `after` of the next one."""
+        reply = await self._send(
+            "query",
+            TableName=self._name,
+            ConsistentRead=True,
+            Limit=limit,
+            KeyConditionExpression="pk = :pk" + (" AND sk > :sk" if after else ""),
+            ExpressionAttributeValues={":pk": {"S": pk}} | ({":sk": {"S": after}} if after else {}),
+        )
+        following = reply.get("LastEvaluatedKey", {}).get("sk", {}).get("S")
+        return [self._checked(item, [STATE_FORMAT]) for item in reply["Items"]], following
+
+    async def scan(self, condition: str) -> AsyncIterator[list[Item]]:
+        """Each page of the matching items, of this format or the first."""
+        request = {"TableName": self._name, "ConsistentRead": True, "FilterExpression": condition}
         while True:
-            reply = await self._send(
-                operation, TableName=self._name, ConsistentRead=True, **request
-            )
-            for item in filter(self._is_live, reply["Items"]):
-                yield item
+            reply = await self._send("scan", **request)
+            yield [self._checked(item, [1, STATE_FORMAT]) for item in reply["Items"]]
             if "LastEvaluatedKey" not in reply:
                 return
             request["ExclusiveStartKey"] = reply["LastEvaluatedKey"]
 
-    async def transact(self, *writes: tuple[str, dict[str, Any]]) -> bool:
-        """Make all of `writes` or none; false if a condition failed or a rival was first."""
+    async def transact(self, steps: Sequence[Step]) -> bool:
+        """Make all of `steps` or none; False after a failed condition, a rival or a throttle."""
         client = await self._connections.get().client()
-        items = [{action: {"TableName": self._name, **write}} for action, write in writes]
-        try:
-            await self._send("transact_write_items", TransactItems=items)
-        except client.exceptions.TransactionCanceledException as error:
-            reasons = {reason["Code"] for reason in error.response.get("CancellationReasons", ())}
-            if not reasons or reasons - _LOST_A_RACE:
-                raise
-            if "TransactionConflict" in reasons:  # rivals can cancel each other
-                await asyncio.sleep(random.uniform(0.005, 0.05))
-            return False
-        return True
+        items = [{action: {"TableName": self._name, **step}} for action, step in steps]
+        # By the token, DynamoDB answers a request that it gets twice as it did the first time.
+        request = {"TransactItems": items, "ClientRequestToken": new_id()}
+        for _ in range(_MOST_WAITS):
+            try:
+                await self._send("transact_write_items", **request)
+            except client.exceptions.TransactionInProgressException:
+                await asyncio.sleep(0.1)
+                continue
+            except client.exceptions.TransactionCanceledException as error:
+                codes = {reason["Code"] for reason in error.response.get("CancellationReasons", ())}
+                if not codes or codes - _PASSING:
+                    raise
+                return False
+            return True
+        raise StoreUnavailable("DynamoDB has not said how a write ended: try again")
 
     async def _send(self, operation: str, **request: Any) -> Any:
-        client = await self._connections.get().client()
+        client, sent_at = await self._connections.get().client(), time.monotonic()
         try:
             reply = await getattr(client, operation)(**request)
         except client.exceptions.ResourceNotFoundException as error:
             message = f"DynamoDB has no table {self._name!r}: check the region, or create_table()"
             raise ConfigError(message) from error
-        date = reply["ResponseMetadata"]["HTTPHeaders"].get("date")
-        self.now = parsedate_to_datetime(date).timestamp() if date else time.time()
+        self._synced_at = time.monotonic()
+        if date := reply["ResponseMetadata"]["HTTPHeaders"].get("date"):
+            # The service replied within this second, and between the two times of ours.
+            second = parsedate_to_datetime(date).timestamp()
+            self._epoch = min(max(self._epoch, second - self._synced_at), second + 1 - sent_at)
         return reply
 
-    def _is_live(self, item: Item) -> bool:
-        if (found := item.get("format", {}).get("N")) != str(FORMAT):
-            raise other_format(f"an item of the table {self._name!r}", found, FORMAT)
-        return EXPIRY not in item or float(item[EXPIRY]["N"]) > self.now
+    def _checked(self, item: Item, formats: Sequence[int]) -> Item:
+        if (found := item.get("format", {}).get("N")) not in [*map(str, formats)]:
+            raise other_format(f"an item of the table {self._name!r}", found, STATE_FORMAT)
+        return item
+
+
+def key_of(item: Item) -> Item:
+    return {"pk": item["pk"], "sk": item["sk"]}
+
+
+def item_of(key: Item, expires_at: float | None, **texts: str) -> Item:
+    item = key | {"format": {"N": str(STATE_FORMAT)}} | {n: {"S": t} for n, t in texts.items()}
+    return item if expires_at is None else item | {EXPIRY: {"N": str(math.ceil(expires_at))}}

@@ -1,13 +1,11 @@
-"""Approvals, checkpoints, budgets, rate limits, events, a ledger and a cache on Redis."""
+"""The state store and its views, events, a ledger and a cache on Redis."""
 
-from ._approvals import RedisApprovalStore
-from ._budgets import RedisBudgetStore
 from ._cache import RedisCache
-from ._checkpoints import RedisCheckpointStore
 from ._events import RedisEventStream
 from ._ledger import RedisLedger
-from ._rate_limits import RedisRateLimitStore
 from ._slots import RedisSlotStore
+from ._state import RedisStateStore
+from ._views import RedisApprovalStore, RedisBudgetStore, RedisCheckpointStore, RedisRateLimitStore
 
 __all__ = [
     "RedisApprovalStore",
@@ -18,4 +16,5 @@ __all__ = [
     "RedisLedger",
     "RedisRateLimitStore",
     "RedisSlotStore",
+    "RedisStateStore",
 ]

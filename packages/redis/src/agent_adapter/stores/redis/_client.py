@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from hashlib import sha1
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import ExponentialWithJitterBackoff
-from redis.exceptions import NoScriptError, ResponseError
+from redis.exceptions import MovedError, NoScriptError, RedisClusterException, ResponseError
 
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime import LoopLocal
-from agent_adapter.stores.base import other_format
+from agent_adapter.stores.base import STATE_FORMAT, accepts_data_loss, other_format
 
 ClientSource = Callable[[], Any] | str
-FORMAT = 1
+UPGRADED = "2 (was 1)"
+"""The format key of a prefix that a release of format 1 has used, and may use no longer."""
 _OTHER_FORMAT = "AA_FORMAT "
 _PRELUDE = f"""
 local prefix = string.sub(KEYS[1], 1, -1 - #'format')
 local format = redis.call('GET', KEYS[1])
 if not format then
-  redis.call('SET', KEYS[1], {FORMAT})
-elseif format ~= '{FORMAT}' then
+  redis.call('SET', KEYS[1], formats[1])
+elseif format ~= formats[1] and format ~= formats[2] and format ~= formats[3] then
   return redis.error_reply('{_OTHER_FORMAT}' .. format)
 end
 local time = redis.call('TIME')
@@ -33,19 +34,13 @@ local now = time[1] + time[2] / 1e6
 
 -- Lua's own conversion keeps only 14 digits.
 local function exact(number) return string.format('%.17g', number) end
-
-local function table_of(pairs_in_a_row, first)
-  local fields = {{}}
-  for i = first or 1, #pairs_in_a_row, 2 do fields[pairs_in_a_row[i]] = pairs_in_a_row[i + 1] end
-  return fields
-end
 """
 
 
 def clients(source: ClientSource, *, timeout: float = 5.0, retries: int = 3) -> LoopLocal[Any]:
     """One client per event loop, from a URL or a factory."""
     if isinstance(source, str):
-        return LoopLocal(_factory_for(source, timeout, retries), close=_close)
+        return LoopLocal(_factory_for(accepts_data_loss(source)[0], timeout, retries), close=_close)
     if not callable(source):
         raise ConfigError(
             "a Redis store takes a URL, or a function that makes a client for each event loop: "
@@ -60,30 +55,43 @@ def clients(source: ClientSource, *, timeout: float = 5.0, retries: int = 3) -> 
     return LoopLocal(make, close=_close)
 
 
-def _factory_for(url: str, timeout: float, retries: int) -> Callable[[], Redis]:
-    def make_pool() -> BlockingConnectionPool:
-        # The blocking pool makes a burst of calls wait, where the default one fails them.
-        return BlockingConnectionPool.from_url(
-            url,
-            socket_timeout=timeout,
-            socket_connect_timeout=timeout,
-            retry=Retry(ExponentialWithJitterBackoff(base=0.02, cap=0.5), retries),
+def _factory_for(url: str, timeout: float, retries: int) -> Callable[[], Any]:
+    base, _, query = url.partition("?")
+    given = parse_qsl(query)
+    is_cluster = ("cluster", "true") in given
+    if is_cluster:
+        url = f"{base}?{urlencode([pair for pair in given if pair[0] != 'cluster'])}"
+
+    def make(kind: Any) -> Any:
+        retry = Retry(ExponentialWithJitterBackoff(base=0.02, cap=0.5), retries)
+        return kind.from_url(
+            url, socket_timeout=timeout, socket_connect_timeout=timeout, retry=retry
         )
 
     try:
-        # It checks the options, and does not connect.
-        make_pool().make_connection()  # type: ignore[no-untyped-call]
+        # These check the options, and do not connect.
+        make(RedisCluster) if is_cluster else make(BlockingConnectionPool).make_connection()
         parts = urlsplit(url)
         # The client would ignore any other path, and use database 0.
         is_valid = parts.scheme == "unix" or bool(re.fullmatch(r"/?\d*", parts.path))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RedisClusterException):
         is_valid = False  # not chained: its text can quote a part of the password
     if not is_valid:
         raise ConfigError(
             "a Redis URL is redis[s]://[user:password@]host[:port][/database number][?client "
             "options], with special characters percent-encoded"
         )
-    return lambda: Redis.from_pool(make_pool())
+    # The blocking pool makes a burst of calls wait, where the default one fails them.
+    return lambda: (
+        make(RedisCluster) if is_cluster else Redis.from_pool(make(BlockingConnectionPool))
+    )
+
+
+def in_a_cluster() -> ConfigError:
+    return ConfigError(
+        "this Redis is a node of a cluster: add ?cluster=true to its URL, or pass a function that "
+        "makes a redis.asyncio.RedisCluster"
+    )
 
 
 async def _close(client: Any) -> None:
@@ -91,10 +99,14 @@ async def _close(client: Any) -> None:
 
 
 class Script:
-    """Lua that runs as one atomic step, once the format under the prefix is known to be ours."""
+    """Lua that runs as one atomic step, once the format under the prefix is known to be ours.
 
-    def __init__(self, *parts: str) -> None:
-        self.text = "".join((_PRELUDE, *parts))
+    Events and ledgers are the same in both formats, and may share a prefix with moved records.
+    """
+
+    def __init__(self, *parts: str, formats: Sequence[str] = ("1", "2", UPGRADED)) -> None:
+        known = ", ".join(map(repr, formats))
+        self.text = "".join((f"local formats = {{{known}}}", _PRELUDE, *parts))
         self.digest = sha1(self.text.encode(), usedforsecurity=False).hexdigest()
 
 
@@ -113,28 +125,24 @@ class ScriptedStore:
         client, format_key = self._clients.get(), f"{self._prefix}format"
         try:
             try:
-                return _as_text(await client.evalsha(script.digest, 1, format_key, *arguments))
+                return as_text(await client.evalsha(script.digest, 1, format_key, *arguments))
             except NoScriptError:
-                return _as_text(await client.eval(script.text, 1, format_key, *arguments))
+                return as_text(await client.eval(script.text, 1, format_key, *arguments))
+        except MovedError as error:
+            raise in_a_cluster() from error
         except ResponseError as error:
             if not str(error).startswith(_OTHER_FORMAT):
                 raise
             found = str(error).removeprefix(_OTHER_FORMAT)
-            raise other_format(f"the Redis data under {self._prefix!r}", found, FORMAT) from None
+            raise other_format(
+                f"the Redis data under {self._prefix!r}", found, STATE_FORMAT
+            ) from None
 
 
-def flattened(fields: Mapping[str, Any]) -> list[Any]:
-    """Names and values in turn, as a script takes a hash."""
-    return [part for pair in fields.items() for part in pair]
-
-
-def paired(reply: list[str]) -> dict[str, str]:
-    """The inverse of `flattened`."""
-    return dict(zip(reply[::2], reply[1::2], strict=True))
-
-
-def _as_text(reply: Any) -> Any:
+def as_text(reply: Any) -> Any:
+    if isinstance(reply, dict):
+        return {as_text(name): as_text(value) for name, value in reply.items()}
     if isinstance(reply, list):
-        return [_as_text(part) for part in reply]
+        return [as_text(part) for part in reply]
     # Damaged bytes go on to fail their checksum or seal.
     return reply.decode(errors="replace") if isinstance(reply, bytes) else reply

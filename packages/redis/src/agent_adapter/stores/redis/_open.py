@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from agent_adapter.stores.base import StoreKind, unsupported_kind
 
-from ._approvals import RedisApprovalStore
-from ._budgets import RedisBudgetStore
 from ._cache import RedisCache
-from ._checkpoints import RedisCheckpointStore
 from ._ledger import RedisLedger
+from ._state import RedisStateStore
+from ._views import RedisApprovalStore, RedisBudgetStore, RedisCheckpointStore
 
 _STORES: dict[str, Callable[[str], object]] = {
+    "state": RedisStateStore,
     "approvals": RedisApprovalStore,
     "checkpoints": RedisCheckpointStore,
     "budgets": RedisBudgetStore,

@@ -1,12 +1,11 @@
-"""Approvals, checkpoints, budgets and a ledger in Postgres or SQLite."""
+"""The state store and its views, and a ledger, in Postgres or SQLite."""
 
-from ._approvals import SQLAlchemyApprovalStore
-from ._budgets import SQLAlchemyBudgetStore
-from ._checkpoints import SQLAlchemyCheckpointStore
 from ._database import Database as SQLAlchemyDatabase
 from ._ledger import SQLAlchemyLedger
 from ._slots import SQLAlchemySlotStore
-from ._tables import metadata
+from ._state import SQLAlchemyStateStore
+from ._tables import metadata, state_table
+from ._views import SQLAlchemyApprovalStore, SQLAlchemyBudgetStore, SQLAlchemyCheckpointStore
 
 __all__ = [
     "SQLAlchemyApprovalStore",
@@ -15,5 +14,7 @@ __all__ = [
     "SQLAlchemyDatabase",
     "SQLAlchemyLedger",
     "SQLAlchemySlotStore",
+    "SQLAlchemyStateStore",
     "metadata",
+    "state_table",
 ]

@@ -12,6 +12,9 @@ from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from agent_adapter.errors import ConfigError, MissingDependency
 from agent_adapter.files import create_private
+from agent_adapter.stores.base import accepts_data_loss
+
+from ._libpq import for_asyncpg
 
 EngineSource = str | Callable[[], AsyncEngine]
 _DEFAULT_DRIVERS = {
@@ -21,10 +24,10 @@ _DEFAULT_DRIVERS = {
 }
 
 
-def engine_factory(source: EngineSource) -> Callable[[], AsyncEngine]:
+def engine_factory(source: EngineSource, *, pre_ping: bool) -> Callable[[], AsyncEngine]:
     """What makes an engine for each event loop; a URL is checked now, without connecting."""
     if isinstance(source, str):
-        return _factory_for(source)
+        return _factory_for(accepts_data_loss(source)[0], pre_ping)
     if not callable(source):
         raise ConfigError(
             "engine is a URL, or a function that makes an engine for each event loop: "
@@ -39,13 +42,15 @@ def _checked(engine: object) -> AsyncEngine:
     return engine
 
 
-def _factory_for(text: str) -> Callable[[], AsyncEngine]:
+def _factory_for(text: str, pre_ping: bool) -> Callable[[], AsyncEngine]:
     try:
-        url, options = _configured(make_url(text))
+        url, options = _configured(make_url(text), pre_ping)
         _checked(create_async_engine(url, **options))
     except ModuleNotFoundError as error:
         message = f"this database URL needs the driver {error.name!r}: install it with pip"
         raise MissingDependency(message) from error
+    except ConfigError:
+        raise
     except (SQLAlchemyError, ValueError):
         # Not chained: its text can quote the password.
         raise ConfigError(
@@ -55,7 +60,7 @@ def _factory_for(text: str) -> Callable[[], AsyncEngine]:
     return lambda: create_async_engine(url, **options)
 
 
-def _configured(url: URL) -> tuple[URL, dict[str, Any]]:
+def _configured(url: URL, pre_ping: bool) -> tuple[URL, dict[str, Any]]:
     url = url.set(drivername=_DEFAULT_DRIVERS.get(url.drivername, url.drivername))
     if "@" in (url.host or ""):  # the rest of a password, which a connection error would show
         raise ValueError
@@ -66,10 +71,8 @@ def _configured(url: URL) -> tuple[URL, dict[str, Any]]:
         options |= {"poolclass": NullPool, "connect_args": {"timeout": 30}}
         return url.set(database=_private_file(url.database)), options
     if url.drivername == "postgresql+asyncpg":
-        options["connect_args"] = {"timeout": 10, "command_timeout": 60}
-        if isinstance(mode := url.query.get("sslmode"), str):  # libpq's name for asyncpg's `ssl`
-            url = url.difference_update_query(["sslmode"]).update_query_dict({"ssl": mode})
-    return url, options | {"pool_pre_ping": True}
+        url, options["connect_args"] = for_asyncpg(url)
+    return url, options | {"pool_pre_ping": pre_ping}
 
 
 def _private_file(name: str | None) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from agent_adapter.stores.base import StoreKind, unsupported_kind
 
-from ._approvals import SQLAlchemyApprovalStore
-from ._budgets import SQLAlchemyBudgetStore
-from ._checkpoints import SQLAlchemyCheckpointStore
 from ._ledger import SQLAlchemyLedger
+from ._state import SQLAlchemyStateStore
+from ._views import SQLAlchemyApprovalStore, SQLAlchemyBudgetStore, SQLAlchemyCheckpointStore
 
 _STORES: dict[str, Callable[[str], object]] = {
+    "state": SQLAlchemyStateStore,
     "approvals": SQLAlchemyApprovalStore,
     "checkpoints": SQLAlchemyCheckpointStore,
     "budgets": SQLAlchemyBudgetStore,

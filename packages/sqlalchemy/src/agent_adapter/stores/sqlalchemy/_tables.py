@@ -1,4 +1,4 @@
-"""The tables. They match those of core's SQLite stores, so either can open the other's file."""
+"""The tables. They match those of core's SQLite store, so either can open the other's file."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 from agent_adapter.errors import ConfigError
-from agent_adapter.stores.base import ApprovalRow
+from agent_adapter.stores.base import StateRow
 
-FORMAT = 1
 # SQLite numbers rows only in a key whose type is exactly INTEGER.
 _SERIAL = BigInteger().with_variant(Integer(), "sqlite")
 
@@ -36,11 +36,39 @@ def checked_name(name: str) -> str:
     return name
 
 
+def state_table(into: MetaData, prefix: str) -> Table:
+    """Define the table `<prefix>_state` of a state store, for a migration tool."""
+    name, labels = f"{prefix}_state", [name for name in StateRow._fields if "label" in name]
+    # By code point, as every state store sorts, whatever the database's locale.
+    sorted_text = Text().with_variant(Text(collation="C"), "postgresql")
+
+    def index(stem: str, *columns: str, without_null: str) -> Index:
+        where = text(f"{without_null} IS NOT NULL")
+        return Index(f"{name}_by_{stem}", *columns, postgresql_where=where, sqlite_where=where)
+
+    return Table(
+        name,
+        into,
+        *(Column(column, Text, primary_key=True) for column in ("kind", "id")),
+        *_required(Text, "version"),
+        Column("expires_at", Double),
+        *_required(Text, "owner", "owner_key"),
+        *_required(sorted_text, "position"),
+        *(Column(label, Text) for label in labels),
+        *_required(Text, "body"),
+        Index(f"{name}_by_position", "kind", "position"),
+        Index(f"{name}_by_owner", "kind", "owner_key", "position"),
+        index("expiry", "expires_at", without_null="expires_at"),
+        *(index(label, "kind", label, "position", without_null=label) for label in labels),
+    )
+
+
 def approval_table(into: MetaData, name: str) -> Table:
     return Table(
         name,
         into,
-        *_required(Text, *ApprovalRow._fields),
+        *_required(Text, "approval_id", "owner", "run_id", "call_id", "rejoin_key"),
+        *_required(Text, "status", "phase", "record", "checksum"),
         Column("position", _SERIAL, primary_key=True),
         UniqueConstraint("approval_id"),
         UniqueConstraint("run_id", "owner", "call_id"),
@@ -122,10 +150,12 @@ metadata = MetaData()
 formats = Table(
     "aa_formats", metadata, Column("name", Text, primary_key=True), *_required(Integer, "version")
 )
+state_table(metadata, "aa")
+ledger_table(metadata, "aa_ledger")
+# The rest is format 1, which Alembic would otherwise drop before its rows are moved.
 approval_table(metadata, "aa_approvals")
 checkpoint_tables(metadata, "aa")
 budget_tables(metadata, "aa")
-ledger_table(metadata, "aa_ledger")
 slot_table(metadata, "aa_slots")
 Table(
     "aa_threads",

@@ -1,0 +1,70 @@
+"""Approvals, checkpoints and budgets, each as a view on a SQL state store."""
+
+from __future__ import annotations
+
+from agent_adapter.approval import StateApprovalStore
+from agent_adapter.exec.checkpoints import StateCheckpointStore
+from agent_adapter.hooks.builtin.budgets import StateBudgetStore
+
+from ._engines import EngineSource
+from ._state import SQLAlchemyStateStore
+
+
+class _View:
+    def _open(
+        self, engine: EngineSource, prefix: str, create_schema: bool, accept_data_loss: bool
+    ) -> SQLAlchemyStateStore:
+        self._sql = SQLAlchemyStateStore(
+            engine, prefix=prefix, create_schema=create_schema, accept_data_loss=accept_data_loss
+        )
+        return self._sql
+
+    async def aclose(self) -> None:
+        """Close the running loop's connections now, rather than when the loop ends."""
+        await self._sql.aclose()
+
+
+class SQLAlchemyApprovalStore(_View, StateApprovalStore):
+    """An `ApprovalStore` on a `SQLAlchemyStateStore`, whose arguments it takes.
+
+    With a `table` of your own, its records are apart from all others, in `<table>_state`.
+    """
+
+    def __init__(
+        self,
+        engine: EngineSource,
+        *,
+        table: str = "aa_approvals",
+        create_schema: bool = True,
+        accept_data_loss: bool = False,
+    ) -> None:
+        prefix = "aa" if table == "aa_approvals" else table
+        super().__init__(self._open(engine, prefix, create_schema, accept_data_loss))
+
+
+class SQLAlchemyCheckpointStore(_View, StateCheckpointStore):
+    """A `CheckpointStore` on a `SQLAlchemyStateStore`, whose arguments it takes."""
+
+    def __init__(
+        self,
+        engine: EngineSource,
+        *,
+        prefix: str = "aa",
+        create_schema: bool = True,
+        accept_data_loss: bool = False,
+    ) -> None:
+        super().__init__(self._open(engine, prefix, create_schema, accept_data_loss))
+
+
+class SQLAlchemyBudgetStore(_View, StateBudgetStore):
+    """A `BudgetStore` on a `SQLAlchemyStateStore`, whose arguments it takes."""
+
+    def __init__(
+        self,
+        engine: EngineSource,
+        *,
+        prefix: str = "aa",
+        create_schema: bool = True,
+        accept_data_loss: bool = False,
+    ) -> None:
+        super().__init__(self._open(engine, prefix, create_schema, accept_data_loss))
