@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 import agent_adapter as aa
 from agent_adapter.approval import SQLAlchemyApprovalStore
-from agent_adapter.errors import ApprovalAlreadyUsed, BudgetExceeded
+from agent_adapter.errors import ApprovalAlreadyUsed, BudgetExceeded, StoreUnavailable
 from agent_adapter.exec.checkpoints import StoredRun
 from agent_adapter.flow import Call
 from agent_adapter.hooks import Rate
@@ -259,7 +259,7 @@ async def test_a_store_that_is_down_stops_the_call(name, server, opened, registr
 async def test_dynamodb_that_is_down_stops_the_call(server, opened, registry, refunds):
     executor = aa.Executor(registry, approval=aa.DeferredApproval(opened("approvals")))
     server.stop()
-    with pytest.raises(aa.ApprovalDenied, match="the approval store failed"):
+    with pytest.raises(StoreUnavailable):
         await executor.run("refund", {"order": "A1"})
     assert refunds == []
 
