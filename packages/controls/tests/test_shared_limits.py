@@ -276,3 +276,10 @@ async def test_a_frameworks_sync_callback_on_a_loop_never_waits_for_that_loop():
     for call in [meter.start_sync("large") for _ in range(2)]:
         call.finish_sync(aa.Usage(output_tokens=1000))
     assert time.monotonic() - began < 20
+
+
+async def test_commits_on_a_busy_account_grow_in_line_with_the_calls():
+    state = Counting()
+    executor = aa.Executor(registry, hooks=[budget(1000)], state=state)
+    await asyncio.gather(*(executor.run("search_paid") for _ in range(200)))
+    assert state.commits < 10 * 200

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from agent_adapter._control_flow import is_control_flow
+from agent_adapter._gate import Gate, Turns
 from agent_adapter._logs import log_failure
 from agent_adapter.errors import AdapterError, StoreUnavailable, Unavailable
 
@@ -24,6 +25,7 @@ It raises to refuse. On a retry it must read afresh; the first time it may trust
 """
 
 _MOST_ATTEMPTS = 500
+_turns = Turns()
 _log = logging.getLogger("agent_adapter.state")
 
 
@@ -50,13 +52,24 @@ def failing_closed(what: str = "the state store") -> Iterator[None]:
 
 async def commit_all(store: StateStore, changes: Sequence[Change[T]]) -> list[T]:
     """Make `changes` in one commit, and return what each came to."""
-    for attempt in range(_MOST_ATTEMPTS):
-        planned = [await change(attempt > 0) for change in changes]
-        writes = [write for writes, _ in planned for write in writes]
-        if not writes or await store.commit(writes):
-            return [value for _, value in planned]
-        if attempt:  # the first try may only have trusted an old read
-            await asyncio.sleep(random.uniform(0, min(0.002 * attempt, 0.05)))
+    expected: dict[Key, str] = {}
+    turn: Gate | None = None
+    try:
+        for attempt in range(_MOST_ATTEMPTS):
+            planned = [await change(attempt > 0) for change in changes]
+            writes = [write for writes, _ in planned for write in writes]
+            if not writes or await store.commit(writes):
+                return [value for _, value in planned]
+            before, expected = expected, {w.key: getattr(w, "expect", "") for w in writes}
+            if turn is None and (busy := [k for k in before if before[k] != expected.get(k)]):
+                # The writers of a busy record queue up, or each would fail once for each other.
+                await (gate := _turns.at((id(store), min(busy)))).acquire()
+                turn = gate
+            elif attempt:  # the first try may only have trusted an old read
+                await asyncio.sleep(random.uniform(0, min(0.002 * attempt, 0.05)))
+    finally:
+        if turn is not None:
+            turn.release()
     raise StoreUnavailable("other writers keep changing the same records: try again")
 
 
