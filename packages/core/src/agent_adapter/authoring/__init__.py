@@ -1,5 +1,7 @@
 """For the authors of distributions: checking settings, and wording values and errors."""
 
+from typing import TYPE_CHECKING
+
 from agent_adapter._checks import require_amount, require_count, require_methods, require_type
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter._encoding import to_jsonable, to_text
@@ -10,12 +12,16 @@ from agent_adapter._media import media_in
 from agent_adapter._once import Once
 from agent_adapter._printing import printable
 from agent_adapter._record import Record
-from agent_adapter._stored_values import pack, unpack
 from agent_adapter._tools._inner import InnerCalls
 from agent_adapter._tools._registry import declared_spec
 from agent_adapter._tools._spec import UNTRUSTED
 from agent_adapter.runtime._fork import reset_after_fork
 from agent_adapter.schema._names import suggestion
+
+if TYPE_CHECKING:
+    from agent_adapter._stored_values import pack, unpack
+else:
+    __getattr__ = lazy_names(__name__, {"agent_adapter._stored_values": "pack unpack"})
 
 __all__ = [
     "UNTRUSTED",

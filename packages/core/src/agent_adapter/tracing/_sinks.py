@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 import logging
 import threading
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Protocol, runtime_checkable
 
-from agent_adapter._checks import require_count
 from agent_adapter._logs import log_failure
-from agent_adapter._redaction import redact
 from agent_adapter.errors import ConfigError
 
-from ._events import CONTENT_KEYS, Event
+from ._events import Event
 
 _log = logging.getLogger("agent_adapter.tracing")
 
@@ -61,47 +57,6 @@ def _checked(sink: EventSink) -> EventSink:
             "wrap a function in CallbackEventSink"
         )
     return sink
-
-
-class EventLog:
-    """Keeps the latest `max_events` events in memory."""
-
-    def __init__(self, *, max_events: int = 10000) -> None:
-        self._events: deque[Event] = deque(maxlen=require_count("max_events", max_events))
-
-    def emit(self, event: Event) -> None:
-        self._events.append(event)
-
-    @property
-    def events(self) -> list[Event]:
-        """The kept events, oldest first."""
-        return list(self._events)
-
-    def of_type(self, *types: str) -> list[Event]:
-        """The kept events of these types, oldest first."""
-        return [event for event in self.events if event.type in types]
-
-    def clear(self) -> None:
-        """Forget every event."""
-        self._events.clear()
-
-    def __iter__(self) -> Iterator[Event]:
-        return iter(self.events)
-
-
-class CallbackEventSink:
-    """Calls `fn(event)` for each event."""
-
-    def __init__(self, fn: Callable[[Event], None]) -> None:
-        if not callable(fn) or inspect.iscoroutinefunction(fn):
-            raise ConfigError("CallbackEventSink takes a sync function; queue slow or async work")
-        self._fn = fn
-
-    def emit(self, event: Event) -> None:
-        try:
-            self._fn(event)
-        except Exception as error:
-            log_failure(_log, "an event callback", error)
 
 
 class FanoutSink:
@@ -151,27 +106,6 @@ def _required_among(sinks: tuple[EventSink, ...]) -> Iterator[RequiredSink]:
 
 PROCESS_SINK = SinkHub()
 """Gets what matters to security and happens outside any run, such as erasing a user."""
-
-
-class LoggingSink:
-    """Logs each event at `level`; content appears only with `capture_content`, and at DEBUG."""
-
-    def __init__(
-        self,
-        logger: logging.Logger | None = None,
-        *,
-        level: int = logging.DEBUG,
-        capture_content: bool = False,
-    ) -> None:
-        self._logger = logger or _log
-        self._level = level
-        self._hidden = frozenset() if capture_content and level <= logging.DEBUG else CONTENT_KEYS
-
-    def emit(self, event: Event) -> None:
-        if self._logger.isEnabledFor(self._level):
-            data = redact({k: v for k, v in event.data.items() if k not in self._hidden})
-            line = "%s run=%r call=%r %r"
-            self._logger.log(self._level, line, event.type, event.run_id, event.call_id, data)
 
 
 def joined_sink(own: EventSink | None, given: EventSink | None) -> EventSink | None:

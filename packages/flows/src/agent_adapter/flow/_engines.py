@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from agent_adapter import Principal, ToolContext
 from agent_adapter.authoring import Record, log_failure, to_jsonable
-from agent_adapter.authoring.runners import RunLog, fields_of, is_passing
+from agent_adapter.authoring.runners import FINISHED, RunLog, fields_of, is_passing
 from agent_adapter.errors import (
     AdapterError,
     CheckpointNotFound,
@@ -20,7 +20,6 @@ from agent_adapter.errors import (
     RecoveryNeedsDecision,
     StoreUnavailable,
 )
-from agent_adapter.stores.base import FINISHED
 
 from . import _answers, _starts
 from ._driver import drive

@@ -23,7 +23,6 @@ from agent_adapter.state._sqlite import SQLiteStateTable, find_query, freeze_in_
 
 from ._formats import stored_run
 from ._slots import SlotStore
-from ._writer import BatchedStore, BatchWriter
 
 if TYPE_CHECKING:
     from agent_adapter.hooks.builtin import RateLimitStore
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
         to_nanos,
         to_usd,
     )
+    from agent_adapter.sinks import BatchedStore, BatchWriter
 else:
     __getattr__ = lazy_names(
         __name__,
@@ -46,6 +46,7 @@ else:
                 "agent_adapter.hooks.builtin.budgets",
                 "LATE_SETTLE_S MAX_NANOS admit purge_limits to_nanos to_usd",
             ),
+            **names_in("telemetry", "agent_adapter.sinks", "BatchWriter BatchedStore"),
         },
     )
 

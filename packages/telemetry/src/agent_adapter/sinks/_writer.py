@@ -13,8 +13,7 @@ from collections.abc import Awaitable, Callable
 from itertools import islice
 from typing import Any, Generic, Self, TypeVar
 
-from agent_adapter._logs import log_failure
-from agent_adapter.runtime._fork import reset_after_fork
+from agent_adapter.authoring import log_failure, reset_after_fork
 
 T = TypeVar("T")
 _log = logging.getLogger("agent_adapter.stores")
