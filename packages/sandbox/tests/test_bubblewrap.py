@@ -230,3 +230,17 @@ async def test_a_missing_program_is_named():
         await BubblewrapSandbox(bwrap="no-such-bwrap").run("")
     with pytest.raises(SandboxError, match="no-such-python"):
         await BubblewrapSandbox(python="no-such-python", bwrap=shutil.which("bwrap")).run("")
+
+
+async def test_a_run_that_passes_its_memory_keeps_what_it_printed(bubblewrap):
+    code = """
+import os, time
+print("so far so good", flush=True)
+for _ in range(3):
+    os.fork()
+held = b"x" * (40 << 20)
+time.sleep(60)
+"""
+    result = await BubblewrapSandbox(memory_mb=128).run(code)
+    assert result.stderr.startswith("stopped: over the limit of 128 MB")
+    assert result.stdout == "so far so good\n"

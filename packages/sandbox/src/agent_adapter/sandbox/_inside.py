@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 INTERPRETERS = {"python": [sys.executable, "-u"], "javascript": ["node"]}
+CAPTURES: dict[str, Capture] = {}
 
 
 class Capture(threading.Thread):
@@ -37,7 +38,9 @@ class Capture(threading.Thread):
 
 def end_with_the_host() -> None:
     """The host holds stdin open. Its kill can miss a sandbox that is starting, or never come."""
-    os.read(0, 1)
+    if os.read(0, 1):  # it is about to end the run, and asks for the output so far
+        said = {name: c.data.decode(errors="replace") for name, c in CAPTURES.items()}
+        print(json.dumps({"exit_code": 1, **said}), flush=True)
     if sys.platform != "win32":
         os.killpg(0, signal.SIGKILL)
     os._exit(1)
@@ -46,6 +49,7 @@ def end_with_the_host() -> None:
 def execute(job: dict[str, Any], script: Path) -> dict[str, Any]:
     # Started first: the code may use up the threads that the sandbox allows.
     out, err = Capture(job["max_output_bytes"]), Capture(job["max_output_bytes"])
+    CAPTURES.update(stdout=out, stderr=err)
     child = subprocess.Popen(
         [*INTERPRETERS.get(job["language"], [job["language"]]), str(script)],
         stdin=subprocess.DEVNULL,

@@ -22,6 +22,7 @@ from ._port import CODE_FILES, KILLED, SandboxError, SandboxRequest, SandboxResu
 
 Watch = Callable[[int], Awaitable[str]]
 """Given the launcher's process id, returns why the run must end, once it must."""
+_LAST_WORDS_S = 0.25
 
 
 @cache
@@ -58,6 +59,9 @@ async def launch(
     try:
         await asyncio.wait([ending, watching], return_when=asyncio.FIRST_COMPLETED)
         reason = watching.result() if watching.done() else ""
+        if reason and process.stdin is not None:
+            process.stdin.write(b"?")
+            await asyncio.wait([ending], timeout=_LAST_WORDS_S)
     finally:
         watching.cancel()
         ending.cancel()
@@ -65,13 +69,22 @@ async def launch(
         answer, complaint, _ = await talk
         status = await process.wait()
     if reason:
-        return SandboxResult(exit_code=KILLED, stderr=f"stopped: {reason}")
+        return _stopped(answer, reason)
     with suppress(ValidationError):
         return SandboxResult.model_validate_json(answer)
     if status in (KILLED, -9):
         return SandboxResult(exit_code=KILLED, stderr="stopped: killed, perhaps for lack of memory")
     said = printable(" ".join(complaint.decode(errors="replace").split())) or "no result"
     raise SandboxError(f"{command[0]!r} ended with status {status} ({said}); {advice}")
+
+
+def _stopped(answer: bytes, reason: str) -> SandboxResult:
+    """The output up to a stop, with its reason first, where no cut can take it."""
+    said = SandboxResult(exit_code=KILLED)
+    with suppress(ValidationError):
+        said = SandboxResult.model_validate_json(answer)
+    stderr = f"stopped: {reason}\n{said.stderr}".rstrip()
+    return SandboxResult(exit_code=KILLED, stdout=said.stdout, stderr=stderr)
 
 
 async def _start(command: Sequence[str], options: dict[str, Any]) -> asyncio.subprocess.Process:
