@@ -17,6 +17,7 @@ EXAMPLES = {
     "context": "compression_loop",
     "core": "first_tool",
     "dbos": "engines_dbos",
+    "flows": "flows_order",
     "handlers": "queues_consumer",
     "otel": "tracing_otel",
     "sqlalchemy": "stores_ledger",

@@ -283,3 +283,12 @@ async def test_commits_on_a_busy_account_grow_in_line_with_the_calls():
     executor = aa.Executor(registry, hooks=[budget(1000)], state=state)
     await asyncio.gather(*(executor.run("search_paid") for _ in range(200)))
     assert state.commits < 10 * 200
+
+
+async def test_a_call_that_another_worker_records_is_charged_once():
+    state, hooks = MemoryStateStore(), [budget(1), budget(1)]
+    one, two = (aa.Executor(registry, hooks=[hook], state=state) for hook in hooks)
+    admission = await one.admit(aa.ToolCall(name="search_paid"), one.context())
+    await two.record(type(admission).model_validate_json(admission.model_dump_json()), "found")
+    assert await hooks[1].spent(two.context()) == 0.25
+    assert await hooks[1].store.hold_ids('["budget","global",""]') == []

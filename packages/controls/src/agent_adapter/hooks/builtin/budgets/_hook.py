@@ -8,6 +8,7 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Literal, get_args
+from zlib import crc32
 
 from agent_adapter import LLMResponse, ToolContext, ToolResult
 from agent_adapter.authoring import Once, log_failure, require_amount
@@ -157,6 +158,8 @@ class BudgetHook(Hook):
 
     async def on_tool_end(self, inv: ToolInvocation, result: ToolResult, /) -> None:
         claim: Claim | None = inv.scratch.get(self)
+        if claim is None and result.attempts and not result.replayed:
+            claim = await self._take_over(inv)
         if claim is not None and claim.is_joint and claim.is_held and inv.is_ended:
             claim.close()  # the executor's commit has paid for it
         else:
@@ -179,12 +182,25 @@ class BudgetHook(Hook):
         if claim is None:
             now = await self._now(steps := self._homes.of(inv.ctx))
             account = await self._accounts.of(inv.ctx, now)
-            id = inv.scratch.setdefault(BudgetHook, quick_id(""))
+            id = inv.scratch.setdefault(BudgetHook, quick_id(_id_prefix(inv.ctx)))
             is_model = isinstance(inv, LLMInvocation)
             claim = Claim(id, inv.ctx, steps, account, is_model, self._hold_s, now)
             inv.scratch[self] = claim
             claim.may_wait = not (isinstance(inv, LLMInvocation) and inv.blocks_a_loop)
             claim.open()
+        return claim
+
+    async def _take_over(self, inv: ToolInvocation) -> Claim:
+        """The claim of a call that another process admitted."""
+        claim = await self._claim(inv)
+        claim.may_run = True
+        if (view := claim.steps.view) is not None:
+            held = await view.hold_ids(claim.account.key)
+            if ours := [id for id in held if id.startswith(_id_prefix(inv.ctx))]:
+                claim.id, claim.is_held = ours[0], True
+                inv.scratch[BudgetHook, claim.account.key] = True
+            elif (BudgetHook, claim.account.key) in inv.scratch:
+                claim.may_run = False  # another hook on this account has paid
         return claim
 
     async def _given_bound(self, inv: Invocation) -> Bound | None:
@@ -242,6 +258,11 @@ class BudgetHook(Hook):
             claim.remember(await paying)
         elif claim.is_held:
             await claim.steps.release(claim.hold)
+
+
+def _id_prefix(ctx: ToolContext) -> str:
+    """By this, the process that records a call finds the hold of the one that admitted it."""
+    return f"{crc32(ascii((ctx.owner, ctx.run_id, ctx.call_id)).encode()):08x}"
 
 
 def _require_choice(name: str, value: object, choices: tuple[object, ...]) -> None:

@@ -79,6 +79,11 @@ class StateBudgetStore:
             _, book = await self._read(key)
             return to_usd(book.spent(await self.state.now() if now is None else now))
 
+    async def hold_ids(self, key: str, /) -> list[str]:
+        """The ids of the account's holds, oldest first."""
+        with failing_closed(WHAT):
+            return list((await self._read(key))[1].holds)
+
     async def purge(self, *, before: float | None = None) -> int:
         with failing_closed(WHAT):
             return await self._purge(*purge_limits(before))
