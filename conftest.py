@@ -8,10 +8,12 @@ import socket
 import subprocess
 import sys
 import textwrap
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import ExitStack, asynccontextmanager, nullcontext
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -38,6 +40,65 @@ def corpus():
     if not (folder := os.environ.get("AA_CORPUS")):
         pytest.skip("set AA_CORPUS to the corpus folder to run the corpus tests")
     return Path(folder)
+
+
+class Link:
+    """One worker's way to a state store. While it `is_cut`, the worker reads and writes nothing."""
+
+    def __init__(self, store):
+        self.store, self.is_cut, self.moved = store, False, 0
+
+    async def get(self, keys):
+        return await self._pass(self.store.get, keys)
+
+    async def commit(self, writes):
+        return await self._pass(self.store.commit, writes)
+
+    async def find(self, kind, **filters):
+        return await self._pass(self.store.find, kind, **filters)
+
+    async def now(self):
+        return await self._pass(self.store.now)
+
+    async def _pass(self, method, *arguments, **options):
+        if self.is_cut:
+            raise OSError("hunter2")
+        answer = await method(*arguments, **options)
+        self.moved += len(repr((arguments, answer)))
+        return answer
+
+
+@pytest.fixture(scope="session")
+def state_servers():
+    """`state_servers("redis")` or `("postgres")` gives a server's URL, started on first use."""
+    from agent_adapter.testing import services
+
+    with ExitStack() as stack:
+        yield cache(lambda name: stack.enter_context(getattr(services, f"{name}_server")()).url)
+
+
+@pytest.fixture(params=["memory", "sqlite", "redis", "postgres"])
+async def link(request, tmp_path, state_servers):
+    """`link()` gives one more worker's `Link` to one empty state store, on each back end."""
+    from agent_adapter import state
+
+    memory, prefix, opened = state.MemoryStateStore(), f"t{uuid4().hex[:12]}", []
+
+    def connect():
+        if request.param == "memory":
+            return Link(memory)
+        if request.param == "sqlite":
+            return Link(state.SQLiteStateStore(tmp_path / "state.db"))
+        if request.param == "redis":
+            make = pytest.importorskip("agent_adapter.stores.redis").RedisStateStore
+        else:
+            make = pytest.importorskip("agent_adapter.stores.sqlalchemy").SQLAlchemyStateStore
+        opened.append(make(state_servers(request.param), prefix=prefix))
+        return Link(opened[-1])
+
+    yield connect
+    for store in opened:
+        await store.aclose()
 
 
 @pytest.fixture

@@ -68,6 +68,14 @@ def test_a_call_that_a_crash_cut_short_is_in_doubt_and_not_repeated(process, sha
     assert "clerk(settled)" in process(shape, "resume") and process.counts()["refund"] == 1
 
 
+@pytest.mark.parametrize("shape", ["tools", "transfers", "flows", "mixed"])
+def test_a_resume_that_was_killed_is_taken_over_and_repeats_no_call(process, shape):
+    process(shape, "start")
+    assert process(shape, "resume", "in-model") == ""
+    assert "clerk(refunded 5)" in process(shape, "resume")
+    assert process.counts()["refund"] == 1 and set(process.counts().values()) == {1}
+
+
 def test_an_agent_as_a_durable_flow_recovers_from_a_crash(process):
     assert process("flows", "durable", "in-model") == ""
     assert process("flows", "recover") == "{'once': 'clerk(refunded 5)'}"

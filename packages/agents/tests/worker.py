@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 
 import agent_adapter as aa
-from agent_adapter.agents import Agent, Loop, Parallel, Sequential, SQLiteThreadStore
+from agent_adapter.agents import Agent, Loop, Parallel, Sequential, SQLiteThreadStore, _journal
 from agent_adapter.exec.checkpoints import SQLiteCheckpointStore
 from agent_adapter.testing import Call, ScriptedModel
 
 folder, shape, action, *crash = sys.argv[1:]
+_journal.LEASE_S = 2.0
 DB = Path(folder, "agents.db")
 
 

@@ -19,15 +19,16 @@ from agent_adapter.approval import ConfirmRule
 from agent_adapter.authoring import require_amount, require_count, require_methods, to_jsonable
 from agent_adapter.errors import ConfigError, MissingDependency
 from agent_adapter.exec import HandoffModel, ToolLoopResult, handoff
-from agent_adapter.flow import NodeNotes
 from agent_adapter.models import LLMPort, load_model
 from agent_adapter.runtime import call_off_loop
 
 from ._base import BaseAgent
 from ._core import Callback, require_function, require_instructions
 from ._delegate import MAX_DEPTH, Delegate
-from ._job import Job, Outcome, changes, dumped, loaded
-from ._prompt import Instructions, recent, rendered, shown
+from ._job import Job, Outcome, changes
+from ._notes import Notes
+from ._progress import Conversation, progress_of
+from ._prompt import Instructions, rendered, shown, start_of_recent
 from ._setting import SETTING
 from ._stepper import Stepper
 from ._toolbox import Defaults, Tool, entries, resolved
@@ -162,7 +163,7 @@ class Agent(BaseAgent):
         tools = Registry([*map(self._defaults.on, specs), *self._transfers])
         return self.offered_tools(tools, executor, ctx)
 
-    async def _work(self, job: Job, notes: NodeNotes) -> Outcome:
+    async def _work(self, job: Job, notes: Notes) -> Outcome:
         before = to_jsonable(job.state)
         job.state.update(notes.get("state") or {})  # what calls that are now replayed had set
         tools = await self._tools_for(job.executor, job.ctx)
@@ -170,44 +171,47 @@ class Agent(BaseAgent):
         if "messages" not in job.progress:
             job.progress.update(notes.get("opening") or await self._opening(job, tools))
             notes.set("opening", dict(job.progress))
+        conversation = Conversation(job, notes)
 
         async def on_reply(reply: LLMResponse) -> None:
             if self.on_step is not None:
                 await call_off_loop(self.on_step, reply, job.ctx)
             notes.set("state", changes(before, job.state))
 
-        # A turn that failed after the model had answered must not ask it again.
-        if "answer" not in job.progress:
-            try:
-                loop = await self._loop(job, tools, notes, on_reply)
-            except Exception as error:
-                if history := getattr(error, "history", ()):
-                    job.progress["messages"] = dumped(history)
-                raise
-            notes.set("state", changes(before, job.state))
-            job.progress["messages"] = dumped(loop.messages)
-            if loop.finish != "stop":
-                turn = loop.messages[job.progress["turn"] :]
-                return Outcome(None, loop.finish, turn, loop.pending, loop.in_doubt)
-            shape, reply = self._output, loop.final
-            # The answer of a transfer is text, which is checked against the type afterwards.
-            job.progress["answer"] = (
-                shape.unwrap(reply.parsed) if shape and reply.parsed is not None else reply.text
-            )
-            was_streamed = job.on_text is not None
-        else:
-            was_streamed = False
-        turn = loaded(job.progress["messages"][job.progress["turn"] :])
-        return Outcome(job.progress["answer"], messages=turn, was_streamed=was_streamed)
+        # Work that failed after the model had answered must not ask it again.
+        if "answer" in job.progress:
+            return Outcome(job.progress["answer"], messages=conversation.turn)
+        try:
+            with notes.following("state", lambda: changes(before, job.state)):
+                loop = await self._loop(job, tools, notes, conversation, on_reply)
+        except Exception as error:
+            if history := getattr(error, "history", ()):
+                conversation.keep(history)
+            raise
+        notes.set("state", changes(before, job.state))
+        conversation.keep(loop.messages)
+        if loop.finish != "stop":
+            return Outcome(None, loop.finish, conversation.turn, loop.pending, loop.in_doubt)
+        shape, reply = self._output, loop.final
+        # The answer of a transfer is text, which is checked against the type afterwards.
+        answer = shape.unwrap(reply.parsed) if shape and reply.parsed is not None else reply.text
+        job.progress["answer"] = answer
+        return Outcome(answer, messages=conversation.turn, was_streamed=job.on_text is not None)
 
     async def _loop(
-        self, job: Job, tools: Registry, notes: NodeNotes, on_reply: Callable[[LLMResponse], Any]
+        self,
+        job: Job,
+        tools: Registry,
+        notes: Notes,
+        conversation: Conversation,
+        on_reply: Callable[[LLMResponse], Any],
     ) -> ToolLoopResult:
-        shape, can_transfer = self._output, any("handoff" in tool.tags for tool in tools)
+        can_transfer = any("handoff" in tool.tags for tool in tools)
+        stepping = (notes, self._output, self.output_retries, on_reply, conversation.steps_taken)
         return await run_tool_loop(
             HandoffModel(self._port, tools) if can_transfer else self._port,
             tools,
-            loaded(job.progress["messages"]),
+            conversation.messages,
             max_steps=self.max_steps,
             executor=job.executor,
             ctx=job.ctx,
@@ -217,7 +221,8 @@ class Agent(BaseAgent):
             compression=self.compression,
             on_text=job.on_text,
             on_event=job.on_event,
-            around_model=lambda model: Stepper(model, notes, shape, self.output_retries, on_reply),
+            around_model=lambda model: Stepper(model, *stepping),
+            on_history=conversation.note if notes.is_top else None,
         )
 
     async def _opening(self, job: Job, tools: Registry) -> dict[str, Any]:
@@ -230,7 +235,8 @@ class Agent(BaseAgent):
         texts += [t.prompt_hint or "" for t in job.executor.visible_tools(job.ctx, registry=tools)]
         system = "\n\n".join(filter(None, texts))
         prefix = [Message(role="system", content=system)] if system else []
-        prefix += recent(job.history, self.history)
+        seen = [len(prefix), start_of_recent(job.history, self.history), len(job.history)]
+        prefix += job.history[seen[1] :]
         for who, said in job.earlier if self.history else ():
             label = f"[{who} answered]\n" if who else ""
             prefix.append(Message(role="user", content=label + shown(said, hidden)))
@@ -238,4 +244,4 @@ class Agent(BaseAgent):
         skills = around.skills.prompt(asked, prefix) if around.skills else ""
         turn = [Message(role="user", content=skills)] if skills else []
         turn.append(Message(role="user", content=asked, parts=job.parts))
-        return {"messages": dumped([*prefix, *turn]), "turn": len(prefix)}
+        return progress_of([*prefix, *turn], len(prefix), seen)

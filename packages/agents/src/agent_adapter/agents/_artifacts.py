@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from agent_adapter import File, Image
 from agent_adapter.errors import ConfigError
+from agent_adapter.state import Delete, Key, Write, commit_all, failing_closed
 
-from ._setting import SETTING
-from ._store import Key, ThreadStore, checked_name
+from ._records import ARTIFACT, artifact_id, checked_name, version_key
+from ._store import ThreadStore
 
 
 class Artifacts:
     """The files of one thread, by name; each save adds a version."""
 
     def __init__(self, store: ThreadStore, thread_id: str, *, owner: str = "") -> None:
-        self._store, self._thread = store, Key(owner, checked_name("thread_id", thread_id))
+        self._store, self._thread = store, (checked_name("thread_id", thread_id), owner)
 
     async def save(self, file: File | Image) -> int:
         """Store `file` under its `name`, and return its version, counted from 1."""
@@ -21,28 +22,39 @@ class Artifacts:
             raise ConfigError(
                 f"an artifact is an aa.File or an aa.Image, got {type(file).__name__}"
             )
-        key, body = self._key(file.name), file.model_dump_json(exclude={"type"})
-        while True:  # a round is lost only to another writer's success
-            rows = await self._store._rows(key, 1)
-            if await self._store._append(key, version := rows[0][0] + 1 if rows else 1, body):
-                return version
+        id, body = self._id(file.name), file.model_dump_json(exclude={"type"})
+        records = await self._store.writing(*self._thread)
+
+        async def add(is_retry: bool) -> tuple[list[Write], int]:
+            (head,) = await records.state.get([Key(ARTIFACT, id)])
+            version = head.body["version"] + 1 if head else 1
+            keys = [version_key(id, version - back) for back in (0, self._store.max_snapshots)]
+            left_over, oldest = await records.state.get(keys)
+            writes: list[Write] = [
+                records.put(ARTIFACT, id, {"name": file.name, "version": version}, head),
+                records.put(*keys[0], body, left_over),
+            ]
+            return writes + ([Delete(oldest.key, oldest.version)] if oldest else []), version
+
+        with failing_closed():
+            return (await commit_all(records.state, [add]))[0]
 
     async def load(self, name: str, version: int | None = None) -> File | None:
         """That version, by default the latest; None if there is none."""
-        rows = await self._store._rows(self._key(name), 1, version)
-        is_found = rows and version in (None, rows[0][0])
-        return File.model_validate_json(rows[0][1]) if is_found else None
+        id, state = self._id(name), self._store.records(*self._thread).state
+        with failing_closed():
+            (head,) = await state.get([Key(ARTIFACT, id)])
+            wanted = head.body["version"] if head and version is None else version
+            (found,) = await state.get([version_key(id, wanted)]) if head and wanted else [None]
+        return found and File.model_validate_json(found.body)
 
     async def names(self) -> list[str]:
         """The files' names, sorted."""
-        return sorted(await self._store._names(*self._thread[:2]))
+        records = self._store.records(*self._thread)
+        with failing_closed():
+            return sorted(
+                head.body["name"] for head in await records.labelled(ARTIFACT, records.key)
+            )
 
-    def _key(self, name: str) -> Key:
-        return self._thread._replace(name=checked_name("an artifact's name", name))
-
-
-def artifacts() -> Artifacts:
-    """For a tool or a callback: the files of the running agent's thread."""
-    if (files := SETTING.get().artifacts) is None:
-        raise ConfigError("artifacts() works only inside an agent's run")
-    return files
+    def _id(self, name: str) -> str:
+        return artifact_id(*self._thread, checked_name("an artifact's name", name))

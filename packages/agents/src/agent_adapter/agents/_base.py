@@ -19,9 +19,10 @@ from agent_adapter.exec import agent_tool
 from ._chat import chat_agent
 from ._core import AgentCore
 from ._delegate import MAX_DEPTH, Delegate
-from ._errors import ThreadConflict
 from ._flows import AgentFlowState, outer_flow
-from ._job import Job, Outcome
+from ._holding import beginning, end_unended, resuming
+from ._job import Job
+from ._replay import settle
 from ._result import AgentResult
 from ._thread import Thread
 from ._turns import Turn
@@ -44,7 +45,7 @@ class BaseAgent(AgentCore):
         on_text: Callable[[str], object] | None = None,
         on_event: Callable[[Any], object] | None = None,
     ) -> AgentResult:
-        """Take one turn.
+        """Take one turn. If the thread's last was cut short and had this input, it goes on.
 
         Args:
             input: Text, a user's `Message` with its images and files, or any other data.
@@ -52,23 +53,20 @@ class BaseAgent(AgentCore):
             ctx: The run and the caller.
             user_id: The caller, where there is no `ctx`.
             thread_id: Go on with this thread of the caller's, in `threads`, and store the turn.
-            thread: Go on from this snapshot instead, and store nothing.
+            thread: Go on from this snapshot instead, and do not store it.
             state: Set in the thread's state first.
             on_text: Gets the text as it comes.
             on_event: Gets the model's other stream events.
 
         Raises:
-            ThreadConflict: An earlier turn of the thread still waits.
+            ThreadConflict: An earlier turn of the thread still waits, or is running this input.
         """
-        turn = await Turn.open(self, executor, ctx, user_id, thread_id, thread)
-        if turn.thread.parked is not None:
-            raise ThreadConflict(
-                f"an earlier turn of thread {turn.thread.id!r} still waits: resume or abandon it"
-            )
-        job = Job(input=input, executor=turn.executor, ctx=turn.context(state))
-        if isinstance(input, Message):
-            job.input, job.parts = input.content, input.parts
-        return await _take(turn, job, on_text, on_event)
+        turn = Turn.of(self, executor, ctx, user_id, thread_id, thread)
+        async with beginning(turn, input):
+            job = Job(input=input, executor=turn.executor, ctx=turn.context(state))
+            if isinstance(input, Message):
+                job.input, job.parts = input.content, input.parts
+            return await _take(turn, job, on_text, on_event)
 
     async def resume(
         self,
@@ -83,13 +81,17 @@ class BaseAgent(AgentCore):
         thread: Thread | None = None,
         on_text: Callable[[str], object] | None = None,
         on_event: Callable[[Any], object] | None = None,
+        settled: Mapping[str, Any] | None = None,
+        rerun_in_doubt: bool = False,
     ) -> AgentResult:
         """Go on with the turn that waits in a thread; name the thread and its caller as in `run`.
 
         `decision` answers the one open request, or that of `approval_id`. None uses the
-        decisions and results in the approval store.
+        decisions and results in the approval store. For calls in doubt that have no `approval_id`,
+        `settled` gives each one's value by its `call_id`, or `rerun_in_doubt` runs them again.
         """
-        turn = await Turn.open(self, executor, ctx, user_id, thread_id, thread)
+        turn = Turn.of(self, executor, ctx, user_id, thread_id, thread)
+        await turn.read()
         parked, run = turn.parked, turn.context()
         if decision is not None:
             ids = [r.approval_id for r in parked.waiting if approval_id in ("", r.approval_id)]
@@ -100,9 +102,12 @@ class BaseAgent(AgentCore):
             if len(ids) > 1:
                 raise ToolUsageError(f"several requests wait: pass approval_id=, one of {ids}")
             await _decide(turn, run, ids[0], decision, decided_by)
-        progress = copy.deepcopy(parked.progress)
-        job = Job(input=None, executor=turn.executor, ctx=run, progress=progress)
-        return await _take(turn, job, on_text, on_event)
+        async with resuming(turn):
+            assert turn.journal is not None
+            settle(turn.journal, settled or {})
+            progress = copy.deepcopy(turn.parked.progress)
+            job = Job(input=None, executor=turn.executor, ctx=turn.context(), progress=progress)
+            return await _take(turn, job, on_text, on_event, rerun_in_doubt)
 
     async def abandon(
         self,
@@ -112,16 +117,22 @@ class BaseAgent(AgentCore):
         ctx: ToolContext | None = None,
         user_id: str = "",
     ) -> Thread:
-        """Deny what the thread's waiting turn has not started, and drop that turn."""
-        turn = await Turn.open(self, executor, ctx, user_id, thread_id, None)
+        """End the turn that waits or was cut short, and deny what it has not started."""
+        turn = Turn.of(self, executor, ctx, user_id, thread_id, None)
+        try:
+            if await end_unended(turn) and turn.thread.parked is None:
+                return turn.thread
+        finally:
+            await turn.let_go()
         denial = ApprovalDecision(approved=False, reason="its turn was abandoned")
-        for request in turn.parked.waiting:
-            with suppress(ApprovalNotFound):
-                try:
-                    await turn.executor.decide(request.approval_id, denial)
-                except ApprovalAlreadyDecided:
-                    await turn.executor.withdraw(request.approval_id, reason=denial.reason)
-        return await turn.save(turn.context(), Outcome(), None)
+        async with resuming(turn):
+            for request in turn.parked.waiting:
+                with suppress(ApprovalNotFound):
+                    try:
+                        await turn.executor.decide(request.approval_id, denial)
+                    except ApprovalAlreadyDecided:
+                        await turn.executor.withdraw(request.approval_id, reason=denial.reason)
+            return await turn.give_up()
 
     def run_sync(self, input: Any, **options: Any) -> AgentResult:
         """`run`, for sync code."""
@@ -185,12 +196,13 @@ async def _take(
     job: Job,
     on_text: Callable[[str], object] | None,
     on_event: Callable[[Any], object] | None,
+    reruns_in_doubt: bool = False,
 ) -> AgentResult:
     job.history = turn.thread.messages
     # Nothing may be shown that a guard or a callback could still change.
     if not (turn.agent.output_guards or turn.agent.after):
         job.on_text, job.on_event = on_text, on_event
-    result, outcome = await turn.take(job)
+    result, outcome = await turn.take(job, reruns_in_doubt=reruns_in_doubt)
     if on_text is not None and outcome.status == "done" and not outcome.was_streamed:
         told = on_text(outcome.messages[-1].content)
         if inspect.isawaitable(told):

@@ -2,38 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
-from agent_adapter import File, Image, Message
+from agent_adapter import Executor, File, Image, Message, ToolContext
 from agent_adapter.chat import Attachment, ChatAgent, ChatMessage, ChatSession
 from agent_adapter.runtime import call_off_loop
 
+from ._errors import ThreadConflict
 from ._prompt import Instructions
 from ._result import AgentResult
 from ._setting import SETTING, setting
-from ._thread import Thread
-
-if TYPE_CHECKING:
-    from ._base import BaseAgent
+from ._thread import Thread, dumped, loaded
+from ._turns import CUT_SHORT
 
 # A session's history is only text, so what else the thread knows goes in its state.
 _KEPT = "agent_thread"
 
 
-def chat_agent(agent: BaseAgent) -> ChatAgent:
+class Conversing(Protocol):
+    name: str
+
+    async def resume(
+        self, *, executor: Executor, ctx: ToolContext, thread: Thread
+    ) -> AgentResult: ...
+
+    def stream(self, input: Any, **options: Any) -> AsyncGenerator[str | AgentResult, None]: ...
+
+
+def chat_agent(agent: Conversing) -> ChatAgent:
     async def chat(message: ChatMessage, session: ChatSession) -> AsyncIterator[str]:
         state = {key: value for key, value in session.state.items() if key != _KEPT}
+        kept, messages = dict(session.state.get(_KEPT, {})), list(session.history)
+        for at, effects in kept.pop("effects", ()):
+            messages[at:at] = loaded(effects)
         thread = Thread.model_validate(
-            {**session.state.get(_KEPT, {}), "id": session.id, "messages": session.history}
-            | {"state": state}
+            kept | {"id": session.id, "messages": messages, "state": state}
         )
         executor, ctx = session.executor, session.context()
         ctx.state = {}
         if thread.parked is not None:
-            result = await agent.resume(executor=executor, ctx=ctx, thread=thread)
-            thread = _keep(result, session)
+            try:
+                result = await agent.resume(executor=executor, ctx=ctx, thread=thread)
+            except ThreadConflict as conflict:
+                if not conflict.retryable:  # it went on, and the session was not saved after that
+                    session.state[_KEPT] = session.state[_KEPT] | {"parked": None}
+                raise
+            thread = _keep(result, session, len(messages))
             if result.status == "pending":
                 yield f"{_ending(result)} Send your message again after that."
                 return
@@ -47,7 +63,7 @@ def chat_agent(agent: BaseAgent) -> ChatAgent:
                 if piece is None:
                     break
                 if isinstance(piece, AgentResult):
-                    _keep(piece, session)
+                    _keep(piece, session, len(messages))
                 if text := piece if isinstance(piece, str) else _ending(piece):
                     yield text
 
@@ -62,8 +78,14 @@ def _notes(session: ChatSession) -> tuple[Instructions, ...]:
     return (*around.instructions, *notes)
 
 
-def _keep(result: AgentResult, session: ChatSession) -> Thread:
+def _keep(result: AgentResult, session: ChatSession, known: int) -> Thread:
+    """Keep the thread, with the effects of any turn cut short that follow its `known` messages."""
     kept = result.thread.model_dump(mode="json", include={"format", "untrusted", "parked"})
+    added = result.thread.messages[known:]
+    cuts = [number + 1 for number, message in enumerate(added) if message is CUT_SHORT]
+    effects = session.state.get(_KEPT, {}).get("effects", [])
+    if effects := effects + [[known, dumped(added[:cut])] for cut in cuts[-1:]]:
+        kept["effects"] = effects
     session.state.update({**result.state, _KEPT: kept})
     return result.thread
 

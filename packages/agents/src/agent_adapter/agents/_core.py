@@ -11,19 +11,19 @@ from typing import Any
 from agent_adapter import Executor, Hook, Message, Registry, ToolContext
 from agent_adapter.authoring import require_type, to_jsonable, to_text
 from agent_adapter.errors import ConfigError, ErrorInfo, ModelOutputInvalid
-from agent_adapter.flow import NodeNotes
 from agent_adapter.runtime import call_off_loop, use_context
 from agent_adapter.tracing import EventType, emit, make_event
 
 from ._errors import AgentInputInvalid
 from ._job import Job, Outcome
-from ._memory_store import MemoryThreadStore
 from ._meter import Meter
+from ._notes import Notes
 from ._prompt import Instructions, shown
 from ._screening import Guard, Screen
 from ._setting import SETTING, setting
 from ._skills import Skills
 from ._store import ThreadStore
+from ._stores import DefaultThreads
 from ._types import Shape
 
 Callback = Callable[[Any, ToolContext], Any]
@@ -53,7 +53,8 @@ class AgentCore(ABC):
     input_guards: Sequence[Guard] = ()
     output_guards: Sequence[Guard] = ()
     skills: Skills | None = None
-    threads: ThreadStore = field(default_factory=MemoryThreadStore)
+    threads: ThreadStore = field(default_factory=DefaultThreads)
+    """By default, the executor's state store, or else this process's memory."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):
@@ -79,7 +80,7 @@ class AgentCore(ABC):
         return f"{type(self).__name__}({self.name!r})"
 
     @abstractmethod
-    async def _work(self, job: Job, notes: NodeNotes) -> Outcome:
+    async def _work(self, job: Job, notes: Notes) -> Outcome:
         """Do the job, or go on with it. Its input is JSON that has passed the checks."""
 
     @abstractmethod
@@ -125,7 +126,7 @@ class AgentCore(ABC):
             emit(job.ctx.sink, make_event(EventType.AGENT_RUN, job.ctx, **facts))
 
     async def _turn(self, job: Job) -> Outcome:
-        notes, early = NodeNotes(job.ctx, self.name), None
+        notes, early = Notes(job.ctx, self.name, SETTING.get().journal, job.is_top), None
         job.progress.update(notes.get("admitted") or {})
         if "input" not in job.progress:
             given = self._as_json(self._input, self._typed_input(job.input))
@@ -134,7 +135,7 @@ class AgentCore(ABC):
             if self.before is not None:
                 early = await call_off_loop(self.before, typed, job.ctx)
             if early is None:
-                notes.set("admitted", dict(job.progress))
+                notes.set("admitted", {"input": job.progress["input"]})
         job.input = job.progress["input"]
         outcome = await self._work(job, notes) if early is None else Outcome(early)
         if not outcome.messages:

@@ -6,10 +6,11 @@ import copy
 from collections.abc import Iterable
 from dataclasses import replace
 
-from agent_adapter import Registry, ToolSpec
+from agent_adapter import Hook, Registry, ToolResult, ToolSpec
 from agent_adapter.authoring import to_text
-from agent_adapter.errors import AdapterError, ToolError
+from agent_adapter.errors import AdapterError, ApprovalPending, RecoveryNeedsDecision, ToolError
 from agent_adapter.exec import Delegation, ResumableAgent
+from agent_adapter.hooks import ToolInvocation
 
 from ._core import AgentCore
 from ._errors import AgentInputInvalid
@@ -17,6 +18,25 @@ from ._job import Job
 from ._setting import setting
 
 MAX_DEPTH = 5
+
+
+class _Effects(Hook):
+    """The tools, other than reads, whose calls have succeeded."""
+
+    blocking = False
+
+    def __init__(self) -> None:
+        self._tools: dict[str, None] = {}
+
+    def on_tool_end(self, inv: ToolInvocation, result: ToolResult, /) -> None:
+        if result.ok and inv.spec.effects != "read" and inv.spec.inner is None:
+            self._tools[result.name] = None
+
+    def tell(self, error: AdapterError) -> None:
+        """A model that hears only of the failure would ask for all of the work again."""
+        if self._tools and not isinstance(error, ApprovalPending | RecoveryNeedsDecision):
+            done = f"before that, the agent's calls of {', '.join(self._tools)} had their effects"
+            error.args = (f"{error}; {done}",)
 
 
 class Delegate(ResumableAgent):
@@ -39,10 +59,10 @@ class Delegate(ResumableAgent):
         self.registry.add_many(self._transfers)
 
     async def answer(self, call: Delegation, /) -> str:
-        agent, ctx = self._agent, call.ctx
+        agent, ctx, effects = self._agent, call.ctx, _Effects()
         job = Job(
             input=call.task,
-            executor=call.executor,
+            executor=call.executor.derive(hooks=[effects]),
             ctx=ctx if isinstance(ctx.state, dict) else replace(ctx, state=dict(ctx.state)),
             history=call.conversation,
             transfers=self._transfers,
@@ -53,9 +73,14 @@ class Delegate(ResumableAgent):
                 outcome = await agent._perform(job)
         except AgentInputInvalid as error:
             raise ToolError(str(error)) from error
-        except AdapterError:
+        except AdapterError as error:
+            effects.tell(error)
             await call.save(job.progress)
             raise
         if outcome.status != "done":
             await call.save(job.progress, (*outcome.pending, *outcome.in_doubt))
-        return to_text(agent._as_json(agent._output, outcome.answer(agent.name)))
+        try:
+            return to_text(agent._as_json(agent._output, outcome.answer(agent.name)))
+        except ToolError as error:
+            effects.tell(error)
+            raise

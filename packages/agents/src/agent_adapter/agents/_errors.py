@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 from agent_adapter.errors import AdapterError
-
-if TYPE_CHECKING:
-    from ._result import AgentResult
 
 
 class AgentInputInvalid(AdapterError):
@@ -20,5 +17,5 @@ class ThreadConflict(AdapterError):
     """The thread is not where this writer took it to be."""
 
     kind = "thread-conflict"
-    result: AgentResult | None = None
-    """The turn that ran and could not be stored, if there was one."""
+    result: Any = None
+    """The `AgentResult` of the turn that ran and could not be stored, if there was one."""

@@ -16,6 +16,7 @@ from ._artifacts import Artifacts
 from ._core import AgentCore
 from ._job import Job, changes
 from ._setting import SETTING, setting
+from ._stores import store_for
 
 Updates = dict[str, Any]
 
@@ -46,12 +47,10 @@ def in_node(work: AgentFlowState, ctx: ToolContext) -> ToolContext:
 
 async def ask(agent: AgentCore, work: AgentFlowState, ctx: ToolContext) -> Any:
     """The answer of `agent` to the latest answer, or else to the input, as JSON."""
-    said = [("", work.input), *map(tuple, getattr(work, "answers", ()))]
-    executor = node_executor(ctx)
+    earlier = [["", work.input], *getattr(work, "answers", ())]
+    (_, latest), executor = earlier.pop(), node_executor(ctx)
     assert executor is not None
-    job = Job(
-        input=said[-1][1], executor=executor, ctx=ctx, history=work.history, earlier=(*said[:-1],)
-    )
+    job = Job(input=latest, executor=executor, ctx=ctx, history=work.history, earlier=earlier)
     outcome = await agent._perform(job)
     return agent._as_json(agent._output, outcome.answer(agent.name))
 
@@ -67,8 +66,10 @@ def member(agent: AgentCore) -> Node:
 
 def outer_flow(agent: AgentCore) -> Flow[AgentFlowState]:
     async def node(work: AgentFlowState, ctx: ToolContext) -> Updates:
-        files = SETTING.get().artifacts
-        files = files or Artifacts(agent.threads, ctx.thread_id or ctx.run_id, owner=ctx.owner)
+        executor = node_executor(ctx)
+        assert executor is not None
+        threads, name = store_for(agent.threads, executor), ctx.thread_id or ctx.run_id
+        files = SETTING.get().artifacts or Artifacts(threads, name, owner=ctx.owner)
         own = replace(ctx, state=copy.deepcopy({**ctx.state, **work.state}))
         with setting(artifacts=files):
             output = await ask(agent, work, own)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,12 +23,14 @@ class Job:
     """Its `state` is a dict, which the agent and its tools change."""
     parts: tuple[Image | File, ...] = ()
     history: tuple[Message, ...] = ()
-    earlier: tuple[tuple[str, Any], ...] = ()
+    earlier: Sequence[Sequence[Any]] = ()
     """In a workflow: the request, and who answered what before the one that gave `input`."""
     transfers: tuple[ToolSpec, ...] = ()
     """The ways to its parent and peers."""
     progress: dict[str, Any] = field(default_factory=dict)
     """JSON from which the job goes on. The agent keeps it up to date, even if it then fails."""
+    is_top: bool = False
+    """It is the whole of a turn that has a journal."""
     on_text: Listener | None = None
     on_event: Listener | None = None
 
@@ -58,14 +60,6 @@ class Outcome:
         if self.status != "done":
             raise ToolError(f"agent {agent!r} had no answer within its max_steps", tool=agent)
         return self.output
-
-
-def dumped(messages: Iterable[Message]) -> list[Any]:
-    return [message.model_dump(mode="json") for message in messages]
-
-
-def loaded(messages: Iterable[Any]) -> tuple[Message, ...]:
-    return tuple(map(Message.model_validate, messages))
 
 
 def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:

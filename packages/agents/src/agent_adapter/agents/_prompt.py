@@ -52,13 +52,12 @@ async def rendered(
     return _PLACEHOLDER.sub(fill, instructions)
 
 
-def recent(history: Sequence[Message], turns: bool | int) -> Sequence[Message]:
-    """The last `turns` turns, each whole, so that no call is parted from its result."""
+def start_of_recent(history: Sequence[Message], turns: bool | int) -> int:
+    """Where the last `turns` turns begin, so that no call is parted from its result."""
     if turns is True or not turns:
-        return history if turns else ()
-    starts = [
-        index
-        for index, message in enumerate(history)
-        if message.role == "user" and (index == 0 or history[index - 1].role != "user")
-    ]
-    return history[starts[-turns] :] if len(starts) > turns else history
+        return 0 if turns else len(history)
+    for index in range(len(history) - 1, 0, -1):
+        turns -= history[index].role == "user" and history[index - 1].role != "user"
+        if not turns:
+            return index
+    return 0

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_adapter import Executor
 from agent_adapter.errors import ConfigError
 
-if TYPE_CHECKING:
-    from ._artifacts import Artifacts
-    from ._prompt import Instructions
-    from ._skills import Skills
+from ._artifacts import Artifacts
+from ._journal import Journal
+from ._prompt import Instructions
+from ._skills import Skills
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,7 @@ class Setting:
     instructions: tuple[Instructions, ...] = ()
     skills: Skills | None = None
     artifacts: Artifacts | None = None
+    journal: Journal | None = None
 
 
 _OUTSIDE = Setting()
@@ -43,3 +44,10 @@ def current_executor() -> Executor:
     if (executor := SETTING.get().executor) is None:
         raise ConfigError("current_executor() works only inside an agent's run")
     return executor
+
+
+def artifacts() -> Artifacts:
+    """For a tool or a callback: the files of the running agent's thread."""
+    if (files := SETTING.get().artifacts) is None:
+        raise ConfigError("artifacts() works only inside an agent's run")
+    return files

@@ -1,4 +1,4 @@
-"""An agent's model inside its loop: correcting outputs, and replaying a node's earlier replies."""
+"""An agent's model inside its loop: correcting outputs, and replaying earlier replies."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse, Message
 from agent_adapter.errors import ModelOutputInvalid
-from agent_adapter.flow import NodeNotes
 from agent_adapter.models import LLMPort, StreamDone, StreamEvent, finalise_output
 
+from ._notes import Notes
 from ._types import Shape
 
 
@@ -17,17 +17,18 @@ class Stepper:
     def __init__(
         self,
         model: LLMPort,
-        notes: NodeNotes,
+        notes: Notes,
         shape: Shape | None,
         corrections: int,
         on_reply: Callable[[LLMResponse], Awaitable[None]],
+        steps_taken: int,
     ) -> None:
         self._model, self._notes, self._shape = model, notes, shape
         self._corrections, self._on_reply = corrections, on_reply
-        self._step = 0
+        self._step, self._name = steps_taken, ""
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
-        if (earlier := self._next()) is not None:
+        if (earlier := self._next(request)) is not None:
             return earlier
         request = self._typed(request)
         while True:
@@ -38,7 +39,7 @@ class Stepper:
                 request = self._corrected(request, reply, error)
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
-        accepted, request = self._next(), self._typed(request)
+        accepted, request = self._next(request), self._typed(request)
         while accepted is None:
             reply, events = None, self._model.stream(request)
             try:
@@ -65,9 +66,10 @@ class Stepper:
             return request
         return request.model_copy(update={"output_schema": self._shape.output_schema})
 
-    def _next(self) -> LLMResponse | None:
-        self._step += 1
-        earlier = self._notes.get(f"reply {self._step}")
+    def _next(self, request: LLMRequest) -> LLMResponse | None:
+        # A node always starts over from the same place; work that has parked since does not.
+        self._step, self._name = self._step + 1, f"reply to {len(request.messages)} messages"
+        earlier = self._notes.get(self._name, in_node=f"reply {self._step}")
         return None if earlier is None else LLMResponse.model_validate(earlier)
 
     async def _accepted(self, request: LLMRequest, reply: LLMResponse) -> LLMResponse:
@@ -80,7 +82,7 @@ class Stepper:
                     f"the reply of model {reply.model!r} is not a valid answer: {faults}"
                 ) from None
         await self._on_reply(reply)
-        self._notes.set(f"reply {self._step}", reply.model_dump(mode="json"))
+        self._notes.set(self._name, reply.model_dump(mode="json"), in_node=f"reply {self._step}")
         return reply
 
     def _corrected(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -38,3 +39,11 @@ class Thread(BaseModel):
     untrusted: tuple[str, ...] = ()
     """The `untrusted` tools that any turn has read from; writes in later turns need approval."""
     parked: ParkedRun | None = None
+
+
+def dumped(messages: Iterable[Message]) -> list[Any]:
+    return [message.model_dump(mode="json") for message in messages]
+
+
+def loaded(messages: Iterable[Any]) -> tuple[Message, ...]:
+    return tuple(map(Message.model_validate, messages))

@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agent_adapter import Executor, ToolContext
+from agent_adapter import Executor, Message, ToolContext
 from agent_adapter.authoring import require_type, to_jsonable
-from agent_adapter.errors import ConfigError, Forbidden
+from agent_adapter.cache import digest
+from agent_adapter.errors import ConfigError, Forbidden, StoreUnavailable
 from agent_adapter.exec import default_executor, mark_untrusted, untrusted_sources
-from agent_adapter.runtime import current_context, new_id
+from agent_adapter.runtime import current_context, new_run_id, uncancelled
+from agent_adapter.state import Key, Write, failing_closed
 
 from ._artifacts import Artifacts
 from ._core import AgentCore
 from ._errors import ThreadConflict
 from ._job import Job, Outcome, changes
-from ._memory_store import MemoryThreadStore
+from ._journal import Journal
 from ._meter import Meter
+from ._prompt import shown
+from ._records import ThreadRecords
+from ._replay import Replay, carried, effects_in
 from ._result import AgentResult
 from ._setting import SETTING, setting
 from ._store import ThreadStore
+from ._stores import MemoryThreadStore, store_for
 from ._thread import ParkedRun, Thread
+
+CUT_SHORT = Message(role="assistant", content="That turn was cut short after these calls.")
+_MOST_ATTEMPTS = 500
+_USED = "thread-used"
+_USED_KEPT_S = 90 * 86400
 
 
 @dataclass(slots=True)
@@ -31,10 +43,14 @@ class Turn:
     executor: Executor
     caller: ToolContext
     thread: Thread
-    store: ThreadStore | None
+    store: ThreadStore
+    is_stored: bool
+    """The thread is in `store`. Of a snapshot that the host keeps, only the journal is."""
+    journal: Journal | None = None
+    given_up: list[Journal] = field(default_factory=list)
 
     @classmethod
-    async def open(
+    def of(
         cls,
         agent: AgentCore,
         executor: Executor | None,
@@ -50,15 +66,24 @@ class Turn:
             if caller.user_id or caller.run_id:
                 raise ConfigError("user_id differs from the context's: give only one of them")
             caller = replace(caller, user_id=user_id)
+        store = store_for(agent.threads, executor)
         if thread is not None:
             if thread_id:
                 raise ConfigError("give thread_id= for a stored thread, or thread=, not both")
             if require_type("thread", thread, Thread).owner not in ("", caller.owner):
                 raise Forbidden("this thread is another caller's: pass their user_id= or ctx=")
-            return cls(agent, executor, caller, thread, None)
-        found = await agent.threads.load(thread_id, owner=caller.owner) if thread_id != "" else None
-        thread = found or Thread(id=thread_id, owner=caller.owner)
-        return cls(agent, executor, caller, thread, agent.threads if thread_id else None)
+            return cls(agent, executor, caller, thread, store, False)
+        if thread_id != "":
+            store.records(thread_id, caller.owner)
+        empty = Thread(id=thread_id, owner=caller.owner)
+        return cls(agent, executor, caller, empty, store, bool(thread_id))
+
+    async def read(self) -> dict[str, Any]:
+        """Bring `thread` up to date, and return the turns that have effects and no end."""
+        if not self.is_stored:
+            return await (await self.records()).unended() if self.thread.id else {}
+        self.thread, unended = await (await self.records()).opening()
+        return unended
 
     @property
     def parked(self) -> ParkedRun:
@@ -74,14 +99,16 @@ class Turn:
         return parked
 
     def context(self, state: Mapping[str, Any] | None = None) -> ToolContext:
-        caller, thread = self.caller, self.thread
-        run_id = thread.parked.run_id if thread.parked else caller.run_id or new_id("run_")
+        caller, thread, journal = self.caller, self.thread, self.journal
+        run_id = journal.listing["run_id"] if journal and journal.listing else caller.run_id
+        run_id = thread.parked.run_id if thread.parked else run_id or new_run_id()
         ctx = self.executor.context(run_id, user_id=caller.user_id, principal=caller.principal)
         if run_id == caller.run_id:
             with caller.run.lock:
                 known = set(caller.run.marks), dict(caller.run.counters)
             ctx.run.restore(*known)
-        mark_untrusted(ctx.run, [*thread.untrusted, *untrusted_sources(caller.run)])
+        read = journal.notes.get("untrusted", ()) if journal else ()
+        mark_untrusted(ctx.run, [*thread.untrusted, *read, *untrusted_sources(caller.run)])
         # What a parked turn has written is later than what its caller began with.
         kept = to_jsonable(thread.state)
         merged = {**caller.state, **kept} if thread.parked else {**kept, **caller.state}
@@ -94,68 +121,142 @@ class Turn:
             sink=caller.sink or ctx.sink,
         )
 
-    async def take(self, job: Job) -> tuple[AgentResult, Outcome]:
-        meter, ctx, parked = Meter(), job.ctx, self.thread.parked
+    async def take(self, job: Job, *, reruns_in_doubt: bool = False) -> tuple[AgentResult, Outcome]:
+        meter, ctx, journal = Meter(), job.ctx, self.journal
         files = self._artifacts(ctx)
+        if journal is not None:
+            job.executor = job.executor.derive(
+                hooks=[Replay(journal, job.executor, reruns_in_doubt)]
+            )
+            job.is_top = True
+        marks = journal and journal.following("untrusted", lambda: untrusted_sources(ctx.run))
         try:
-            with setting(artifacts=files):
+            kept_in = journal or SETTING.get().journal
+            with setting(artifacts=files, journal=kept_in), marks or nullcontext():
                 outcome = await self.agent._perform(job, meter)
         except Exception:
-            if parked is not None:  # so that the next resume goes on from here
-                further = parked.model_copy(update={"progress": job.progress})
-                with suppress(ThreadConflict):
-                    await self.save(ctx, Outcome(), further)
+            if journal is not None and journal.is_stored and not effects_in(journal.notes):
+                with suppress(StoreUnavailable), failing_closed():
+                    await journal.end()  # nothing came of it, so the next attempt starts afresh
             raise
         finally:
             if self.caller.run_id:
                 mark_untrusted(self.caller.run, untrusted_sources(ctx.run))
-        asked = tuple(r for r in (*outcome.pending, *outcome.in_doubt) if r.approval_id)
-        waits = ParkedRun(
-            agent=self.agent.name, run_id=ctx.run_id, waiting=asked, progress=job.progress
-        )
-        parked = waits if outcome.status == "pending" else None
+        parked = self._parking(job, outcome) if outcome.status == "pending" else None
         result = AgentResult(
             output=outcome.output,
             status=outcome.status,
-            messages=(*self.thread.messages, *outcome.messages),
+            messages=self.thread.messages + tuple(outcome.messages),
             usage=meter.usage,
             pending=outcome.pending,
             in_doubt=outcome.in_doubt,
             run_id=ctx.run_id,
-            thread=self._after(self.thread, ctx, outcome, parked),
+            thread=self.thread,
             artifacts=files,
         )
+        said = () if parked else outcome.messages
         try:
-            return replace(result, thread=await self.save(ctx, outcome, parked)), outcome
+            return replace(result, thread=await self._save(ctx, said, parked)), outcome
         except ThreadConflict as conflict:
-            conflict.result = result
+            conflict.result = replace(result, thread=self._after(self.thread, ctx, said, parked))
             raise
 
-    async def save(self, ctx: ToolContext, outcome: Outcome, parked: ParkedRun | None) -> Thread:
+    async def give_up(self) -> Thread:
+        """End the turn that is held. The thread keeps its effects, so no model repeats them."""
+        assert self.journal is not None
+        notes, parked = self.journal.notes, self.thread.parked
+        ctx, said = self.context(), effects_in(notes)
+        if said:
+            asked = (parked.progress if parked else notes.get("admitted") or {}).get("input", "")
+            said = [Message(role="user", content=shown(asked, self.agent.redact)), *said, CUT_SHORT]
+        if not parked:
+            ctx = replace(ctx, state={**self.thread.state, **notes.get("state", {})})
+        if self.is_stored:
+            self.thread = await self._save(ctx, said, None)
+        else:  # its notes must last until the host has a snapshot with these messages
+            self.thread = self._after(self.thread, ctx, said, None)
+            self.given_up.append(self.journal)
+            self.journal = None
+        return self.thread
+
+    async def require_unused(self) -> None:
+        if self.journal is None or self.is_stored:
+            return
+        with failing_closed():
+            (used,) = await (await self.records()).state.get([Key(_USED, self.journal.id)])
+        if used is not None:
+            raise ThreadConflict("this snapshot was already resumed: go on from that result's")
+
+    async def let_go(self) -> None:
+        while self.journal or self.given_up:
+            journal, self.journal = self.journal or self.given_up.pop(), None
+            await journal.close()
+
+    async def records(self) -> ThreadRecords:
+        name = self.thread.id
+        if not self.is_stored:  # apart from any stored thread with its id
+            name = digest(["snapshot", name or self.parked.run_id])
+        return await self.store.writing(name, self.caller.owner)
+
+    def _parking(self, job: Job, outcome: Outcome) -> ParkedRun:
+        progress = {name: value for name, value in job.progress.items() if name != "notes"}
+        if self.journal is not None:
+            # Work that stopped at a call in doubt starts over, so it needs all of its notes.
+            notes = self.journal.notes if outcome.in_doubt else carried(self.journal.notes)
+            progress |= {"notes": copy.deepcopy(notes)} if notes else {}
+        asked = tuple(r for r in (*outcome.pending, *outcome.in_doubt) if r.approval_id)
+        return ParkedRun(
+            agent=self.agent.name, run_id=job.ctx.run_id, waiting=asked, progress=progress
+        )
+
+    async def _save(
+        self, ctx: ToolContext, said: Sequence[Message], parked: ParkedRun | None
+    ) -> Thread:
+        with failing_closed():
+            thread = await uncancelled(self._store(ctx, said, parked))
+            for journal in self.given_up:
+                await journal.end()
+            return thread
+
+    async def _store(
+        self, ctx: ToolContext, said: Sequence[Message], parked: ParkedRun | None
+    ) -> Thread:
         """Store the turn, after any turns that other writers finished while it ran."""
-        latest = self.thread
-        while True:
-            thread = self._after(latest, ctx, outcome, parked)
-            if self.store is None:
+        latest, journal = self.thread, self.journal
+        if journal is None:
+            return self._after(latest, ctx, said, parked)
+        records = await self.records()
+        for _ in range(_MOST_ATTEMPTS):
+            thread = self._after(latest, ctx, said, parked)
+            if self.is_stored:
+                with suppress(ThreadConflict):
+                    return await records.save(thread, journal.end)
+            elif await journal.end(self._using_up(records, journal, thread)):
                 return thread
-            with suppress(ThreadConflict):
-                return await self.store.save(thread)
-            found = await self.store.load(thread.id, owner=thread.owner)
-            if found is None or found.version <= latest.version or found.parked != latest.parked:
+            found = await records.load() if self.is_stored else latest
+            is_deleted = found is None and latest.version > 0
+            latest = found or latest
+            if journal.is_lost or is_deleted or latest.parked != self.thread.parked:
                 raise ThreadConflict(
                     f"while this turn ran, another writer parked, resumed or deleted thread "
                     f"{thread.id!r}, so the turn was not stored; it is in this error's `result`"
                 )
-            latest = found
+        raise StoreUnavailable(f"other writers keep changing thread {latest.id!r}: try again")
+
+    def _using_up(self, records: ThreadRecords, journal: Journal, after: Thread) -> list[Write]:
+        """A snapshot whose resume had effects must not be resumed again."""
+        if self.thread.parked in (None, after.parked) or not journal.is_stored:
+            return []
+        return [records.put(_USED, journal.id, True, ttl=_USED_KEPT_S, may_shed=True)]
 
     def _after(
-        self, thread: Thread, ctx: ToolContext, outcome: Outcome, parked: ParkedRun | None
+        self, thread: Thread, ctx: ToolContext, said: Sequence[Message], parked: ParkedRun | None
     ) -> Thread:
         gone = self.thread.state.keys() - ctx.state.keys()
         state = {key: value for key, value in thread.state.items() if key not in gone}
         update = {
             "owner": ctx.owner,
-            "messages": (*thread.messages, *(() if parked else outcome.messages)),
+            "messages": thread.messages + tuple(said),
             "state": state | changes(self.thread.state, ctx.state),
             "untrusted": tuple(sorted({*thread.untrusted, *untrusted_sources(ctx.run)})),
             "parked": parked,
@@ -164,5 +265,5 @@ class Turn:
 
     def _artifacts(self, ctx: ToolContext) -> Artifacts:
         if self.thread.id:
-            return Artifacts(self.agent.threads, self.thread.id, owner=ctx.owner)
+            return Artifacts(self.store, self.thread.id, owner=ctx.owner)
         return SETTING.get().artifacts or Artifacts(MemoryThreadStore(), "unnamed")

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from agent_adapter import Executor, Flow, FlowRunner, Hook, Message, Registry, ToolContext, ToolSpec
 from agent_adapter.authoring import to_jsonable
@@ -17,12 +18,14 @@ from agent_adapter.errors import (
     FlowError,
     RecoveryNeedsDecision,
 )
-from agent_adapter.flow import FlowResult, NodeNotes
+from agent_adapter.flow import FlowResult
 from agent_adapter.runtime import new_id
 
 from ._base import BaseAgent
 from ._flows import Work
 from ._job import Job, Outcome, changes
+from ._notes import Notes
+from ._thread import dumped, loaded
 
 # No secret: the checkpoint lies in the thread or the approval store, and is as safe as those are.
 _SEAL = b"agent_adapter.agents"
@@ -61,11 +64,11 @@ class Workflow(BaseAgent):
     def _inner_hooks(self) -> Sequence[Hook]:
         return [*self.hooks, *(hook for agent in self._members for hook in agent._inner_hooks())]
 
-    async def _work(self, job: Job, notes: NodeNotes) -> Outcome:
-        runner = FlowRunner(job.executor, max_steps=self._most_steps(), checkpoint_key=_SEAL)
+    async def _work(self, job: Job, notes: Notes) -> Outcome:
+        runner = FlowRunner(job.executor, max_steps=self._most_steps())
         before = to_jsonable(job.state)
         try:
-            result = await self._drive(runner, job)
+            result = await self._drive(runner, job, notes)
         except ApprovalPending as parked:  # inside a node, whose own run keeps this flow
             return Outcome(status="pending", pending=parked.requests)
         except RecoveryNeedsDecision as doubt:
@@ -77,26 +80,37 @@ class Workflow(BaseAgent):
         if result.status == "denied":
             raise ApprovalDenied(f"a call of agent {result.denied_at!r} was denied", tool=self.name)
         if (checkpoint := result.checkpoint) is not None:
-            job.progress["checkpoint"] = runner.dump_checkpoint(self._flow, checkpoint)
+            job.progress["checkpoint"] = _sealer().dump_checkpoint(self._flow, checkpoint)
             return Outcome(status="pending", pending=checkpoint.waiting)
         job.state.update(changes(before, result.state.state))
         return Outcome(result.state.output)
 
-    async def _drive(self, runner: FlowRunner, job: Job) -> FlowResult[Work]:
+    async def _drive(self, runner: FlowRunner, job: Job, notes: Notes) -> FlowResult[Work]:
         if (saved := job.progress.get("checkpoint")) is not None:
-            checkpoint = runner.load_checkpoint(self._flow, saved)
+            checkpoint = _sealer().load_checkpoint(self._flow, saved)
             # Whoever keeps the progress says whether it is used up; after an error it is not.
             again = replace(checkpoint, resume_data={**checkpoint.resume_data, "id": new_id()})
             return await runner.resume(self._flow, again, ctx=job.ctx)
         attached = [Message(role="user", content="Attached:", parts=job.parts)] if job.parts else []
-        start = Work(
+        key = ""
+        if notes.is_top:  # any other is inside a call or a node, which gives its calls their ids
+            notes.set("start", notes.get("start") or [new_id(), dumped(attached)])
+            key, attached = notes.get("start")[0], list(loaded(notes.get("start")[1]))
+        # Not validated, since that would take each round of a loop through all earlier answers.
+        start = Work.model_construct(
             input=job.earlier[0][1] if job.earlier else job.input,
             output=job.input,
-            answers=[*map(list, job.earlier[1:]), ["", job.input]] if job.earlier else [],
+            answers=[*job.earlier[1:], ["", job.input]] if job.earlier else [],
             state=to_jsonable(job.state),
-            history=(*job.history, *attached),
+            history=job.history + tuple(attached),
         )
-        return await runner.run(self._flow, start, job.ctx)
+        return await runner.run(self._flow, start, job.ctx, key=key)
+
+
+@cache
+def _sealer() -> FlowRunner:
+    """Not the runner itself: with a key, that would keep the flow in its executor's state store."""
+    return FlowRunner(Executor(Registry()), checkpoint_key=_SEAL)
 
 
 def checked_agents(setting: str, agents: Sequence[BaseAgent]) -> Sequence[BaseAgent]:
