@@ -5,9 +5,11 @@ import pytest
 from a2a.server.tasks import InMemoryTaskStore
 
 import agent_adapter as aa
+from agent_adapter.approval import StateApprovalStore
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.a2a import (
     CARD_PATH,
+    _shared_tasks,
     a2a_app,
     agent_card,
     bounded_task_store,
@@ -93,8 +95,9 @@ async def test_authorize_sees_validated_arguments_and_fails_closed(shop, wire):
         assert await skills(agent, authorization="Bearer ann") == ["pay"]
         assert state(await agent.send(PAY)) == "INPUT_REQUIRED"
         large = {"tool": "pay", "arguments": {"amount": "500"}}
-        for call, user in [(large, "ann"), (WHOAMI, "ann"), (PAY, "bob")]:
-            assert told(await agent.send(call, user))["error"]["kind"] == "forbidden"
+        for call in (large, WHOAMI):
+            assert told(await agent.send(call))["error"]["kind"] == "forbidden"
+        assert told(await agent.send(PAY, "bob"))["error"]["kind"] == "unavailable"
 
 
 @pytest.mark.parametrize(
@@ -248,3 +251,47 @@ def test_bad_settings_are_refused(shop, options):
 def test_a_lone_token_in_place_of_a_table_is_refused():
     with pytest.raises(aa.errors.ConfigError, match="tokens must be a Mapping"):
         static_bearer("s3cret")
+
+
+async def test_a_parked_task_goes_on_at_any_worker_and_outlasts_an_outage(shop, wire, link):
+    tasks, executor = link(), aa.Executor(shop.registry, state=link())
+    approvals = link()
+    flaky = aa.Executor(
+        shop.registry, state=tasks, approval=aa.DeferredApproval(StateApprovalStore(approvals))
+    )
+    async with wire(shop.app(executor=executor)) as one, wire(shop.app(executor=flaky)) as two:
+        id = (task := await one.send(PAY))["id"]
+        edit = aa.Decision(approved=True, edited_args={"amount": 2})
+        await executor.decide(told(task)["approval_id"], edit)
+        assert "error" in await two.rpc("GetTask", "bob", id=id)
+        approvals.is_cut = True
+        assert state(await two.send("go", taskId=id)) == "INPUT_REQUIRED"
+        approvals.is_cut = False
+        done = await two.send("go", taskId=id)
+        assert (result(done), shop.paid) == ("paid 2", [2])
+        assert "changed" in done["status"]["message"]["parts"][0]["text"]
+        assert [state(task) for task in (await one.rpc("ListTasks"))["tasks"]] == ["COMPLETED"]
+
+
+@pytest.mark.parametrize("effects", [None, "write"])
+async def test_a_dead_workers_task_is_taken_over_and_its_call_is_not_repeated(
+    shop, wire, link, eventually, monkeypatch, effects
+):
+    monkeypatch.setattr(_shared_tasks, "LEASE_S", 1.0)
+    shop.registry.wrap(shop.slow, name="job", effects=effects)
+    dying, executor = link(), aa.Executor(shop.registry, state=link())
+    async with wire(shop.app(executor=aa.Executor(shop.registry, state=dying))) as agent:
+        id = (await agent.send({"tool": "job"}, now=True))["id"]
+
+        async def is_in(wanted):
+            return state(await agent.rpc("GetTask", id=id)) == wanted
+
+        await eventually(lambda: shop.log and is_in("WORKING"))
+        dying.is_cut = True
+    async with wire(shop.app(executor=executor)) as agent:
+        await eventually(lambda: is_in("INPUT_REQUIRED"))
+        task = await agent.send("go", taskId=id)
+        assert told(task)["error"]["kind"] == "recovery-needs-decision"
+        await executor.settle((await executor.in_doubt())[0].approval_id, value="seen")
+        assert result(await agent.send("go", taskId=id)) == "seen"
+    assert shop.log.count("started") == 1

@@ -182,3 +182,58 @@ async def test_a_client_that_leaves_does_not_cut_an_approved_call_short(shop, cl
     shop.gate.set()
     await stopped.wait()
     assert shop.effects == [(0, "")]
+
+
+@pytest.fixture
+def worker(shop, request_body):
+    def start(state, agent=refund, approval=None):
+        bridge = AGUIBridge(aa.Executor(shop.registry, state=state, approval=approval))
+
+        async def send(resume=None):
+            stream = bridge.stream(agent, request_body(resume=resume), principal="ann")
+            send.events = [event async for event in stream]
+            return send.events[-1]
+
+        send.executor = bridge.executor
+        return send
+
+    return start
+
+
+@pytest.mark.parametrize("approval", [None, aa.AutoApprove()], ids=["deferred", "inline"])
+async def test_an_interrupt_is_answered_once_on_any_worker(shop, worker, link, approval):
+    model = ScriptedModel([[Call("stock", {"sku": "A"}), Call("refund", {"order": 1})], "Done."])
+    first, *others = (worker(link(), lambda run: run.loop(model), approval) for _ in range(3))
+    paused = await first()
+    if approval is None:
+        await first.executor.decide(paused.outcome.interrupts[0].metadata["approvalId"], True)
+    ends = await asyncio.gather(*(send(answer(paused)) for send in others))
+    assert sorted(end.type for end in ends) == ["RUN_ERROR", "RUN_FINISHED"]
+    assert shop.effects == ["A", (1, "")]
+
+
+async def test_an_outage_denies_nothing_and_leaves_the_interrupt_open(shop, worker, link):
+    failures = [OSError("hunter2")]
+
+    def decide(request):
+        if failures:
+            raise failures.pop()
+        return True
+
+    send = worker(state := link(), approval=aa.CallbackApproval(decide))
+    yes, state.is_cut = answer(await send(), YES | {"editedArgs": {"order": 2}}), True
+    assert "unavailable" in (await send(yes)).code
+    state.is_cut = False
+    assert "unavailable" in (await send(yes)).code
+    assert (await send(yes)).result == "refunded 2" and shop.effects == [(2, "")]
+    (result,) = [event for event in send.events if event.type == "TOOL_CALL_RESULT"]
+    assert "changed" in result.content
+
+
+async def test_an_agent_that_starts_over_repeats_no_earlier_call(shop, worker, link):
+    async def agent(run):
+        return [await run.call("stock", {"sku": "A"}), await refund(run)]
+
+    first, second = (worker(link(), agent, aa.AutoApprove()) for _ in range(2))
+    assert (await second(answer(await first()))).result == [4, "refunded 7"]
+    assert shop.effects == ["A", (7, "s3cret")]

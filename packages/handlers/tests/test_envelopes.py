@@ -111,3 +111,38 @@ async def test_a_bad_message_gets_a_reply_that_says_why(shop, body, said):
     assert reply["status"] == "error"
     assert said in reply["error"]["message"]
     assert "hunter2" not in json.dumps(reply)
+
+
+@pytest.mark.parametrize("effects", ["write", None])
+async def test_a_write_that_is_delivered_again_to_another_worker_runs_once(shop, link, effects):
+    shop.registry.wrap(
+        lambda: shop.effects.append("sent"), name="send", description="Send.", effects=effects
+    )
+    down, workers = link(), [link(), link()]
+    down.is_cut = True
+    replies = [
+        await handle_envelope(
+            aa.Executor(shop.registry, state=state), {"tool": "send"}, message_id="m"
+        )
+        for state in (down, *workers)
+    ]
+    assert (replies[0]["status"], replies[0]["error"]["retryable"]) == ("error", True)
+    assert [reply["replayed"] for reply in replies[1:]] == [False, True] and shop.effects == [
+        "sent"
+    ]
+
+
+async def test_a_reply_says_what_a_reviewer_changed(shop):
+    parked = await handle_envelope(shop.worker(), {"tool": "refund", "arguments": {"order": 1}})
+    edit = aa.Decision(approved=True, edited_args={"order": 2})
+    await shop.worker().decide(parked["approval_id"], edit)
+    for _ in range(2):
+        reply = await handle_envelope(shop.worker(), {"approval_id": parked["approval_id"]})
+        assert reply["edited_args"] == {"order": 2}
+
+
+async def test_a_call_that_failed_is_tried_again_when_its_message_comes_back(shop):
+    body = {"tool": "get_weather", "arguments": {"city": "Atlantis"}}
+    for _ in range(2):
+        assert not (await handle_envelope(shop.worker(), body, message_id="m"))["ok"]
+    assert shop.effects == ["Atlantis"] * 2

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from contextlib import asynccontextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -7,6 +8,7 @@ import httpx2
 import pytest
 from mcp.types import ElicitResult
 
+import agent_adapter as aa
 from agent_adapter.errors import AdapterError
 from agent_adapter.integrations.mcp import (
     ERROR_KIND_META,
@@ -15,6 +17,7 @@ from agent_adapter.integrations.mcp import (
     MemoryTaskStore,
     RedisTaskStore,
     TaskOptions,
+    _tasks,
     mcp_client,
 )
 from agent_adapter.testing.services import redis_server
@@ -95,7 +98,7 @@ async def test_a_full_memory_store_drops_only_what_has_expired():
     now = 0
     store = MemoryTaskStore(max_entries=1, clock=lambda: now)
     await store.put("a", {}, 10)
-    with pytest.raises(AdapterError, match="max_entries"):
+    with pytest.raises(AdapterError, match="all in use"):
         await store.put("b", {}, 10)
     now = 11
     await store.put("b", {"n": 1}, 10)
@@ -185,21 +188,83 @@ async def test_past_the_cap_a_call_stays_a_plain_call(served):
     assert plain["_meta"][ERROR_KIND_META] == "approval-pending"
 
 
-async def test_a_task_fails_when_its_time_or_its_server_ends(served, reaches):
-    store = MemoryTaskStore(clock=lambda: 0)
-    async with served(tasks=quick(store=store, ttl_s=0.05)) as url:
+async def test_a_task_fails_when_its_time_ends(served, reaches):
+    async with served(tasks=quick(store=MemoryTaskStore(clock=lambda: 0), ttl_s=0.05)) as url:
         id = (await rpc(url, "tools/call", name="slow"))["taskId"]
         assert "ttl_s" in (await reaches(url, id, "failed"))["error"]["message"]
-        async with served(tasks=quick(store=store)) as other:
-            id = (await rpc(other, "tools/call", name="slow"))["taskId"]
-        assert "stopped" in (await reaches(url, id, "failed"))["error"]["message"]
 
 
-async def test_the_first_format_opens_a_dead_worker_shows_and_a_newer_format_is_refused(served):
-    store = MemoryTaskStore()
-    sample = json.loads(Path(__file__).with_name("task_v1.json").read_text())
-    await store.put("task_1", sample, 60)
-    await store.put("task_2", {"format": 2}, 60)
+@pytest.fixture
+def orphan(shop, served, link, monkeypatch, eventually):
+    """`async with orphan(**call)` gives a task whose worker died, and a second worker."""
+    monkeypatch.setattr(_tasks, "LEASE_S", 1.0)
+
+    @asynccontextmanager
+    async def lose(**call):
+        dying, executor = link(), aa.Executor(shop.registry, state=link())
+        async with served(executor=aa.Executor(shop.registry, state=dying), tasks=quick()) as url:
+            id = (await rpc(url, "tools/call", **call))["taskId"]
+
+            async def is_under_way():
+                return "statusMessage" in await rpc(url, "tasks/get", taskId=id)
+
+            await eventually(is_under_way)
+            dying.is_cut = True
+        async with served(executor=executor, tasks=quick()) as url:
+            yield url, id, executor
+
+    return lose
+
+
+async def test_a_dead_workers_parked_task_runs_once_it_is_approved(shop, orphan, reaches):
+    async with orphan(**PAY) as (url, id, executor):
+        (record,) = await executor.pending()
+        await executor.decide(
+            record.approval_id, aa.Decision(approved=True, edited_args={"amount": 2})
+        )
+        result = (await reaches(url, id, "completed"))["result"]
+    assert shop.paid == [2] and "changed" in result["content"][-1]["text"]
+
+
+async def test_a_dead_workers_parked_task_can_be_cancelled(shop, orphan, reaches):
+    async with orphan(**PAY) as (url, id, executor):
+        await rpc(url, "tasks/cancel", taskId=id)
+        await reaches(url, id, "cancelled")
+        assert await executor.pending() == [] and shop.paid == []
+
+
+@pytest.mark.parametrize("effects", [None, "write", "read"])
+async def test_a_dead_workers_running_task_runs_again_only_if_that_is_harmless(
+    shop, orphan, reaches, effects
+):
+    shop.registry.wrap(shop.slow, name="job", effects=effects)
+    async with orphan(name="job") as (url, id, executor):
+        shop.release.set()
+        task = await reaches(url, id, "completed")
+        assert len(await executor.in_doubt()) == (effects != "read")
+    assert shop.log.count("started") == 1 + (effects == "read")
+    if effects != "read":
+        assert task["result"]["_meta"][ERROR_KIND_META] == "recovery-needs-decision"
+
+
+async def test_tasks_of_format_1_open_and_a_newer_format_is_refused(served, redis_url):
+    import redis.asyncio
+
+    prefix, sample = (
+        f"{uuid4()}:",
+        json.loads(Path(__file__).with_name("tasks_v1.json").read_text()),
+    )
+    ids = [key.removeprefix("aa:mcp-task:") for key in sample]
+    with redis.Redis.from_url(redis_url) as client:
+        for id, fields in zip(ids, sample.values(), strict=True):
+            client.hset(
+                prefix + id, "state", json.dumps(json.loads(fields["state"]) | {"lease": 1})
+            )
+            client.expire(prefix + id, 600)
+    store = RedisTaskStore(lambda: redis.asyncio.Redis.from_url(redis_url), prefix=prefix)
+    await store.put("newer", {"format": 3}, 60)
     async with served(tasks=quick(store=store)) as url:
-        assert "is gone" in (await rpc(url, "tasks/get", taskId="task_1"))["error"]["message"]
-        assert "format 2" in (await rpc(url, "tasks/get", taskId="task_2"))["error"]["message"]
+        done, lost, newer = [await rpc(url, "tasks/get", taskId=id) for id in (*ids, "newer")]
+    await store.aclose()
+    assert done["result"]["structuredContent"] == {"result": "done"}
+    assert "is gone" in lost["error"]["message"] and "format 3" in newer["error"]["message"]

@@ -126,14 +126,15 @@ async def test_the_same_call_in_the_same_run_rejoins_its_request(shop, connect):
     assert await ann.park(run_id="r") == await ann.park(run_id="r") != await ann.park()
 
 
-async def test_a_retry_that_loses_the_start_to_the_reviewer_is_told_to_wait(shop, connect):
-    ann, consume = connect(shop.app(), "ann"), shop.store.consume
-    await shop.executor().decide(await ann.park(key="k"), True)
-
-    async def consume_too_late(approval_id):
-        await consume(approval_id)
-        return await consume(approval_id)
-
-    shop.store.consume = consume_too_late
-    assert (await ann.call("pay", {"amount": 5}, key="k")).json()["kind"] == "request-in-progress"
-    assert shop.effects == []
+async def test_a_retry_waits_while_the_reviewers_request_runs_its_call(shop, connect):
+    shop.registry.wrap(shop.with_odd_tools().registry.get("slow").func, name="gated", confirm=True)
+    ann, rita = connect(shop.app(), "ann", "rita")
+    deciding = asyncio.create_task(
+        rita.decide((await ann.call("gated", key="k")).json()["approval_id"])
+    )
+    await shop.entered.wait()
+    assert (await ann.call("gated", key="k")).json()["kind"] == "request-in-progress"
+    deciding.cancel()
+    await asyncio.wait([deciding])
+    assert (await ann.call("gated", key="k")).json()["kind"] == "recovery-needs-decision"
+    assert shop.effects == ["slow"]

@@ -3,15 +3,15 @@ import asyncio
 import pytest
 
 import agent_adapter as aa
-from agent_adapter.errors import AdapterError, ConfigError, ToolError
+from agent_adapter.errors import ToolError
 from agent_adapter.runtime import new_id
 from agent_adapter.server import (
     MemoryIdempotencyStore,
     RedisIdempotencyStore,
     SQLAlchemyIdempotencyStore,
+    StateIdempotencyStore,
     Stored,
 )
-from agent_adapter.stores.redis import RedisSlotStore
 from agent_adapter.testing.services import postgres_server
 
 ANSWER = Stored("f", 200, {"result": "å\x00"}, headers={"a": "b"})
@@ -71,29 +71,6 @@ async def test_two_workers_share_keys_and_runs(shop, connect, store):
     assert shop.effects == [("add", 1, 2), ("add", 5, 1)]
 
 
-async def test_memory_drops_the_oldest_response_and_never_a_lease():
-    store = MemoryIdempotencyStore(max_entries=2)
-    await store.claim("held", "f", ttl=60)
-    await store.complete("old", (await store.claim("old", "f", ttl=60)).token, ANSWER, ttl=60)
-    assert (await store.claim("new", "f", ttl=60)).state == "new"
-    assert (await store.claim("held", "f", ttl=60)).state == "in_progress"
-    with pytest.raises(AdapterError, match="max_entries"):
-        await store.claim("old", "f", ttl=60)
-
-
-async def test_the_stored_format_is_read_and_a_newer_one_is_left_alone(redis_url):
-    slots = RedisSlotStore(redis_url, prefix="golden:aa:idempotency:")
-    store = RedisIdempotencyStore(redis_url, prefix="golden:")
-    done = '{"format": 1, "fingerprint": "f", "response": [200, 3, "application/json", {}]}'
-    await slots.swap("done", None, done, ttl=60)
-    await slots.swap("held", None, '{"format": 1, "fingerprint": "f", "lease": "x"}', ttl=60)
-    await slots.swap("newer", None, '{"format": 2}', ttl=60)
-    assert (await store.claim("done", "f", ttl=60)).stored == Stored("f", 200, 3)
-    assert (await store.claim("held", "f", ttl=60)).state == "in_progress"
-    with pytest.raises(ConfigError, match="format 2"):
-        await store.claim("newer", "f", ttl=60)
-
-
 @pytest.mark.parametrize("keys", [None, aa.MemoryCache()], ids=["store", "cache"])
 async def test_a_key_that_is_running_is_a_conflict(shop, connect, keys):
     ann = connect(shop.with_odd_tools().app(idempotency=keys), "ann")
@@ -140,11 +117,9 @@ async def test_a_key_is_free_again_only_if_no_effect_can_repeat(shop, connect):
     assert keys == [keys[0]] * 2
 
 
-async def test_nothing_runs_while_the_store_is_down(shop, connect):
-    class Down(MemoryIdempotencyStore):
-        async def claim(self, *arguments, **options):
-            raise OSError("hunter2")
-
-    response = await connect(shop.app(idempotency=Down()), "ann").call("add", {"a": 1}, key="k")
+async def test_nothing_runs_while_the_store_is_down(shop, connect, link):
+    (state := link()).is_cut = True
+    app = shop.app(idempotency=StateIdempotencyStore(state))
+    response = await connect(app, "ann").call("add", {"a": 1}, key="k")
     assert (response.status_code, response.json()["kind"]) == (503, "store-unavailable")
     assert shop.effects == []

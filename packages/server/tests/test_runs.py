@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import agent_adapter as aa
 from agent_adapter.runtime import new_id
 from agent_adapter.server import MemoryEventStream
 from agent_adapter.stores.redis import RedisEventStream, RedisLedger
@@ -71,7 +72,7 @@ async def test_a_run_is_its_owners_alone(shop, connect, run_id):
 async def test_a_lost_claim_shows_nothing_of_the_first_owner(shop, connect, events):
     executor = shop.executor()
     ann = connect(shop.app(executor=executor, events=events), "ann")
-    bob = connect(shop.app(executor=executor, events=events), "bob")
+    bob = connect(shop.app(executor=executor, events=events, idempotency=aa.MemoryCache()), "bob")
     await ann.call("add", {"a": 1}, run_id="r")
     assert types_in((await bob.get("/runs/r/events?follow=false")).text) == []
     assert (await bob.get("/runs/r/ledger")).json()["entries"] == []

@@ -18,6 +18,7 @@ from agent_adapter.errors import (
     ErrorInfo,
     ToolUsageError,
 )
+from agent_adapter.state import failing_closed
 
 from ._envelope import Envelope, parse_envelope
 
@@ -58,7 +59,8 @@ async def handle_envelope(
             return await _resume(executor, envelope.approval_id, ctx, tools)
         _require_offered(executor, envelope.tool, ctx, tools)
         call = ToolCall(name=envelope.tool, arguments=envelope.arguments, id=envelope.call_id)
-        return _reply(await executor.run_call(call, ctx), envelope.run_id)
+        recording = executor.derive(records_undeclared=True)  # any message can come twice
+        return _reply(await recording.run_call(call, ctx), envelope.run_id)
     except Exception as error:
         if not isinstance(error, AdapterError):
             log_failure(log, "handling an envelope", error)
@@ -95,7 +97,8 @@ async def _resume(
     if not isinstance(port := executor.approval, PreparedApproval):
         raise ConfigError("to resume a call, the executor needs approval=DeferredApproval(store)")
     try:
-        request = (await port.store.get(approval_id)).request
+        with failing_closed("the approval store"):
+            request = (await port.store.get(approval_id)).request
     except ApprovalNotFound:
         request = None
     if request is None or request.caller.owner != ctx.owner:
@@ -121,6 +124,8 @@ def _reply(result: ToolResult, run_id: str, approval_id: str = "") -> Reply:
         approval_id = result.approval_id
     reply = _head(result.status, Envelope(result.name, {}, run_id, result.call_id, approval_id))
     reply["replayed"] = result.replayed
+    if result.edited is not None:
+        reply["edited_args"] = to_jsonable(result.edited)
     if result.error is None:
         return reply | {"result": to_jsonable(result.value)}
     return reply | {"error": _shown(result.error)}

@@ -10,7 +10,7 @@ from typing import Any
 from agent_adapter.authoring import suggestion
 from agent_adapter.cache import digest
 from agent_adapter.integrations.base.serving import RequestRefused, decode_json
-from agent_adapter.runtime import new_id
+from agent_adapter.runtime import new_id, new_run_id
 
 MAX_ENVELOPE_BYTES = 1024 * 1024
 _MAX_ID_LENGTH = 256
@@ -59,7 +59,8 @@ def parse_envelope(
     if not envelope.tool:
         raise RequestRefused("an envelope needs 'tool' for a call, or 'approval_id' for a resume")
     stem = digest([source, str(message_id)])[:32] if message_id else new_id()
-    run_id, call_id = envelope.run_id or f"run_{stem}", envelope.call_id or f"call_{stem}"
+    run_id = envelope.run_id or (f"run_{stem}" if message_id else new_run_id())
+    call_id = envelope.call_id or f"call_{stem}"
     return replace(envelope, run_id=run_id, call_id=call_id)
 
 

@@ -17,8 +17,12 @@ from ._log import set_log_key
 from ._messages import RequestInfo, ServiceResponse
 from ._openapi._document import openapi_document
 from ._ports._events import EventStream, MemoryEventStream
-from ._ports._idempotency import Claim, IdempotencyStore, MemoryIdempotencyStore, Stored
-from ._ports._shared import RedisIdempotencyStore, SQLAlchemyIdempotencyStore
+from ._ports._idempotency import Claim, IdempotencyStore, StateIdempotencyStore, Stored
+from ._ports._key_stores import (
+    MemoryIdempotencyStore,
+    RedisIdempotencyStore,
+    SQLAlchemyIdempotencyStore,
+)
 from ._problems import PROBLEM_MEDIA_TYPE, Problem, problem_for
 from ._serve import serve
 from ._service import ToolService
@@ -42,6 +46,7 @@ __all__ = [
     "RequestInfo",
     "SQLAlchemyIdempotencyStore",
     "ServiceResponse",
+    "StateIdempotencyStore",
     "Stored",
     "TokenVerifier",
     "ToolService",

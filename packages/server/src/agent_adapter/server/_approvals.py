@@ -1,9 +1,9 @@
-"""Reading, deciding and resuming parked calls."""
+"""Reading, deciding and resuming parked calls, and settling those in doubt."""
 
 from __future__ import annotations
 
 import json
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
 
 from agent_adapter import Executor, Principal, ToolResult
@@ -14,19 +14,31 @@ from agent_adapter.errors import (
     ApprovalNotFound,
     Forbidden,
     ToolNotFound,
+    ToolUsageError,
 )
 from agent_adapter.integrations.base.serving import RequestRefused
 from agent_adapter.runtime import call_off_loop
+from agent_adapter.state import failing_closed
 
 from ._auth import APPROVER_SCOPE, DecisionAuthorizer, is_invoker
-from ._bodies import ID_PATTERN, DecisionBody, Invalid, choice, matching, number, parse
+from ._bodies import (
+    ID_PATTERN,
+    DecisionBody,
+    Invalid,
+    SettlementBody,
+    choice,
+    matching,
+    number,
+    parse,
+)
 from ._callers import VIA_HTTP, context_of
+from ._keys import Keys
 from ._messages import ServiceResponse
-from ._problems import in_progress
 from ._results import result_response
 from ._routes import Asked
 
 STATUSES = ("pending", "approved", "denied")
+IN_DOUBT = "in_doubt"
 MAX_LISTED = 1000
 
 
@@ -36,18 +48,22 @@ class Desk:
         executor: Executor,
         store: ApprovalStore | None,
         authorize: DecisionAuthorizer | None,
+        keys: Keys,
     ) -> None:
+        self._keys = keys
         self._executor = executor
         self._store = store
         self._authorize = authorize
 
     async def listing(self, asked: Asked) -> ServiceResponse:
         query, principal = asked.request.query, asked.principal
-        status = choice("status", query.get("status", "pending"), *STATUSES)
+        status = choice("status", query.get("status", "pending"), *STATUSES, IN_DOUBT)
         limit = number("limit", query.get("limit", "100"), 1, MAX_LISTED)
         run_id = matching("run_id", query["run_id"], ID_PATTERN) if "run_id" in query else None
         shown: list[Any] = []
-        for record in await self._candidates(principal, status, run_id, limit + 1):
+        with failing_closed("the approval store"):
+            candidates = await self._candidates(principal, status, run_id, limit + 1)
+        for record in candidates:
             may_decide = await self._may_decide(principal, record)
             if not record.overdue and (may_decide or is_invoker(principal, record)):
                 shown.append(_view(record, principal, may_decide))
@@ -73,7 +89,8 @@ class Desk:
             reason=body.reason,
             decided_by=asked.principal.id,
         )
-        result = await self._decide(record, decision)
+        async with self._running(record):
+            result = await self._decide(record, decision)
         record = await self._get(asked.name)
         if record.decision is None and result is not None and result.exception is not None:
             raise result.exception  # the edit was refused, and the request is still open
@@ -93,15 +110,36 @@ class Desk:
             request = record.request
             ids = {"tool": request.tool, "run_id": request.run_id, "call_id": request.call_id}
             return ServiceResponse(202, {"status": "pending", **ids, "approval_id": asked.name})
-        return result_response(
-            await self._executor.resume(record.approval_id), record.request.run_id
-        )
+        async with self._running(record):
+            result = await self._executor.resume(record.approval_id)
+        return result_response(result, record.request.run_id)
+
+    async def settle(self, asked: Asked) -> ServiceResponse:
+        body = parse(SettlementBody, asked.request, asked.body)
+        given = {name: getattr(body, name) for name in body.model_fields_set}
+        if len(given) != 1 or given.get("rerun") is False:
+            raise Invalid(("body", "give exactly one of value, error and rerun: true"))
+        record = await self._get(asked.name)
+        if not await self._may_decide(asked.principal, record):
+            raise Forbidden(f"you may not settle this call; reviewers need {APPROVER_SCOPE!r}")
+        try:
+            record = await self._executor.settle(asked.name, decided_by=asked.principal.id, **given)
+        except ToolUsageError as error:
+            raise RequestRefused(str(error), status=409, kind="not-in-doubt") from None
+        return ServiceResponse(200, _view(record, asked.principal, True))
 
     async def is_waiting(self, approval_id: str) -> bool:
         record = await self._get(approval_id)
-        if record.in_doubt:
-            raise in_progress()
         return record.decision is None and not record.overdue
+
+    async def is_stranded(self, approval_id: str) -> bool:
+        """Whether the call has started, has no outcome, and no worker of this server runs it."""
+        if await self._keys.may_be_running(approval_id):
+            return False
+        return (await self._get(approval_id)).in_doubt
+
+    def _running(self, record: ApprovalRecord) -> AbstractAsyncContextManager[None]:
+        return self._keys.running(record.approval_id) if self._runs_here(record) else nullcontext()
 
     async def _decide(
         self, record: ApprovalRecord, decision: ApprovalDecision
@@ -128,13 +166,27 @@ class Desk:
         return is_direct and is_known and request.caller.state == VIA_HTTP
 
     async def _get(self, approval_id: str) -> ApprovalRecord:
-        if self._store is None:
-            raise ApprovalNotFound("this server has no approval store, so it parks no calls")
-        return await self._store.get(matching("approval_id", approval_id, ID_PATTERN))
+        matching("approval_id", approval_id, ID_PATTERN)
+        with failing_closed("the approval store"):
+            try:
+                if self._store is None:
+                    raise ApprovalNotFound(
+                        "this server has no approval store, so it parks no calls"
+                    )
+                return await self._store.get(approval_id)
+            except ApprovalNotFound:  # a call in doubt need not have had an approval
+                for record in await self._executor.in_doubt():
+                    if record.approval_id == approval_id:
+                        return record
+                raise
 
     async def _candidates(
         self, principal: Principal, status: Any, run_id: str | None, limit: int
     ) -> list[ApprovalRecord]:
+        if status == IN_DOUBT:
+            return [
+                r for r in await self._executor.in_doubt() if run_id in (None, r.request.run_id)
+            ]
         if self._store is None:
             return []
         if self._authorize is None and APPROVER_SCOPE not in principal.scopes:

@@ -41,6 +41,14 @@ class DecisionBody(_Body):
     reason: str = Field("", max_length=2000)
 
 
+class SettlementBody(_Body):
+    """What became of a call in doubt: give exactly one of these."""
+
+    value: Any = Field(None, description="It worked, and gave this.")
+    error: str = Field("", max_length=2000, description="It failed, and its caller is told this.")
+    rerun: bool = Field(False, description="It had no effect, and may run again.")
+
+
 B = TypeVar("B", bound=_Body)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,8 +16,10 @@ from agent_adapter.integrations.base.serving import tokens_from_env
 
 from ._app import create_app
 from ._auth import bearer_auth
-from ._ports._shared import RedisIdempotencyStore
+from ._ports._key_stores import RedisIdempotencyStore
 from ._serve import serve
+
+_ABOUT_STATE = "where workers share parked calls, runs, keys and tasks; by default, AA_STATE"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,7 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("--registry", required=True, metavar="MODULE:NAME", help="the tools")
     add("--executor", metavar="MODULE:NAME", help="runs them, with its hooks, policy and port")
-    add("--approvals", metavar="URL", help="the store, or SQLite file, in which calls wait")
+    add("--state", metavar="FILE|URL", default=os.environ.get("AA_STATE"), help=_ABOUT_STATE)
+    add("--approvals", metavar="URL", help="another store, or SQLite file, in which calls wait")
     add("--redis", metavar="URL", help="share keys, runs, events and the ledger between workers")
     add("--host", default="127.0.0.1")
     add("--port", type=int, default=8000)
@@ -56,6 +60,8 @@ def _app_for(given: argparse.Namespace) -> Any:
     registry = _load("--registry", given.registry, Registry)
     if given.executor:
         options["executor"] = _load("--executor", given.executor, Executor)
+    if given.state:
+        options["state"] = given.state
     if given.approvals:
         options["approvals"] = open_store(given.approvals, "approvals")
     if given.redis:

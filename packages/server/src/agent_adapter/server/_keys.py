@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 
 from agent_adapter.authoring import log_failure
-from agent_adapter.errors import AdapterError
 from agent_adapter.integrations.base.serving import RequestRefused
+from agent_adapter.runtime import uncancelled
+from agent_adapter.state import Key, Lease, StateStore, failing_closed
 
 from ._log import log
 from ._messages import ServiceResponse
-from ._ports._idempotency import Claim, IdempotencyStore, Stored
-from ._problems import TryLater, in_progress
+from ._ports._idempotency import Claim, IdempotencyStore, StateIdempotencyStore, Stored
+from ._problems import in_progress
 
 REPLAYED = "idempotent-replayed"
-Work = Callable[[], Awaitable[tuple[ServiceResponse, bool]]]
-"""Gives a response, and whether a repeat must get it too rather than try again."""
+LEASE_S = 10.0
+"""How long after a worker's last sign of life another may take its keys."""
+Ending = Literal["final", "free", "unknown"]
+"""A repeat gets this response; or the key is free again; or the next request takes it over."""
+Work = Callable[[Claim], Awaitable[tuple[ServiceResponse, Ending]]]
 
 
 def digest(*parts: Any) -> str:
@@ -29,36 +34,40 @@ class Keys:
     """An `IdempotencyStore` that fails closed before the work, and open after it."""
 
     def __init__(self, store: IdempotencyStore, ttl: float) -> None:
-        self._store = store
-        self._ttl = ttl
+        self._store, self._ttl = store, ttl
+        self._on_state = store if isinstance(store, StateIdempotencyStore) else None
 
-    async def claim(self, key: str, fingerprint: str) -> Claim:
-        # A lease lasts as long as a response: if a worker dies, its call may have had its effect.
-        try:
-            return await self._store.claim(key, fingerprint, ttl=self._ttl)
-        except AdapterError:
-            raise
-        except Exception as error:
-            log_failure(log, "the idempotency store", error)
-            message = "the idempotency store is unavailable, so nothing was run; try again"
-            raise TryLater(message, status=503, kind="store-unavailable") from error
+    def are_in(self, state: StateStore | None) -> bool:
+        return self._on_state is not None and self._on_state.state is state
 
-    async def complete(self, key: str, claim: Claim, response: ServiceResponse) -> None:
-        stored = _stored(claim.fingerprint, response)
-        await _logging_failure(self._store.complete(key, claim.token, stored, ttl=self._ttl))
+    async def claim(
+        self, key: str, fingerprint: str, owner: str, life: Lease | None = None
+    ) -> Claim:
+        # A claim lasts as long as a response: if a worker dies, its call may have had its effect.
+        with failing_closed("the idempotency store"):
+            if self._on_state is None:
+                return await self._store.claim(key, fingerprint, ttl=self._ttl)
+            return await self._on_state.take(
+                key, fingerprint, ttl=self._ttl, owner=owner, life=life
+            )
 
     async def update(self, key: str, fingerprint: str, response: ServiceResponse) -> None:
         stored = _stored(fingerprint, response)
         await _logging_failure(self._store.update(key, stored, ttl=self._ttl))
 
-    async def once(self, key: str, fingerprint: str, work: Work) -> ServiceResponse:
-        claim = await self.claim(key, fingerprint)
-        if claim.state == "new":
-            response, is_final = await work()
-            if is_final:
-                await self.complete(key, Claim("new", claim.token, fingerprint), response)
-            else:
-                await _logging_failure(self._store.release(key, claim.token))
+    async def once(self, key: str, fingerprint: str, owner: str, work: Work) -> ServiceResponse:
+        life = self._life(key, owner)
+        claim = await self.claim(key, fingerprint, owner, life)
+        if claim.state in ("new", "taken_over"):
+            async with life or nullcontext():
+                response, ending = await work(claim)
+                if ending == "final":
+                    done = _stored(fingerprint, response)
+                    await _logging_failure(
+                        self._store.complete(key, claim.token, done, ttl=self._ttl)
+                    )
+                elif ending == "free":
+                    await _logging_failure(self._store.release(key, claim.token))
             return response
         if claim.fingerprint != fingerprint:
             message = "this Idempotency-Key was used for another request; use a new one"
@@ -67,6 +76,30 @@ class Keys:
             raise in_progress()
         headers = {**stored.headers, REPLAYED: "true"}
         return ServiceResponse(stored.status, stored.body, stored.media_type, headers)
+
+    @asynccontextmanager
+    async def running(self, name: str) -> AsyncIterator[None]:
+        """In the block, other workers can tell that the work called `name` is alive."""
+        life = self._life(name, "")
+        with failing_closed("the idempotency store"):
+            held = life if life is not None and await life.take() else None
+        async with held or nullcontext():
+            yield
+
+    async def may_be_running(self, name: str) -> bool:
+        if self._on_state is None:
+            return True
+        with failing_closed("the idempotency store"):
+            return any(await self._on_state.state.get([_life_key(name)]))
+
+    def _life(self, name: str, owner: str) -> Lease | None:
+        if self._on_state is None:
+            return None
+        return Lease(self._on_state.state, _life_key(name), ttl=LEASE_S, owner=owner)
+
+
+def _life_key(name: str) -> Key:
+    return Key("idempotency-lease", digest(name))
 
 
 def _stored(fingerprint: str, response: ServiceResponse) -> Stored:
@@ -77,6 +110,6 @@ def _stored(fingerprint: str, response: ServiceResponse) -> Stored:
 
 async def _logging_failure(write: Awaitable[None]) -> None:
     try:
-        await write
+        await uncancelled(write)
     except Exception as error:
         log_failure(log, "writing to the idempotency store", error)

@@ -13,7 +13,10 @@ from agent_adapter.errors import (
     ApprovalAlreadyDecided,
     ErrorInfo,
     ModelError,
+    RecoveryNeedsDecision,
+    StoreUnavailable,
     ToolError,
+    Unavailable,
 )
 from agent_adapter.integrations.base.serving import RequestRefused
 
@@ -34,6 +37,7 @@ _STATUSES = {
     "recovery-needs-decision": 409,
     "checkpoint-conflict": 409,
     "tool-cancelled": 409,
+    "state-forgotten": 409,
     "tool-args-invalid": 422,
     "tool-error": 422,
     "run-limit-exceeded": 429,
@@ -64,6 +68,7 @@ def problem_for(exc: BaseException) -> Problem:
     """The problem for `exc`; of a foreign exception it tells only the class name."""
     info = ErrorInfo.from_exception(exc)
     kind = ApprovalAlreadyDecided.kind if isinstance(exc, ApprovalAlreadyDecided) else info.kind
+    kind = "store-unavailable" if isinstance(exc, StoreUnavailable) else kind
     extensions = {name: info.details[name] for name in _EXTENSIONS if name in info.details}
     return Problem(
         type=f"urn:agent-adapter:problem:{kind}",
@@ -77,6 +82,8 @@ def problem_for(exc: BaseException) -> Problem:
 def _status_of(error: BaseException, kind: str) -> int:
     if isinstance(error, RequestRefused):
         return error.status
+    if isinstance(error, Unavailable):
+        return 503
     if isinstance(error, ToolError):  # whatever kind a subclass gives itself
         return 503 if error.retryable else 422
     return _STATUSES.get(kind, 502 if isinstance(error, ModelError) else 500)
@@ -89,6 +96,9 @@ def problem_response(error: BaseException, **extensions: Any) -> ServiceResponse
     wait = getattr(error, "retry_after", None) if isinstance(error, AdapterError) else None
     if isinstance(wait, int | float) and math.isfinite(wait):
         headers["retry-after"] = str(max(math.ceil(wait), 0))
+    if isinstance(error, RecoveryNeedsDecision):  # the id by which it can be settled
+        ids = [request.approval_id for request in error.calls if request.approval_id]
+        extensions |= {"approval_id": ids[0]} if ids else {}
     body = problem.model_dump() | extensions
     return ServiceResponse(problem.status, body, PROBLEM_MEDIA_TYPE, headers)
 
@@ -101,5 +111,5 @@ class TryLater(RequestRefused):
 
 
 def in_progress() -> TryLater:
-    message = "this call is still running, or its worker died; send the same request again later"
+    message = "this call is still running; send the same request again later"
     return TryLater(message, status=409, kind="request-in-progress")

@@ -12,9 +12,11 @@ from ._problems import problem_response
 
 
 def result_response(result: ToolResult, run_id: str) -> ServiceResponse:
-    ids = {"tool": result.name, "run_id": run_id, "call_id": result.call_id}
+    ids: dict[str, Any] = {"tool": result.name, "run_id": run_id, "call_id": result.call_id}
     if result.status == "pending":
         return ServiceResponse(202, {"status": "pending", **ids, "approval_id": result.approval_id})
+    if result.edited is not None:
+        ids["edited_args"] = to_jsonable(result.edited)
     if result.exception is not None:
         return problem_response(result.exception, **ids)
     body: dict[str, Any] = {"status": "ok", **ids, "cached": result.cached}

@@ -19,6 +19,7 @@ from agent_adapter.cost import LedgerPort
 from agent_adapter.errors import AdapterError, ConfigError
 from agent_adapter.exec import default_executor
 from agent_adapter.integrations.base.serving import BODY_TIMEOUT_S, MAX_BODY_BYTES, RequestRefused
+from agent_adapter.state import Key, StateLike, failing_closed
 
 from ._approvals import Desk
 from ._auth import Authenticator, Authorizer, DecisionAuthorizer
@@ -31,7 +32,7 @@ from ._messages import RequestInfo, ServiceResponse
 from ._openapi._document import document_for
 from ._ports._events import EventStream, MemoryEventStream
 from ._ports._idempotency import IdempotencyStore
-from ._ports._shared import as_store
+from ._ports._key_stores import as_store
 from ._problems import TryLater, problem_response
 from ._review._page import review_page
 from ._routes import Asked, Route, Router
@@ -45,10 +46,12 @@ class ToolService:
     Args:
         registry: The tools; those that target `http` are served.
         executor: Runs every call; by default, the default executor.
+        state: A file's path, a store's URL or a store, in which workers share parked calls, runs,
+            keys and tasks; by default, the executor's.
         approvals: Where parked calls wait; by default, in the store of the executor's port.
         events: Keeps run events; by default, in this process.
         ledger: Replaces the executor's.
-        idempotency: Keeps idempotency keys and who owns each run; by default, in this process.
+        idempotency: Keeps idempotency keys and who owns each run, in place of `state`.
         authenticate: Says who sent a request.
         authorize: Says whether a caller may see a tool (no arguments), or make a call.
         authorize_decision: Says who may decide a call, in place of `APPROVER_SCOPE`.
@@ -63,6 +66,7 @@ class ToolService:
         body_timeout_s: A slower body is a 408.
         stream_timeout_s: When an event stream ends; its client can go on where it was.
         max_streams: How many event streams one caller may have open on a worker.
+        default_run_id: The run of each caller's calls that name none; by default, a new one each.
     """
 
     def __init__(
@@ -88,6 +92,8 @@ class ToolService:
         body_timeout_s: float = BODY_TIMEOUT_S,
         stream_timeout_s: float = 300.0,
         max_streams: int = 100,
+        state: StateLike | None = None,
+        default_run_id: str = "",
     ) -> None:
         self._gate = Gate(
             authenticate, allow_anonymous, allow_anonymous_public, allowed_hosts, allowed_origins
@@ -95,10 +101,11 @@ class ToolService:
         self.max_body_bytes = require_count("max_body_bytes", max_body_bytes)
         self.body_timeout_s = require_amount("body_timeout_s", body_timeout_s)
         self._title, self._version = title, version
-        self.executor, reviewing, store = _executors(registry, executor, approvals, ledger)
+        self.executor, reviewing, store = _executors(registry, executor, state, approvals, ledger)
         ttl = require_amount("idempotency_ttl", idempotency_ttl)
-        # In memory these are two stores, so that a flood of runs cannot push responses out.
-        keys, owners = Keys(as_store(idempotency), ttl), RunOwners(Keys(as_store(idempotency), ttl))
+        # In memory these are two stores, so that a flood of runs leaves room for keys.
+        keys, runs_kept = (Keys(as_store(idempotency, self.executor.state), ttl) for _ in range(2))
+        owners = RunOwners(runs_kept, require_type("default_run_id", default_run_id, str))
         events = require_methods("events", events, "emit", "subscribe") or MemoryEventStream()
         self._runs = runs = Runs(
             events,
@@ -109,7 +116,7 @@ class ToolService:
         )
         if events not in self.executor.sink.sinks:
             self.executor.add_sink(events)
-        desk = Desk(reviewing, store, authorize_decision)
+        desk = Desk(reviewing, store, authorize_decision, keys)
         self._tools = tools = Tools(self.executor, owners, keys, desk, authorize)
         self._router = Router(
             Route("/tools/{name}/call", "POST", tools.call),
@@ -121,6 +128,7 @@ class ToolService:
             Route("/approvals/{approval_id}", "GET", desk.read),
             Route("/approvals/{approval_id}/decision", "POST", desk.decide),
             Route("/approvals/{approval_id}/resume", "POST", desk.resume),
+            Route("/approvals/{approval_id}/settle", "POST", desk.settle),
             Route("/openapi.json", "GET", self._openapi),
             Route("/review", "GET", review_page, is_public=True),
             Route("/healthz", "GET", _health, is_public=True),
@@ -172,6 +180,9 @@ class ToolService:
     async def _readiness(self, asked: Asked) -> ServiceResponse:
         if not self._is_ready():
             raise TryLater("the server is starting or stopping", status=503, kind="not-ready")
+        if (state := self.executor.state) is not None:
+            with failing_closed():
+                await state.get([Key("ready", "probe")])
         return ServiceResponse(200, {"status": "ready"})
 
 
@@ -202,12 +213,16 @@ def _log_request(route: Route | None, response: ServiceResponse, who: Principal 
 def _executors(
     registry: Registry,
     executor: Executor | None,
+    state: StateLike | None,
     approvals: ApprovalStore | None,
     ledger: LedgerPort | None,
 ) -> tuple[Executor, Executor, ApprovalStore | None]:
     """The executor for calls, the one for decisions, and the store of the second."""
     base = require_type("executor", default_executor() if executor is None else executor, Executor)
     calling = base.derive(registry=require_type("registry", registry, Registry), ledger=ledger)
+    if state is not None:
+        port = DeferredApproval(approvals) if approvals is not None and not base.approval else None
+        calling = base = calling.derive(state=state, approval=port)
     own: ApprovalStore | None = getattr(base.approval, "store", None)
     if approvals is None or approvals is own:
         return calling, calling, own

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import Any, cast
 
-from agent_adapter import Executor, Principal, Registry, ToolCall, ToolContext, ToolResult, ToolSpec
+from agent_adapter import Executor, Principal, Registry, ToolCall, ToolContext, ToolSpec
 from agent_adapter.authoring import suggestion, to_jsonable
-from agent_adapter.errors import Forbidden, RecoveryNeedsDecision, ToolArgsInvalid, ToolNotFound
+from agent_adapter.errors import Forbidden, ToolArgsInvalid, ToolNotFound
 from agent_adapter.runtime import call_off_loop
 
 from ._approvals import Desk
 from ._auth import Authorizer
 from ._bodies import KEY_PATTERN, CallBody, decode_call, matching, parse
 from ._callers import RunOwners, context_of, mint_run_id
-from ._keys import REPLAYED, Keys, digest
+from ._keyed_calls import KeyedCall
+from ._keys import Keys, digest
 from ._messages import ServiceResponse
 from ._openapi._schemas import result_schema
-from ._problems import in_progress
 from ._results import result_response
 from ._routes import Asked
 
@@ -33,6 +33,7 @@ class Tools:
         authorize: Authorizer | None,
     ) -> None:
         self._executor = executor
+        self._recording = executor.derive(records_undeclared=True)
         self._owners = owners
         self._keys = keys
         self._desk = desk
@@ -63,43 +64,15 @@ class Tools:
             await self._require_authority(principal, spec, body.arguments)
         if body.run_id:
             await self._owners.require_owner(principal, body.run_id)
-        ctx.thread_id = body.thread_id or ""
+        ctx.thread_id, ctx.run_id = body.thread_id or "", body.run_id or self._owners.default_run_id
+        call = ToolCall(name=spec.name, arguments=body.arguments)
         if (key := asked.request.headers.get("idempotency-key")) is None:
-            ctx.run_id = body.run_id or mint_run_id(principal)
-            call = ToolCall(name=spec.name, arguments=body.arguments)
+            ctx.run_id = ctx.run_id or mint_run_id(principal)
             return result_response(await self._executor.run_call(call, ctx), ctx.run_id)
-
         key = digest(principal.id, matching("Idempotency-Key", key, KEY_PATTERN))
         fingerprint = digest(spec.name, body.arguments, body.run_id, body.thread_id)
-        # The same ids on each try, and so the same `ctx.idempotency_key` for the tool.
-        seed = digest(key, fingerprint)
-        ctx.run_id = body.run_id or mint_run_id(principal, seed)
-        call = ToolCall(name=spec.name, arguments=body.arguments, id=f"call_{seed[32:]}")
-        return await self._call_once(f"call:{key}", fingerprint, spec, call, ctx)
-
-    async def _call_once(
-        self, key: str, fingerprint: str, spec: ToolSpec, call: ToolCall, ctx: ToolContext
-    ) -> ServiceResponse:
-        is_final = True
-
-        async def work() -> tuple[ServiceResponse, bool]:
-            nonlocal is_final
-            result = await self._executor.run_call(call, ctx)
-            is_final = _is_final(spec, result)
-            return result_response(result, ctx.run_id), is_final
-
-        response = await self._keys.once(key, fingerprint, work)
-        if response.status != 202 or REPLAYED not in response.headers:
-            return response
-        if await self._desk.is_waiting(approval_id := response.body["approval_id"]):
-            return response
-        # Made again under its ids, the call gets its stored outcome, or runs on the decision.
-        response = await self._keys.once(f"{key}:{approval_id}", fingerprint, work)
-        if response.body.get("kind") == RecoveryNeedsDecision.kind:
-            raise in_progress()  # the reviewer's request has only just started it
-        if is_final:
-            await self._keys.update(key, fingerprint, response)
-        return response
+        keyed = KeyedCall(self._keys, self._recording, spec, call, ctx, key, fingerprint)
+        return await keyed.answer(self._desk)
 
     def _find(self, name: str, ctx: ToolContext) -> ToolSpec | None:
         registry = self._executor.registry
@@ -136,13 +109,6 @@ class Tools:
 
 def _is_exported(spec: ToolSpec) -> bool:
     return spec.targets is None or TARGET in spec.targets
-
-
-def _is_final(spec: ToolSpec, result: ToolResult) -> bool:
-    """False when trying again cannot repeat an effect, and may end differently."""
-    if result.error is None or result.replayed or result.approval_id:
-        return True
-    return result.attempts > 0 and not (spec.idempotent and result.error.retryable)
 
 
 def _described(spec: ToolSpec) -> Any:

@@ -12,12 +12,10 @@ from a2a.server.events import EventQueue
 from a2a.server.tasks import TaskUpdater
 from a2a.types import Message, Part, Task, TaskState, TaskStatus
 
-from agent_adapter import Executor, Principal, Registry, ToolContext, ToolSpec
+from agent_adapter import Executor, Principal, Registry, ToolContext, ToolResult, ToolSpec
 from agent_adapter.approval import (
     ApprovalDecision,
     ApprovalStore,
-    DeferredApproval,
-    MemoryApprovalStore,
 )
 from agent_adapter.authoring import log_failure, require_count, require_methods, require_type
 from agent_adapter.errors import (
@@ -26,12 +24,21 @@ from agent_adapter.errors import (
     ApprovalDenied,
     ApprovalNotFound,
     ApprovalPending,
+    AuthError,
     ConfigError,
     Forbidden,
+    RecoveryNeedsDecision,
     ToolArgsInvalid,
+    Unavailable,
 )
 from agent_adapter.exec import default_executor
-from agent_adapter.integrations.base import ToolRunner, exportable, model_visible_error
+from agent_adapter.integrations.base import (
+    ToolRunner,
+    WaitingRoom,
+    exportable,
+    model_visible_error,
+    served_result,
+)
 from agent_adapter.integrations.base.serving import RequestRefused
 from agent_adapter.runtime import call_off_loop
 
@@ -68,12 +75,13 @@ class ToolAgent(AgentExecutor):
         self._executor = require_methods("executor", executor, "run_spec")
         self._authorize = require_methods("authorize", authorize, "__call__")
         self._max_bytes = require_count("max_data_bytes", max_data_bytes)
+        self.is_shared = False
+        """Other workers can take its tasks over."""
         self._client_port = None
         if require_type("client_approval", client_approval, bool):
             if not isinstance(executor, Executor | None):
                 raise ConfigError("client_approval needs an Executor, since it replaces its port")
-            store = MemoryApprovalStore() if approval_store is None else approval_store
-            self._client_port = DeferredApproval(store, expires_after_s=_ANSWER_WITHIN_S)
+            self._client_port = WaitingRoom(approval_store, _ANSWER_WITHIN_S)
         elif approval_store is not None:
             raise ConfigError(
                 "approval_store is for client_approval=True; to park calls for a reviewer, "
@@ -93,11 +101,15 @@ class ToolAgent(AgentExecutor):
         first, approval_id = (task.history[0], _approval_of(task)) if task else (message, "")
         updater = TaskUpdater(event_queue, context.task_id, context.context_id)
         await updater.start_work()
+        notes: list[Part] = []
         try:
             ctx = _context_of(context, updater)
             if self._client_port is not None and approval_id:
                 await self._take_answer(approval_id, message, ctx)
-            name, value = await self._call(first, ctx)
+            result = await self._call(first, ctx)
+            notes = [Part(text=result.edit_notice)] if result.edited is not None else []
+            if result.exception is not None:
+                raise result.exception
         except ApprovalPending as parked:
             await self._park(updater, parked)
         except Exception as error:
@@ -105,27 +117,32 @@ class ToolAgent(AgentExecutor):
                 log_failure(_log, f"task {context.task_id}", error)
             is_refusal = isinstance(error, ApprovalDenied | Forbidden | RequestRefused)
             told = model_visible_error(error)
-            parts = [Part(text=told["error"]["message"]), data_part(told)]
-            await (updater.reject if is_refusal else updater.failed)(
-                updater.new_agent_message(parts)
+            parts = [Part(text=told["error"]["message"]), data_part(told), *notes]
+            # The call has a past, which a new task would know nothing of.
+            may_go_on = (isinstance(error, Unavailable) and task is not None) or (
+                isinstance(error, RecoveryNeedsDecision) and bool(error.calls)
             )
+            end = updater.reject if is_refusal else updater.failed
+            await (updater.requires_input if may_go_on else end)(updater.new_agent_message(parts))
         else:
-            await updater.add_artifact(parts_of(value), name=name, last_chunk=True)
-            await updater.complete()
+            await updater.add_artifact(parts_of(result.value), name=result.name, last_chunk=True)
+            await updater.complete(updater.new_agent_message(notes) if notes else None)
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.task_id and context.context_id
         if context.current_task is not None:
-            await self._give_up(context.current_task)
+            await self.give_up(context.current_task)
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
     def _runner(self) -> ToolRunner:
         runner = default_executor() if self._executor is None else self._executor
-        if self._client_port is not None and isinstance(runner, Executor):
-            return runner.derive(approval=self._client_port)
-        return runner
+        if not isinstance(runner, Executor):
+            return runner
+        port = None if self._client_port is None else self._client_port.port_for(runner)
+        # A task that loses its worker is made again.
+        return runner.derive(approval=port, records_undeclared=self.is_shared)
 
-    async def _visible(self, ctx: ToolContext) -> list[ToolSpec]:
+    async def visible(self, ctx: ToolContext) -> list[ToolSpec]:
         specs = exportable(self._registry, TARGET, self._executor, ctx)
         return [spec for spec in specs if await self._allows(ctx, spec, None)]
 
@@ -140,21 +157,23 @@ class ToolAgent(AgentExecutor):
             return answer is True
         except Exception as error:
             log_failure(_log, "authorize", error)
-            return False
+            if isinstance(error, AuthError):
+                return False
+            raise Unavailable(f"authorize failed with {type(error).__name__}: try again") from error
 
-    async def _call(self, message: Message, ctx: ToolContext) -> tuple[str, Any]:
+    async def _call(self, message: Message, ctx: ToolContext) -> ToolResult:
         name, arguments = call_in(message, self._max_bytes)
         spec = self._registry.get(name) if name in self._registry else None
         if spec is None or (spec.targets is not None and TARGET not in spec.targets):
             # Its error lists the tools, so it comes from those that the caller may see.
-            spec = Registry(await self._visible(ctx)).get(name)
+            spec = Registry(await self.visible(ctx)).get(name)
         if self._authorize is not None:
             is_allowed = await self._allows(ctx, spec, None)
             with suppress(ToolArgsInvalid):  # the executor refuses those, and records it
                 is_allowed = is_allowed and await self._allows(ctx, spec, spec.bind(arguments).json)
             if not is_allowed:
                 raise Forbidden(f"this caller may not make this call of tool {spec.name!r}")
-        return spec.name, await self._runner().run_spec(spec, arguments, ctx)
+        return await served_result(self._runner(), spec, arguments, ctx)
 
     async def _park(self, updater: TaskUpdater, parked: ApprovalPending) -> None:
         request = parked.request
@@ -180,7 +199,7 @@ class ToolAgent(AgentExecutor):
             with suppress(ApprovalAlreadyDecided, ApprovalNotFound):
                 await runner.decide(approval_id, decision, decided_by=who)
 
-    async def _give_up(self, task: Task) -> None:
+    async def give_up(self, task: Task) -> None:
         """Nobody should approve, or resume, a call whose task is cancelled."""
         runner, approval_id = self._runner(), _approval_of(task)
         if not (approval_id and isinstance(runner, Executor)):

@@ -17,7 +17,8 @@ from starlette.routing import Route
 from agent_adapter import Registry, ToolContext
 from agent_adapter.approval import ApprovalStore
 from agent_adapter.authoring import require_amount, require_count, require_methods
-from agent_adapter.errors import ConfigError
+from agent_adapter.errors import ConfigError, Unavailable
+from agent_adapter.exec import default_executor
 from agent_adapter.integrations.base import ToolRunner
 from agent_adapter.integrations.base.serving import (
     BODY_TIMEOUT_S,
@@ -25,12 +26,14 @@ from agent_adapter.integrations.base.serving import (
     RequestRefused,
     is_loopback,
 )
+from agent_adapter.state import MemoryStateStore
 
 from ._agent import ToolAgent
 from ._callers import PRINCIPAL_STATE, Authenticator, Authorizer
 from ._card import CARD_PATH, empty_card, with_skills
 from ._gate import Gate, refusal_response
 from ._handler import CallContexts, Handler
+from ._shared_tasks import SharedTasks
 from ._task_store import bounded_task_store
 
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
@@ -75,8 +78,10 @@ def a2a_app(
         version: For the card.
         max_body_bytes: The limit of a request.
         max_data_bytes: The limit of each part of a message.
-        task_store: The SDK's `TaskStore`; by default, `bounded_task_store()`.
-        approval_store: Keeps the answers of `client_approval`; by default, memory does.
+        task_store: The SDK's `TaskStore`; by default, the executor's state store, or else
+            `bounded_task_store()`.
+        approval_store: Keeps the answers of `client_approval`; by default, the executor's state
+            store does, or else memory.
         body_timeout_s: How long a request's body may take to arrive.
     """
     card = empty_card(url, name, description, version)
@@ -106,13 +111,22 @@ def a2a_app(
         approval_store=approval_store,
     )
     require_methods("task_store", task_store, "save", "get", "list")
-    store = bounded_task_store() if task_store is None else task_store
+    state: Any = getattr(default_executor() if executor is None else executor, "state", None)
+    store = task_store
+    if store is None:
+        # In memory, one caller's tasks must not leave the executor's records no room.
+        is_local = state is None or isinstance(state, MemoryStateStore)
+        store = bounded_task_store() if is_local else SharedTasks(state)
+    agent.is_shared = isinstance(store, SharedTasks)
     handler = Handler(agent, store, with_skills(card, registry))
     dispatcher = JsonRpcDispatcher(handler, CallContexts())
 
     async def show_card(request: Request) -> Response:
         ctx = ToolContext(principal=await gate.caller(request, is_public=public_card))
-        shown = MessageToDict(with_skills(card, await agent._visible(ctx)))
+        try:
+            shown = MessageToDict(with_skills(card, await agent.visible(ctx)))
+        except Unavailable as error:
+            raise RequestRefused(str(error), status=503, kind=error.kind) from error
         return JSONResponse({"skills": [], **shown}, headers={"Cache-Control": "private, no-cache"})
 
     async def answer(request: Request) -> Response:
@@ -125,6 +139,8 @@ def a2a_app(
             yield
         finally:
             await handler.aclose()
+            if isinstance(store, SharedTasks):
+                await store.aclose()
 
     return Starlette(
         routes=[Route(CARD_PATH, show_card), Route("/", answer, methods=["POST"])],

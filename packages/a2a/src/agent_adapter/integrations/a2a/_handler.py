@@ -6,11 +6,14 @@ from typing import Any
 
 from a2a.server.agent_execution import RequestContext, SimpleRequestContextBuilder
 from a2a.server.context import ServerCallContext
+from a2a.server.id_generator import IDGenerator, IDGeneratorContext
 from a2a.server.request_handlers import DefaultRequestHandlerV2
 from a2a.server.routes.common import DefaultServerCallContextBuilder
 from a2a.server.tasks import TaskStore
 from a2a.types import AgentCard, CancelTaskRequest, Task
 from starlette.requests import Request
+
+from agent_adapter.runtime import new_run_id
 
 from ._agent import ToolAgent
 from ._callers import PRINCIPAL_STATE, SdkUser
@@ -37,15 +40,22 @@ class Handler(DefaultRequestHandlerV2):
         # The SDK tells the agent only about a task that this worker still holds.
         task: Task | None = await super().on_cancel_task(params, context)
         if task is not None:
-            await self._agent._give_up(task)
+            await self._agent.give_up(task)
         return task
+
+
+class _RunIds(IDGenerator):
+    """A context is a run, and the state of a run with such an id expires."""
+
+    def generate(self, context: IDGeneratorContext) -> str:
+        return new_run_id()
 
 
 class _Admitting(SimpleRequestContextBuilder):
     """The SDK stores a task while its call starts, which is too late to refuse it."""
 
     def __init__(self, store: object) -> None:
-        super().__init__()
+        super().__init__(context_id_generator=_RunIds())
         self._bounded = store if isinstance(store, BoundedTaskStore) else None
 
     async def build(self, *args: Any, **options: Any) -> RequestContext:

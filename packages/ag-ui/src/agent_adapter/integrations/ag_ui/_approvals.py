@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import groupby
 from typing import Any
 
 from ag_ui.core import Interrupt, ResumeEntry, RunAgentInput
@@ -13,9 +14,7 @@ from ag_ui.core import Interrupt, ResumeEntry, RunAgentInput
 from agent_adapter import (
     ApprovalRequest,
     Decision,
-    DeferredApproval,
     Executor,
-    MemoryApprovalStore,
     Message,
     ToolCall,
 )
@@ -25,8 +24,10 @@ from agent_adapter.errors import (
     ApprovalDenied,
     ApprovalNotFound,
     ApprovalStoreFull,
+    StoreUnavailable,
 )
-from agent_adapter.runtime import new_id
+from agent_adapter.integrations.base import WaitingRoom
+from agent_adapter.runtime import new_id, uncancelled
 
 from ._input import AGUIInputInvalid
 from ._interrupts import InterruptTable, PendingCall
@@ -47,12 +48,12 @@ class Approvals:
     def __init__(
         self, executor: Executor, port: ApprovalPort | None, table: InterruptTable
     ) -> None:
-        self._table = table
-        self.executor = executor.derive(approval=port)
+        self.executor = executor = executor.derive(approval=port)
+        self._table = table if executor.state is None else table.on(executor.state)
         self._asked: ApprovalPort | None = None
         port = self.executor.approval
         if port is not None and not isinstance(port, PreparedApproval):
-            waiting_room = DeferredApproval(MemoryApprovalStore(), expires_after_s=table.ttl)
+            waiting_room = WaitingRoom(None, table.ttl).port_for(executor)
             self._asked, self.executor = port, executor.derive(approval=waiting_room)
 
     async def interrupts(self, run: AGUIRun) -> list[Interrupt]:
@@ -75,7 +76,7 @@ class Approvals:
             for request, outer_id in parked
         ]
         try:
-            opened = self._table.add(calls)
+            opened = await self._table.add(calls)
         except ApprovalStoreFull as full:
             for call in calls:  # nobody could go on with them
                 await self._deny(call.approval_id, str(full), "")
@@ -88,7 +89,7 @@ class Approvals:
             return []
         answers = [self._read(entry) for entry in entries]
         ids = [entry.interrupt_id for entry in entries]
-        calls = self._table.take(ids, thread_id=run_input.thread_id, principal=principal)
+        calls = await self._table.take(ids, thread_id=run_input.thread_id, principal=principal)
         try:
             if len({call.run_id for call in calls}) > 1:
                 raise AGUIInputInvalid("resume answers interrupts of several runs; send each alone")
@@ -98,10 +99,15 @@ class Approvals:
                 elif self._asked is not None:
                     await self._ask(self._asked, call, answer)
         except BaseException:
-            with suppress(ApprovalStoreFull):
-                self._table.add(calls)
+            await self.reopen(calls)
             raise
         return calls
+
+    async def reopen(self, calls: Sequence[PendingCall]) -> None:
+        """Let the client answer these again, since its answer did not take the run further."""
+        for _, paused in groupby(calls, lambda call: call.turn):
+            with suppress(ApprovalStoreFull, StoreUnavailable):
+                await uncancelled(self._table.add(list(paused)))
 
     def _read(self, entry: ResumeEntry) -> _Answer:
         if entry.status == "cancelled":

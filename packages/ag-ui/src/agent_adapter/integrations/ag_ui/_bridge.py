@@ -21,7 +21,13 @@ from ag_ui.core import (
 from agent_adapter import Executor, Principal
 from agent_adapter.approval import ApprovalPort
 from agent_adapter.authoring import log_failure, require_count, require_type, to_jsonable
-from agent_adapter.errors import ApprovalPending, ErrorInfo, ModelError, RecoveryNeedsDecision
+from agent_adapter.errors import (
+    ApprovalPending,
+    ErrorInfo,
+    ModelError,
+    RecoveryNeedsDecision,
+    Unavailable,
+)
 from agent_adapter.exec import ToolLoopResult
 from agent_adapter.runtime import use_context
 
@@ -107,6 +113,8 @@ class AGUIBridge:
             last = await self._finished(run, await _value(agent, run))
         except Exception as error:
             last = _failure(error)
+            if isinstance(error, Unavailable):  # or an outage would lose the approved call
+                await self._approvals.reopen(run.resumed)
         finally:
             run._outbox.close(last)
 

@@ -85,12 +85,12 @@ class AGUIRun:
         """Call a tool and return its value; any other outcome is raised.
 
         The call has the same id when the agent starts over after an interrupt, so it then gets
-        its decision, and an approved call is not repeated.
+        its decision, and only a read is repeated.
         """
         self._made[what := digest([self.ctx.run_id, tool, to_jsonable(arguments)])] += 1
         call_id = f"call_{what[:24]}_{self._made[what]}"
         call = ToolCall(name=tool, arguments=dict(arguments or {}), id=call_id)
-        result = await self.executor.run_call(call, self.ctx)
+        result = await self.executor.derive(records_undeclared=True).run_call(call, self.ctx)
         if result.exception is not None:
             raise result.exception
         return result.value

@@ -43,9 +43,13 @@ class Watcher(Hook):
         self.parked: dict[str, tuple[ApprovalRequest, str]] = {}
         """Each waiting request, with the outermost call that waits for it."""
         self._approved: set[str] = set()
+        self._edited: dict[str, Event | None] = {}
+        """The calls that a reviewer changed. The last event of each waits for its result."""
         self._when_idle: Callable[[], object] | None = None
 
     async def on_tool_end(self, inv: ToolInvocation, result: ToolResult, /) -> None:
+        if event := self._edited.pop(result.call_id, None):
+            self._show_result(event, f"\n\n{result.edit_notice}".rstrip())
         # An inner call ends first, so the outermost has the last word.
         if isinstance(result.exception, ApprovalPending):
             for request in result.exception.requests:
@@ -55,12 +59,15 @@ class Watcher(Hook):
         data = event.data
         if event.type == EventType.APPROVAL_DECIDED and data.get("approved"):
             self._approved.add(event.call_id)
+            self._edited |= {event.call_id: None} if data.get("edited") else {}
         elif event.type in _ENDS:
             self._approved.discard(event.call_id)
             if not self._approved and self._when_idle is not None:
                 self._when_idle()
         if event.type == EventType.TOOL_START and not event.parent_id:
             self.show_call(event.call_id, data["tool"], data.get("arguments", {}))
+        elif event.type in _ENDS and not event.parent_id and event.call_id in self._edited:
+            self._edited[event.call_id] = event
         elif event.type in _ENDS and not event.parent_id:
             self._show_result(event)
         elif event.type == EventType.TOOL_PROGRESS:
@@ -86,7 +93,7 @@ class Watcher(Hook):
         if not self._approved:
             task.cancel()
 
-    def _show_result(self, event: Event) -> None:
+    def _show_result(self, event: Event, notice: str = "") -> None:
         data = event.data
         if data["status"] == "pending":
             return
@@ -97,7 +104,10 @@ class Watcher(Hook):
             text = to_text({"error": {"kind": data["error_kind"], "message": data["message"]}})
         self._outbox.put(
             ToolCallResultEvent(
-                message_id=new_id("msg_"), tool_call_id=event.call_id, content=text, role="tool"
+                message_id=new_id("msg_"),
+                tool_call_id=event.call_id,
+                content=text + notice,
+                role="tool",
             )
         )
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from ._gate import GateAnswer, GateCall, ask_inline, ask_paused
     from ._meter import MeteredCall, ModelMeter
     from ._parked import parked_run
+    from ._served import served_result
+    from ._workers import WaitingRoom, may_come_back
 else:
     __getattr__ = lazy_names(
         __name__,
@@ -21,6 +23,8 @@ else:
             "._gate": ["GateAnswer", "GateCall", "ask_inline", "ask_paused"],
             "._meter": ["MeteredCall", "ModelMeter"],
             "._parked": ["parked_run"],
+            "._served": ["served_result"],
+            "._workers": ["WaitingRoom", "may_come_back"],
         },
     )
 
@@ -35,10 +39,13 @@ __all__ = [
     "MeteredCall",
     "ModelMeter",
     "ToolRunner",
+    "WaitingRoom",
     "ask_inline",
     "ask_paused",
     "exportable",
+    "may_come_back",
     "model_visible_error",
     "parked_run",
     "run_tool",
+    "served_result",
 ]

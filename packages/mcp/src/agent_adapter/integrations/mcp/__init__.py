@@ -16,7 +16,7 @@ from ._meta import (
 from ._oauth import MemoryTokenStorage, client_metadata_document, oauth_client
 from ._server import mcp_server, serve_stdio
 from ._task_options import TaskOptions
-from ._task_store import MemoryTaskStore, RedisTaskStore, TaskStore
+from ._task_store import MemoryTaskStore, RedisTaskStore, StateTaskStore, TaskStore
 from ._tools import INTEGRATION, MCPIntegration, mcp_tool, output_schema_for, tool_annotations
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "MemoryTokenStorage",
     "PrincipalHook",
     "RedisTaskStore",
+    "StateTaskStore",
     "TaskOptions",
     "TaskStore",
     "client_metadata_document",

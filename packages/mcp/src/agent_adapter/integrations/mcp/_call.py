@@ -21,7 +21,8 @@ from agent_adapter.errors import (
     ApprovalPending,
     RecoveryNeedsDecision,
 )
-from agent_adapter.integrations.base import ToolRunner
+from agent_adapter.integrations.base import ToolRunner, served_result
+from agent_adapter.state import wait_for
 
 from ._results import ServedTool, Wire, error_result
 
@@ -40,17 +41,29 @@ class Call:
     runner: ToolRunner
     asks_client: bool
     parked: ApprovalRequest | None = None
+    is_back: bool = False
+    """An identical call has a request, which this one takes up."""
+    _notice: str = ""
 
     @property
     def store(self) -> ApprovalStore | None:
         return getattr(getattr(self.runner, "approval", None), "store", None)
 
     async def run(self, wait: Waiter) -> Wire:
+        wire = await self._outcome(wait)
+        if self._notice:
+            wire["content"] = [*wire["content"], {"type": "text", "text": self._notice}]
+        return wire
+
+    async def _outcome(self, wait: Waiter) -> Wire:
         waited_for = ""
         while True:
             self.parked = None
             try:
-                value = await self.runner.run_spec(self.tool.spec, self.arguments, self.ctx)
+                result = await served_result(self.runner, self.tool.spec, self.arguments, self.ctx)
+                self._notice = "" if result.edited is None else result.edit_notice
+                if result.exception is not None:
+                    raise result.exception
             except ApprovalPending as error:
                 request = self.parked = error.request
                 # The request of a call inside this one has that call's id, not ours.
@@ -70,7 +83,7 @@ class Call:
                     log_failure(_log, f"the call of tool {self.tool.spec.name!r}", error)
                 return error_result(error)
             else:
-                return self.tool.result(value)
+                return self.tool.result(result.value)
 
     async def is_decided(self, request: ApprovalRequest) -> bool:
         """Whether making the call again would now get somewhere."""
@@ -79,11 +92,12 @@ class Call:
         return record.overdue or (record.decision is not None and not record.in_doubt)
 
     async def hold(self, request: ApprovalRequest, until: Callable[[], float]) -> bool:
-        while not await self.is_decided(request):
-            if (left := until() - asyncio.get_running_loop().time()) <= 0:
-                return False
-            await asyncio.sleep(min(POLL_S, left))
-        return True
+        async def answer() -> bool | None:
+            if await self.is_decided(request):
+                return True
+            return None if asyncio.get_running_loop().time() < until() else False
+
+        return await wait_for(answer, every_s=POLL_S)
 
     async def decide(self, approval_id: str, approved: bool, reason: str = "") -> None:
         """Store the client's answer. An earlier one stands, and a lost request is made afresh."""
@@ -93,6 +107,13 @@ class Call:
         who = "mcp-client" + (f":{self.ctx.principal.id}" if self.ctx.principal else "")
         with suppress(ApprovalAlreadyDecided, ApprovalNotFound):
             await self.runner.decide(approval_id, decision, decided_by=who)
+
+    async def withdraw(self, approval_id: str) -> None:
+        """Nobody should approve, or resume, a call that its caller has given up."""
+        if isinstance(self.runner, Executor):
+            reason = "the caller cancelled the task"
+            await self.decide(approval_id, False, reason)
+            await self.runner.withdraw(approval_id, reason=reason)
 
 
 async def _waited(wait: Waiter, request: ApprovalRequest) -> bool:

@@ -12,11 +12,11 @@ from typing import Any
 from mcp import MCPError
 from mcp.server import ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
-from mcp.types import INVALID_REQUEST
+from mcp.types import INTERNAL_ERROR, INVALID_REQUEST
 
 from agent_adapter import Principal
 from agent_adapter.authoring import log_failure
-from agent_adapter.errors import AuthError, ConfigError
+from agent_adapter.errors import AuthError, ConfigError, Unavailable
 from agent_adapter.integrations.base.serving import RequestRefused, require_local_client
 
 Request = ServerRequestContext[Any, Any]
@@ -64,7 +64,8 @@ class Callers:
             raise refused(str(error), error.kind) from None
         except Exception as error:
             log_failure(_log, "the principal hook", error)
-            raise refused("the caller could not be identified") from None
+            message = "the caller could not be identified; try again"
+            raise MCPError(INTERNAL_ERROR, message, {"kind": Unavailable.kind}) from None
         if caller:
             return Principal(caller) if isinstance(caller, str) else caller
         if not self.allow_anonymous:

@@ -54,6 +54,7 @@ def streamable_http_app(
     tasks: TaskOptions | bool = False,
     run_id: Callable[[Request], str] | None = None,
     approval_wait_s: float | Callable[[], float] = 0.0,
+    may_rejoin: Callable[[str], bool] | None = None,
     allowed_hosts: Iterable[str] | None = None,
     allowed_origins: Iterable[str] = (),
     max_body_bytes: int = MAX_BODY_BYTES,
@@ -90,6 +91,7 @@ def streamable_http_app(
         tasks=tasks,
         run_id=run_id,
         approval_wait_s=approval_wait_s,
+        may_rejoin=may_rejoin,
     )
     assert isinstance(server, ToolServer)
     server.has_sessions = not stateless

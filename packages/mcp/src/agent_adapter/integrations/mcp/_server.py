@@ -14,10 +14,10 @@ from mcp.server.subscriptions import ListenHandler
 from mcp.types import CallToolRequestParams, NotificationParams
 
 from agent_adapter import Executor, Registry
-from agent_adapter.approval import ApprovalStore, DeferredApproval, MemoryApprovalStore
+from agent_adapter.approval import ApprovalStore
 from agent_adapter.authoring import require_amount, require_methods, require_type
 from agent_adapter.errors import ConfigError
-from agent_adapter.integrations.base import ToolRunner
+from agent_adapter.integrations.base import ToolRunner, WaitingRoom
 
 from ._callers import AUTHENTICATED, Callers, PrincipalHook, Request
 from ._changes import RegistryChanges
@@ -51,6 +51,7 @@ def mcp_server(
     tasks: TaskOptions | bool = False,
     run_id: Callable[[Request], str] | None = None,
     approval_wait_s: float | Callable[[], float] = 0.0,
+    may_rejoin: Callable[[str], bool] | None = None,
 ) -> Server[Any]:
     """The SDK's low-level `Server` for the tools of `registry`, as they are at each request.
 
@@ -62,15 +63,18 @@ def mcp_server(
         instructions: Advice for the client's model.
         client_approval: The client's user decides approvals, in place of the executor's port.
         request_state_keys: Secrets of 32 bytes or more that seal the questions of
-            `client_approval`, the newest first. Workers must share them, and `approval_store`.
+            `client_approval`, the newest first. Workers must share them.
         principal: Says who sent a request; by default, the verified bearer token does.
         allow_anonymous: Whether to serve a local caller who has no identity; by default, only
             if there is no `principal` hook.
-        approval_store: Keeps the answers of `client_approval`; by default, memory does.
+        approval_store: Keeps the answers of `client_approval`; by default, the executor's state
+            store does, or else memory.
         tasks: Turns slow and parked calls into tasks, for clients that accept them.
         run_id: Gives the run of a request, in place of the one that the client names.
         approval_wait_s: How long a parked call is held open for its decision. A function is
             asked throughout the wait, so it can end the waits of a server that is stopping.
+        may_rejoin: With `run_id`: whether a call may take up the request of the same caller's
+            identical call in this other run. By default it may not.
     """
     require_type("registry", registry, Registry)
     require_methods("executor", executor, "run_spec")
@@ -84,16 +88,18 @@ def mcp_server(
         )
     if run_id is not None and not callable(run_id):
         raise ConfigError(f"run_id must be a function of the request, got {type(run_id).__name__}")
+    require_methods("may_rejoin", may_rejoin, "__call__")
     callers = Callers(
         AUTHENTICATED if principal is None else principal,
         principal is None if allow_anonymous is None else allow_anonymous,
     )
     options = TaskOptions() if tasks is True else tasks
-    runner = Tasks(require_type("tasks", options, TaskOptions), callers) if options else None
-    store = MemoryApprovalStore() if approval_store is None else approval_store
-    port = DeferredApproval(store, expires_after_s=ANSWER_WITHIN_S) if client_approval else None
+    port = WaitingRoom(approval_store, ANSWER_WITHIN_S) if client_approval else None
     wait_s = approval_wait_s if callable(approval_wait_s) else _constant_wait(approval_wait_s)
-    service = Service(registry, executor, callers, port, runner, run_id, wait_s)
+    service = Service(registry, executor, callers, port, run_id, wait_s, may_rejoin)
+    if options:
+        require_type("tasks", options, TaskOptions)
+        service.tasks = Tasks(options, callers, service.state, service.remake)
     changes = RegistryChanges(registry)
     server = ToolServer(
         name,
@@ -111,8 +117,8 @@ def mcp_server(
         server.middleware.append(callers.guard)
     if client_approval:
         server.middleware.append(_seal(request_state_keys, name))
-    if runner is not None:
-        runner.add_to(server)
+    if service.tasks is not None:
+        service.tasks.add_to(server)
     return server
 
 

@@ -14,10 +14,11 @@ from mcp.types import INVALID_PARAMS, CallToolRequestParams, ListToolsResult
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from agent_adapter import Executor, Registry, ToolContext, ToolSpec
-from agent_adapter.approval import ApprovalRequest, AutoDeny, DeferredApproval
+from agent_adapter.approval import ApprovalRequest, AutoDeny
 from agent_adapter.errors import ToolNotFound
 from agent_adapter.exec import default_executor
-from agent_adapter.integrations.base import ToolRunner, exportable, parked_run
+from agent_adapter.integrations.base import ToolRunner, WaitingRoom, exportable, parked_run
+from agent_adapter.state import StateStore
 
 from ._call import Call, is_yes, question, stop
 from ._callers import Callers, Request
@@ -41,10 +42,11 @@ class Service:
     registry: Registry
     executor: ToolRunner | None
     callers: Callers
-    client_port: DeferredApproval | None
-    tasks: Tasks | None
+    client_port: WaitingRoom | None
     run_id: Callable[[Request], str] | None
     approval_wait_s: Callable[[], float]
+    may_rejoin: Callable[[str], bool] | None
+    tasks: Tasks | None = None
     _served: dict[str, ServedTool] = field(default_factory=dict)
 
     def _spec(self, name: str) -> ToolSpec | None:
@@ -85,9 +87,8 @@ class Service:
         call = self._call(request, spec, params.arguments or {}, ctx)
         if params.request_state is not None and call.asks_client:
             await self._take_answer(call, params)
-        elif not (ctx.run_id or ctx.call_id or call.asks_client) and call.store is not None:
-            # Most clients send no ids, and come back by making the same call again.
-            ctx.run_id = await parked_run(spec, call.arguments, call.runner, ctx)
+        elif not (ctx.call_id or call.asks_client) and call.store is not None:
+            await self._rejoin(call)
         result = await self._run(request, call)
         if call.parked is None or result["resultType"] == "task":
             return result
@@ -100,6 +101,28 @@ class Service:
             "requestState": json.dumps([ctx.owner, call.ctx.run_id, call.ctx.call_id, key]),
         }
 
+    async def _rejoin(self, call: Call) -> None:
+        """Most clients send no ids, and come back by making the same call again."""
+        spec, ctx = call.tool.spec, call.ctx
+        if ctx.run_id and (
+            self.may_rejoin is None or (spec.effects == "read" and not spec.confirm)
+        ):
+            return
+        found = await parked_run(spec, call.arguments, call.runner, ctx)
+        if found and (not ctx.run_id or (self.may_rejoin and self.may_rejoin(found))):
+            ctx.run_id, call.is_back = found, True
+
+    def state(self) -> StateStore | None:
+        return getattr(
+            default_executor() if self.executor is None else self.executor, "state", None
+        )
+
+    def remake(
+        self, request: Request, name: str, arguments: dict[str, Any], ctx: ToolContext
+    ) -> Call | None:
+        spec = self._spec(name)
+        return None if spec is None else self._call(request, spec, arguments, ctx)
+
     def _call(
         self, request: Request, spec: ToolSpec, arguments: dict[str, Any], ctx: ToolContext
     ) -> Call:
@@ -107,7 +130,11 @@ class Service:
         asks = self.client_port is not None and _can_ask(request)
         if self.client_port is not None:
             assert isinstance(runner, Executor)
-            runner = runner.derive(approval=self.client_port if asks else _CANNOT_ASK)
+            runner = runner.derive(
+                approval=self.client_port.port_for(runner) if asks else _CANNOT_ASK
+            )
+        if self.tasks is not None and accepts_tasks(request) and isinstance(runner, Executor):
+            runner = runner.derive(records_undeclared=True)  # for a worker that takes it over
         return Call(self._tool(spec), arguments, ctx, runner, asks)
 
     async def _take_answer(self, call: Call, params: CallToolRequestParams) -> None:
@@ -166,7 +193,9 @@ async def _ask_in_session(request: Request, call: Call, parked: ApprovalRequest)
             answer = await request.session.elicit_form(
                 asked["message"], asked["requestedSchema"], request.request_id
             )
-    except (MCPError, TimeoutError, ValueError):
+    except (MCPError, ValueError):  # nobody has said no, so the call is only left waiting
+        return False
+    except TimeoutError:
         await call.decide(parked.approval_id, False, "the client gave no answer")
     else:
         await call.decide(parked.approval_id, is_yes(answer.model_dump()))

@@ -25,6 +25,7 @@ class TaskOptions:
     """Tasks running in this worker. Past this, or `max_per_principal`, calls stay plain calls."""
     max_per_principal: int = 100
     store: TaskStore | None = None
+    """By default, the executor's state store, or else this process's memory."""
 
     def __post_init__(self) -> None:
         if self.threshold_s is not None:

@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import json
-import math
-import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import Any, Protocol, runtime_checkable
 
 from agent_adapter.authoring import require_count
-from agent_adapter.errors import AdapterError, ConfigError, MissingDependency
-from agent_adapter.runtime import LoopLocal
+from agent_adapter.cache import digest
+from agent_adapter.errors import ConfigError, MissingDependency
+from agent_adapter.state import (
+    Delete,
+    Key,
+    MemoryStateStore,
+    OldRecord,
+    Put,
+    Record,
+    StateLike,
+    Write,
+    migrated,
+    open_state,
+    update,
+    version_of,
+)
+
+_REDIS_PREFIX = "aa:mcp-task:"
 
 
 @runtime_checkable
@@ -36,96 +48,98 @@ class TaskStore(Protocol):
         """Whether that signal is set."""
 
 
-@dataclass(slots=True)
-class _Entry:
-    state: str = ""
-    expires: float = 0.0
-    flags: set[str] = field(default_factory=set)
+class StateTaskStore:
+    """A `TaskStore` on a state store: a file's path, a store's URL, or a store."""
+
+    def __init__(self, state: StateLike) -> None:
+        self.state = open_state(state)
+        self._store = migrated(self.state, "tasks", _from_format_1)
+
+    async def put(self, task_id: str, state: Mapping[str, Any], ttl_s: float) -> None:
+        def plan(old: Record | None) -> tuple[list[Write], None]:
+            return [_put(task_id, state, old.body["flags"] if old else [], old, ttl_s)], None
+
+        await update(self._store, [_key(task_id)], plan)
+
+    async def get(self, task_id: str) -> dict[str, Any] | None:
+        (record,) = await self._store.get([_key(task_id)])
+        return None if record is None else dict(record.body["state"])
+
+    async def delete(self, task_id: str) -> None:
+        def plan(old: Record | None) -> tuple[list[Write], None]:
+            return [Delete(old.key, old.version)] if old else [], None
+
+        await update(self._store, [_key(task_id)], plan)
+
+    async def flag(self, task_id: str, name: str) -> None:
+        def plan(old: Record | None) -> tuple[list[Write], None]:
+            if old is None or name in old.body["flags"]:
+                return [], None
+            flags, left = [*old.body["flags"], name], max((old.expires_at or 0) - now, 1)
+            return [_put(task_id, old.body["state"], flags, old, left)], None
+
+        now = await self._store.now()
+        await update(self._store, [_key(task_id)], plan)
+
+    async def flagged(self, task_id: str, name: str) -> bool:
+        (record,) = await self._store.get([_key(task_id)])
+        return record is not None and name in record.body["flags"]
 
 
-class MemoryTaskStore:
-    """A `TaskStore` for one process. When it is full of live tasks, it refuses a new one."""
+def _key(task_id: str) -> Key:
+    return Key("mcp-task", digest(task_id))
+
+
+def _put(
+    task_id: str, state: Mapping[str, Any], flags: list[str], old: Record | None, ttl_s: float
+) -> Put:
+    body, owner = {"state": dict(state), "flags": flags}, state.get("owner", "")
+    return Put(_key(task_id), body, version_of(old), owner=owner, ttl=ttl_s)
+
+
+def _from_format_1(old: OldRecord) -> list[Write]:
+    (row,) = old.rows
+    if (ttl_s := row["expires_at"] - time.time()) <= 0:
+        return []
+    return [_put(row["task_id"], json.loads(row["state"]), list(row["flags"]), None, ttl_s)]
+
+
+class MemoryTaskStore(StateTaskStore):
+    """A `TaskStore` for one process. When it is full of live tasks, it refuses a new one.
+
+    Of `max_entries`, a task takes one, and one more while it runs.
+    """
 
     def __init__(
         self, *, max_entries: int = 100000, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._max_entries = require_count("max_entries", max_entries)
-        self._clock = clock
-        self._entries: dict[str, _Entry] = {}
-        self._lock = threading.Lock()
-
-    async def put(self, task_id: str, state: Mapping[str, Any], ttl_s: float) -> None:
-        text, now = json.dumps(state), self._clock()
-        with self._lock:
-            entry = self._live(task_id) or _Entry()
-            self._entries.pop(task_id, None)
-            # In the order of writing, so with one `ttl_s` the expired ones come first.
-            while (oldest := next(iter(self._entries), None)) and not self._live(oldest):
-                del self._entries[oldest]
-            if len(self._entries) >= self._max_entries:
-                self._entries = {id: e for id, e in self._entries.items() if e.expires > now}
-            if len(self._entries) >= self._max_entries:
-                raise AdapterError(f"the store holds {self._max_entries} tasks (max_entries)")
-            entry.state, entry.expires = text, now + ttl_s
-            self._entries[task_id] = entry
-
-    async def get(self, task_id: str) -> dict[str, Any] | None:
-        entry = self._live(task_id)
-        return None if entry is None else dict(json.loads(entry.state))
-
-    async def delete(self, task_id: str) -> None:
-        with self._lock:
-            self._entries.pop(task_id, None)
-
-    async def flag(self, task_id: str, name: str) -> None:
-        with self._lock:
-            if entry := self._live(task_id):
-                entry.flags.add(name)
-
-    async def flagged(self, task_id: str, name: str) -> bool:
-        with self._lock:
-            return (entry := self._live(task_id)) is not None and name in entry.flags
-
-    def _live(self, task_id: str) -> _Entry | None:
-        entry = self._entries.get(task_id)
-        return entry if entry is not None and entry.expires > self._clock() else None
+        most = require_count("max_entries", max_entries)
+        super().__init__(MemoryStateStore(max_records=most, clock=clock))
 
 
-_PUT = "redis.call('HSET', KEYS[1], 'state', ARGV[1]); redis.call('PEXPIRE', KEYS[1], ARGV[2])"
-_FLAG = "if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('HSET', KEYS[1], ARGV[1], 1) end"
-
-
-class RedisTaskStore:
+class RedisTaskStore(StateTaskStore):
     """A `TaskStore` that workers share; `client_factory` makes a `redis.asyncio` client."""
 
-    def __init__(self, client_factory: Callable[[], Any], *, prefix: str = "aa:mcp-task:") -> None:
-        if find_spec("redis") is None:
-            raise MissingDependency.for_extra("redis", "RedisTaskStore", module="redis")
+    def __init__(
+        self,
+        client_factory: Callable[[], Any],
+        *,
+        prefix: str = _REDIS_PREFIX,
+        accept_data_loss: bool = False,
+    ) -> None:
+        try:
+            from agent_adapter.stores.redis import RedisStateStore
+        except ModuleNotFoundError as error:
+            raise MissingDependency.for_extra("redis", "RedisTaskStore") from error
         if not callable(client_factory):
             raise ConfigError(
                 "RedisTaskStore takes a function that makes a client for each event loop: "
                 f"lambda: redis.asyncio.Redis(...); got {type(client_factory).__name__}"
             )
-        self._clients = LoopLocal(client_factory, close=lambda client: client.aclose())
-        self._prefix = prefix
-
-    async def put(self, task_id: str, state: Mapping[str, Any], ttl_s: float) -> None:
-        key, ttl_ms = self._prefix + task_id, math.ceil(ttl_s * 1000)
-        await self._clients.get().eval(_PUT, 1, key, json.dumps(state), ttl_ms)
-
-    async def get(self, task_id: str) -> dict[str, Any] | None:
-        text = await self._clients.get().hget(self._prefix + task_id, "state")
-        return None if text is None else dict(json.loads(text))
-
-    async def delete(self, task_id: str) -> None:
-        await self._clients.get().delete(self._prefix + task_id)
-
-    async def flag(self, task_id: str, name: str) -> None:
-        await self._clients.get().eval(_FLAG, 1, self._prefix + task_id, f"flag:{name}")
-
-    async def flagged(self, task_id: str, name: str) -> bool:
-        return bool(await self._clients.get().hexists(self._prefix + task_id, f"flag:{name}"))
+        named: dict[str, Any] = {} if prefix == _REDIS_PREFIX else {"prefix": prefix}
+        self._redis = RedisStateStore(client_factory, accept_data_loss=accept_data_loss, **named)
+        super().__init__(self._redis)
 
     async def aclose(self) -> None:
         """Close the running loop's connections now, rather than when the loop ends."""
-        await self._clients.aclose()
+        await self._redis.aclose()

@@ -9,7 +9,7 @@ from agent_adapter import Registry, ToolSpec
 from agent_adapter.authoring import to_jsonable
 from agent_adapter.errors import ConfigError
 
-from .._approvals import MAX_LISTED, STATUSES
+from .._approvals import IN_DOUBT, MAX_LISTED, STATUSES
 from .._bodies import ID_PATTERN, KEY_PATTERN, MAX_NUMBER
 from .._messages import JSON
 from .._problems import PROBLEM_MEDIA_TYPE
@@ -107,7 +107,7 @@ def _own_paths() -> dict[str, Any]:
     # No tool's name has a dot, so these operation ids cannot clash with theirs.
     run, approval = _parameter("run_id", "path", _ID), _parameter("approval_id", "path", _ID)
     filters = (
-        _parameter("status", "query", one_of(*STATUSES)),
+        _parameter("status", "query", one_of(*STATUSES, IN_DOUBT)),
         _parameter("run_id", "query", _ID),
         _parameter("limit", "query", {"type": "integer", "minimum": 1, "maximum": MAX_LISTED}),
     )
@@ -136,8 +136,11 @@ def _own_paths() -> dict[str, Any]:
     }
     decide = _operation("approvals.decide", "Decide a call.", ref("Approval"), approval)
     decide["requestBody"] = _content("The decision.", ref("Decision")) | {"required": True}
+    settle = _operation("approvals.settle", "Settle a call in doubt.", ref("Approval"), approval)
+    settle["requestBody"] = _content("What became of it.", ref("Settlement")) | {"required": True}
     resume = _operation("approvals.resume", "Run your decided call.", ref("Result"), approval)
     return {path: {"get": operation} for path, operation in reads.items()} | {
         "/approvals/{approval_id}/decision": {"post": decide},
+        "/approvals/{approval_id}/settle": {"post": settle},
         "/approvals/{approval_id}/resume": {"post": _may_wait(resume)},
     }

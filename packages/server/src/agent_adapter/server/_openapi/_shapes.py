@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._approvals import STATUSES
-from .._bodies import CallBody, DecisionBody
+from .._bodies import CallBody, DecisionBody, SettlementBody
 from ._schemas import COMPONENTS, Schema
 
 TEXT, NUMBER, FLAG, OBJECT = ({"type": kind} for kind in ("string", "number", "boolean", "object"))
@@ -41,7 +41,7 @@ def call_body(arguments: Schema, is_required: bool) -> Schema:
 
 def call_result(result: Schema) -> Schema:
     ids = {"tool": TEXT, "run_id": TEXT, "call_id": TEXT}
-    parts = {"parts": _list(ref("Media"))}
+    parts = {"parts": _list(ref("Media")), "edited_args": OBJECT}
     return _record(parts, status=one_of("ok"), **ids, cached=FLAG, result=result)
 
 
@@ -51,9 +51,14 @@ def shapes() -> dict[str, Schema]:
     decision = _record(
         {"edited_args": OBJECT}, approved=FLAG, reason=TEXT, decided_by=TEXT, decided_at=NUMBER
     )
+    settlement: Schema = SettlementBody.model_json_schema() | {
+        "minProperties": 1,
+        "maxProperties": 1,
+    }
+    settlement["properties"]["rerun"] |= {"enum": [True], "default": True}
     return {
         "Problem": _record(
-            {**ids, "approval_id": TEXT, "errors": faults, "in_doubt": FLAG},
+            {**ids, "approval_id": TEXT, "errors": faults, "in_doubt": FLAG, "edited_args": OBJECT},
             type=TEXT,
             title=TEXT,
             status={"type": "integer"},
@@ -77,6 +82,7 @@ def shapes() -> dict[str, Schema]:
         ),
         "Tools": _record(tools=_list(ref("Tool"))),
         "Decision": DecisionBody.model_json_schema(),
+        "Settlement": settlement,
         "Approval": _record(
             {"decision": decision, "result": {}, "error": _record(kind=TEXT, message=TEXT)},
             approval_id=TEXT,

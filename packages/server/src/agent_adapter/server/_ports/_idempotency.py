@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
-import threading
+import json
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
-from agent_adapter.authoring import require_count, reset_after_fork
-from agent_adapter.runtime import new_id
+from agent_adapter.cache import digest
+from agent_adapter.runtime import new_id, new_run_id
+from agent_adapter.state import (
+    Key,
+    Lease,
+    OldRecord,
+    Put,
+    Record,
+    StateLike,
+    Write,
+    migrated,
+    open_state,
+    update,
+    version_of,
+)
+from agent_adapter.stores.base import other_format
 
 from .._messages import JSON
-from .._problems import TryLater
 
-ClaimState = Literal["new", "in_progress", "done"]
+ClaimState = Literal["new", "taken_over", "in_progress", "done"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,13 +43,15 @@ class Stored:
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """`new`, with the `token` of the lease; `in_progress`; or `done`, with what is `stored`."""
+    """`new` or `taken_over`, with the lease's `token`; `in_progress`; or `done`, and `stored`."""
 
     state: ClaimState
     token: str = ""
     fingerprint: str = ""
     """That of the request which has the key."""
     stored: Stored | None = None
+    seed: str = ""
+    """A run id that lasts as long as the key does, if the store keeps one."""
 
 
 @runtime_checkable
@@ -57,68 +71,94 @@ class IdempotencyStore(Protocol):
         """Replace the key's response, if it has one with the same fingerprint."""
 
 
-class MemoryIdempotencyStore:
-    """An `IdempotencyStore` for one process.
+class StateIdempotencyStore:
+    """An `IdempotencyStore` on a state store: a file's path, a store's URL, or a store.
 
-    Past `max_entries` the oldest responses are dropped. Leases never are: a store that holds
-    only those refuses new keys.
+    A server that has one can also take over the keys of a worker that died.
     """
 
-    def __init__(
-        self, *, max_entries: int = 10000, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._max_entries = require_count("max_entries", max_entries)
-        self._clock = clock
-        self._leases: dict[str, tuple[float, Claim]] = {}
-        self._responses: OrderedDict[str, tuple[float, Stored]] = OrderedDict()
-        reset_after_fork(self)
-
-    def _reset(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, state: StateLike) -> None:
+        self.state = open_state(state)
+        self._store = migrated(self.state, "slots", _from_format_1)
 
     async def claim(self, key: str, fingerprint: str, /, *, ttl: float) -> Claim:
         """Lease a free key, or tell who has it."""
-        with self._lock:
-            now = self._clock()
-            if (response := self._responses.get(key)) and response[0] > now:
-                return Claim("done", "", response[1].fingerprint, response[1])
-            if (lease := self._leases.get(key)) and lease[0] > now:
-                return Claim("in_progress", "", lease[1].fingerprint)
-            self._responses.pop(key, None)
-            self._make_room(now)
-            claim = Claim("new", new_id(), fingerprint)
-            self._leases[key] = (now + ttl, claim)
-            return claim
+        return await self.take(key, fingerprint, ttl=ttl)
+
+    async def take(
+        self, key: str, fingerprint: str, *, ttl: float, owner: str = "", life: Lease | None = None
+    ) -> Claim:
+        """`claim`, in one commit with `life`, which shows that the key's worker is alive.
+
+        If the same request has the key and its `life` has run out, the claim is `taken_over`.
+        """
+        while True:
+            (old,) = await self._store.get([_key(key)])
+            known = claim_in(old.body) if old else Claim("new")
+            is_same = known.fingerprint == fingerprint
+            if known.state == "done" or (known.state != "new" and not (is_same and life)):
+                return known
+            state: ClaimState = "new" if known.state == "new" else "taken_over"
+            claim = Claim(
+                state, new_id(), fingerprint, seed=known.seed if is_same else new_run_id()
+            )
+            body = {"fingerprint": fingerprint, "seed": claim.seed, "lease": claim.token}
+            put = Put(_key(key), body, version_of(old), owner=owner, ttl=ttl)
+            if await (self._store.commit([put]) if life is None else life.take([put])):
+                return claim
+            if version_of((await self._store.get([put.key]))[0]) == put.expect:  # `life` is taken
+                return Claim("in_progress", "", fingerprint)
 
     async def complete(self, key: str, token: str, stored: Stored, /, *, ttl: float) -> None:
         """Replace the lease with `stored`, if `token` still holds it."""
-        with self._lock:
-            if self._end_lease(key, token):
-                self._responses[key] = (self._clock() + ttl, stored)
+        await self._replace(key, lambda body: body.get("lease") == token, stored, ttl)
 
     async def release(self, key: str, token: str, /) -> None:
-        """Free the key, if `token` still holds it."""
-        with self._lock:
-            self._end_lease(key, token)
+        """Free the key, if `token` still holds it. The same request keeps its `seed`."""
+        await self._replace(key, lambda body: body.get("lease") == token, None, 0)
 
     async def update(self, key: str, stored: Stored, /, *, ttl: float) -> None:
         """Replace the key's response, if it has one with the same fingerprint."""
-        with self._lock:
-            if (held := self._responses.get(key)) and held[1].fingerprint == stored.fingerprint:
-                self._responses[key] = (self._clock() + ttl, stored)
-                self._responses.move_to_end(key)
 
-    def _end_lease(self, key: str, token: str) -> bool:
-        is_held = key in self._leases and self._leases[key][1].token == token
-        if is_held:
-            del self._leases[key]
-        return is_held
+        def is_its_own(body: Any) -> bool:
+            return "response" in body and body["fingerprint"] == stored.fingerprint
 
-    def _make_room(self, now: float) -> None:
-        if len(self._leases) >= self._max_entries:
-            self._leases = {key: lease for key, lease in self._leases.items() if lease[0] > now}
-        if len(self._leases) >= self._max_entries:
-            message = f"{self._max_entries} requests with keys are in progress (max_entries)"
-            raise TryLater(message, status=503, kind="store-unavailable")
-        while len(self._leases) + len(self._responses) >= self._max_entries:
-            self._responses.popitem(last=False)
+        await self._replace(key, is_its_own, stored, ttl)
+
+    async def _replace(
+        self, key: str, applies: Callable[[Any], bool], stored: Stored | None, ttl: float
+    ) -> None:
+        def plan(old: Record | None) -> tuple[list[Write], None]:
+            if old is None or not applies(old.body):
+                return [], None
+            body = {name: value for name, value in old.body.items() if name != "lease"}
+            body |= {} if stored is None else entry_of(stored)
+            left = ttl or max((old.expires_at or now) - now, 1)
+            return [Put(old.key, body, old.version, owner=old.owner, ttl=left)], None
+
+        now = 0.0 if ttl else await self._store.now()
+        await update(self._store, [_key(key)], plan)
+
+
+def entry_of(stored: Stored) -> dict[str, Any]:
+    response = [stored.status, stored.body, stored.media_type, dict(stored.headers)]
+    return {"fingerprint": stored.fingerprint, "response": response}
+
+
+def claim_in(entry: Mapping[str, Any]) -> Claim:
+    if entry.get("format", 1) != 1:
+        raise other_format("the entry of this idempotency key", entry["format"], 1)
+    fingerprint, seed = entry["fingerprint"], entry.get("seed", "")
+    if "response" in entry:
+        return Claim("done", "", fingerprint, Stored(fingerprint, *entry["response"]), seed)
+    return Claim("in_progress" if "lease" in entry else "new", "", fingerprint, seed=seed)
+
+
+def _key(key: str) -> Key:
+    return Key("idempotency-key", digest(key))
+
+
+def _from_format_1(old: OldRecord) -> list[Write]:
+    (row,) = old.rows
+    ttl = row["expires_at"] - time.time()
+    return [Put(_key(row["key"]), json.loads(row["value"]), ttl=ttl)] if ttl > 0 else []
