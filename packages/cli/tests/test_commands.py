@@ -1,5 +1,7 @@
+import asyncio
 import subprocess
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -53,7 +55,7 @@ def test_another_distribution_adds_a_command(tmp_path):
         ("tools show shop:registry refnd", "did you mean 'refund'"),
         ("tools call shop:registry refund --args {", "not JSON"),
         ("tools call shop:registry refund 5", "KEY=VALUE"),
-        ("approvals list", "--store"),
+        ("approvals list", "--state"),
         ("approvals list --store typo.db", "names no file"),
         ("guide --section recipe", "did you mean 'recipes'"),
         ("init django x", "'fastapi'"),
@@ -124,7 +126,9 @@ def test_a_parked_call_is_reviewed_edited_and_run_once(cli):
         assert parked in text and not any(hidden in text for hidden in ("\x1b", "\x9b", "hunter2"))
     approve = ("approvals", "approve", parked, *STORE, "--executor", "shop:registry")
     assert "amount" in cli(*approve, "--edit", '{"amount": "x"}', expect=2).err
-    assert cli(*approve, "--edit", '{"amount": 3}', "--run").out == "ok: refunded 3\n"
+    assert cli(*approve, "--edit", '{"amount": 3}', "--run").out.startswith(
+        "ok: refunded 3\n\nA reviewer changed"
+    )
     assert "not run again" in cli(*approve, "--run", expect=2).err
     assert "Nothing is waiting" in cli("approvals", "list", *STORE).out
 
@@ -141,6 +145,46 @@ def test_an_approval_is_taken_back_and_a_call_in_doubt_is_settled(cli):
     cli("approvals", "settle", second, *STORE, "--value", '"paid"')
     listed = cli("approvals", "list", *STORE, "--state", "all", "--json").json
     assert [row["state"] for row in listed] == ["denied", "done"]
+
+
+def test_one_state_option_parks_lists_and_settles_any_call_in_doubt(cli, monkeypatch):
+    parked = cli(
+        "tools",
+        "call",
+        "shop:registry",
+        "refund",
+        "amount=1",
+        "--state",
+        "s.db",
+        "--json",
+        expect=3,
+    ).json["approval_id"]
+    executor = aa.Executor(aa.Registry(), state="s.db")
+
+    async def charge() -> None:
+        """Be cut short."""
+        raise asyncio.CancelledError
+
+    with suppress(aa.AdapterError):
+        asyncio.run(
+            executor.run_spec(aa.build_spec(charge, effects="write"), {}, aa.ToolContext("r", "c"))
+        )
+    listed = cli("approvals", "list", "--state", "s.db", "--json").json
+    assert [(row["tool"], row["state"]) for row in listed] == [
+        ("refund", "pending"),
+        ("charge", "in-doubt"),
+    ]
+    monkeypatch.setenv("AA_STATE", "s.db")
+    doubtful = listed[1]["approval_id"]
+    assert "charge" in cli("approvals", "show", doubtful).out
+    cli("approvals", "settle", doubtful, "--value", "null")
+    assert (
+        "refunded 1"
+        in cli("approvals", "approve", parked, "--run", "--executor", "shop:registry").out
+    )
+    assert cli("approvals", "list", "--json").json == []
+    assert len(cli("approvals", "list", "--status", "done", "--json").json) == 1
+    assert "no file" in cli("approvals", "list", "--state", "typo.db", expect=2).err
 
 
 def test_the_doctor_finds_a_dependency_out_of_range(cli, tmp_path):

@@ -11,6 +11,7 @@ from agent_adapter.cli import main
 from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import PIIGuard
 from agent_adapter.memory import MemoryRecord, MemoryScope, SQLiteMemory
+from agent_adapter.state import open_state
 from agent_adapter.testing import Call, ScriptedModel
 from agent_adapter.viewer import (
     ApprovalDesk,
@@ -210,3 +211,37 @@ def test_a_run_that_an_agents_guard_ends_is_listed_as_failed(shop, side):
     shop.recorder.flush()
     (run,) = RunFolder(Path("runs")).refresh()
     assert (run.name, run.status) == ("waiter", "failed")
+
+
+def test_a_stopped_turns_calls_stay_in_the_chat_and_are_not_made_again(shop, viewer):
+    started = []
+
+    @shop.registry.tool
+    async def hang() -> None:
+        """Never end."""
+        started.append(1)
+        await asyncio.Future()
+
+    def stop(chat, turn):
+        if started:
+            server.ask(f"api/chats/{chat}/stop", {})
+
+    model = ScriptedModel([Call("echo", {"text": "said"}), Call("hang"), "Hello."])
+    server = viewer(chat=ChatHost(model=model, executor=shop))
+    chat, _ = say(server, "go", meanwhile=stop)
+    assert say(server, "again", chat)[1]["text"] == "Hello." and started == [1]
+    assert "said" in [message.content for message in model.requests[-1].messages]
+
+
+def test_the_inbox_shows_a_call_in_doubt_that_needed_no_approval(shop):
+    @shop.registry.tool(effects="write", timeout=0.01)
+    async def charge() -> None:
+        """Never end."""
+        await asyncio.Future()
+
+    shop.run_call_sync(aa.ToolCall(name="charge", id="c"), shop.context("r"))
+    desk = ApprovalDesk(open_state("approvals.db"), "ada")
+    try:
+        assert [call["tool"] for call in desk.inbox()["in_doubt"]] == ["charge"]
+    finally:
+        desk.close()

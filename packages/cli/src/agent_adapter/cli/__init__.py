@@ -3,6 +3,7 @@
 from ._main import main
 from ._output import FAILED, PENDING, json_option, say, say_json
 from ._references import load_executor, load_model_option, load_reference
+from ._state import on_state, state_option
 
 __all__ = [
     "FAILED",
@@ -12,6 +13,8 @@ __all__ = [
     "load_model_option",
     "load_reference",
     "main",
+    "on_state",
     "say",
     "say_json",
+    "state_option",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -81,11 +82,10 @@ def _api() -> str:
         except Exception as error:
             parts.append(f"## {name}\n\nIt does not load here: {type(error).__name__}.")
             continue
-        lines = [
-            line
-            for public in getattr(module, "__all__", ())
-            for line in _entry(public, getattr(module, public), seen)
-        ]
+        lines: list[str] = []
+        for public in getattr(module, "__all__", ()):
+            with suppress(ModuleNotFoundError):  # it is in a distribution that is not installed
+                lines += _entry(public, getattr(module, public), seen)
         parts += [f"## {name}\n\n" + "\n".join(lines)] * bool(lines)
     return "\n\n".join(parts)
 

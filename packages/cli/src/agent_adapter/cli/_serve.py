@@ -21,6 +21,7 @@ from agent_adapter.integrations.base.serving import (
 )
 
 from ._references import load_executor
+from ._state import on_state, state_option
 
 _GRACE_S = 30
 
@@ -31,7 +32,8 @@ _GRACE_S = 30
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs tokens.")
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
 @click.option("--allow-anonymous", is_flag=True, help="Serve this machine, with no tokens.")
-@click.option("--approvals", envvar="AA_APPROVALS", metavar="URL", help="Park calls in this store.")
+@state_option
+@click.option("--approvals", envvar="AA_APPROVALS", metavar="URL", help="Park calls here instead.")
 @click.option(
     "--approval-wait",
     default=0.0,
@@ -45,6 +47,7 @@ def serve(
     host: str,
     port: int,
     allow_anonymous: bool,
+    state: str | None,
     approvals: str | None,
     approval_wait: float,
 ) -> None:
@@ -54,10 +57,7 @@ def serve(
     """
     with redirect_stdout(sys.stderr):  # over stdio, a print on import would reach the client
         executor = load_executor(reference)
-    if approvals:
-        executor = executor.derive(
-            approval=aa.DeferredApproval(aa.open_store(approvals, "approvals"))
-        )
+    executor = on_state(executor, state, approvals)
     if allow_anonymous and not is_loopback(host):
         raise ConfigError(f"--allow-anonymous serves only this machine: use tokens for {host!r}")
     options = {"approval_wait_s": approval_wait}

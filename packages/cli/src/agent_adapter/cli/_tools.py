@@ -16,6 +16,7 @@ from agent_adapter.schema import anthropic_schema, gemini_schema, openai_schema
 
 from ._output import FAILED, PENDING, json_option, json_value, say, say_json, say_table, shortened
 from ._references import load_executor
+from ._state import on_state, state_option
 
 _DIALECTS = {"openai": openai_schema, "anthropic": anthropic_schema, "gemini": gemini_schema}
 _CHARS_PER_TOKEN = 4
@@ -81,7 +82,8 @@ def show(source: str, name: str, provider: str | None, as_json: bool) -> None:
 @click.option("--args", "text", default="{}", metavar="JSON", help="The arguments, as an object.")
 @click.option("--user", default="", help="The caller's user id.")
 @click.option("--yes", is_flag=True, help="Approve the call, if it needs that.")
-@click.option("--approvals", metavar="URL", help="Park it in this store, if it needs approval.")
+@state_option
+@click.option("--approvals", metavar="URL", help="Park it here instead, if it needs approval.")
 @json_option
 def call(
     source: str,
@@ -90,6 +92,7 @@ def call(
     text: str,
     user: str,
     yes: bool,
+    state: str | None,
     approvals: str | None,
     as_json: bool,
 ) -> None:
@@ -100,11 +103,15 @@ def call(
         if not has_value:
             raise click.UsageError(f"Write an argument as KEY=VALUE; got {pair!r}.")
         arguments[key] = value
-    executor = executor.derive(approval=_port(executor, yes, approvals))
+    if yes and approvals:
+        raise click.UsageError("Give --yes or --approvals, not both.")
+    executor = on_state(executor, state, approvals)
+    executor = executor.derive(approval=_port(executor, yes))
     asked = aa.ToolCall(name=executor.registry.get(name).name, arguments=arguments)
     result = executor.run_call_sync(asked, executor.context(user_id=user))
     if as_json:
         outcome = {"status": result.status, "value": result.value, "error": result.error}
+        outcome |= {} if result.edited is None else {"edited_args": result.edited}
         say_json(outcome | {"approval_id": result.approval_id or None})
     elif result.error is None:
         say(result.text)
@@ -114,13 +121,9 @@ def call(
     raise click.exceptions.Exit({"ok": 0, "pending": PENDING}.get(result.status, FAILED))
 
 
-def _port(executor: aa.Executor, yes: bool, approvals: str | None) -> ApprovalPort | None:
-    if yes and approvals:
-        raise click.UsageError("Give --yes or --approvals, not both.")
+def _port(executor: aa.Executor, yes: bool) -> ApprovalPort | None:
     if yes:
         return aa.AutoApprove(reason="--yes")
-    if approvals:
-        return aa.DeferredApproval(aa.open_store(approvals, "approvals"))
     if executor.approval is not None:
         return None
     return ConsoleApproval() if sys.stdin.isatty() else aa.AutoDeny(reason="pass --yes to approve")

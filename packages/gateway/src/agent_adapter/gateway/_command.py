@@ -48,7 +48,16 @@ def gateway() -> None:
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
 @click.option("--allow-anonymous", is_flag=True, help="Serve this machine, with no tokens.")
-def serve(file: Path, init: bool, stdio: bool, host: str, port: int, allow_anonymous: bool) -> None:
+@click.option("--state", metavar="FILE|URL", help="In place of the file's `state`.")
+def serve(
+    file: Path,
+    init: bool,
+    stdio: bool,
+    host: str,
+    port: int,
+    allow_anonymous: bool,
+    state: str | None,
+) -> None:
     """Serve the sources in FILE: an HTTP API, with MCP at /mcp.
 
     AGENT_ADAPTER_TOKENS holds the bearer tokens, as TOKEN=ID,TOKEN=ID+SCOPE+SCOPE.
@@ -61,7 +70,9 @@ def serve(file: Path, init: bool, stdio: bool, host: str, port: int, allow_anony
     from ._gateway import Gateway
     from ._serving import on_http, on_stdio
 
+    given = state if not state or "://" in state else str(Path(state).expanduser().absolute())
     settings, lock_file = _enter(file)
+    settings = settings.model_copy(update={"state": given or settings.state})
     tokens = {} if stdio else tokens_from_env(allow_anonymous)
     if allow_anonymous and not is_loopback(host):
         raise ConfigError(f"--allow-anonymous serves only this machine: use tokens for {host!r}")

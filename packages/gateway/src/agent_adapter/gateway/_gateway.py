@@ -7,13 +7,12 @@ import shlex
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import agent_adapter as aa
-from agent_adapter.approval import ApprovalRequest
+from agent_adapter.approval import ApprovalRequest, StateApprovalStore
 from agent_adapter.audit import KEY_ENV, audit
 from agent_adapter.authoring import suggestion
 from agent_adapter.cli import load_reference
@@ -21,12 +20,15 @@ from agent_adapter.cost import Ledger, Prices
 from agent_adapter.errors import ConfigError, MissingDependency
 from agent_adapter.policy import Policy, load_policy
 from agent_adapter.runs import record
+from agent_adapter.state import open_state
 
 from ._catalogue import Catalogue, log
 from ._settings import Settings
 from ._sources import sources_in
 
 _UNLISTED = frozenset({"gateway"})
+_RUN = "gateway"
+_STATE = ".agent_adapter/approvals.db"
 _BUDGETS = ".agent_adapter/budgets.db"
 
 
@@ -45,25 +47,34 @@ class Gateway:
         self._catalogue = Catalogue(
             self.registry, sources_in(settings, lock), lock, self._prepared, settings.refresh_s
         )
-        self._store = settings.approvals.store
-        if "://" not in self._store:
-            self._store = str(Path(self._store).expanduser().absolute())
-            Path(self._store).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._where = _located(settings.approvals.store or settings.state or _STATE)
+        if settings.approvals.store and not settings.state:
+            state, store = None, aa.open_store(self._where, "approvals")
+        else:
+            state = open_state(_located(settings.state or _STATE))
+            apart = settings.approvals.store and aa.open_store(self._where, "approvals")
+            store = apart or StateApprovalStore(state)
         port = aa.DeferredApproval(
-            aa.open_store(self._store, "approvals"),
-            notify=self._announce,
-            expires_after_s=settings.approvals.expires_s,
+            store, notify=self._announce, expires_after_s=settings.approvals.expires_s
         )
         self._bare = aa.Executor(
-            self.registry, approval=port, hooks=[settings.secrets], ledger=_ledger_of(settings)
+            self.registry,
+            state=state,
+            approval=port,
+            hooks=[settings.secrets],
+            ledger=_ledger_of(settings),
         )
+        # Clients name no run, and limits and the untrusted-content rule count in one. The executor
+        # keeps callers apart, and a name that never changes lets nobody wait a limit out.
+        self.run_id = f"{_RUN}-{settings.run}" if settings.run else _RUN
         self.executor = self._bare.derive(policy=self._policy)
         if settings.tool_search:
             self._add_search()
         self.mcp_options: dict[str, Any] = {
             "name": "agent-adapter-gateway",
             "approval_wait_s": settings.approvals.wait_s,
-            "run_id": _todays_run,
+            "run_id": lambda request: self.run_id,
+            "may_rejoin": lambda run_id: run_id.partition("-")[0] == _RUN,
         }
         with ExitStack() as stack:
             if settings.audit:
@@ -125,16 +136,17 @@ class Gateway:
         self.registry.add_many(replace(spec, targets=frozenset({"mcp"})) for spec in pair)
 
     def _announce(self, request: ApprovalRequest) -> None:
-        store = "URL" if "://" in self._store else shlex.quote(self._store)  # a URL has a password
-        command = f"agent-adapter approvals show {request.approval_id} --store {store}"
+        store = "URL" if "://" in self._where else shlex.quote(self._where)  # a URL has a password
+        command = f"agent-adapter approvals show {request.approval_id} --state {store}"
         log.info("%s waits for approval: %s", request.tool, command)
 
 
 def _policy_of(settings: Settings) -> Policy | None:
     if settings.policy is None:
         return None
-    # In memory, a budget would start again whenever a desktop client does.
-    stores = {"memory": aa.open_store(_BUDGETS, "budgets")} if settings.prices else None
+    # Budgets are in the state store, unless the first release has left their spend in this file.
+    has_own = settings.state is None and Path(_BUDGETS).exists()
+    stores = {"memory": aa.open_store(_BUDGETS, "budgets")} if has_own else None
     return load_policy(settings.policy, stores=stores)
 
 
@@ -145,9 +157,10 @@ def _ledger_of(settings: Settings) -> Ledger:
     return Ledger(prices=Prices.default().merged({"tools": tools}))
 
 
-def _todays_run(request: object) -> str:
-    """Clients name no run, and limits and the untrusted-content rule count in one.
-
-    The executor keeps callers apart. A name that outlives a restart lets a call rejoin its request.
-    """
-    return f"gateway-{datetime.now(UTC):%Y-%m-%d}"
+def _located(store: str) -> str:
+    if "://" in store:
+        return store
+    (path := Path(store).expanduser().absolute()).parent.mkdir(
+        mode=0o700, parents=True, exist_ok=True
+    )
+    return str(path)

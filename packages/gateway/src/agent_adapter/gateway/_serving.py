@@ -24,6 +24,7 @@ def on_http(gateway: Gateway, host: str, port: int, tokens: Mapping[str, Princip
         mcp_options=gateway.mcp_options,
         authenticate=bearer_auth(tokens) if tokens else None,
         allow_anonymous=not tokens,
+        default_run_id=gateway.run_id,
         title="agent-adapter gateway",
     )
     own = app.router.lifespan_context

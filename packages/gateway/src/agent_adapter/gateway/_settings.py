@@ -171,7 +171,7 @@ class Api(Remote):
 
 
 class Approvals(Part):
-    store: Text = ".agent_adapter/approvals.db"
+    store: Text | None = None
     wait_s: Amount = 50  # many clients give up on a call at 60
     expires_s: Span = 86400
     leave_to_policy: Names = []
@@ -185,6 +185,8 @@ class Settings(Part):
     python: Names = []
     policy: Any = None
     prices: dict[str, Amount] = {}
+    state: Text | None = None
+    run: Annotated[Text, Field(pattern=r"^[\w.-]{0,64}$")] = ""
     approvals: Approvals = Approvals.model_construct()
     audit: bool = True
     record: bool = True

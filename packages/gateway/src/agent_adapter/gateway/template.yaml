@@ -26,8 +26,10 @@ mcpServers:
 
 # python: ["tools.py:registry"]
 
+# state: .agent_adapter/approvals.db  # or a store's URL; replicas must share it
+
 # A tool that is not known to be read-only needs approval. To decide, run this in this folder:
-#   agent-adapter ui --approvals .agent_adapter/approvals.db
+#   agent-adapter ui --state .agent_adapter/approvals.db
 approvals:
   wait_s: 50  # how long a call is held open; after that, the client repeats it
   # leave_to_policy: [files_create_directory]  # these ask only when a rule below says so

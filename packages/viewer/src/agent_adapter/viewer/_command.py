@@ -10,12 +10,20 @@ import click
 
 from agent_adapter import MissingDependency
 from agent_adapter.approval import login_name
-from agent_adapter.cli import load_executor, load_model_option, load_reference, say
+from agent_adapter.cli import (
+    load_executor,
+    load_model_option,
+    load_reference,
+    on_state,
+    say,
+    state_option,
+)
 from agent_adapter.errors import ConfigError
+from agent_adapter.exec import default_executor
 from agent_adapter.runs import DEFAULT_FOLDER, record
 
 from ._chat import ChatHost
-from ._desk import ApprovalDesk
+from ._desk import ApprovalDesk, require_existing
 from ._otlp import import_otlp
 from ._page import export
 from ._serve import desk_of, run
@@ -30,7 +38,8 @@ _REFERENCE = "MODULE:NAME"
 @click.argument("runs", type=click.Path(path_type=Path), required=False)
 @port_option
 @browser_option
-@click.option("--approvals", envvar="AA_APPROVALS", metavar="URL", help="A store for the inbox.")
+@state_option
+@click.option("--approvals", envvar="AA_APPROVALS", metavar="URL", help="Another, for the inbox.")
 @click.option("--reviewer", default=login_name, help="Your name; by default, your login.")
 @click.option("--evals", default=".agent_adapter/evals", metavar="FOLDER", help="Saved reports.")
 @click.option("--import", "imports", multiple=True, metavar="FILE", help="Add OTLP JSON traces.")
@@ -54,8 +63,11 @@ def ui(runs: Path | None, imports: tuple[str, ...], out: str | None, **given: An
     if out is not None:
         return say(f"Wrote {export(folder, out, run=given['only'])}.")
     executor = load_executor(given["tools"]) if given["tools"] else None
+    if (state := given["state"]) is not None:
+        require_existing(state)
+        executor = on_state(executor or default_executor(), state, given["approvals"])
     desk = None if executor is None else desk_of(executor, given["reviewer"])
-    if given["approvals"]:
+    if given["approvals"] and state is None:
         desk = ApprovalDesk(given["approvals"], given["reviewer"], executor=executor)
     with ExitStack() as stack:
         chat = None

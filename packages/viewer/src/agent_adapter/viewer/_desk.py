@@ -8,10 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import agent_adapter as aa
-from agent_adapter.approval import ApprovalRecord, ApprovalRequest, ApprovalStore, approval_context
+from agent_adapter.approval import (
+    ApprovalRecord,
+    ApprovalRequest,
+    ApprovalStore,
+    StateApprovalStore,
+    approval_context,
+)
 from agent_adapter.errors import ConfigError, ToolNotFound, ToolUsageError
 from agent_adapter.runs import run_key
 from agent_adapter.runtime import LoopRunner
+from agent_adapter.state import StateStore
 
 _MAX_SHOWN, _MAX_DECIDED = 100, 20
 
@@ -20,28 +27,30 @@ class ApprovalDesk:
     """Shows and decides the parked calls of a store. It never runs one.
 
     Args:
-        path: A SQLite file, a store's URL, or the store.
+        path: A SQLite file, a store's URL, a state store or an approval store.
         reviewer: The name that decisions are stored under.
         executor: Validates edits of its tools. Any other must keep each argument's name and type.
     """
 
     def __init__(
         self,
-        path: str | os.PathLike[str] | ApprovalStore,
+        path: str | os.PathLike[str] | StateStore | ApprovalStore,
         reviewer: str,
         *,
         executor: aa.Executor | None = None,
     ) -> None:
         if isinstance(path, str | os.PathLike):
-            file = os.fspath(path).removeprefix("sqlite:///")
-            if "://" not in file and not Path(file).expanduser().is_file():
-                raise ConfigError(
-                    "the approvals are at no such file or URL: name the executor's store"
-                )
+            require_existing(path)
             path = aa.open_store(path, "approvals")
+        elif isinstance(path, StateStore):
+            path = StateApprovalStore(path)
         self._store, self.reviewer = path, reviewer
         port = aa.DeferredApproval(path)
-        self._executor = (executor or aa.Executor(aa.Registry())).derive(approval=port)
+        base = executor or aa.Executor(aa.Registry())
+        # An executor that parks its calls here knows best where its other records are.
+        is_its_own = getattr(base.approval, "store", None) is path
+        state = path.state if isinstance(path, StateApprovalStore) and not is_its_own else None
+        self._executor = base.derive(approval=port, state=state)
         self._loop = LoopRunner(name="agent_adapter-desk")
 
     def waiting(self) -> int:
@@ -58,7 +67,7 @@ class ApprovalDesk:
                 shown(r.request) | {"similar": approval_context(r.request, decided).model_dump()}
                 for r in waiting
             ],
-            "in_doubt": [shown(record.request) for record in records if record.in_doubt],
+            "in_doubt": [shown(r.request) for r in self._loop.run(self._executor.in_doubt())],
             "decided": [_with_decision(record) for record in decided[: -_MAX_DECIDED - 1 : -1]],
         }
 
@@ -86,6 +95,13 @@ class ApprovalDesk:
     def close(self) -> None:
         """Stop the desk's thread."""
         self._loop.stop()
+
+
+def require_existing(store: str | os.PathLike[str]) -> None:
+    """Opening would create the file, and a mistyped path would look like an empty inbox."""
+    file = os.fspath(store).removeprefix("sqlite:///")
+    if "://" not in file and not Path(file).expanduser().is_file():
+        raise ConfigError("the approvals are at no such file or URL: name the executor's store")
 
 
 def shown(request: ApprovalRequest) -> dict[str, Any]:

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, TextIO
 
 from agent_adapter import DeferredApproval, Executor, Registry
 from agent_adapter.chat import ChatAgent
+from agent_adapter.exec import runner_for
 from agent_adapter.models import LLMPort
 from agent_adapter.runs import DEFAULT_FOLDER, record
+from agent_adapter.state import StateLike
 
 from ._chat import ChatHost
 from ._desk import ApprovalDesk
@@ -47,6 +49,7 @@ def serve(
     recall_k: int = 5,
     out: TextIO | None = None,
     capture_content: bool = False,
+    state: StateLike | None = None,
 ) -> None:
     """Chat with an agent in the viewer, until Ctrl-C. Its calls are approved in the page.
 
@@ -73,7 +76,10 @@ def serve(
         recall_k: The most memories for a turn.
         out: Where the address is printed.
         capture_content: Record arguments, results and replies in the runs too.
+        state: A file's path, a store's URL or a store, for the inbox and the chat's runs.
     """
+    if state is not None:
+        executor = runner_for(executor).derive(state=state)
     chat = ChatHost(
         agent,
         model=model,

@@ -62,7 +62,7 @@ function approvalsPage(main) {
   const [cards, rest] = [h(".stack"), h("div")];
   put(main, h(".narrow", {}, h(".bar", {}, h("h1", {}, "Approvals")), cards, rest));
   if (!DATA.approvals) {
-    put(rest, empty("No approval store", "Name the store that your executor parks its calls in.", "agent-adapter ui --approvals approvals.db"));
+    put(rest, empty("No approval store", "Name the store that your executor parks its calls in.", "agent-adapter ui --state state.db"));
     return null;
   }
   const showRest = whenChanged((inbox) => put(rest,

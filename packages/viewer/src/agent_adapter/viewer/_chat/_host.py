@@ -16,7 +16,7 @@ from agent_adapter.errors import ConfigError
 from agent_adapter.exec import runner_for
 from agent_adapter.integrations.base.serving import RequestRefused
 from agent_adapter.models import LLMPort
-from agent_adapter.runtime import LoopRunner, new_id, use_context
+from agent_adapter.runtime import LoopRunner, new_run_id, use_context
 
 from ._model_agent import ModelAgent, as_message
 from ._remembering import Remembering
@@ -109,7 +109,7 @@ class ChatHost:
             files = tuple(self._unsent.pop((chat_id, i)) for i in dict.fromkeys(file_ids))
             chat.said.append(Said(role="user", text=text, files=[file.name for file in files]))
             self._store.save(chat)
-            ctx = self.executor.context(new_id("run_"), user_id=self._user_id)
+            ctx = self.executor.context(new_run_id(), user_id=self._user_id)
             turn = self._turns[chat_id] = Turn(ctx.run_id, ctx.owner, self._approval_timeout)
             turn.task = asyncio.create_task(self._run(chat, ChatMessage(text, files), turn))
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from agent_adapter import File, Image, Message, Registry, ToolError, run_tool_loop
 from agent_adapter.chat import ChatMessage, ChatSession
@@ -47,6 +48,10 @@ class ModelAgent:
         facts = "".join(f"\n- {hit.record.text}" for hit in session.memories)
         system = "\n\n".join(filter(None, [self.system, facts and f"Notes on this user:{facts}"]))
         opening = [Message(role="system", content=system)] * bool(system)
+
+        def keep(messages: Sequence[Message]) -> None:
+            history[:] = messages[len(opening) :] or history
+
         try:
             result = await run_tool_loop(
                 self.model,
@@ -57,12 +62,22 @@ class ModelAgent:
                 max_steps=self.max_steps,
                 stage="chat",
                 on_text=on_text if self.streams else None,
+                on_history=keep,
             )
-        except Exception as error:
-            history[:] = getattr(error, "history", ())[len(opening) :] or history
+        except BaseException as error:
+            keep(getattr(error, "history", ()))
+            _close(history)
             raise
-        history[:] = result.messages[len(opening) :]
+        keep(result.messages)
+        _close(history)
         if not self.streams:
             on_text(result.final.text)
         if result.finish != "stop":
             raise ToolError(f"the model had no answer after {self.max_steps} steps (max_steps)")
+
+
+def _close(history: list[Message]) -> None:
+    """A call with no result would be made by the next turn, though it may have had its effect."""
+    results = len(list(takewhile(lambda message: message.role == "tool", reversed(history))))
+    if len(history[-results - 1].tool_calls) > results:
+        history.append(Message(role="assistant", content="That turn was cut short."))
