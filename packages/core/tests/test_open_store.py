@@ -7,6 +7,8 @@ import pytest
 
 import agent_adapter as aa
 from agent_adapter.errors import ConfigError
+from agent_adapter.state import MemoryStateStore
+from agent_adapter.stores.base import unsupported_kind
 from agent_adapter.testing.contracts import LedgerContract
 
 WITHOUT_DISTRIBUTIONS = """
@@ -80,6 +82,23 @@ def test_a_bad_url_is_explained_without_its_password(url, kind, says, tmp_path):
         aa.open_store(url, kind)
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("otherwise", ["gives the state store too", "refuses"])
+async def test_a_plug_in_that_has_only_a_state_store_gets_the_views(otherwise, monkeypatch):
+    state = MemoryStateStore()
+
+    def opener(url, kind):
+        if kind != "state" and otherwise == "refuses":
+            raise unsupported_kind("Acme", kind, ["state"])
+        return state
+
+    monkeypatch.setattr("agent_adapter.state._opening.load_plugin", lambda *_, **__: opener)
+    approvals, runs, budgets = (
+        aa.open_store("acme://host", kind) for kind in ("approvals", "checkpoints", "budgets")
+    )
+    assert approvals.state is runs.state is budgets.state is state
+    assert (await approvals.list(), await runs.list(), await budgets.spent("a")) == ([], [], 0)
 
 
 def test_a_missing_distribution_is_named():

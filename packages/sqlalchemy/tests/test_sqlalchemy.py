@@ -18,7 +18,7 @@ from agent_adapter.cache import digest
 from agent_adapter.errors import ApprovalNotFound, ApprovalStoreCorrupt, ConfigError
 from agent_adapter.exec.checkpoints import StoredRun
 from agent_adapter.hooks.builtin.budgets import Hold
-from agent_adapter.state import Add, Key, Put
+from agent_adapter.state import Add, Delete, Key, Put, wait_for
 from agent_adapter.stores.sqlalchemy import (
     SQLAlchemyApprovalStore,
     SQLAlchemyBudgetStore,
@@ -28,7 +28,7 @@ from agent_adapter.stores.sqlalchemy import (
     metadata,
 )
 from agent_adapter.testing.contracts import StateStoreContract
-from agent_adapter.testing.services import postgres_server
+from agent_adapter.testing.services import pgbouncer_server, postgres_server
 
 RUN = StoredRun(run_id="run", name="flow", length=1)
 HOLD = Hold(key="account", id="a", usd=0.5, expires_at=4e9)
@@ -61,6 +61,37 @@ class TestWithoutPipelining(StateStoreContract):
     def store(self, opened, url):
         strict = "options=-cdefault_transaction_isolation%3Dserializable"
         return opened(SQLAlchemyStateStore, f"{url}?{strict}")
+
+
+@pytest.fixture(scope="module")
+def pooler(server):
+    with pgbouncer_server(server) as pooler:
+        yield pooler
+
+
+@on_postgres
+class TestBehindPgBouncer(StateStoreContract):
+    @pytest.fixture
+    def store(self, opened, pooler):
+        return opened(SQLAlchemyStateStore, pooler.url)
+
+
+@on_postgres
+async def test_the_work_of_a_commit_does_not_grow_with_a_new_table(opened, sql):
+    store = opened(SQLAlchemyStateStore)
+    for number in range(300):
+        await store.commit([put := Put(Key("k", str(number)), 0), Add(KEY, 1)])
+        await store.commit([Delete(put.key, put.version)] if number % 9 == 0 else [])
+    await store.aclose()  # a connection reports its counts as it ends
+    counts = """SELECT n_tup_ins, seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables
+        WHERE relname = 'aa_state'"""
+
+    async def reported():
+        inserted, read = (await sql(counts)).one()
+        return read if inserted > 300 else None
+
+    async with asyncio.timeout(30):
+        assert await wait_for(reported) < 300 * 30
 
 
 @pytest.fixture

@@ -15,10 +15,11 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn
+from urllib.parse import urlsplit
 
 import pytest
 
-__all__ = ["Server", "dynamodb_server", "postgres_server", "redis_server"]
+__all__ = ["Server", "dynamodb_server", "pgbouncer_server", "postgres_server", "redis_server"]
 
 _HOST = "127.0.0.1"
 _DEADLINE_S = 90.0
@@ -30,6 +31,15 @@ from werkzeug.serving import make_server
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
 app = DomainDispatcherApplication(create_backend_app)
 make_server(sys.argv[1], int(sys.argv[2]), app, threaded=False).serve_forever()
+"""
+_PGBOUNCER = """
+[databases]
+postgres = host={0} port={1} user=postgres pool_mode=transaction pool_size=2
+[pgbouncer]
+listen_addr = {0}
+listen_port = {2}
+unix_socket_dir =
+auth_type = any
 """
 
 
@@ -131,6 +141,29 @@ def postgres_server(*settings: str) -> Iterator[Server]:
         url = f"postgresql://postgres@{_HOST}:{port}/postgres"
         yield from _running(
             Server(url, command, Path(folder), is_ready, crash=signal.SIGQUIT, account=account)
+        )
+
+
+@contextmanager
+def pgbouncer_server(postgres: Server) -> Iterator[Server]:
+    """PgBouncer in transaction mode, with two connections to `postgres`."""
+    found = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+    program, port = found or _missing("PgBouncer", "apt install pgbouncer"), _free_port()
+    with tempfile.TemporaryDirectory(prefix="pgbouncer-") as folder:
+        account, settings = _unprivileged_owner(folder), Path(folder, "pgbouncer.ini")
+        settings.write_text(_PGBOUNCER.format(_HOST, urlsplit(postgres.url).port, port))
+        url, asks_for_tls = (
+            f"postgresql://postgres@{_HOST}:{port}/postgres",
+            b"\0\0\0\x08\x04\xd2\x16/",
+        )
+        yield from _running(
+            Server(
+                url,
+                [program, settings],
+                Path(folder),
+                lambda: bool(_reply(port, asks_for_tls)),
+                account=account,
+            )
         )
 
 

@@ -110,9 +110,9 @@ class _Layout(NamedTuple):
 
 
 _LAYOUTS = {
-    "approvals": _Layout(("record:",), "hash", _approval, (("zrem", "expiry"),)),
+    "approvals": _Layout(("record:",), "hash", _approval),
     "checkpoints": _Layout(("head:", "entries:"), "hash", _run),
-    "budgets": _Layout(("holds:",), "hash", _account, (("hdel", "spent"), ("zrem", "periods"))),
+    "budgets": _Layout(("holds:",), "hash", _account, (("zrem", "periods"), ("hdel", "spent"))),
     "rates": _Layout(("bucket:",), "string", _bucket),
     "slots": _Layout(("slot:",), "string", _slot),
     "tasks": _Layout(("",), "hash", _task),
@@ -156,6 +156,8 @@ async def old_records(
         for key in [*indexes, *(["calls", "position"] if name == "approvals" else [])]:
             await at("delete", key)
     if not left:
+        if name == "approvals":  # only now: without it, a racer would take an expired one for live
+            await at("delete", "expiry")
         await at("sadd", "moved", name)
 
 

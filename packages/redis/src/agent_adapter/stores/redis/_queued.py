@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
 from agent_adapter.authoring import require_amount, require_count
-from agent_adapter.stores.base import BatchedStore, BatchWriter
+from agent_adapter.sinks import BatchedStore, BatchWriter
 
 from ._client import ClientSource, ScriptedStore
 

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, func, select
 
 from agent_adapter.authoring import require_count
 from agent_adapter.cost import Ledger, LedgerEntry, LedgerSink, PriceTable
-from agent_adapter.stores.base import BatchedStore, BatchWriter
+from agent_adapter.sinks import BatchedStore, BatchWriter
 
 from ._database import SQLStore, matching, upsert
 from ._engines import EngineSource

@@ -35,6 +35,7 @@ def for_asyncpg(url: URL) -> tuple[URL, dict[str, Any]]:
     # Statements without names outlive no transaction, so a pooler such as PgBouncer can carry them.
     arguments: dict[str, Any] = {"timeout": 10, "command_timeout": 60}
     arguments |= {"prepared_statement_cache_size": 0, "prepared_statement_name_func": lambda: ""}
+    arguments["max_cached_statement_lifetime"] = 5  # so that plans keep up with a growing table
     kept, dsn = {}, {}
     for name, values in url.normalized_query.items():
         if name in _IN_A_DSN:

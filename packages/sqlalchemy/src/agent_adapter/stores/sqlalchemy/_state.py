@@ -75,7 +75,7 @@ WITH locked AS (
   ON CONFLICT (kind, id) DO UPDATE
   SET {", ".join(f"{name} = excluded.{name}" for name in StateRow._fields[2:])}
 ), deleted AS (
-  DELETE FROM "{{0}}" WHERE ctid = ANY(ARRAY(SELECT place FROM due WHERE verb = 'delete'))
+  DELETE FROM "{{0}}" t USING due WHERE verb = 'delete' AND t.ctid = place
 )
 SELECT holds OR is_resent FROM verdict, locked
 """

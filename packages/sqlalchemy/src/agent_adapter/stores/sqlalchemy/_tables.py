@@ -56,8 +56,9 @@ def state_table(into: MetaData, prefix: str) -> Table:
         *_required(sorted_text, "position"),
         *(Column(label, Text) for label in labels),
         *_required(Text, "body"),
-        Index(f"{name}_by_position", "kind", "position"),
-        Index(f"{name}_by_owner", "kind", "owner_key", "position"),
+        # Every row has a position. The condition keeps Postgres from looking up a key in these.
+        index("position", "kind", "position", without_null="position"),
+        index("owner", "kind", "owner_key", "position", without_null="position"),
         index("expiry", "expires_at", without_null="expires_at"),
         *(index(label, "kind", label, "position", without_null=label) for label in labels),
     )
