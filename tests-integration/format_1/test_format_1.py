@@ -128,7 +128,11 @@ class InRedis:
 
     async def left(self):
         (keys,) = await self.run(["KEYS", "*"])
-        return [key for key in sorted(keys) if "{aa}" not in key and not key.endswith(("format", "moved"))]
+        return [
+            key
+            for key in sorted(keys)
+            if "{aa}" not in key and not key.endswith(("format", "moved"))
+        ]
 
 
 class InDynamoDB:
