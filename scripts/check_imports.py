@@ -1,6 +1,6 @@
-"""Check that imports point towards core, and that distributions use only what they declare.
+"""Check that imports point towards core and never in a circle, and use only what is declared.
 
-import-linter cannot see a namespace that is split over folders, so it runs on a merged copy.
+import-linter cannot see a namespace package, so it runs on a copy of core that is an ordinary one.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from workspace import ROOT, distributions, merge_sources, with_siblings
@@ -99,8 +100,50 @@ def boundary_faults(root: Path) -> Iterator[str]:
                 if undeclared := {owner, owner_of(_source_of(imported, reexports), name)} - allowed:
                     needed = min(undeclared)
                     yield f"{module} imports {imported}, but {name} does not declare {needed}"
-                elif owner != name and any(p.startswith("_") and p[1:2] != "_" for p in parts):
+                elif owner != name and any(map(_is_private, parts)):
                     yield f"{module} imports {imported}, which is private to {owner}"
+
+
+def cycles(root: Path) -> Iterator[str]:
+    """Circles of imports within a distribution; those for types and in functions count too."""
+    for files in modules_by_distribution(root).values():
+        graph = {module: _needed(module, files) for module in files}
+        while True:
+            try:
+                TopologicalSorter(graph).prepare()
+                break
+            except CycleError as error:
+                circle = error.args[1][::-1]
+            yield f"import cycle: {' -> '.join(circle)}"
+            graph[circle[-2]].remove(circle[-1])
+
+
+def _needed(module: str, files: dict[str, Path]) -> set[str]:
+    """The modules among `files` that `module` names in any import."""
+    named: set[str] = set()
+    for node in ast.walk(_tree(files[module])):
+        if isinstance(node, ast.Import):
+            named |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            origin = _origin(module, files[module], node)
+            inner = (f"{origin}.{alias.name}" for alias in node.names)
+            named |= {name if name in files else origin for name in inner}
+    return (named & files.keys()) - {module}
+
+
+def private_imports(root: Path) -> Iterator[str]:
+    """Imports of a private function, class or value. Ruff's SLF001 finds private attributes."""
+    for files in modules_by_distribution(root).values():
+        for module, file in files.items():
+            for node in ast.walk(_tree(file)):
+                for alias in node.names if isinstance(node, ast.ImportFrom) else ():
+                    name = f"{_origin(module, file, node)}.{alias.name}"
+                    if _is_private(alias.name) and name not in files:
+                        yield f"{module} imports {name}, which is private to its module"
+
+
+def _is_private(name: str) -> bool:
+    return name.startswith("_") and not name.startswith("__")
 
 
 _CORE_MAY_IMPORT = {
@@ -120,7 +163,7 @@ def layers_hold(root: Path) -> bool:
 
 def main() -> int:
     root = Path(sys.argv[1]) if sys.argv[1:] else ROOT
-    faults = list(boundary_faults(root))
+    faults = [*boundary_faults(root), *cycles(root), *private_imports(root)]
     print(*faults, sep="\n", flush=True)
     return int(not layers_hold(root) or bool(faults))
 

@@ -15,6 +15,27 @@ import pytest
             "from agent_adapter._digest import digest\nimport agent_adapter.testing",
             "private to core\n.*does not declare testing",
         ),
+        (
+            "core/src/agent_adapter/_printing.py",
+            "from typing import TYPE_CHECKING\n"
+            "if TYPE_CHECKING:\n    from agent_adapter.authoring import Record",
+            "import cycle: .*_printing",
+        ),
+        (
+            "policy/src/agent_adapter/policy/_errors.py",
+            "def later():\n    from ._policy import Policy",
+            "import cycle: .*policy._errors",
+        ),
+        (
+            "core/src/agent_adapter/_planted.py",
+            "from agent_adapter._digest import _encode",
+            "private to its module",
+        ),
+        (
+            "openapi/src/agent_adapter/integrations/openapi/_planted.py",
+            "from agent_adapter import BudgetHook",
+            "does not declare controls",
+        ),
     ],
 )
 def test_the_import_check_catches_a_planted_import(module, planted, complaint, root, run, tmp_path):
@@ -24,6 +45,21 @@ def test_the_import_check_catches_a_planted_import(module, planted, complaint, r
     (tmp_path / "packages" / module).write_text(planted)
     printed = run(sys.executable, root / "scripts/check_imports.py", tmp_path, expect=1)
     assert re.search(complaint, printed)
+
+
+def test_the_linter_catches_a_use_of_a_private_attribute(root, run, tmp_path):
+    planted = tmp_path / "planted.py"
+    planted.write_text("def peek(spec):\n    return spec._secrets\n")
+    lint = (
+        sys.executable,
+        "-m",
+        "ruff",
+        "check",
+        "--no-cache",
+        "--config",
+        root / "pyproject.toml",
+    )
+    assert "SLF001" in run(*lint, planted, cwd=tmp_path, expect=1)
 
 
 def test_a_first_call_loads_no_plugin_and_no_stage_that_it_does_not_use(run):

@@ -150,10 +150,10 @@ class Agent(BaseAgent):
         """For subclasses: what the model gets in place of `tools`. Outside a run, both are None."""
         return tools
 
-    def _known_tools(self) -> Registry:
+    def known_tools(self) -> Registry:
         return self.offered_tools(self._known, None, None)
 
-    async def _tools_for(self, executor: Executor, ctx: ToolContext) -> Registry:
+    async def tools_for(self, executor: Executor, ctx: ToolContext) -> Registry:
         given = list(self._entries)
         for toolset in self.toolsets:
             given += entries(await call_off_loop(toolset, ctx))
@@ -166,7 +166,7 @@ class Agent(BaseAgent):
     async def _work(self, job: Job, notes: Notes) -> Outcome:
         before = to_jsonable(job.state)
         job.state.update(notes.get("state") or {})  # what calls that are now replayed had set
-        tools = await self._tools_for(job.executor, job.ctx)
+        tools = await self.tools_for(job.executor, job.ctx)
         tools.add_many(job.transfers)
         if "messages" not in job.progress:
             job.progress.update(notes.get("opening") or await self._opening(job, tools))
@@ -192,7 +192,7 @@ class Agent(BaseAgent):
         conversation.keep(loop.messages)
         if loop.finish != "stop":
             return Outcome(None, loop.finish, conversation.turn, loop.pending, loop.in_doubt)
-        shape, reply = self._output, loop.final
+        shape, reply = self.output_form, loop.final
         # The answer of a transfer is text, which is checked against the type afterwards.
         answer = shape.unwrap(reply.parsed) if shape and reply.parsed is not None else reply.text
         job.progress["answer"] = answer
@@ -207,7 +207,13 @@ class Agent(BaseAgent):
         on_reply: Callable[[LLMResponse], Any],
     ) -> ToolLoopResult:
         can_transfer = any("handoff" in tool.tags for tool in tools)
-        stepping = (notes, self._output, self.output_retries, on_reply, conversation.steps_taken)
+        stepping = (
+            notes,
+            self.output_form,
+            self.output_retries,
+            on_reply,
+            conversation.steps_taken,
+        )
         return await run_tool_loop(
             HandoffModel(self._port, tools) if can_transfer else self._port,
             tools,

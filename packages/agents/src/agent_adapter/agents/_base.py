@@ -179,7 +179,7 @@ class BaseAgent(AgentCore):
 async def _decide(
     turn: Turn, ctx: ToolContext, approval_id: str, decision: ApprovalDecision | bool, by: str
 ) -> None:
-    tools, port = await turn.agent._tools_for(turn.executor, ctx), turn.executor.approval
+    tools, port = await turn.agent.tools_for(turn.executor, ctx), turn.executor.approval
     try:
         await turn.executor.decide(approval_id, decision, decided_by=by, registry=tools)
     except ApprovalAlreadyDecided:

@@ -70,9 +70,9 @@ class AgentCore(ABC):
             require_type("skills", self.skills, Skills)
         self.hooks = Executor(Registry(), hooks=self.hooks).hooks
         self.redact = (self.redact,) if isinstance(self.redact, str) else tuple(self.redact)
-        self._input = None if self.input_type is None else Shape("input_type", self.input_type)
+        self.input_form = None if self.input_type is None else Shape("input_type", self.input_type)
         is_text = self.output_type in (None, str)
-        self._output = None if is_text else Shape("output_type", self.output_type)
+        self.output_form = None if is_text else Shape("output_type", self.output_type)
         self._way_in = Screen(self.input_guards, "llm_request")
         self._way_out = Screen(self.output_guards, "llm_response")
 
@@ -84,17 +84,17 @@ class AgentCore(ABC):
         """Do the job, or go on with it. Its input is JSON that has passed the checks."""
 
     @abstractmethod
-    async def _tools_for(self, executor: Executor, ctx: ToolContext) -> Registry:
+    async def tools_for(self, executor: Executor, ctx: ToolContext) -> Registry:
         """The tools that a parked call of this run may be of."""
 
     @abstractmethod
-    def _known_tools(self) -> Registry:
+    def known_tools(self) -> Registry:
         """Those of them that are known without a run."""
 
-    def _inner_hooks(self) -> Sequence[Hook]:
+    def inner_hooks(self) -> Sequence[Hook]:
         return self.hooks
 
-    async def _perform(self, job: Job, meter: Meter | None = None) -> Outcome:
+    async def perform(self, job: Job, meter: Meter | None = None) -> Outcome:
         meter, around = meter or Meter(), SETTING.get()
         hooks = [hook for hook in self.hooks if hook not in job.executor.hooks]
         job.executor = job.executor.derive(hooks=[*hooks, meter])
@@ -129,7 +129,7 @@ class AgentCore(ABC):
         notes, early = Notes(job.ctx, self.name, SETTING.get().journal, job.is_top), None
         job.progress.update(notes.get("admitted") or {})
         if "input" not in job.progress:
-            given = self._as_json(self._input, self._typed_input(job.input))
+            given = self.as_json(self.input_form, self._typed_input(job.input))
             job.progress["input"] = await self._way_in.passed(given, job.ctx)
             typed = self._typed_input(job.progress["input"])
             if self.before is not None:
@@ -146,14 +146,14 @@ class AgentCore(ABC):
         return outcome
 
     async def _conclude(self, job: Job, outcome: Outcome) -> None:
-        output = self._typed_output(outcome.output)
-        first = self._as_json(self._output, output)
+        output = self.typed_output(outcome.output)
+        first = self.as_json(self.output_form, output)
         if self.after is not None:
             replacement = await call_off_loop(self.after, output, job.ctx)
-            output = output if replacement is None else self._typed_output(replacement)
-        data = self._as_json(self._output, output)
+            output = output if replacement is None else self.typed_output(replacement)
+        data = self.as_json(self.output_form, output)
         if (passed := await self._way_out.passed(data, job.ctx)) is not data:
-            data, output = passed, self._typed_output(passed)
+            data, output = passed, self.typed_output(passed)
         if self.output_key:
             job.state[self.output_key] = data
         said = outcome.messages
@@ -164,20 +164,20 @@ class AgentCore(ABC):
 
     def _typed_input(self, value: Any) -> Any:
         try:
-            return value if self._input is None else self._input.check(value)
+            return value if self.input_form is None else self.input_form.check(value)
         except ValueError as faults:
             message = f"the input of agent {self.name!r} does not fit its input_type: {faults}"
             raise AgentInputInvalid(message) from None
 
-    def _typed_output(self, value: Any) -> Any:
+    def typed_output(self, value: Any) -> Any:
         try:
-            return value if self._output is None else self._output.check(value)
+            return value if self.output_form is None else self.output_form.check(value)
         except ValueError as faults:
             message = f"the output of agent {self.name!r} does not fit its output_type: {faults}"
             raise ModelOutputInvalid(message) from None
 
     @staticmethod
-    def _as_json(shape: Shape | None, value: Any) -> Any:
+    def as_json(shape: Shape | None, value: Any) -> Any:
         return to_jsonable(value) if shape is None else shape.as_json(value)
 
 

@@ -43,16 +43,18 @@ class Delegate(ResumableAgent):
     def __init__(self, agent: AgentCore) -> None:
         self._agent = agent
         self._transfers: tuple[ToolSpec, ...] = ()
-        self.registry = Registry(agent._known_tools())
-        self.hooks = agent._inner_hooks()
+        self.registry = Registry(agent.known_tools())
+        self.hooks = agent.inner_hooks()
 
     @property
     def description(self) -> str:
         agent = self._agent
         about = agent.description or f"Give a task to the agent {agent.name}."
-        if agent._input is None:
+        if agent.input_form is None:
             return about
-        return f"{about}\nThe task is JSON with this schema: {to_text(agent._input.json_schema)}"
+        return (
+            f"{about}\nThe task is JSON with this schema: {to_text(agent.input_form.json_schema)}"
+        )
 
     def may_transfer(self, ways: Iterable[ToolSpec]) -> None:
         self._transfers = tuple(way for way in ways if way.name not in self.registry)
@@ -70,7 +72,7 @@ class Delegate(ResumableAgent):
         )
         try:
             with setting(skills=None):
-                outcome = await agent._perform(job)
+                outcome = await agent.perform(job)
         except AgentInputInvalid as error:
             raise ToolError(str(error)) from error
         except AdapterError as error:
@@ -80,7 +82,7 @@ class Delegate(ResumableAgent):
         if outcome.status != "done":
             await call.save(job.progress, (*outcome.pending, *outcome.in_doubt))
         try:
-            return to_text(agent._as_json(agent._output, outcome.answer(agent.name)))
+            return to_text(agent.as_json(agent.output_form, outcome.answer(agent.name)))
         except ToolError as error:
             effects.tell(error)
             raise

@@ -51,8 +51,8 @@ async def ask(agent: AgentCore, work: AgentFlowState, ctx: ToolContext) -> Any:
     (_, latest), executor = earlier.pop(), node_executor(ctx)
     assert executor is not None
     job = Job(input=latest, executor=executor, ctx=ctx, history=work.history, earlier=earlier)
-    outcome = await agent._perform(job)
-    return agent._as_json(agent._output, outcome.answer(agent.name))
+    outcome = await agent.perform(job)
+    return agent.as_json(agent.output_form, outcome.answer(agent.name))
 
 
 def member(agent: AgentCore) -> Node:

@@ -133,7 +133,7 @@ class Turn:
         try:
             kept_in = journal or SETTING.get().journal
             with setting(artifacts=files, journal=kept_in), marks or nullcontext():
-                outcome = await self.agent._perform(job, meter)
+                outcome = await self.agent.perform(job, meter)
         except Exception:
             if journal is not None and journal.is_stored and not effects_in(journal.notes):
                 with suppress(StoreUnavailable), failing_closed():

@@ -54,15 +54,15 @@ class Workflow(BaseAgent):
         """Its flow as a Mermaid flowchart."""
         return self._flow.to_mermaid()
 
-    def _known_tools(self) -> Registry:
-        return _merged([agent._known_tools() for agent in self._members])
+    def known_tools(self) -> Registry:
+        return _merged([agent.known_tools() for agent in self._members])
 
-    async def _tools_for(self, executor: Executor, ctx: ToolContext) -> Registry:
-        own = [await agent._tools_for(executor, ctx) for agent in self._members]
+    async def tools_for(self, executor: Executor, ctx: ToolContext) -> Registry:
+        own = [await agent.tools_for(executor, ctx) for agent in self._members]
         return _merged(own) if own else executor.registry
 
-    def _inner_hooks(self) -> Sequence[Hook]:
-        return [*self.hooks, *(hook for agent in self._members for hook in agent._inner_hooks())]
+    def inner_hooks(self) -> Sequence[Hook]:
+        return [*self.hooks, *(hook for agent in self._members for hook in agent.inner_hooks())]
 
     async def _work(self, job: Job, notes: Notes) -> Outcome:
         runner = FlowRunner(job.executor, max_steps=self._most_steps())

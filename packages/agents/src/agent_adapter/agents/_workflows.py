@@ -107,7 +107,7 @@ class Loop(Workflow):
             rounds = work.rounds + is_last
             ends = own.state.get(_EXIT) or rounds == self.max_iterations
             if is_last and not ends and self.until is not None:
-                ends = await call_off_loop(self.until, agent._typed_output(output), own)
+                ends = await call_off_loop(self.until, agent.typed_output(output), own)
             state = changes(work.state, own.state)
             state.pop(_EXIT, None)  # it ends only the nearest loop
             updates = {"output": output, "state": state, "answers": [[agent.name, output]]}
@@ -137,8 +137,8 @@ class Custom(Workflow):
                 output: Any = await call_off_loop(
                     self.function, self._typed_input(work.output), own
                 )
-            if self._output is not None and output is not None:
-                output = self._output.as_json(self._typed_output(output))
+            if self.output_form is not None and output is not None:
+                output = self.output_form.as_json(self.typed_output(output))
             return {"output": to_jsonable(output), "state": changes(work.state, own.state)}
 
         return flow.node(self.name, node).end(self.name)

@@ -46,13 +46,13 @@ def create_app(
     prefix, mcp_path = _checked_path("prefix", prefix), _checked_path("mcp_path", mcp_path)
     service = ToolService(registry, **service_options)
     readiness = Readiness(needs_lifespan=mcp)
-    readiness._on_drain = partial(setattr, service._runs, "is_draining")
-    service._is_ready = lambda: readiness.ready
+    readiness.on_drain = partial(setattr, service.runs, "is_draining")
+    service.is_ready = lambda: readiness.ready
     mount = None
     if mcp:
         from ._mcp import McpMount
 
-        if not mcp_path or service._router.find(mcp_path):
+        if not mcp_path or service.router.find(mcp_path):
             raise ConfigError("mcp_path must be a path that no other route has, such as '/mcp'")
         mount = McpMount(service, mcp_options or {})
     lifespan = Lifespan(readiness, nullcontext if mount is None else mount.running)

@@ -13,22 +13,22 @@ class Readiness:
 
     def __init__(self, *, needs_lifespan: bool) -> None:
         self._needs_lifespan = needs_lifespan
-        self._is_started = False
+        self.is_started = False
         self._is_draining = False
-        self._on_drain: Callable[[bool], None] = lambda is_draining: None
+        self.on_drain: Callable[[bool], None] = lambda is_draining: None
 
     @property
     def ready(self) -> bool:
         """Whether the app has started, where it must, and is not stopping."""
-        return (self._is_started or not self._needs_lifespan) and not self._is_draining
+        return (self.is_started or not self._needs_lifespan) and not self._is_draining
 
     def drain(self) -> None:
         """Answer 503 from now on, and end the event streams; calls are still served."""
-        self._set_draining(True)
+        self.set_draining(True)
 
-    def _set_draining(self, is_draining: bool) -> None:
+    def set_draining(self, is_draining: bool) -> None:
         self._is_draining = is_draining
-        self._on_drain(is_draining)
+        self.on_drain(is_draining)
 
 
 class Lifespan:
@@ -53,7 +53,7 @@ class Lifespan:
     async def _hold(self, value: asyncio.Future[Any]) -> None:
         try:
             async with self._resources() as opened:
-                self._readiness._is_started = True
+                self._readiness.is_started = True
                 value.set_result(opened)
                 await asyncio.Event().wait()
         except Exception as error:
@@ -61,12 +61,12 @@ class Lifespan:
                 raise
             value.set_exception(error)
         finally:
-            self._readiness._is_started = False
+            self._readiness.is_started = False
             value.cancel()
 
     @asynccontextmanager
     async def __call__(self, app: Any) -> AsyncIterator[None]:
-        self._readiness._set_draining(False)
+        self._readiness.set_draining(False)
         await self.started()
         try:
             yield

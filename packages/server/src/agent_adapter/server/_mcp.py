@@ -34,7 +34,7 @@ class _Authorizing:
     """`authorize` as a policy. As over REST, it covers a client's calls, and not a tool's own."""
 
     def __init__(self, tools: Tools) -> None:
-        self._tools = tools
+        self.tool_routes = tools
 
     def visible(self, spec: ToolSpec, ctx: ToolContext, /) -> bool:
         return bool(ctx.parent_call_id) or spec.name not in getattr(ctx.principal, "hidden", ())
@@ -43,7 +43,9 @@ class _Authorizing:
         principal = inv.ctx.principal
         if inv.ctx.parent_call_id:
             return
-        if not (principal and await self._tools.allows(principal, inv.spec, inv.call.arguments)):
+        if not (
+            principal and await self.tool_routes.allows(principal, inv.spec, inv.call.arguments)
+        ):
             raise Forbidden(f"you may not make this call of tool {inv.spec.name!r}")
 
 
@@ -51,22 +53,22 @@ class McpMount:
     def __init__(self, service: ToolService, options: Mapping[str, Any]) -> None:
         self._service = service
         executor = service.executor
-        if service._tools.authorize is not None:
-            executor = executor.derive(policy=_Authorizing(service._tools))
+        if service.tool_routes.authorize is not None:
+            executor = executor.derive(policy=_Authorizing(service.tool_routes))
         own: dict[str, Any] = {
             "executor": executor,
             "path": "/mcp",
             "principal": lambda request: request.request.scope[_CALLER],
             "max_body_bytes": service.max_body_bytes,
             "body_timeout_s": service.body_timeout_s,
-            **service._gate.allowed,
+            **service.gate.allowed,
         }
         if taken := sorted(options.keys() & {*own, "auth", "token_verifier", "allow_anonymous"}):
             raise ConfigError(f"mcp_options cannot set {taken}: MCP follows create_app's options")
         if (wait_s := options.get("approval_wait_s")) is not None and not callable(wait_s):
             require_amount("approval_wait_s", wait_s, allow_zero=True)
             # A held call would use up the time to finish; its request stays in the store.
-            own["approval_wait_s"] = lambda: 0.0 if service._runs.is_draining else wait_s
+            own["approval_wait_s"] = lambda: 0.0 if service.runs.is_draining else wait_s
         self._options: dict[str, Any] = {**options, **own}
         self._unused: Starlette | None = self._new_app()  # now, so that a bad option fails now
 
@@ -83,15 +85,15 @@ class McpMount:
         self, app: Starlette, request: RequestInfo, scope: Scope, receive: Receive, send: Send
     ) -> None:
         try:
-            self._service._gate.check_source(request)
-            principal = await self._screened(await self._service._gate.identify(request))
+            self._service.gate.check_source(request)
+            principal = await self._screened(await self._service.gate.identify(request))
         except Exception as error:
             await respond(failure_response(error), receive, send)
         else:
             await app({**scope, "path": "/mcp", "root_path": "", _CALLER: principal}, receive, send)
 
     async def _screened(self, principal: Principal) -> Principal:
-        tools, specs = self._service._tools, self._service.executor.registry
+        tools, specs = self._service.tool_routes, self._service.executor.registry
         if tools.authorize is None:
             return principal
         hidden = [spec.name for spec in specs if not await tools.allows(principal, spec, None)]

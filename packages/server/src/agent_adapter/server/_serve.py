@@ -22,7 +22,7 @@ def serve(app: Any, *, host: str = "127.0.0.1", port: int = 8000) -> None:
     state = getattr(app, "state", None)
     service = getattr(state, "service", None)
     is_ours = isinstance(service, ToolService)
-    if isinstance(service, ToolService) and service._gate.is_local and not is_loopback(host):
+    if isinstance(service, ToolService) and service.gate.is_local and not is_loopback(host):
         raise ConfigError(
             f"an anonymous app serves only this machine, so it cannot listen on {host!r}: "
             "give it authenticate=, or allow_anonymous_public=True"

@@ -95,7 +95,7 @@ class ToolService:
         state: StateLike | None = None,
         default_run_id: str = "",
     ) -> None:
-        self._gate = Gate(
+        self.gate = Gate(
             authenticate, allow_anonymous, allow_anonymous_public, allowed_hosts, allowed_origins
         )
         self.max_body_bytes = require_count("max_body_bytes", max_body_bytes)
@@ -107,7 +107,7 @@ class ToolService:
         keys, runs_kept = (Keys(as_store(idempotency, self.executor.state), ttl) for _ in range(2))
         owners = RunOwners(runs_kept, require_type("default_run_id", default_run_id, str))
         events = require_methods("events", events, "emit", "subscribe") or MemoryEventStream()
-        self._runs = runs = Runs(
+        self.runs = runs = Runs(
             events,
             self.executor.ledger,
             owners,
@@ -117,8 +117,8 @@ class ToolService:
         if events not in self.executor.sink.sinks:
             self.executor.add_sink(events)
         desk = Desk(reviewing, store, authorize_decision, keys)
-        self._tools = tools = Tools(self.executor, owners, keys, desk, authorize)
-        self._router = Router(
+        self.tool_routes = tools = Tools(self.executor, owners, keys, desk, authorize)
+        self.router = Router(
             Route("/tools/{name}/call", "POST", tools.call),
             Route("/tools/{name}", "GET", tools.describe),
             Route("/tools", "GET", tools.catalogue),
@@ -134,7 +134,7 @@ class ToolService:
             Route("/healthz", "GET", _health, is_public=True),
             Route("/readyz", "GET", self._readiness, is_public=True),
         )
-        self._is_ready: Callable[[], bool] = lambda: True
+        self.is_ready: Callable[[], bool] = lambda: True
 
     async def handle(
         self, request: RequestInfo, body: bytes | Callable[[], Awaitable[bytes]] = b""
@@ -145,14 +145,14 @@ class ToolService:
         """
         principal, route = None, None
         try:
-            self._gate.check_source(request)
-            if (found := self._router.find(request.path)) is None:
+            self.gate.check_source(request)
+            if (found := self.router.find(request.path)) is None:
                 message = "there is no such route; GET /openapi.json lists them"
                 raise RequestRefused(message, status=404, kind="not-found")
             route, name = found
             if request.method != route.method:
                 return _wrong_method(route)
-            principal = None if route.is_public else await self._gate.identify(request)
+            principal = None if route.is_public else await self.gate.identify(request)
             data = b"" if principal is None or route.method == "GET" else await self._read(body)
             response = await route.handler(Asked(request, principal or ANONYMOUS, name, data))
         except Exception as error:
@@ -171,14 +171,14 @@ class ToolService:
     async def _openapi(self, asked: Asked) -> ServiceResponse:
         request = asked.request
         dialect = choice("dialect", request.query.get("dialect", "3.1"), "3.1", "3.0")
-        specs = await self._tools.visible_to(asked.principal)
+        specs = await self.tool_routes.visible_to(asked.principal)
         base = request.scope.get("root_path") or None
-        is_open = self._gate.is_anonymous
+        is_open = self.gate.is_anonymous
         document = document_for(specs, self._title, self._version, base, dialect, is_open)
         return ServiceResponse(200, document)
 
     async def _readiness(self, asked: Asked) -> ServiceResponse:
-        if not self._is_ready():
+        if not self.is_ready():
             raise TryLater("the server is starting or stopping", status=503, kind="not-ready")
         if (state := self.executor.state) is not None:
             with failing_closed():

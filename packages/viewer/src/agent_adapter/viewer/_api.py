@@ -139,21 +139,21 @@ class Api:
 def _about_chats(chat: ChatHost, asked: list[str], query: Mapping[str, str], body: bytes) -> Any:
     match asked:
         case ["GET"]:
-            return chat._store.titles()
+            return chat.store.titles()
         case ["POST"]:
-            return chat._store.create().id
+            return chat.store.create().id
         case ["GET", chat_id]:
-            return chat._view(chat_id)
+            return chat.view(chat_id)
         case ["POST", chat_id, "files"]:
-            return chat._attach(chat_id, query.get("name", ""), query.get("type", ""), body)
+            return chat.attach(chat_id, query.get("name", ""), query.get("type", ""), body)
         case ["POST", chat_id, "messages"]:
             message = _read(body, _Message)
-            return chat._send(chat_id, message.text, message.files)
+            return chat.send(chat_id, message.text, message.files)
         case ["POST", chat_id, "approvals", approval_id]:
             decision = Decision(**dict(_read(body, _Answer)), decided_by=chat.reviewer)
-            return chat._decide(chat_id, approval_id, decision)
+            return chat.decide(chat_id, approval_id, decision)
         case ["POST", chat_id, "stop"]:
-            return chat._cancel(chat_id)
+            return chat.cancel(chat_id)
         case ["POST", chat_id, "delete"]:
-            return chat._delete(chat_id)
+            return chat.delete(chat_id)
     raise _missing("part of a chat")

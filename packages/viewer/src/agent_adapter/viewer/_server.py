@@ -63,11 +63,11 @@ class ViewerServer(ThreadingHTTPServer):
         cases_dir: Path | None = None,
     ) -> None:
         self.token = secrets.token_urlsafe(24)
-        self._tokens, self._closers = (
+        self.tokens, self._closers = (
             TokenTable({self.token: True}),
             [p.close for p in (desk, chat) if p],
         )
-        self._api = Api(folder, desk, chat, evals, cases_dir)
+        self.api = Api(folder, desk, chat, evals, cases_dir)
         try:
             super().__init__((LOOPBACK, port), _Handler)
         except (OSError, OverflowError) as error:
@@ -117,14 +117,14 @@ class _Handler(BaseHTTPRequestHandler):
         query, path = dict(parse_qsl(url.query)), [unquote(p) for p in url.path.split("/")[1:]]
         is_page = self.command == "GET" and path == [""]
         token = query.get("token") if is_page else bearer_token(self.headers["Authorization"])
-        if not self.server._tokens.get(token):
+        if not self.server.tokens.get(token):
             raise RequestRefused("open the whole address that the viewer printed", status=401)
         if is_page:
-            return "text/html; charset=utf-8", page(self.server._api.settings())
+            return "text/html; charset=utf-8", page(self.server.api.settings())
         if path[:1] != ["api"]:
             raise RequestRefused("there is no such page", status=404)
         body = self._body(MAX_FILE_BYTES if path[-1] == "files" else MAX_BODY_BYTES)
-        return _json(self.server._api.answer(self.command, path[1:], query, body))
+        return _json(self.server.api.answer(self.command, path[1:], query, body))
 
     def _body(self, limit: int) -> bytes:
         length = self.headers["Content-Length"] or "0"

@@ -66,7 +66,7 @@ async def call_remote(
     sent = [
         part for item in parts for part in ([item] if isinstance(item, Part) else parts_of(item))
     ]
-    async with connection._for_one_call(None) as client:
+    async with connection.for_one_call(None) as client:
         return await exchange(client, skill_id, sent, task_id, timeout_s, poll_interval_s)
 
 

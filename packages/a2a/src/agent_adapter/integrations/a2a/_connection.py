@@ -31,8 +31,8 @@ class A2AConnection:
     card: AgentCard = field(repr=False)
     client: Client
     http: Any
-    _rules: Rules | None = field(default=None, init=False, repr=False)
-    _signing: Signing = field(default=(None, None), init=False, repr=False)
+    rules: Rules | None = field(default=None, init=False, repr=False)
+    signing: Signing = field(default=(None, None), init=False, repr=False)
 
     async def aclose(self) -> None:
         """Close it; the tools that were imported from it stop working."""
@@ -46,14 +46,14 @@ class A2AConnection:
         await self.aclose()
 
     @asynccontextmanager
-    async def _for_one_call(self, signing: Signing | None) -> AsyncIterator[Client]:
+    async def for_one_call(self, signing: Signing | None) -> AsyncIterator[Client]:
         """A client that shares no socket or cookie with another call, on the caller's loop."""
         if self.http.is_closed:
             raise ConfigError("the A2A connection is closed; its tools work only while it is open")
-        if self._rules is None:
+        if self.rules is None:
             yield self.client
             return
-        async with _http_client(self._rules, signing or self._signing) as http:
+        async with _http_client(self.rules, signing or self.signing) as http:
             yield _a2a_client(self.card, http)
 
 
@@ -125,7 +125,7 @@ async def connect_a2a(
     except BaseException:
         await http.aclose()
         raise
-    connection._rules, connection._signing = rules, (headers, auth)
+    connection.rules, connection.signing = rules, (headers, auth)
     return connection
 
 

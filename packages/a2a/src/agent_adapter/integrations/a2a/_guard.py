@@ -111,12 +111,12 @@ def _tls() -> ssl.SSLContext:
 
 class GuardedTransport(httpx.AsyncBaseTransport):
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+        self.rules = rules
         self._inner = rules.transport or httpx.AsyncHTTPTransport(verify=_tls())
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         try:
-            async with asyncio.timeout(self._rules.timeout_s):
+            async with asyncio.timeout(self.rules.timeout_s):
                 async with aclosing(await self._send(request)) as response:
                     body = await self._read(response)
         except TimeoutError:
@@ -127,7 +127,7 @@ class GuardedTransport(httpx.AsyncBaseTransport):
         failure = httpx.ConnectError("the host's name has no address")
         # A small compressed body can expand without limit.
         request.headers["accept-encoding"] = "identity"
-        for address in await self._rules.addresses(request.url):
+        for address in await self.rules.addresses(request.url):
             pinned = httpx.Request(
                 request.method,
                 request.url.copy_with(host=address),
@@ -142,7 +142,7 @@ class GuardedTransport(httpx.AsyncBaseTransport):
         raise failure
 
     async def _read(self, response: httpx.Response) -> bytes:
-        limit, body = self._rules.max_response_bytes, bytearray()
+        limit, body = self.rules.max_response_bytes, bytearray()
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             raise ResponseTooLarge("the agent compressed its response, though asked not to")
         async for chunk in response.aiter_bytes():
@@ -155,5 +155,5 @@ class GuardedTransport(httpx.AsyncBaseTransport):
         return bytes(body)
 
     async def aclose(self) -> None:
-        if self._rules.transport is None:
+        if self.rules.transport is None:
             await self._inner.aclose()

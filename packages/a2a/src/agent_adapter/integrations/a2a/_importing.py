@@ -76,7 +76,7 @@ async def import_a2a(
         require_amount("poll_interval_s", poll_interval_s),
     )
     if require_methods("credentials", credentials, "__call__") is not None:
-        if connection._rules is None:
+        if connection.rules is None:
             raise ConfigError("credentials= needs a connection from connect_a2a()")
         if policy.get("cache_scope") == "global":
             raise ConfigError(
@@ -132,7 +132,7 @@ class _RemoteSkill:
 
     async def __call__(self, /, **arguments: Any) -> Any:
         ctx: ToolContext = arguments.pop(_CONTEXT)
-        signing = await self._signing(ctx)
+        signing = await self.signing(ctx)
         named = "" if self.schema else arguments.get("task_id", "")
         if self.schema is None:
             part, key = Part(text=arguments["message"]), _key(ctx, named)
@@ -143,7 +143,7 @@ class _RemoteSkill:
         if named and not task_id:
             raise ToolError("no task of this user waits under that task_id; leave it out")
         try:
-            async with self.connection._for_one_call(signing) as client:
+            async with self.connection.for_one_call(signing) as client:
                 return await exchange(client, self.id, [part], task_id, *self.timing)
         except TaskWaiting as waiting:
             self._remember(key if self.schema else _key(ctx, waiting.task_id), waiting.task_id)
@@ -161,7 +161,7 @@ class _RemoteSkill:
             if len(self._waiting) > _MAX_WAITING:
                 del self._waiting[next(iter(self._waiting))]
 
-    async def _signing(self, ctx: ToolContext) -> Signing | None:
+    async def signing(self, ctx: ToolContext) -> Signing | None:
         if self.credentials is None:
             return None
         given = await call_off_loop(self.credentials, ctx)

@@ -58,8 +58,8 @@ class Approvals:
 
     async def interrupts(self, run: AGUIRun) -> list[Interrupt]:
         """Open an interrupt for each call that `run` parked."""
-        parked = list(run._watcher.parked.values())
-        turn = run._turn or _turn_of([request for request, _ in parked])
+        parked = list(run.watcher.parked.values())
+        turn = run.turn or _turn_of([request for request, _ in parked])
         calls = [
             PendingCall(
                 new_id("int_"),

@@ -101,11 +101,11 @@ class AGUIBridge:
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         try:
-            while (event := await run._outbox.get()) is not None:
+            while (event := await run.outbox.get()) is not None:
                 yield event
         finally:
-            run._outbox.close()
-            run._watcher.stop(task)
+            run.outbox.close()
+            run.watcher.stop(task)
 
     async def _drive(self, agent: Agent, run: AGUIRun) -> None:
         last: BaseEvent = RunErrorEvent(message="the run was cancelled", code="cancelled")
@@ -116,11 +116,11 @@ class AGUIBridge:
             if isinstance(error, Unavailable):  # or an outage would lose the approved call
                 await self._approvals.reopen(run.resumed)
         finally:
-            run._outbox.close(last)
+            run.outbox.close(last)
 
     async def _finished(self, run: AGUIRun, value: Any) -> RunFinishedEvent:
         if isinstance(value, ToolLoopResult):
-            run._note(value)
+            run.note(value)
             if value.in_doubt:
                 doubt = "a call was cut short, and may have had its effect; check before a retry"
                 raise RecoveryNeedsDecision(doubt, calls=value.in_doubt)
@@ -128,11 +128,11 @@ class AGUIBridge:
         elif isinstance(value, str):
             run.text(value)
         outcome: RunFinishedInterruptOutcome | RunFinishedSuccessOutcome
-        if run._watcher.parked:
+        if run.watcher.parked:
             outcome = RunFinishedInterruptOutcome(interrupts=await self._approvals.interrupts(run))
             value = None
         else:
-            outcome = RunFinishedSuccessOutcome(pending_tool_call_ids=run._client_calls or None)
+            outcome = RunFinishedSuccessOutcome(pending_tool_call_ids=run.client_calls or None)
         ids: dict[str, Any] = {"thread_id": run.input.thread_id, "run_id": run.input.run_id}
         return RunFinishedEvent(**ids, result=to_jsonable(value), outcome=outcome)
 
@@ -142,7 +142,7 @@ async def _value(agent: Agent, run: AGUIRun) -> Any:
         with use_context(run.ctx):
             return await agent(run)
     except ApprovalPending:
-        if not run._watcher.parked:  # it parked in an executor other than the run's
+        if not run.watcher.parked:  # it parked in an executor other than the run's
             raise
         return None
 

@@ -80,12 +80,12 @@ class InterruptTable:
         self._max_interrupts = require_count("max_interrupts", max_interrupts)
         self._max_per_principal = require_count("max_per_principal", max_per_principal)
         self._wall = wall
-        self._state: StateStore = MemoryStateStore(clock=clock)
+        self.state: StateStore = MemoryStateStore(clock=clock)
 
     def on(self, state: StateStore) -> Self:
         """A table with these limits, whose interrupts are in `state`."""
         table = copy.copy(self)
-        table._state = state
+        table.state = state
         return table
 
     async def add(self, calls: Sequence[PendingCall]) -> list[PendingCall]:
@@ -116,10 +116,10 @@ class InterruptTable:
             return [kept, *self._writes(principal, old, own)], None
 
         with failing_closed():
-            now, key, others = await self._state.now(), _key(principal), 0
-            async for record in scan(self._state, _OPEN):
+            now, key, others = await self.state.now(), _key(principal), 0
+            async for record in scan(self.state, _OPEN):
                 others += len(_live(record, now)) if record.key != key else 0
-            await update(self._state, [key], plan)
+            await update(self.state, [key], plan)
         return opened
 
     async def take(
@@ -135,15 +135,15 @@ class InterruptTable:
             return self._writes(principal, old, left), own
 
         with failing_closed():
-            now, key = await self._state.now(), _key(principal)
+            now, key = await self.state.now(), _key(principal)
             # Read first, so that an outage in between leaves them open.
-            own = plan((await self._state.get([key]))[0])[1]
+            own = plan((await self.state.get([key]))[0])[1]
             names = list({own[id]["pause"] for id in ids})
-            found = await self._state.get([Key(_PAUSE, name) for name in names])
+            found = await self.state.get([Key(_PAUSE, name) for name in names])
             pauses = {record.key.id: record.body for record in found if record}
             if len(pauses) < len(names):
                 raise _not_open()
-            await update(self._state, [key], plan)
+            await update(self.state, [key], plan)
         turns = {k: tuple(map(Message.model_validate, body["turn"])) for k, body in pauses.items()}
         return [
             PendingCall(**pauses[name]["calls"][id], turn=turns[name])

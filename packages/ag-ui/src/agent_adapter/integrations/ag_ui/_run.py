@@ -45,15 +45,15 @@ class AGUIRun:
         trace: bool = True,
         resumed: Sequence[PendingCall] = (),
     ) -> None:
-        self._outbox = Outbox(require_count("max_events", max_events))
-        self._watcher = Watcher(self._outbox, trace)
-        self._turn: tuple[Message, ...] = ()
-        self._client_calls: list[str] = []
+        self.outbox = Outbox(require_count("max_events", max_events))
+        self.watcher = Watcher(self.outbox, trace)
+        self.turn: tuple[Message, ...] = ()
+        self.client_calls: list[str] = []
         self._made: Counter[str] = Counter()
         self.input = require_type("run_input", run_input, RunAgentInput)
         self.resumed = tuple(resumed)
         self.principal = id_of(principal)
-        self.executor = executor.derive(hooks=[self._watcher])
+        self.executor = executor.derive(hooks=[self.watcher])
         caller = principal if isinstance(principal, Principal) else Principal(principal)
         # Never the client's own run id: with it, a client could join any earlier run of its own.
         self.ctx = self.executor.context(
@@ -62,16 +62,16 @@ class AGUIRun:
             user_id=self.principal,
             principal=caller if principal else None,
         )
-        self.ctx.sink = self._watcher
+        self.ctx.sink = self.watcher
         turn = resumed[0].turn if resumed else ()
-        self._watcher.shown.update(call.id for message in turn for call in message.tool_calls)
+        self.watcher.shown.update(call.id for message in turn for call in message.tool_calls)
         self.messages = history(to_messages(run_input), turn)
         """The conversation, fit to give to a model or a tool loop."""
 
     def text(self, delta: str) -> None:
         """Send more of the assistant's message."""
         if require_type("delta", delta, str):
-            self._outbox.text(to_jsonable(delta))
+            self.outbox.text(to_jsonable(delta))
 
     def set_state(self, state: Any) -> None:
         """Replace the state that the front end shows."""
@@ -79,7 +79,7 @@ class AGUIRun:
 
     def emit(self, event: BaseEvent) -> None:
         """Send any other AG-UI event."""
-        self._outbox.put(require_type("event", event, BaseEvent))
+        self.outbox.put(require_type("event", event, BaseEvent))
 
     async def call(self, tool: str, arguments: Mapping[str, Any] | None = None) -> Any:
         """Call a tool and return its value; any other outcome is raised.
@@ -121,15 +121,15 @@ class AGUIRun:
 
         def on_text(delta: str) -> None:
             if delta:
-                self._outbox.text(to_jsonable(delta), reply_id)
+                self.outbox.text(to_jsonable(delta), reply_id)
 
         def on_event(event: StreamEvent) -> None:
             nonlocal reply_id
             if isinstance(event, StreamDone):
-                self._outbox.end_text()
-                self._watcher.parent_message_id, reply_id = reply_id, new_id("msg_")
+                self.outbox.end_text()
+                self.watcher.parent_message_id, reply_id = reply_id, new_id("msg_")
 
-        self._outbox.end_text()
+        self.outbox.end_text()
         try:
             result = await run_tool_loop(
                 both or model,
@@ -142,16 +142,16 @@ class AGUIRun:
                 **options,
             )
             for call in both.calls if both else ():
-                self._watcher.show_call(call.id, call.name, call.arguments)
-                self._client_calls.append(call.id)
+                self.watcher.show_call(call.id, call.name, call.arguments)
+                self.client_calls.append(call.id)
         finally:
-            self._watcher.parent_message_id = ""
-        self._note(result)
+            self.watcher.parent_message_id = ""
+        self.note(result)
         return result
 
-    def _note(self, result: ToolLoopResult) -> None:
+    def note(self, result: ToolLoopResult) -> None:
         if result.pending:
-            self._turn = last_turn(result.messages)
+            self.turn = last_turn(result.messages)
 
 
 def id_of(principal: str | Principal) -> str:

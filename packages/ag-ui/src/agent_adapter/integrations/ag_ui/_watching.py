@@ -35,7 +35,7 @@ class Watcher(Hook):
     """A run's sink, and the hook that learns which of its calls parked."""
 
     def __init__(self, outbox: Outbox, trace: bool) -> None:
-        self._outbox, self._trace = outbox, trace
+        self.outbox, self._trace = outbox, trace
         self.parent_message_id = ""
         """The model's reply that the next calls belong to."""
         self.shown: set[str] = set()
@@ -80,8 +80,8 @@ class Watcher(Hook):
             return
         self.shown.add(call_id)
         parent = self.parent_message_id or None
-        self._outbox.end_text()
-        self._outbox.put(
+        self.outbox.end_text()
+        self.outbox.put(
             ToolCallStartEvent(tool_call_id=call_id, tool_call_name=tool, parent_message_id=parent),
             ToolCallArgsEvent(tool_call_id=call_id, delta=to_text(arguments)),
             ToolCallEndEvent(tool_call_id=call_id),
@@ -102,7 +102,7 @@ class Watcher(Hook):
             text = to_text(data["result"])
         else:
             text = to_text({"error": {"kind": data["error_kind"], "message": data["message"]}})
-        self._outbox.put(
+        self.outbox.put(
             ToolCallResultEvent(
                 message_id=new_id("msg_"),
                 tool_call_id=event.call_id,
@@ -113,6 +113,4 @@ class Watcher(Hook):
 
     def _custom(self, event: Event, data: dict[str, Any]) -> None:
         value = to_jsonable({"call_id": event.call_id, **data})
-        self._outbox.put(
-            CustomEvent(name=f"agent_adapter.{event.type}", value=value), optional=True
-        )
+        self.outbox.put(CustomEvent(name=f"agent_adapter.{event.type}", value=value), optional=True)

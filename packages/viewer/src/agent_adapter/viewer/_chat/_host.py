@@ -72,7 +72,7 @@ class ChatHost:
         elif memory_save != "none":
             raise ConfigError("memory_save needs a memory: pass memory=, or --memory")
         self.reviewer, self._user_id = reviewer, user_id
-        self._store = ChatStore(Path(chat_dir).expanduser().absolute(), user_id)
+        self.store = ChatStore(Path(chat_dir).expanduser().absolute(), user_id)
         self._loop = LoopRunner(name="agent_adapter-chat")
         self._turns: dict[str, Turn] = {}
         self._unsent: dict[tuple[str, str], Attachment] = {}
@@ -81,9 +81,9 @@ class ChatHost:
         """Cancel the turns that are running."""
         self._loop.stop()
 
-    def _view(self, chat_id: str) -> dict[str, Any]:
+    def view(self, chat_id: str) -> dict[str, Any]:
         async def view() -> dict[str, Any]:  # on the loop, so that a turn cannot end in between
-            said, turn = self._store.load(chat_id).said, self._turns.get(chat_id)
+            said, turn = self.store.load(chat_id).said, self._turns.get(chat_id)
             return {
                 "said": [message.model_dump() for message in said],
                 "turn": turn and turn.view(),
@@ -91,31 +91,31 @@ class ChatHost:
 
         return self._loop.run(view())
 
-    def _attach(self, chat_id: str, name: str, media_type: str, data: bytes) -> str:
-        file = self._store.attach(chat_id, name, media_type, data)
+    def attach(self, chat_id: str, name: str, media_type: str, data: bytes) -> str:
+        file = self.store.attach(chat_id, name, media_type, data)
         self._unsent[chat_id, file.id] = file
         for oldest in list(self._unsent)[:-_MAX_UNSENT_FILES]:
             self._unsent.pop(oldest).path.unlink(missing_ok=True)
         return file.id
 
-    def _send(self, chat_id: str, text: str, file_ids: list[str]) -> None:
+    def send(self, chat_id: str, text: str, file_ids: list[str]) -> None:
         async def start() -> None:
             self._require_idle(chat_id)
             if not (text.strip() or file_ids) or any(
                 (chat_id, i) not in self._unsent for i in file_ids
             ):
                 raise RequestRefused("a message needs text, or files that were just attached")
-            chat = self._store.load(chat_id)
+            chat = self.store.load(chat_id)
             files = tuple(self._unsent.pop((chat_id, i)) for i in dict.fromkeys(file_ids))
             chat.said.append(Said(role="user", text=text, files=[file.name for file in files]))
-            self._store.save(chat)
+            self.store.save(chat)
             ctx = self.executor.context(new_run_id(), user_id=self._user_id)
             turn = self._turns[chat_id] = Turn(ctx.run_id, ctx.owner, self._approval_timeout)
             turn.task = asyncio.create_task(self._run(chat, ChatMessage(text, files), turn))
 
         self._loop.run(start())
 
-    def _decide(self, chat_id: str, approval_id: str, decision: Decision) -> None:
+    def decide(self, chat_id: str, approval_id: str, decision: Decision) -> None:
         async def answer() -> None:
             if (turn := self._turns.get(chat_id)) is None:
                 raise RequestRefused("that call no longer waits for a decision", status=404)
@@ -123,13 +123,13 @@ class ChatHost:
 
         self._loop.run(answer())
 
-    def _cancel(self, chat_id: str) -> None:
+    def cancel(self, chat_id: str) -> None:
         if (turn := self._turns.get(chat_id)) is not None and turn.task is not None:
             turn.task.get_loop().call_soon_threadsafe(turn.task.cancel)
 
-    def _delete(self, chat_id: str) -> None:
+    def delete(self, chat_id: str) -> None:
         self._require_idle(chat_id)
-        self._store.delete(chat_id)
+        self.store.delete(chat_id)
 
     def _require_idle(self, chat_id: str) -> None:
         if chat_id in self._turns:
@@ -154,7 +154,7 @@ class ChatHost:
             executor.sink.remove(turn)
             del self._turns[chat.id]
             chat.said.append(turn.said)
-            self._store.save(chat)
+            self.store.save(chat)
 
     async def _answer(
         self, chat: Conversation, message: ChatMessage, session: ChatSession, turn: Turn
