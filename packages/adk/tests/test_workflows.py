@@ -1,6 +1,5 @@
 import asyncio
 import copy
-from collections import OrderedDict
 from typing import Annotated
 
 import pytest
@@ -141,9 +140,8 @@ async def test_a_restart_goes_on_from_the_saved_session(build, effects, tmp_path
     assert effects == [5, "text"]
 
 
-async def test_a_durable_run_goes_on_once_among_processes(build, effects, tmp_path, monkeypatch):
+async def test_a_durable_run_goes_on_once_among_processes(build, effects, tmp_path):
     def process(state, sessions):
-        monkeypatch.setattr("agent_adapter.flow._starts._used", OrderedDict())
         store = SQLiteCheckpointStore(tmp_path / "runs.db")
         workflow = build(checkpoints=store, checkpoint_key=KEY)
         return run_workflow(workflow, state, session_service=sessions)
