@@ -30,6 +30,7 @@ from agent_adapter.exec.checkpoints import StateCheckpointStore
 from agent_adapter.hooks.builtin.budgets import StateBudgetStore
 from agent_adapter.stores import redis, sqlalchemy
 from agent_adapter.stores.dynamodb._table import Table
+from agent_adapter.stores.sqlalchemy._database import Database
 from agent_adapter.testing import services
 
 HERE = Path(__file__).parent
@@ -290,8 +291,8 @@ async def test_a_move_that_is_cut_short_at_any_step_is_finished(name, old, monke
 
     owner, method, stride = {
         "sqlite": (_sqlite.Database, "write", 1),
-        "aiosqlite": (sqlalchemy.SQLAlchemyDatabase, "write", 5),
-        "postgres": (sqlalchemy.SQLAlchemyDatabase, "_connected", 3),
+        "aiosqlite": (Database, "write", 5),
+        "postgres": (Database, "_connected", 3),
         "redis": (Redis, "execute_command", 2),
         "dynamodb": (Table, "_send", 7),
     }[name]

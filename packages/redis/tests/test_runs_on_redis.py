@@ -3,7 +3,7 @@ from redis import Redis
 
 import agent_adapter as aa
 from agent_adapter.runtime import new_id
-from agent_adapter.stores.redis import RedisEventStream, RedisLedger, RedisSlotStore
+from agent_adapter.stores.redis import RedisEventStream, RedisLedger
 from agent_adapter.testing.contracts import LedgerContract
 from agent_adapter.testing.services import redis_server
 from agent_adapter.tracing import Event
@@ -32,13 +32,11 @@ async def test_format_1_is_read(url):
         client.zadd('aa:events:run:["o","r"]', {event: 7})
         entry = '{"run_id": "r", "call_id": "c", "kind": "api", "cost_usd": 2.0}'
         client.hset('aa:ledger:run:["o","r"]', '"c"', entry)
-        client.set("aa:slots:slot:k", "=held")
-    events, ledger, slots = RedisEventStream(url), aa.open_store(url, "ledger"), RedisSlotStore(url)
+    events, ledger = RedisEventStream(url), aa.open_store(url, "ledger")
     assert await replayed(events) == [(7, Event("custom.a", "r", "c", "", 1, {}, "o"))]
     (entry,) = await ledger.stored_entries("r", owner="o")
     assert entry.cost_usd == 2
-    assert await slots.swap("k", None, "mine", ttl=1) == "held"
-    for store in (events, ledger, slots):
+    for store in (events, ledger):
         await store.aclose()
 
 

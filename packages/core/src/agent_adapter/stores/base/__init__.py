@@ -12,8 +12,6 @@ from agent_adapter.state._port import applied, checked_writes, cursor_of, other_
 from agent_adapter.state._rows import Senders, StateRow, owner_key
 from agent_adapter.state._sqlite import SQLiteStateTable, find_query, freeze_in_sqlite, page_of
 
-from ._slots import SlotStore
-
 __all__ = [
     "OLD_TABLES",
     "STATE_FORMAT",
@@ -24,7 +22,6 @@ __all__ = [
     "SQLiteDatabase",
     "SQLiteStateTable",
     "Senders",
-    "SlotStore",
     "StateRow",
     "Statement",
     "StoreKind",

@@ -3,7 +3,6 @@
 from ._cache import RedisCache
 from ._events import RedisEventStream
 from ._ledger import RedisLedger
-from ._slots import RedisSlotStore
 from ._state import RedisStateStore
 from ._views import RedisApprovalStore, RedisBudgetStore, RedisCheckpointStore, RedisRateLimitStore
 
@@ -15,6 +14,5 @@ __all__ = [
     "RedisEventStream",
     "RedisLedger",
     "RedisRateLimitStore",
-    "RedisSlotStore",
     "RedisStateStore",
 ]

@@ -14,7 +14,6 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
-    MetaData,
     Table,
     func,
     inspect,
@@ -31,10 +30,9 @@ from agent_adapter.runtime import LoopLocal
 from agent_adapter.stores.base import other_format
 
 from ._engines import EngineSource, engine_factory
-from ._tables import checked_name, formats
+from ._tables import formats
 
 T = TypeVar("T")
-Tables = TypeVar("Tables", Table, tuple[Table, Table])
 _WAL_WAIT_S = 30.0
 _MOST_STALE_CONNECTIONS = 16
 _PARAMETER = re.compile(r":(\w+)")
@@ -93,11 +91,6 @@ class Database:
         numbered, names = _numbered(statement)
         arguments = [[each[name] for name in names] for each in values]
         return await self._connected(partial(_pipelined, numbered, arguments))
-
-    @staticmethod
-    def lock(db: Connection, name: str) -> None:
-        """Inside `write`: keep other writers that lock `name` waiting until it ends."""
-        lock(db, name)
 
     async def aclose(self) -> None:
         await self._engines.aclose()
@@ -178,32 +171,6 @@ class Database:
                 await asyncio.sleep(0.005)
 
 
-class SQLStore:
-    """What the stores have in common."""
-
-    _database: Database
-
-    def _set_up(
-        self,
-        engine: EngineSource,
-        kind: str,
-        define: Callable[[MetaData, str], Tables],
-        name: str,
-        default_name: str,
-        create_schema: bool,
-    ) -> Tables:
-        """Define the tables. Their format is recorded under `kind`, with any other name added."""
-        defined = define(MetaData(), checked_name(name))
-        tables = [defined] if isinstance(defined, Table) else defined
-        label = kind if name == default_name else f"{kind}:{name}"
-        self._database = Database(engine, label, tables, create_schema)
-        return defined
-
-    async def aclose(self) -> None:
-        """Close the running loop's connections now, rather than when the loop ends."""
-        await self._database.aclose()
-
-
 async def _can_pipeline(connection: AsyncConnection) -> bool:
     driver: Any = (await connection.get_raw_connection()).driver_connection
     if connection.dialect.driver != "asyncpg" or not hasattr(driver, "fetchmany"):
@@ -267,14 +234,9 @@ def lock(db: Connection, name: str) -> None:
         db.execute(select(func.pg_advisory_xact_lock(literal(number, BigInteger))))
 
 
-def insert(db: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
-    """An INSERT that can say what to do on a conflict."""
-    return sqlite.insert(table) if is_sqlite(db) else postgresql.insert(table)
-
-
 def upsert(db: Connection, table: Table, key: Sequence[str], *rows: dict[str, Any]) -> None:
     """Add `rows`, in place of any with the same `key` columns."""
-    statement = insert(db, table)
+    statement = sqlite.insert(table) if is_sqlite(db) else postgresql.insert(table)
     changes = {name: statement.excluded[name] for name in rows[0] if name not in key}
     db.execute(statement.on_conflict_do_update(index_elements=key, set_=changes), rows)
 

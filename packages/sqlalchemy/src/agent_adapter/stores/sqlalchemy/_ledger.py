@@ -9,21 +9,21 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, MetaData, func, select
 
 from agent_adapter.authoring import require_count
 from agent_adapter.cost import Ledger, LedgerEntry, LedgerSink, PriceTable
 from agent_adapter.sinks import BatchedStore, BatchWriter
 
-from ._database import SQLStore, matching, upsert
+from ._database import Database, matching, upsert
 from ._engines import EngineSource
-from ._tables import ledger_table
+from ._tables import checked_name, ledger_table
 
 _IDENTITY = ("run_id", "owner", "entry_id")
 _LONGEST_ID = 200
 
 
-class SQLAlchemyLedger(SQLStore, BatchedStore, Ledger):
+class SQLAlchemyLedger(BatchedStore, Ledger):
     """A `Ledger` that also writes each entry to a database, from a thread of its own.
 
     `entries`, `total_usd` and `summary` never wait, and cover what this object recorded. The
@@ -48,11 +48,15 @@ class SQLAlchemyLedger(SQLStore, BatchedStore, Ledger):
         sinks: Sequence[LedgerSink] = (),
         max_queued: int = 100_000,
     ) -> None:
-        self._table = self._set_up(
-            engine, "ledger", ledger_table, table, "aa_ledger", create_schema
-        )
+        self._table = ledger_table(MetaData(), checked_name(table))
+        name = "ledger" if table == "aa_ledger" else f"ledger:{table}"
+        self._database = Database(engine, name, [self._table], create_schema)
         self._writer = BatchWriter(self._save, require_count("max_queued", max_queued), "ledger")
         super().__init__(prices=prices, sinks=[self._writer, *sinks])
+
+    async def aclose(self) -> None:
+        """Close the running loop's connections now, rather than when the loop ends."""
+        await self._database.aclose()
 
     async def stored_entries(
         self, run_id: str | None = None, *, call_id: str | None = None, owner: str | None = None
