@@ -1,6 +1,7 @@
 """Turns that fail, are cancelled or lose their worker, on two workers that share a store."""
 
 import asyncio
+import time
 from dataclasses import replace
 from itertools import count
 from types import SimpleNamespace
@@ -20,6 +21,7 @@ from agent_adapter.agents import (
 )
 from agent_adapter.chat import ChatMessage, ChatSession, reply_pieces
 from agent_adapter.errors import ModelUnavailable, StoreUnavailable
+from agent_adapter.state import MemoryStateStore
 from agent_adapter.testing import Call, Failure, Hang, ScriptedModel
 
 
@@ -225,10 +227,39 @@ async def test_a_snapshot_that_the_host_keeps_is_resumed_once(desk, link):
     desk.troubles.append(Failure(503))
     with pytest.raises(ModelUnavailable):
         await desk.clerk.resume(True, **where)
-    assert (await desk.clerk.resume(True, **where)).output == "done"
-    with pytest.raises(ThreadConflict, match="already resumed"):
-        await desk.clerk.resume(True, **where)
+    first, *others = await asyncio.gather(*(desk.clerk.resume(True, **where) for _ in range(3)))
+    assert first.output == "done" and first.thread.parked is None
+    for again in others:
+        assert (again.output, again.thread, again.run_id) == ("done", first.thread, first.run_id)
     assert desk.ran == ["order", "refund", "mail"]
+
+
+async def test_an_old_snapshot_goes_on_from_where_its_turn_has_got_to(link):
+    ran, now = [], [time.time()]
+
+    def pay(amount: int) -> None:
+        """Pay."""
+        ran.append(amount)
+
+    def mail() -> None:
+        """Tell the customer."""
+        ran.append("mail")
+
+    script = [Call("pay", {"amount": 1}), Call("mail", {}), Call("pay", {"amount": 2})]
+    model = ScriptedModel([*script, Call("mail", {}), '{"value": 3}'])
+    threads = ThreadStore(MemoryStateStore(clock=lambda: now[0]))
+    options = {"confirm": ["pay"], "output_type": int, "threads": threads}
+    agent = Agent("a", model=model, tools=[pay, mail], **options)
+    where = {"executor": aa.Executor(state=link())}
+    where["thread"] = (await agent.run("x", **where)).thread
+    second = await agent.resume(True, **where)
+    assert (await agent.resume(True, **where)).pending == second.pending
+    assert (await agent.resume(True, **where | {"thread": second.thread})).output == 3
+    assert (await agent.resume(True, **where)).output == 3
+    now[0] += 8 * 86400
+    with pytest.raises(ThreadConflict, match="already resumed"):
+        await agent.resume(True, **where)
+    assert ran == [1, "mail", 2, "mail"]
 
 
 @pytest.mark.parametrize("again", ["x", "Did it work?"])

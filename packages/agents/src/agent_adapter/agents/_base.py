@@ -103,6 +103,8 @@ class BaseAgent(AgentCore):
                 raise ToolUsageError(f"several requests wait: pass approval_id=, one of {ids}")
             await _decide(turn, run, ids[0], decision, decided_by)
         async with resuming(turn):
+            if turn.ended is not None:
+                return await _told(turn.ended, on_text)
             assert turn.journal is not None
             settle(turn.journal, settled or {})
             progress = copy.deepcopy(turn.parked.progress)
@@ -203,8 +205,12 @@ async def _take(
     if not (turn.agent.output_guards or turn.agent.after):
         job.on_text, job.on_event = on_text, on_event
     result, outcome = await turn.take(job, reruns_in_doubt=reruns_in_doubt)
-    if on_text is not None and outcome.status == "done" and not outcome.was_streamed:
-        told = on_text(outcome.messages[-1].content)
+    return result if outcome.was_streamed else await _told(result, on_text)
+
+
+async def _told(result: AgentResult, on_text: Callable[[str], object] | None) -> AgentResult:
+    if on_text is not None and result.status == "done":
+        told = on_text(result.messages[-1].content)
         if inspect.isawaitable(told):
             await told
     return result

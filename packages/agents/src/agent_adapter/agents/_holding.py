@@ -36,9 +36,9 @@ async def beginning(turn: Turn, input: Any) -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def resuming(turn: Turn) -> AsyncIterator[None]:
-    """Hold the turn that waits, once no other worker does."""
+    """Hold the turn that waits, once no other worker does; or find that it has `ended`."""
     try:
-        while turn.journal is None:
+        while turn.journal is None and turn.ended is None:
             parked, records = turn.parked, await turn.records()
             journal = Journal(records, digest([records.key, parked.run_id, parked.progress]))
             journal.notes.update(copy.deepcopy(parked.progress.get("notes", {})))
@@ -46,9 +46,8 @@ async def resuming(turn: Turn) -> AsyncIterator[None]:
             if not await journal.take(is_patient=True):
                 raise _busy(turn)
             await turn.read()
-            if turn.thread.parked != parked:
+            if turn.thread.parked != parked or await turn.catch_up():
                 await turn.let_go()
-        await turn.require_unused()
         yield
     finally:
         await turn.let_go()

@@ -8,13 +8,13 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agent_adapter import Executor, Message, ToolContext
+from agent_adapter import Executor, Message, ToolContext, Usage
 from agent_adapter.authoring import require_type, to_jsonable
 from agent_adapter.cache import digest
 from agent_adapter.errors import ConfigError, Forbidden, StoreUnavailable
 from agent_adapter.exec import default_executor, mark_untrusted, untrusted_sources
 from agent_adapter.runtime import current_context, new_run_id, uncancelled
-from agent_adapter.state import Key, Write, failing_closed
+from agent_adapter.state import Write, failing_closed
 
 from ._artifacts import Artifacts
 from ._core import AgentCore
@@ -26,6 +26,7 @@ from ._prompt import shown
 from ._records import ThreadRecords
 from ._replay import Replay, carried, effects_in
 from ._result import AgentResult
+from ._sequels import Sequel, sequel_of
 from ._setting import SETTING, setting
 from ._store import ThreadStore
 from ._stores import MemoryThreadStore, store_for
@@ -33,8 +34,6 @@ from ._thread import ParkedRun, Thread
 
 CUT_SHORT = Message(role="assistant", content="That turn was cut short after these calls.")
 _MOST_ATTEMPTS = 500
-_USED = "thread-used"
-_USED_KEPT_S = 90 * 86400
 
 
 @dataclass(slots=True)
@@ -48,6 +47,8 @@ class Turn:
     """The thread is in `store`. Of a snapshot that the host keeps, only the journal is."""
     journal: Journal | None = None
     given_up: list[Journal] = field(default_factory=list)
+    ended: AgentResult | None = None
+    """How an earlier resume of the same snapshot ended the turn."""
 
     @classmethod
     def of(
@@ -156,7 +157,7 @@ class Turn:
         )
         said = () if parked else outcome.messages
         try:
-            return replace(result, thread=await self._save(ctx, said, parked)), outcome
+            return replace(result, thread=await self._save(ctx, said, parked, outcome)), outcome
         except ThreadConflict as conflict:
             conflict.result = replace(result, thread=self._after(self.thread, ctx, said, parked))
             raise
@@ -172,20 +173,34 @@ class Turn:
         if not parked:
             ctx = replace(ctx, state={**self.thread.state, **notes.get("state", {})})
         if self.is_stored:
-            self.thread = await self._save(ctx, said, None)
+            self.thread = await self._save(ctx, said, None, Outcome())
         else:  # its notes must last until the host has a snapshot with these messages
             self.thread = self._after(self.thread, ctx, said, None)
             self.given_up.append(self.journal)
             self.journal = None
         return self.thread
 
-    async def require_unused(self) -> None:
-        if self.journal is None or self.is_stored:
-            return
-        with failing_closed():
-            (used,) = await (await self.records()).state.get([Key(_USED, self.journal.id)])
-        if used is not None:
-            raise ThreadConflict("this snapshot was already resumed: go on from that result's")
+    async def catch_up(self) -> bool:
+        """True if this snapshot was resumed before; `thread` is then the one that came of it."""
+        if self.is_stored or not (sequel := await sequel_of(await self.records(), self.parked)):
+            return False
+        run_id, messages = self.parked.run_id, self.thread.messages + sequel.thread.messages
+        self.thread = sequel.thread.model_copy(update={"messages": messages})
+        if self.caller.run_id:
+            mark_untrusted(self.caller.run, self.thread.untrusted)
+        if self.thread.parked is None:
+            self.ended = AgentResult(
+                output=self.agent.typed_output(sequel.output) if sequel.status == "done" else None,
+                status=sequel.status,
+                messages=messages,
+                usage=Usage(),
+                pending=(),
+                in_doubt=(),
+                run_id=run_id,
+                thread=self.thread,
+                artifacts=self._artifacts(self.caller),
+            )
+        return True
 
     async def let_go(self) -> None:
         while self.journal or self.given_up:
@@ -210,16 +225,16 @@ class Turn:
         )
 
     async def _save(
-        self, ctx: ToolContext, said: Sequence[Message], parked: ParkedRun | None
+        self, ctx: ToolContext, said: Sequence[Message], parked: ParkedRun | None, outcome: Outcome
     ) -> Thread:
         with failing_closed():
-            thread = await uncancelled(self._store(ctx, said, parked))
+            thread = await uncancelled(self._store(ctx, said, parked, outcome))
             for journal in self.given_up:
                 await journal.end()
             return thread
 
     async def _store(
-        self, ctx: ToolContext, said: Sequence[Message], parked: ParkedRun | None
+        self, ctx: ToolContext, said: Sequence[Message], parked: ParkedRun | None, outcome: Outcome
     ) -> Thread:
         """Store the turn, after any turns that other writers finished while it ran."""
         latest, journal = self.thread, self.journal
@@ -231,7 +246,7 @@ class Turn:
             if self.is_stored:
                 with suppress(ThreadConflict):
                     return await records.save(thread, journal.end)
-            elif await journal.end(self._using_up(records, journal, thread)):
+            elif await journal.end(self._using_up(records, thread, outcome)):
                 return thread
             found = await records.load() if self.is_stored else latest
             is_deleted = found is None and latest.version > 0
@@ -243,11 +258,15 @@ class Turn:
                 )
         raise StoreUnavailable(f"other writers keep changing thread {latest.id!r}: try again")
 
-    def _using_up(self, records: ThreadRecords, journal: Journal, after: Thread) -> list[Write]:
-        """A snapshot whose resume had effects must not be resumed again."""
-        if self.thread.parked in (None, after.parked) or not journal.is_stored:
+    def _using_up(self, records: ThreadRecords, after: Thread, outcome: Outcome) -> list[Write]:
+        """A snapshot whose resume had effects gives that resume's outcome from now on."""
+        if self.thread.parked is None or self.journal is None or not self.journal.is_stored:
             return []
-        return [records.put(_USED, journal.id, True, ttl=_USED_KEPT_S, may_shed=True)]
+        is_done, agent = outcome.status == "done", self.agent
+        output = agent.as_json(agent.output_form, outcome.output) if is_done else None
+        added = after.model_copy(update={"messages": after.messages[len(self.thread.messages) :]})
+        sequel = Sequel(status=outcome.status, output=output, thread=added)
+        return sequel.writes(records, self.thread.parked)
 
     def _after(
         self, thread: Thread, ctx: ToolContext, said: Sequence[Message], parked: ParkedRun | None

@@ -1,0 +1,53 @@
+"""What came of resuming a snapshot that the host keeps, for whoever resumes it again."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from agent_adapter.cache import digest
+from agent_adapter.state import Key, Write, failing_closed
+
+from ._errors import ThreadConflict
+from ._records import ThreadRecords
+from ._result import Status
+from ._thread import ParkedRun, Thread
+
+_USED, _USED_KEPT_S = "thread-used", 90 * 86400
+_SEQUEL, _SEQUEL_KEPT_S = "thread-sequel", 7 * 86400
+
+
+class Sequel(BaseModel):
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    status: Status
+    output: Any = None
+    thread: Thread
+    """The next snapshot, with only the messages that the resume added."""
+
+    def writes(self, records: ThreadRecords, parked: ParkedRun) -> list[Write]:
+        id, body = _id_of(records, parked), self.model_dump(mode="json")
+        if self.thread.parked is not None and _id_of(records, self.thread.parked) == id:
+            return []
+        return [
+            records.put(_USED, id, True, ttl=_USED_KEPT_S, may_shed=True),
+            records.put(_SEQUEL, id, body, ttl=_SEQUEL_KEPT_S, may_shed=True),
+        ]
+
+
+async def sequel_of(records: ThreadRecords, parked: ParkedRun) -> Sequel | None:
+    """None if no resume of this pause has had an effect and ended."""
+    id = _id_of(records, parked)
+    with failing_closed():
+        used, sequel = await records.state.get([Key(_USED, id), Key(_SEQUEL, id)])
+    if used is not None and sequel is None:
+        raise ThreadConflict(
+            "this snapshot was already resumed, over a week ago: go on from that result's thread"
+        )
+    return sequel and Sequel.model_validate(sequel.body)
+
+
+def _id_of(records: ThreadRecords, parked: ParkedRun) -> str:
+    asked = [request.approval_id for request in parked.waiting]
+    return digest([records.key, parked.run_id, parked.progress, asked])
