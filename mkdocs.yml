@@ -111,6 +111,7 @@ nav:
       - queues.md
   - Governance:
       - policy.md
+      - policy-testing.md
       - guards.md
       - untrusted-content.md
       - audit.md

@@ -188,6 +188,31 @@ async def test_tool_search_keeps_approvals_and_the_policy(home, decide):
         assert await asyncio.gather(call, decide(True)) == ["paid 5", "pay"]
 
 
+@pytest.mark.parametrize(
+    ("rule", "says"),
+    [
+        ({"tools": "wpie"}, "did you mean 'wipe'"),
+        ({"tools": "wipe", "teams": "contractor"}, "did you mean 'contractors'"),
+    ],
+)
+def test_a_rule_that_can_hold_for_no_call_keeps_it_from_starting(home, monkeypatch, rule, says):
+    monkeypatch.setenv("AGENT_ADAPTER_TOKENS", "secret=carl+team:contractors")
+    Path("tools.py").write_text(TOOLS)
+    home.write(python="tools.py:registry", policy={"rules": [rule | {"allow": False}]})
+    done = subprocess.run([*home.command, "--port=0"], capture_output=True, text=True, timeout=90)
+    assert done.returncode and says in done.stderr and "Traceback" not in done.stderr
+
+
+async def test_a_rule_that_fits_no_remote_tool_withholds_them_all(home):
+    paths = {"/stock": {"get": {"operationId": "stock"}}}
+    Path("shop.json").write_text(json.dumps({"openapi": "3.1.0", "paths": paths}))
+    api = {"document": "shop.json", "base_url": "http://127.0.0.1:1"}
+    home.write(openapi={"a": api}, policy={"rules": [{"tools": "a_stok", "allow": False}]})
+    await asyncio.to_thread(home.run, "lock", "--yes")
+    with home.serving("--allow-anonymous"):
+        assert "did you mean 'a_stock'" in home.said and "serving 0 tools" in home.said
+
+
 async def test_two_sources_with_one_tool_name_serve_neither(home):
     paths = {"/stock": {"get": {"operationId": "stock"}}}
     Path("shop.json").write_text(json.dumps({"openapi": "3.1.0", "paths": paths}))

@@ -91,6 +91,8 @@ def test_a_command_takes_tokens_from_the_environment_or_is_anonymous(monkeypatch
     monkeypatch.setenv("AGENT_ADAPTER_TOKENS", "YQ===app+read, b=ada")
     callers = {t: (p.id, set(p.scopes)) for t, p in tokens_from_env(False).items()}
     assert callers == {"YQ==": ("app", {"read"}), "b": ("ada", set())}
+    monkeypatch.setenv("AGENT_ADAPTER_TOKENS", "b=ada+team:eu+group:finance+group:leads")
+    assert tokens_from_env(False)["b"].claims == {"team": ["eu"], "groups": ["finance", "leads"]}
     with pytest.raises(ConfigError, match="unset it"):
         tokens_from_env(True)
     monkeypatch.setenv("AGENT_ADAPTER_TOKENS", " ")

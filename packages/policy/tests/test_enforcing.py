@@ -143,18 +143,6 @@ def test_a_teams_budget_is_shared_through_a_store_beside_the_file(registry, tmp_
     assert (tmp_path / "spend.db").exists()
 
 
-def test_rules_that_miss_are_reported(registry, caplog):
-    rules = [
-        {"tools": ["refnud", "get_*"], "allow": False},
-        {"tools": "refund", "confirm": "amont > 1"},
-        {"tags": "mony", "allow": False},
-    ]
-    under(registry, {"rules": rules, "rate_limits": [{"kind": "tools", "calls": 1, "per": 1}]})
-    first, second, third, fourth = caplog.messages
-    assert "rules[0] matches no tool with refnud; did you mean 'refund'" in first
-    assert "did you mean 'amount'" in second and "tags mony" in third and "'tool'" in fourth
-
-
 @pytest.mark.parametrize("through", ["apply", "constructor"])
 def test_every_part_of_a_chain_holds(registry, through):
     chain = PolicyChain(

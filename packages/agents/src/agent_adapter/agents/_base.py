@@ -10,7 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from agent_adapter import ApprovalDecision, Executor, Flow, Message, ToolContext, ToolSpec, run_sync
+from agent_adapter import (
+    ApprovalDecision,
+    Executor,
+    Flow,
+    Message,
+    Principal,
+    ToolContext,
+    ToolSpec,
+    run_sync,
+)
 from agent_adapter.approval import PreparedApproval
 from agent_adapter.chat import ChatAgent
 from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalNotFound, ToolUsageError
@@ -73,7 +82,7 @@ class BaseAgent(AgentCore):
         decision: ApprovalDecision | bool | None = None,
         *,
         approval_id: str = "",
-        decided_by: str = "",
+        decided_by: str | Principal = "",
         executor: Executor | None = None,
         ctx: ToolContext | None = None,
         user_id: str = "",
@@ -179,7 +188,11 @@ class BaseAgent(AgentCore):
 
 
 async def _decide(
-    turn: Turn, ctx: ToolContext, approval_id: str, decision: ApprovalDecision | bool, by: str
+    turn: Turn,
+    ctx: ToolContext,
+    approval_id: str,
+    decision: ApprovalDecision | bool,
+    by: str | Principal,
 ) -> None:
     tools, port = await turn.agent.tools_for(turn.executor, ctx), turn.executor.approval
     try:

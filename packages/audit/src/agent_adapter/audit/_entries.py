@@ -26,6 +26,7 @@ _KEPT: dict[str, tuple[str, ...]] = {
     EventType.GUARDRAIL_FLAGGED: _GUARD,
     EventType.MEMORY_DELETED: ("backend", "count", "id"),
     EventType.MEMORY_EXPORTED: ("backend", "count"),
+    EventType.POLICY_DECIDED: ("tool", "rule", "decision", "shadow"),
     EventType.POLICY_APPLIED: ("source", "env", "digest"),
 }
 _ENDS = (EventType.TOOL_FINISH, EventType.TOOL_ERROR)

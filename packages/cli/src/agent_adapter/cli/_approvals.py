@@ -203,6 +203,7 @@ def _report(record: ApprovalRecord, as_json: bool, message: str) -> None:
 @click.option("--executor", "source", metavar="MODULE:NAME", help="Its executor or registry.")
 @click.option("--run", is_flag=True, help="Run the call here and now; it needs --executor.")
 @_by
+@click.option("--group", multiple=True, help="A group of yours, for a call that needs one.")
 @_reason
 @state_option
 @_on_store
@@ -213,6 +214,7 @@ async def approve(
     source: str | None,
     run: bool,
     by: str,
+    group: tuple[str, ...],
     reason: str,
     as_json: bool,
 ) -> int:
@@ -221,7 +223,9 @@ async def approve(
         raise click.UsageError("--edit and --run need the tool: name it with --executor.")
     request, executor = (await desk.store.get(approval_id)).request, desk.under(source)
     edited = None if edit is None else request.arguments | json_value("--edit", edit)
-    decision = aa.Decision(approved=True, edited_args=edited, reason=reason, decided_by=by)
+    decision = aa.Decision(
+        approved=True, edited_args=edited, reason=reason, decided_by=by, groups=group
+    )
     if not run:
         _report(await executor.decide(approval_id, decision), as_json, "is approved.")
         return 0

@@ -25,6 +25,8 @@ class ApprovalDecision(Record):
     reason: str = ""
     decided_by: str = ""
     decided_at: float = 0.0
+    groups: tuple[str, ...] = ()
+    """The reviewer's, for a call that only certain groups may approve."""
 
 
 Decision = ApprovalDecision

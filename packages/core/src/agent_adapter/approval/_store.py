@@ -8,15 +8,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
+from agent_adapter._context import Principal
 from agent_adapter.errors import (
     ApprovalAlreadyDecided,
     ApprovalExpired,
+    ApprovalForbidden,
     ApprovalNotFound,
     ApprovalStoreFull,
     RecoveryNeedsDecision,
     ToolUsageError,
 )
 
+from ._approvers import objection
 from ._records import (
     EXPIRY,
     ApprovalDecision,
@@ -108,6 +111,7 @@ class RecordStore(ABC):
             if record.overdue:
                 denial = EXPIRY.copy_with(decided_at=record.request.expires_at)
                 return record.copy_with(decision=denial, status="denied")
+            require_authority(record.request, decision)
             return record.copy_with(decision=decision, status=status_of(decision))
 
         record, _ = await self._update(approval_id, change)
@@ -192,7 +196,14 @@ def in_doubt(calls: Iterable[ApprovalRequest]) -> RecoveryNeedsDecision:
     )
 
 
-def as_decision(answer: object, decided_by: str = "") -> ApprovalDecision:
+def require_authority(request: ApprovalRequest, decision: ApprovalDecision) -> None:
+    requester = (request.caller.user_id, request.caller.principal_id)
+    if why := objection(request.resume_data.get("approvers", ()), decision, requester):
+        message = f"this reviewer cannot approve the call, which still waits: {why}"
+        raise ApprovalForbidden(message, approval_id=request.approval_id)
+
+
+def as_decision(answer: object, decided_by: str | Principal = "") -> ApprovalDecision:
     """A bool or a decision, as a decision with a time."""
     if isinstance(answer, bool):
         answer = ApprovalDecision(approved=answer)
@@ -200,6 +211,11 @@ def as_decision(answer: object, decided_by: str = "") -> ApprovalDecision:
         # Truthiness would approve on "no", or on a coroutine that was never awaited.
         got = type(answer).__name__
         raise ToolUsageError(f"a decision is True, False or an ApprovalDecision, got {got}")
+    if not isinstance(decided_by, str):
+        claim = decided_by.claims.get("groups")
+        listed = claim if isinstance(claim, list | tuple | set | frozenset) else [claim]
+        groups = tuple(sorted(group for group in listed if isinstance(group, str)))
+        answer, decided_by = answer.copy_with(groups=groups), decided_by.id
     return answer.copy_with(
         decided_by=decided_by or answer.decided_by, decided_at=answer.decided_at or time.time()
     )

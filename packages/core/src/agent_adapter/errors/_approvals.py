@@ -34,8 +34,11 @@ class ApprovalDenied(AboutApproval):
 class PolicyDenied(ApprovalDenied):
     """The policy, or a permission that the tool requires, rules the call out; nobody is asked."""
 
-    def __init__(self, reason: str = "", *, tool: str = "") -> None:
+    _details = ("tool", "reason", "approval_id", "rule")
+
+    def __init__(self, reason: str = "", *, tool: str = "", rule: str = "") -> None:
         super().__init__(reason, tool=tool)
+        self.rule = rule
         self.args = (f"tool {tool!r} is denied" + (f": {reason}" if reason else ""),)
 
 
@@ -47,6 +50,12 @@ class ApprovalNotFound(AboutApproval):
 
 class ApprovalExpired(ApprovalNotFound):
     """The request was not decided in time, so its call is denied and has to be made anew."""
+
+
+class ApprovalForbidden(AboutApproval):
+    """A rule keeps this call's approval for other people. The request stays open."""
+
+    kind = "approval-forbidden"
 
 
 class ApprovalAlreadyDecided(AboutApproval):

@@ -101,7 +101,7 @@ class Executor(SyncTwins):
             policies=(),
             state=state,
             keeps_runs=state is not None,
-        ).under(as_policies(policy))
+        ).under(as_policies(policy, registry))
 
     @classmethod
     def of(cls, setup: Setup) -> Self:
@@ -180,7 +180,7 @@ class Executor(SyncTwins):
             ledger=setup.ledger if ledger is None else ledger,
             records_undeclared=records_undeclared or setup.records_undeclared,
             derived_from=(*setup.derived_from, self.setup),
-        ).under(as_policies(policy))
+        ).under(as_policies(policy, registry))
         return derived
 
     def called_from(self, ctx: ToolContext) -> Executor:

@@ -36,6 +36,11 @@ class PolicyBase:
 
     hooks: Sequence[Hook] = ()
     """They run after the executor's own."""
+    checks_again: bool = False
+    """Whether `check` also runs after a port's decision, since its answer can change meanwhile."""
+
+    def meet(self, tools: Iterable[ToolSpec], /) -> None:
+        """Raise `ConfigError` if the policy does not fit the tools of an executor that gets it."""
 
     def check(self, inv: ToolInvocation, /) -> Awaitable[None] | None:
         """Raise `ApprovalDenied` to refuse the call, or call `inv.require_approval(reason)`."""
@@ -61,7 +66,7 @@ class PolicyBase:
         return limits
 
 
-def as_policies(policy: ToolPolicy | None) -> tuple[ToolPolicy, ...]:
+def as_policies(policy: ToolPolicy | None, tools: Iterable[ToolSpec]) -> tuple[ToolPolicy, ...]:
     if policy is None:
         return ()
     if isinstance(policy, type) or not isinstance(policy, ToolPolicy):
@@ -69,6 +74,8 @@ def as_policies(policy: ToolPolicy | None) -> tuple[ToolPolicy, ...]:
             "policy must be an object with check(inv) and visible(spec, ctx), "
             f"got {type(policy).__name__}"
         )
+    if isinstance(policy, PolicyBase):
+        policy.meet(tools)
     return (policy,)
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from agent_adapter._calls import ToolCall, ToolResult
 from agent_adapter._record import unvalidated
-from agent_adapter.errors import GuardrailBlocked
+from agent_adapter.errors import ApprovalDenied, GuardrailBlocked
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from agent_adapter._messages import LLMRequest, LLMResponse
     from agent_adapter._tools._arguments import BoundArguments
     from agent_adapter._tools._spec import ToolSpec
+    from agent_adapter.approval._approvers import Approvers
+    from agent_adapter.approval._records import ApprovalDecision
     from agent_adapter.cost import LedgerEntry
     from agent_adapter.state import Change, StateStore
 
@@ -42,6 +44,8 @@ class ToolInvocation:
     # The rest is the executor's own.
     bound: BoundArguments | None = None
     approved: Literal["", "as asked", "as edited"] = ""
+    approvers: tuple[Approvers, ...] = ()
+    decision: ApprovalDecision | None = None
     starting: tuple[tuple[StateStore, Change[Any]], ...] = ()
     ending: tuple[tuple[StateStore, Callable[[ToolResult], Change[Any]]], ...] = ()
     _made_from: BoundArguments | None = None
@@ -86,15 +90,32 @@ class ToolInvocation:
             raise GuardrailBlocked("a hook would change the reviewer's edited arguments")
         self.bound = bound
 
-    def require_approval(self, reason: str = "") -> None:
-        """From `before_tool` or a policy: run the call only if approved; reviewers see `reason`."""
+    def require_approval(
+        self, reason: str = "", *, users: Sequence[str] = (), groups: Sequence[str] = ()
+    ) -> None:
+        """From `before_tool` or a policy: run the call only if approved; reviewers see `reason`.
+
+        With `users` or `groups`, only one of them can approve it, and never its own caller.
+        """
         if reason not in self.approval_reasons:
             self.approval_reasons += (reason,)
+        if users or groups:
+            self.approvers += ((list(users), list(groups)),)
+            self.check_approver()
+
+    def check_approver(self) -> None:
+        """Deny a call whose approval is from someone whom a rule does not take, as it is now."""
+        from agent_adapter.approval._approvers import objection
+
+        requester = (self.ctx.user_id, self.ctx.principal.id if self.ctx.principal else "")
+        if self.decision and (why := objection(self.approvers, self.decision, requester)):
+            raise ApprovalDenied(why, tool=self._name or self.spec.name)
 
     def commit_with_start(self, store: StateStore, change: Change[Any]) -> None:
         """From `before_tool` or a policy: make `change` in the commit just before the function.
 
-        It may raise to refuse the call, and is never made for a call that parks or is refused.
+        It may raise to refuse the call, or call `require_approval`. It is never made for a call
+        that parks or is refused.
         """
         self.starting += ((store, change),)
 

@@ -46,6 +46,7 @@ class EventType:
     GUARDRAIL_BLOCKED = "guardrail.blocked"
     GUARDRAIL_FLAGGED = "guardrail.flagged"
     POLICY_APPLIED = "policy.applied"
+    POLICY_DECIDED = "policy.decided"
     CONTEXT_COMPRESSED = "context.compressed"
     EMBEDDED = "embedding.done"
     RETRIEVED = "retrieval.done"
@@ -86,6 +87,7 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
     EventType.GUARDRAIL_FLAGGED: frozenset(
         {"stage", "reason", "guard", "action", "kinds", "count"}
     ),
+    EventType.POLICY_DECIDED: frozenset({"tool", "rule", "decision", "shadow"}),
     EventType.POLICY_APPLIED: frozenset({"source", "env", "digest"}),
     EventType.CONTEXT_COMPRESSED: frozenset({"tokens_before", "tokens_after", "steps_used"}),
     EventType.EMBEDDED: frozenset({"model", "count", "cache_hits", "latency_ms", "error_kind"}),

@@ -22,7 +22,10 @@ log = logging.getLogger("agent_adapter.gateway")
 
 
 class Catalogue:
-    """Keeps the remote tools in `registry` current; `prepare` has the last word on each."""
+    """Keeps the remote tools in `registry` current; `prepare` has the last word on each.
+
+    `vet` runs once every source has given all its tools. If it raises, no tool is served again.
+    """
 
     def __init__(
         self,
@@ -31,6 +34,7 @@ class Catalogue:
         lock: Path,
         prepare: Callable[[ToolSpec], ToolSpec],
         refresh_s: float,
+        vet: Callable[[], None],
     ) -> None:
         self._registry, self._sources, self._prepare = registry, sources, prepare
         self._lock, self._refresh_s = lock, refresh_s
@@ -39,6 +43,8 @@ class Catalogue:
         self._served: dict[str, ToolSpec] = {}
         self._seen: set[Source] = set()
         self._warned: list[str] = []
+        self._vet, self.is_vetted = vet, False
+        self._is_refused = False
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -79,6 +85,8 @@ class Catalogue:
                 self._update()
 
     def _update(self) -> None:
+        if self._is_refused:
+            return
         warnings = [self._lock_problem] if self._lock_problem else []
         specs = [spec for source in self._sources for spec in self._accepted(source, warnings)]
         own = (name for name in self._registry.names if name not in self._served)
@@ -95,6 +103,20 @@ class Catalogue:
         for warning in (warning for warning in warnings if warning not in self._warned):
             log.warning("%s", printable(warning))
         self._warned = warnings
+        offered = sum(len(source.offers) for source in self._sources)
+        are_up = all(source in self._seen and not source.problem for source in self._sources)
+        if are_up and len(wanted) == offered and not self.is_vetted:
+            self._vet_tools()
+
+    def _vet_tools(self) -> None:
+        self.is_vetted = True
+        try:
+            self._vet()
+        except ConfigError as error:
+            self._is_refused = True
+            for name in list(self._registry.names):
+                self._registry.remove(name)
+            log.error("no tool is served until this is mended and the gateway restarts: %s", error)
 
     def _accepted(self, source: Source, warnings: list[str]) -> Iterator[ToolSpec]:
         if source.problem:

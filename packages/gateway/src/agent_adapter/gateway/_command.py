@@ -80,6 +80,7 @@ def serve(
     with redirect_stdout(sys.stderr):  # over stdio, a print on import would reach the client
         built = Gateway(settings, lock_file)
     with built.resources, suppress(KeyboardInterrupt):
+        built.meet_callers(tokens.values())
         return asyncio.run(on_stdio(built)) if stdio else on_http(built, host, port, tokens)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -43,9 +43,9 @@ class Gateway:
             )
         self._settings, self.registry = settings, aa.Registry()
         self._policy = _policy_of(settings)
-        self._add_python_tools()
+        sources = sources_in(settings, lock)
         self._catalogue = Catalogue(
-            self.registry, sources_in(settings, lock), lock, self._prepared, settings.refresh_s
+            self.registry, sources, lock, self._prepared, settings.refresh_s, self._vet
         )
         self._where = _located(settings.approvals.store or settings.state or _STATE)
         if settings.approvals.store and not settings.state:
@@ -67,9 +67,13 @@ class Gateway:
         # Clients name no run, and limits and the untrusted-content rule count in one. The executor
         # keeps callers apart, and a name that never changes lets nobody wait a limit out.
         self.run_id = f"{_RUN}-{settings.run}" if settings.run else _RUN
+        # While the registry is empty, since the rules can be checked only against all the tools.
         self.executor = self._bare.derive(policy=self._policy)
+        self._add_python_tools()
         if settings.tool_search:
             self._add_search()
+        if not sources:
+            self._vet()
         self.mcp_options: dict[str, Any] = {
             "name": "agent-adapter-gateway",
             "approval_wait_s": settings.approvals.wait_s,
@@ -89,16 +93,25 @@ class Gateway:
         """Connect to the sources; on the way out, end their processes and seal the log."""
         with self.resources:
             async with self._catalogue.running():
-                if self._policy is not None:
-                    # It already holds. Only now are there tools to check its rules against.
-                    self._policy.apply(self._bare)
                 for line in self._idle_settings():
                     log.warning("%s", line)
                 log.info("serving %d tools", len(self.registry))
                 yield
 
+    def meet_callers(self, callers: Iterable[aa.Principal]) -> None:
+        """Refuse a policy with a rule for a team, a group or a user that no token stands for."""
+        if self._policy is not None:
+            self._policy.meet_callers(callers)
+
+    def _vet(self) -> None:
+        if self._policy is not None:
+            self._policy.apply(self._bare)
+
     def _idle_settings(self) -> Iterator[str]:
         settings, names = self._settings, self.registry.names
+        if self._policy is not None and not self._catalogue.is_vetted:
+            late = "the policy is checked again once every source has given its tools"
+            yield from (f"{line} ({late})" for line in self._policy.unmatched(self.registry))
         for name, server in settings.mcp_servers.items():
             if server.auto_approve:
                 yield f"{name}: autoApprove has no effect; see leave_to_policy"

@@ -9,9 +9,11 @@ from ._documents import read_document
 from ._environments import ENV_VAR
 from ._errors import ConditionError, PolicyError
 from ._explaining import Explanation
+from ._facts import Fact
 from ._loading import PolicySource, load_policy
 from ._policy import Policy
 from ._spec import (
+    Approvers,
     BudgetRule,
     GuardRule,
     LimitsRule,
@@ -22,13 +24,18 @@ from ._spec import (
     ToolRule,
     policy_schema,
 )
+from ._verdicts import Ask, Finding, Verdict
 
 __all__ = [
     "ENV_VAR",
+    "Approvers",
+    "Ask",
     "BudgetRule",
     "Condition",
     "ConditionError",
     "Explanation",
+    "Fact",
+    "Finding",
     "GuardRule",
     "LimitsRule",
     "MemoryRule",
@@ -42,6 +49,7 @@ __all__ = [
     "SandboxRule",
     "TeamOf",
     "ToolRule",
+    "Verdict",
     "load_policy",
     "policy_schema",
     "read_document",

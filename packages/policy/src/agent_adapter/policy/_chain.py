@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
 from inspect import isawaitable
 from typing import Any
@@ -27,6 +27,7 @@ class PolicyChain(PolicyBase):
         if not all(isinstance(p, ToolPolicy) and not isinstance(p, type) for p in self.parts):
             raise PolicyError("each part of a chain must be a policy, as load_policy gives one")
         self._full = [part for part in self.parts if isinstance(part, PolicyBase)]
+        self.checks_again = any(part.checks_again for part in self._full)
         self.hooks = tuple(dict.fromkeys(hook for part in self._full for hook in part.hooks))
 
     def apply(self, executor: Executor) -> Executor:
@@ -35,6 +36,10 @@ class PolicyChain(PolicyBase):
             is_ours = isinstance(part, Policy | PolicyChain)
             executor = part.apply(executor) if is_ours else executor.derive(policy=part)
         return executor
+
+    def meet(self, tools: Iterable[ToolSpec], /) -> None:
+        for part in self._full:
+            part.meet(tools)
 
     def visible(self, spec: ToolSpec, ctx: ToolContext, /) -> bool:
         return all(part.visible(spec, ctx) is True for part in self.parts)

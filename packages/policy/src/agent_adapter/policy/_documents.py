@@ -6,6 +6,7 @@ import json
 import re
 import tomllib
 from bisect import bisect_left
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from agent_adapter.files import read_text
 from ._errors import LineOf, Place, PolicyError
 
 MAX_VALUES = 1_000_000
+_JSON_SCALAR = re.compile(r"(?i)true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?")
 _NULLS = ("null", "Null", "NULL", "~")
 # Each may be unclosed, so that no match is tried again from a later place.
 _STRING = r'("(?:[^"\\]|\\.)*+"?)'
@@ -31,12 +33,17 @@ class _Unreadable(Exception):
         super().__init__(f"line {line}: {message}" if line else message)
 
 
-def read_document(path: Path, *, what: str = "policy") -> tuple[Any, LineOf]:
+def read_document(
+    path: Path, *, what: str = "policy", is_typed: bool = False
+) -> tuple[Any, LineOf]:
     """A YAML, TOML or JSON file's data, and a function from a path of keys in it to its line.
 
-    YAML's scalars stay text, for a schema to read. Errors call the file a `what`.
+    YAML's scalars stay text, for a schema to read; with `is_typed`, those without quotes that are
+    JSON's numbers and flags are taken as such. Errors call the file a `what`.
     """
-    readers = {".yaml": _yaml, ".yml": _yaml, ".toml": _toml, ".json": _json}
+    of_yaml = partial(_yaml, is_typed=is_typed)
+    readers: dict[str, Callable[[str], tuple[Any, LineOf]]]
+    readers = {".yaml": of_yaml, ".yml": of_yaml, ".toml": _toml, ".json": _json}
     if (read := readers.get(path.suffix.lower())) is None:
         raise PolicyError(f"a {what} file's name ends in {', '.join(readers)}; got {path.name!r}")
     text = read_text(path, error=PolicyError)
@@ -51,9 +58,9 @@ def read_document(path: Path, *, what: str = "policy") -> tuple[Any, LineOf]:
     raise refusal
 
 
-def _yaml(text: str) -> tuple[Any, LineOf]:
+def _yaml(text: str, is_typed: bool) -> tuple[Any, LineOf]:
     root = _composed(text)
-    return _YamlData().of(root) if root else None, partial(_line_in, root)
+    return _YamlData(is_typed).of(root) if root else None, partial(_line_in, root)
 
 
 def _composed(text: str) -> yaml.Node | None:
@@ -76,8 +83,8 @@ def _composed(text: str) -> yaml.Node | None:
 class _YamlData:
     """Scalars stay text for the schema to read: YAML would take `on` for true, and 007 for 7."""
 
-    def __init__(self) -> None:
-        self._values = 0
+    def __init__(self, is_typed: bool = False) -> None:
+        self._values, self._is_typed = 0, is_typed
 
     def of(self, node: yaml.Node) -> Any:
         self._values += 1
@@ -88,6 +95,8 @@ class _YamlData:
                 f"the tag {node.tag} means nothing here; quote a value that starts with !", node
             )
         if isinstance(node, yaml.ScalarNode):
+            if self._is_typed and node.style is None and _JSON_SCALAR.fullmatch(node.value):
+                return json.loads(node.value.lower())
             return None if node.style is None and node.value in _NULLS else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self.of(item) for item in node.value]

@@ -25,7 +25,14 @@ class PolicyError(ConfigError):
     faults: tuple[Fault, ...] = ()
 
     @classmethod
-    def listing(cls, source: str, faults: Iterable[Fault], line_of: LineOf | None = None) -> Self:
+    def listing(
+        cls,
+        source: str,
+        faults: Iterable[Fault],
+        line_of: LineOf | None = None,
+        *,
+        what: str = "policy",
+    ) -> Self:
         """The error for these faults of the policy in `source`."""
         listed = tuple(faults)
         problems = []
@@ -34,7 +41,7 @@ class PolicyError(ConfigError):
             where = [f"line {line}"] * bool(line) + [named(place)] * bool(place)
             problems.append(printable(f"{', '.join(where)}: {message}" if where else message))
         separator = " " if len(problems) == 1 else "\n  - "
-        title = f"the policy {source}".rstrip()
+        title = f"the {what} {source}".rstrip()
         error = cls(f"{title} is refused:" + "".join(separator + problem for problem in problems))
         error.problems, error.faults = tuple(problems), listed
         return error

@@ -1,23 +1,19 @@
-"""A policy's rules in words, and those that miss their mark."""
+"""A policy's rules in words."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 
-from agent_adapter import ToolSpec
-from agent_adapter.authoring import printable, suggestion
+from agent_adapter.authoring import printable
 
-from ._conditions import Condition
 from ._hooks import SelectedGuard
-from ._plans import selects, selects_every_tool
 from ._spec import BudgetRule, PolicySpec, RateRule, Selection, ToolRule
 
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """The rules for one tool; `allowed` is None when that depends on who calls, or on the tool."""
+    """The rules for one tool; `allowed` is None when that depends on the caller or the call."""
 
     tool: str
     env: str
@@ -30,10 +26,10 @@ class Explanation:
         return "\n".join(map(printable, [title, *(f"  {line}" for line in self.lines)]))
 
 
-def _selection(rule: Selection) -> str:
+def selection(rule: Selection) -> str:
     narrowed = (
         f"{key} {', '.join(values)}"
-        for key in ("kinds", "tags", "effects", "teams", "users")
+        for key in ("kinds", "tags", "effects", "teams", "groups", "users")
         if (values := getattr(rule, key))
     )
     return "; ".join([", ".join(rule.tools), *narrowed])
@@ -43,12 +39,17 @@ def rule_line(rule: ToolRule) -> str:
     does = {True: ["allow"], False: ["deny"], None: []}[rule.allow]
     if rule.confirm is not None:
         does.append("ask for approval" + ("" if rule.confirm is True else f" when {rule.confirm}"))
-    return f"{' and '.join(does)} ({_selection(rule)})" + f": {rule.reason}" * bool(rule.reason)
+    if (who := rule.approvers) is not None:
+        named = [*(who.users or ()), *(f"the group {group}" for group in who.groups or ())]
+        does[-1] += f" from {' or '.join(named)}"
+    what = " and ".join(does) + f", if {rule.when}" * bool(rule.when)
+    name = f"{rule.name}: " * bool(rule.name) + "in shadow, " * (rule.mode == "shadow")
+    return f"{name}{what} ({selection(rule)})" + f": {rule.reason}" * bool(rule.reason)
 
 
 def guard_line(hook: SelectedGuard) -> str:
     guard, stages = hook.guard, ", ".join(sorted(hook.guard.stages))
-    return f"guard {hook.rule.guard}: {guard.action} on {stages} ({_selection(hook.rule)})"
+    return f"guard {hook.rule.guard}: {guard.action} on {stages} ({selection(hook.rule)})"
 
 
 def budget_line(rule: BudgetRule) -> str:
@@ -65,27 +66,3 @@ def limit_lines(spec: PolicySpec) -> Iterator[str]:
         yield f"limit: {spec.limits.max_calls} calls in a run"
     if spec.memory is not None and spec.memory.retention_days is not None:
         yield f"limit: memories are kept for {spec.memory.retention_days:g} days"
-
-
-def misses(place: str, rule: Selection, specs: Sequence[ToolSpec]) -> Iterator[str]:
-    """What in `rule` matches none of these tools."""
-    chosen = [spec for spec in specs if selects(rule, spec)]
-    for glob in () if selects_every_tool(rule) else rule.tools:
-        alone = rule.model_copy(update={"tools": [glob]})
-        if not any(selects(alone, spec) for spec in chosen):
-            hint = suggestion(glob, {spec.name for spec in specs} - {glob})
-            yield f"{place} matches no tool with {_selection(alone)}{hint}"
-    if isinstance(rule, ToolRule) and isinstance(rule.confirm, Condition):
-        for spec in chosen:
-            known = spec.parameters.get("properties", {})
-            for name in sorted(rule.confirm.names.difference(known)):
-                yield (
-                    f"{place} reads {name!r}, which tool {spec.name!r} does not have, so it asks "
-                    f"for approval whenever that matters{suggestion(name, known)}"
-                )
-
-
-def rate_misses(place: str, rule: RateRule, specs: Sequence[ToolSpec]) -> Iterator[str]:
-    kinds = set(chain(["llm"], (spec.kind for spec in specs)))
-    if rule.kind not in kinds:
-        yield f"{place} matches no tool with kind {rule.kind}{suggestion(rule.kind, kinds)}"

@@ -25,20 +25,20 @@ _WORDING = {
 }
 
 
-def faults_in(error: ValidationError, data: Any) -> Iterator[Fault]:
+def faults_in(error: ValidationError, data: Any, root: type[Part] = PolicySpec) -> Iterator[Fault]:
     is_by_env = isinstance(data.get("default"), dict)
     for found in error.errors():
         place: Place = found["loc"]
-        if place[0] == "default":  # a union, whose branch is in the place
+        if place[0] == "default" and root is PolicySpec:  # a union, whose branch is in the place
             if str(place[1]).startswith("dict") != is_by_env:
                 continue
             place = (place[0], *place[2:])
-        yield Fault(place, _message(found, place))
+        yield Fault(place, _message(found, place, root))
 
 
-def _message(found: ErrorDetails, place: Place) -> str:
+def _message(found: ErrorDetails, place: Place, root: type[Part]) -> str:
     if found["type"] in ("extra_forbidden", "invalid_key"):
-        known = _keys_at(place[:-1])
+        known = _keys_at(place[:-1], root)
         return "unknown key" + (suggestion(str(place[-1]), known) or f"; known: {', '.join(known)}")
     if found["type"] == "literal_error":
         choices = found["ctx"]["expected"]
@@ -49,8 +49,9 @@ def _message(found: ErrorDetails, place: Place) -> str:
     return _WORDING.get(found["type"]) or found["msg"].replace("Input should", "this must")
 
 
-def _keys_at(place: Place) -> list[str]:
-    if not place:
-        return list(PolicySpec.model_fields)
-    inside = get_args(PolicySpec.model_fields[str(place[0])].annotation)
-    return next(list(part.model_fields) for part in inside if issubclass(part, Part))
+def _keys_at(place: Place, part: type[Part]) -> list[str]:
+    for key in (step for step in place if isinstance(step, str)):
+        given = part.model_fields[key].annotation
+        kinds = (kind for kind in (given, *get_args(given)) if isinstance(kind, type))
+        part = next(kind for kind in kinds if issubclass(kind, Part))
+    return list(part.model_fields)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,23 @@ from agent_adapter.hooks.builtin.budgets import BudgetStore
 from ._callers import TeamOf
 from ._documents import read_document
 from ._errors import Fault, PolicyError
+from ._facts import Fact
 from ._faults import faults_in
 from ._policy import Policy
 from ._spec import PolicySpec
 
 PolicySource = str | os.PathLike[str] | Mapping[str, Any] | PolicySpec
-_SECTIONS = ("rules", "guards", "budgets", "rate_limits", "relax", "limits", "memory", "sandbox")
+_SECTIONS = (
+    "rules",
+    "guards",
+    "budgets",
+    "rate_limits",
+    "relax",
+    "limits",
+    "memory",
+    "sandbox",
+    "facts",
+)
 
 
 def load_policy(
@@ -31,6 +43,8 @@ def load_policy(
     guards: Mapping[str, ContentGuard] | None = None,
     stores: Mapping[str, BudgetStore] | None = None,
     team_of: TeamOf | None = None,
+    facts: Mapping[str, Fact] | None = None,
+    clock: Callable[[], float] = time.time,
 ) -> Policy:
     """The policy in a YAML, TOML or JSON file, a dict or a `PolicySpec`.
 
@@ -40,7 +54,9 @@ def load_policy(
         allow_relax: Accept a policy whose `relax` loosens what the code set.
         guards: Your own guards, by the names that the policy uses.
         stores: Your own budget stores, likewise.
-        team_of: A context -> its caller's team, in place of the policy's `team_key`.
+        team_of: A context -> its caller's team or teams, in place of the policy's `team_key`.
+        facts: Your own functions, sync or async, by the names that conditions call them.
+        clock: Seconds since the epoch, for `now()` and the windows of `calls()`.
 
     Raises:
         PolicyError: With each fault, its line and the nearest valid name.
@@ -58,6 +74,9 @@ def load_policy(
             stores=stores,
             team_of=team_of,
             base_dir=path and path.absolute().parent,
+            facts=facts,
+            clock=clock,
+            line_of=line_of,
         )
     except PolicyError as error:
         raise PolicyError.listing(name, error.faults, line_of) from None

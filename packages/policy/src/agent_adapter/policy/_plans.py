@@ -1,16 +1,27 @@
-"""The rules that concern one tool, worked out once."""
+"""The rules that concern one tool, worked out once, and their verdict on a call."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from typing import Any
 
 from agent_adapter import ToolContext, ToolSpec
 
 from ._callers import Callers, is_for_everyone
+from ._cases import CallCase
+from ._conditions import Condition
+from ._history.series import Series
+from ._language.functions import BUILT_IN
+from ._language.types import decimals_in, of_schema
+from ._language.values import Undecided
 from ._spec import Selection, ToolRule
+from ._verdicts import Ask, Verdict
 
+DEFAULT = "default"
 NO_RULE_ALLOWS = "the policy denies what no rule allows"
+_BY_DEFAULT = Verdict("allow", DEFAULT)
 
 
 def selects(rule: Selection, spec: ToolSpec) -> bool:
@@ -27,28 +38,160 @@ def selects_every_tool(rule: Selection) -> bool:
     return "*" in rule.tools and rule.kinds is rule.tags is rule.effects is None
 
 
-class Plan:
-    __slots__ = ("_allows", "_denials", "allowed", "confirms", "rules", "spec")
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """A rule of the file, or one that a section implies."""
 
-    def __init__(self, spec: ToolSpec, rules: Iterable[ToolRule], by_default: bool) -> None:
-        self.spec = spec
-        self.rules = [rule for rule in rules if selects(rule, spec)]
-        self.confirms = [(r, r.confirm, is_for_everyone(r)) for r in self.rules if r.confirm]
-        self._denials = [rule for rule in self.rules if rule.allow is False]
-        allows = [rule for rule in self.rules if rule.allow]
-        self._allows = None if by_default or any(map(is_for_everyone, allows)) else allows
+    given: ToolRule
+    label: str
+    is_shadow: bool = False
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        return tuple(c for c in (self.given.when, self.given.confirm) if isinstance(c, Condition))
+
+
+def holds(
+    conditions: Sequence[Condition], case: CallCase, *, explains: bool = False
+) -> bool | Undecided:
+    doubt: bool | Undecided = True
+    for condition in conditions:
+        case.steps, case.names = 0, None
+        try:
+            if not (condition.explain if explains else condition.decide)(case):
+                return False
+        except Undecided as error:
+            doubt = error if doubt is True else doubt
+    return doubt
+
+
+class Rules:
+    """Some rules for one tool. A denial wins, then an allowance, then the default."""
+
+    def __init__(self, rules: Sequence[Rule], by_default: bool) -> None:
+        def prepared(rule: Rule, conditions: Sequence[Condition]) -> Any:
+            return rule, is_for_everyone(rule.given), conditions
+
+        def when(rule: Rule) -> Sequence[Condition]:
+            return () if rule.given.when is None else (rule.given.when,)
+
+        self._denials = [prepared(rule, when(rule)) for rule in rules if rule.given.allow is False]
+        self._confirms = [prepared(rule, rule.conditions) for rule in rules if rule.given.confirm]
+        allows = [prepared(rule, when(rule)) for rule in rules if rule.given.allow]
+        always = next(
+            (rule for rule, is_general, tests in allows if is_general and not tests), None
+        )
+        self._allows = None if by_default or always else allows
+        self._allowance = _BY_DEFAULT if always is None else Verdict("allow", always.label)
         self.allowed: bool | None = None
-        """None when it depends on the caller."""
-        if self._allows == [] or any(map(is_for_everyone, self._denials)):
+        """None when it depends on the caller or the call."""
+        if self._allows == [] or any(general and not tests for _, general, tests in self._denials):
             self.allowed = False
         elif self._allows is None and not self._denials:
             self.allowed = True
+        self.is_settled = self.allowed is False or (self.allowed is True and not self._confirms)
 
-    def refusal(self, callers: Callers, ctx: ToolContext) -> str:
-        """Why this caller may not use the tool; empty if it may."""
-        for rule in self._denials:
-            if callers.include(rule, ctx):
-                return rule.reason or "a rule of the policy denies it"
-        if self._allows is None or any(callers.include(rule, ctx) for rule in self._allows):
-            return ""
-        return NO_RULE_ALLOWS
+    def refusal(self, callers: Callers, ctx: ToolContext) -> Verdict | None:
+        """The denial of every call that this caller could make, if there is one."""
+        for rule, _, tests in self._denials:
+            if not tests and callers.include(rule.given, ctx):
+                return _denial(rule, True)
+        if self._allows is None or any(callers.include(r.given, ctx) for r, *_ in self._allows):
+            return None
+        return Verdict("deny", DEFAULT, NO_RULE_ALLOWS)
+
+    def judge(self, case: CallCase) -> Verdict:
+        callers, ctx, verdict, doubtful = case.world.callers, case.ctx, self._allowance, None
+        for rule, is_general, tests in self._denials:
+            if (is_general or callers.include(rule.given, ctx)) and (answer := holds(tests, case)):
+                if answer is True:  # a sure reason tells a model more than a doubt does
+                    return _denial(rule, answer)
+                doubtful = doubtful or _denial(rule, answer)
+        if doubtful is not None:
+            return doubtful
+        if self._allows is not None and (verdict := self._allowed(case)).decision == "deny":
+            return verdict
+        asks: tuple[Ask, ...] = ()
+        for rule, is_general, tests in self._confirms:
+            if (is_general or callers.include(rule.given, ctx)) and (answer := holds(tests, case)):
+                who = rule.given.approvers
+                named = () if who is None else (who.users or (), who.groups or ())
+                asks += (Ask(rule.label, _question(rule, answer), *named),)
+        return Verdict("confirm", *asks[0][:2], asks) if asks else verdict
+
+    def _allowed(self, case: CallCase) -> Verdict:
+        unmet, is_passing = [], False
+        for rule, is_general, tests in self._allows or ():
+            if is_general or case.world.callers.include(rule.given, case.ctx):
+                if (answer := holds(tests, case)) is True:
+                    return Verdict("allow", rule.label)
+                why = rule.given.reason or f"it is allowed only when {rule.given.when}"
+                unmet.append((rule.label, why + (f" (undecided: {answer})" if answer else "")))
+                is_passing |= isinstance(answer, Undecided) and answer.is_passing
+        label = unmet[0][0] if unmet else DEFAULT
+        reason = "; or ".join(why for _, why in unmet) or NO_RULE_ALLOWS
+        return Verdict("deny", label, reason, is_passing=is_passing)
+
+
+class Plan:
+    def __init__(
+        self,
+        spec: ToolSpec,
+        rules: Iterable[Rule],
+        by_default: bool,
+        is_shadow: bool = False,
+        series: Iterable[Series] = (),
+    ) -> None:
+        self.spec = spec
+        self.rules = [rule for rule in rules if selects(rule.given, spec)]
+        enforced = [rule for rule in self.rules if not rule.is_shadow]
+        self.enforced = Rules(enforced, by_default or is_shadow)
+        has_shadow = len(enforced) < len(self.rules) or (is_shadow and not by_default)
+        self.with_shadow = Rules(self.rules, by_default) if has_shadow else None
+        self.kept_in = [(one, reads) for one in series if (reads := one.reads_of(spec)) is not None]
+        """The series that its calls are added to, with what is kept of them."""
+        called = {name for rule in self.rules for c in rule.conditions for name in c.functions}
+        self.reads_past = "calls" in called
+        self.may_wait = bool(self.kept_in or self.reads_past or called - BUILT_IN)
+        has_conditions = self.kept_in or any(rule.conditions for rule in self.rules)
+        self._decimals = decimals_in(of_schema(spec.parameters)) if has_conditions else None
+
+    @property
+    def settled(self) -> bool | None:
+        if self.enforced.allowed is False:
+            return False
+        is_plain = self.enforced.is_settled and self.with_shadow is None and not self.kept_in
+        return True if is_plain else None
+
+    def typed(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        return arguments if self._decimals is None else self._decimals(arguments)
+
+    def judge(self, case: CallCase) -> Verdict:
+        verdict = self.enforced.judge(case)
+        if self.with_shadow is None:
+            return verdict
+        shadow = self.with_shadow.judge(case)
+        return verdict if shadow.decision == verdict.decision else replace(verdict, shadow=shadow)
+
+
+def _denial(rule: Rule, answer: bool | Undecided) -> Verdict:
+    when = rule.given.when
+    reason = rule.given.reason or (
+        f"it is denied when {when}" if when else "a rule of the policy denies it"
+    )
+    if not isinstance(answer, Undecided):
+        return Verdict("deny", rule.label, reason)
+    return Verdict(
+        "deny", rule.label, f"{reason} (undecided: {answer})", is_passing=answer.is_passing
+    )
+
+
+def _question(rule: Rule, answer: bool | Undecided) -> str:
+    tests = " and ".join(map(str, rule.conditions))
+    if isinstance(answer, Undecided):
+        return "; ".join(
+            filter(None, [rule.given.reason, f"the policy cannot tell whether {tests}: {answer}"])
+        )
+    return rule.given.reason or (
+        f"the policy asks when {tests}" if tests else "the policy asks for approval"
+    )

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import logging
+import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, TypeVar
 
-from agent_adapter import Executor, RunLimits, ToolContext, ToolSpec, build_spec
+from agent_adapter import Executor, Principal, RunLimits, ToolContext, ToolSpec, build_spec
 from agent_adapter.authoring import printable, require_type
 from agent_adapter.cache import digest
 from agent_adapter.errors import AdapterError, PolicyDenied
@@ -19,17 +22,22 @@ from agent_adapter.hooks.builtin.budgets import BudgetStore
 from agent_adapter.schema import safe_name
 from agent_adapter.tracing import EventType, emit, make_event
 
-from . import _explaining, _resources
+from . import _enforcing, _explaining, _mistakes, _resources, _trials
 from ._callers import Callers, TeamOf, team_from
+from ._cases import CallCase, World
 from ._environments import ENV_VAR, allows_by_default, environment_faults, holds_in
-from ._errors import ConditionError, Fault, PolicyError
+from ._errors import Fault, LineOf, PolicyError
 from ._explaining import Explanation
+from ._facts import Fact, Facts
+from ._history.sealed import Shelf
+from ._history.series import series_of
 from ._hooks import SelectedGuard, budget_for, guard_for
-from ._plans import Plan, selects
-from ._spec import PolicySpec
+from ._plans import Plan, Rule, selects
+from ._spec import PolicySpec, ToolRule
+from ._verdicts import Verdict
 
 T = TypeVar("T")
-_log = logging.getLogger("agent_adapter.policy")
+_NEAR = 0.9
 _MAX_PLANS = 20_000
 _TRAITS = ("kinds", "tags", "effects")
 
@@ -52,70 +60,157 @@ class Policy(PolicyBase):
         stores: Mapping[str, BudgetStore] | None = None,
         team_of: TeamOf | None = None,
         base_dir: Path | None = None,
+        facts: Mapping[str, Fact] | None = None,
+        clock: Callable[[], float] = time.time,
+        line_of: LineOf | None = None,
     ) -> None:
         self.spec, self.source = require_type("spec", spec, PolicySpec), source
         self.env = (os.environ.get(ENV_VAR, "") if env is None else env).strip()
-        self._callers = callers = Callers(team_of or team_from(spec.team_key), spec.team_key)
-        self._rules = [rule for _, rule in self._section("rules")] + _resources.implied_rules(spec)
+        self._line_of, self._is_shadow = line_of, spec.mode == "shadow"
         self._by_default = allows_by_default(spec, self.env)
+        self._rules = [
+            Rule(rule, rule.name or f"rules[{index}]", (rule.mode or spec.mode) == "shadow")
+            for index, rule in self._section("rules")
+        ]
+        conditions = [(c, rule) for rule in self._rules for c in rule.conditions]
+        self._rules += self._implied(_resources.implied_rules(spec))
+        self.checks_again = any(condition.functions for condition, _ in conditions)
+        callers = Callers(team_of or team_from(spec.team_key), spec.team_key, spec.groups_key)
+        self._world = World(
+            callers,
+            Facts(require_type("facts", facts or {}, Mapping), spec.facts, spec.fact_timeout_s),
+            clock,
+            folder := base_dir or Path(),
+            {node: use for condition, _ in conditions for node, use in condition.uses.items()},
+            series_of((use, not r.is_shadow) for c, r in conditions for use in c.uses.values()),
+        )
         self._plans: dict[str, Plan] = {}
-        self._applied_to: Iterable[ToolSpec] = ()
-        faults, folder = list(environment_faults(spec, self.env)), base_dir or Path()
+        self._met: list[ToolSpec] = []
+        faults = [*environment_faults(spec, self.env), *self._world.facts.faults()]
+        faults += _mistakes.own_faults(spec, self._world.facts.signatures({}))
         if spec.relax and not allow_relax:
             faults.append(
                 Fault(("relax",), "the host does not accept this: it needs allow_relax=True")
             )
         self._guards = self._built(
             "guards",
-            lambda r: SelectedGuard(r, guard_for(r, guards or {}, folder), callers),
+            lambda r: SelectedGuard(
+                self._softened(r, action="flag"), guard_for(r, guards or {}, folder), callers
+            ),
             faults,
         )
         budgets = self._built(
-            "budgets", lambda r: budget_for(r, stores or {}, folder, callers), faults
+            "budgets",
+            lambda r: budget_for(
+                self._softened(r, on_exceed="warn"), stores or {}, folder, callers
+            ),
+            faults,
         )
         rates = self._built(
             "rate_limits", lambda r: RateLimitHook({r.kind: Rate(r.calls, r.per)}), faults
         )
         if faults:
             raise PolicyError.listing(source, faults)
-        self.hooks = (*self._guards, *budgets, *rates)
+        self.hooks = (*self._guards, *budgets, *(() if self._is_shadow else rates))
 
     def apply(self, executor: Executor) -> Executor:
         """An executor like `executor`, under this policy too; `executor` itself is unchanged.
 
-        Each rule that matches none of its tools is logged as a warning.
+        Raises:
+            PolicyError: A rule does not fit the executor's tools; see `meet`.
         """
         governed = require_type("executor", executor, Executor).derive(policy=self)
-        self._applied_to = executor.registry
         for tool in executor.registry:
             _resources.limit_retention(self.spec, tool, self.source)
-        for line in self.unmatched(executor.registry):
-            _log.warning("policy %s", f"{self.source}: {line}" if self.source else line)
         content = digest(self.spec.model_dump(mode="json"))
         facts: dict[str, Any] = {"source": self.source, "env": self.env, "digest": content}
         emit(governed.sink, make_event(EventType.POLICY_APPLIED, **facts))
         return governed
 
+    def meet(self, tools: Iterable[ToolSpec], /) -> None:
+        """Refuse the policy unless each of its rules fits `tools`, and the tools inside them.
+
+        An executor calls it with its registry. With no tools there is nothing to check yet.
+        """
+        specs = _with_inner(tools)
+        if not specs or (len(specs) == len(self._met) and all(map(operator.is_, specs, self._met))):
+            return
+        if faults := list(self._misfits(specs)):
+            raise PolicyError.listing(self.source, faults, self._line_of)
+        self._met = specs
+        self._world.facts.tools |= _by_name(specs)
+
+    def meet_callers(self, principals: Iterable[Principal], /) -> None:
+        """For a host that knows all its callers: refuse a team, group or user that none is in."""
+        known, callers = list(principals), self._world.callers
+        faults = [
+            fault
+            for section in ("rules", "guards")
+            for index, rule in self._section(section)
+            for fault in _mistakes.caller_faults((section, index), rule, known, callers)
+        ]
+        if faults:
+            raise PolicyError.listing(self.source, faults, self._line_of)
+
     def unmatched(self, tools: Iterable[ToolSpec]) -> list[str]:
-        """The rules that match none of `tools`, or read an argument that one of them lacks."""
-        specs, found = list(tools), list[str]()
-        for section in ("rules", "guards", "rate_limits"):
-            find = _explaining.rate_misses if section == "rate_limits" else _explaining.misses
-            for index, rule in self._section(section):
-                found += map(printable, find(f"{section}[{index}]", rule, specs))
-        return found
+        """What `meet` would refuse the policy for."""
+        faults = list(self._misfits(_with_inner(tools)))
+        return list(PolicyError.listing(self.source, faults, self._line_of).problems)
+
+    def rule_names(self) -> list[str]:
+        """Those of the file's rules in this environment. One with no `name` goes by its place."""
+        return [rule.name or f"rules[{index}]" for index, rule in self._section("rules")]
+
+    def on_trial(
+        self, *, facts: Mapping[str, Fact] | None = None, clock: Callable[[], float] = time.time
+    ) -> Policy:
+        """A copy to `decide` with: it has no past, and these facts in place of its own."""
+        trial, world = copy(self), self._world
+        trial._world = replace(  # noqa: SLF001
+            world, facts=world.facts.standing_in(facts or {}), clock=clock, shelf=Shelf()
+        )
+        return trial
+
+    async def decide(
+        self,
+        spec: ToolSpec,
+        arguments: Mapping[str, Any],
+        ctx: ToolContext,
+        *,
+        validate: bool = True,
+    ) -> Verdict:
+        """The verdict on a call, with what each rule made of it. Nothing runs, and nothing is kept.
+
+        Raises:
+            ToolArgsInvalid: The arguments do not fit the tool, and `validate` is on.
+        """
+        given = spec.bind(arguments).json if validate else arguments
+        return await _trials.decide(self._world, self._plan(spec), given, ctx)
+
+    async def remember(
+        self,
+        spec: ToolSpec,
+        arguments: Mapping[str, Any],
+        ctx: ToolContext,
+        result: Any = ...,
+        *,
+        validate: bool = True,
+    ) -> None:
+        """Add a call to `calls()` as one that just succeeded, without judging or running it."""
+        given = spec.bind(arguments).json if validate else arguments
+        await _trials.remember(self._world, self._plan(spec), given, ctx, result)
 
     def explain(self, tool: str | ToolSpec) -> Explanation:
-        """The rules for a tool. A name is looked up in the registry of the latest `apply`."""
-        known = tool if isinstance(tool, ToolSpec) else _named(tool, self._applied_to)
+        """The rules for a tool. A name is looked up in the registry that it last met."""
+        known = tool if isinstance(tool, ToolSpec) else _by_name(self._met).get(tool)
         spec = known or build_spec(
             lambda: None, name=safe_name(str(tool)), description="Known by its name alone."
         )
         plan = self._new_plan(spec)
-        allowed, lines = plan.allowed, list(map(_explaining.rule_line, plan.rules))
+        allowed, lines = plan.enforced.allowed, [_explaining.rule_line(r.given) for r in plan.rules]
         if known is None and self._rules:
             own = (rule for _, rule in self._section("rules"))
-            by_name = [rule.model_copy(update=dict.fromkeys(_TRAITS)) for rule in own]
+            by_name = [Rule(rule.model_copy(update=dict.fromkeys(_TRAITS)), "") for rule in own]
             if len(Plan(spec, by_name, self._by_default).rules) > len(plan.rules):
                 lines.append("other rules depend on its kind, tags or effects: pass its ToolSpec")
                 allowed = None
@@ -128,36 +223,36 @@ class Policy(PolicyBase):
     def describe(self) -> list[str]:
         """Everything that holds in this environment, a line each."""
         lines = [f"default: {'allow' if self._by_default else 'deny'}"]
-        lines += (_explaining.rule_line(r) for r in self._rules if r is not _resources.SEARCH_PAIR)
+        lines += ["mode: shadow"] * self._is_shadow
+        lines += (f"fact {name}: tool {tool}" for name, tool in self.spec.facts.items())
+        given = (rule.given for rule in self._rules if rule.given is not _resources.SEARCH_PAIR)
+        lines += map(_explaining.rule_line, given)
         lines += map(_explaining.guard_line, self._guards)
         lines += _resources.sandbox_lines(self.spec)
         return [printable(line) for line in (*lines, *self._caps(None))]
 
     def settled(self, spec: ToolSpec, /) -> bool | None:
-        plan = self._plan(spec)
-        return None if plan.allowed and plan.confirms else plan.allowed
+        return self._plan(spec).settled
 
     def visible(self, spec: ToolSpec, ctx: ToolContext, /) -> bool:
-        plan = self._plan(spec)
-        return plan.allowed or not plan.refusal(self._callers, ctx)
+        rules = self._plan(spec).enforced
+        return rules.allowed or rules.refusal(self._world.callers, ctx) is None
 
     def denial(self, spec: ToolSpec, ctx: ToolContext, /) -> PolicyDenied:
-        return PolicyDenied(self._plan(spec).refusal(self._callers, ctx), tool=spec.name)
+        verdict = self._plan(spec).enforced.refusal(self._world.callers, ctx)
+        return super().denial(spec, ctx) if verdict is None else _enforcing.denial(verdict, spec)
 
-    def check(self, inv: ToolInvocation, /) -> None:
-        for rule, condition, is_for_everyone in self._plan(inv.spec).confirms:
-            if not is_for_everyone and not self._callers.include(rule, inv.ctx):
-                continue
-            try:
-                if condition is True:
-                    inv.require_approval(rule.reason or "the policy asks for approval")
-                elif condition.evaluate(inv.arguments):
-                    inv.require_approval(rule.reason or f"the policy asks when {condition}")
-            except ConditionError as error:
-                inv.require_approval(f"the policy cannot tell whether {condition}: {error}")
+    def check(self, inv: ToolInvocation, /) -> Awaitable[None] | None:
+        plan = self._plan(inv.spec)
+        if plan.may_wait:
+            return _enforcing.check(self._world, plan, inv)
+        verdict = plan.judge(CallCase(self._world, plan.typed(inv.arguments), inv.ctx))
+        _enforcing.enforce(verdict, inv)
+        return None
 
     def limited(self, limits: RunLimits, /) -> RunLimits:
-        if self.spec.limits is None or (wanted := self.spec.limits.max_calls) is None:
+        wanted = None if self.spec.limits is None or self._is_shadow else self.spec.limits.max_calls
+        if wanted is None:
             return limits
         is_looser = limits.max_calls is not None and wanted > limits.max_calls
         if is_looser and "limits.max_calls" not in self.spec.relax:
@@ -174,12 +269,55 @@ class Policy(PolicyBase):
             if len(self._plans) >= _MAX_PLANS:
                 self._plans.clear()
             _resources.limit_retention(self.spec, spec, self.source)
+            self._refuse_near_miss(spec)
             plan = self._plans[spec.name] = self._new_plan(spec)
         return plan
 
     def _new_plan(self, spec: ToolSpec) -> Plan:
-        rules = [*self._rules, *_resources.sandbox_denials(self.spec, spec)]
-        return Plan(spec, rules, self._by_default)
+        rules = [*self._rules, *self._implied(_resources.sandbox_denials(self.spec, spec))]
+        series = dict.fromkeys(self._world.series.values())
+        return Plan(spec, rules, self._by_default, self._is_shadow, series)
+
+    def _implied(self, rules: Iterable[ToolRule]) -> list[Rule]:
+        return [Rule(rule, (rule.kinds or rule.tags or [""])[0], self._is_shadow) for rule in rules]
+
+    def _softened(self, rule: Any, **in_shadow: str) -> Any:
+        return rule.model_copy(update=in_shadow) if self._is_shadow else rule
+
+    def _misfits(self, specs: list[ToolSpec]) -> Iterator[Fault]:
+        facts, tools = self._world.facts, _by_name(specs)
+        yield from facts.tool_faults(tools)
+        known = _mistakes.Known(facts.signatures(tools), specs)
+        for section in ("rules", "guards"):
+            for index, rule in self._section(section):
+                yield from _mistakes.selection_faults((section, index), rule, specs)
+                if isinstance(rule, ToolRule):
+                    yield from _mistakes.condition_faults((section, index), rule, known)
+        for index, rule in self._section("rate_limits"):
+            yield from _mistakes.rate_faults(("rate_limits", index), rule, specs)
+        for spec in specs if self._world.series else ():
+            plan = self._new_plan(spec)
+            uses = (use for rule in plan.rules for c in rule.conditions for use in c.uses.values())
+            series = [*(self._world.series[use] for use in uses), *(one for one, _ in plan.kept_in)]
+            yield from _mistakes.series_faults(spec, series)
+
+    def _refuse_near_miss(self, spec: ToolSpec) -> None:
+        """Where tools come one by one, only a name that is nearly a rule's shows a misspelling."""
+        for index, rule in () if self._met else self._section("rules"):
+            for position, name in enumerate(() if rule.optional else rule.tools):
+                is_near = SequenceMatcher(None, name, spec.name).ratio() >= _NEAR
+                if (
+                    is_near
+                    and name not in self._plans
+                    and not selects(rule, spec)
+                    and name != spec.name
+                    and "*" not in name
+                ):
+                    fix = f"did you mean {spec.name!r}? If not, add optional: true"
+                    fault = Fault(
+                        ("rules", index, "tools", position), f"no tool {name!r} has been met; {fix}"
+                    )
+                    raise PolicyError.listing(self.source, [fault], self._line_of)
 
     def _section(self, name: str) -> Iterator[tuple[int, Any]]:
         rules = enumerate(getattr(self.spec, name))
@@ -201,5 +339,19 @@ class Policy(PolicyBase):
         yield from _explaining.limit_lines(self.spec)
 
 
-def _named(name: str, specs: Iterable[ToolSpec]) -> ToolSpec | None:
-    return next((spec for spec in specs if name in (spec.name, spec.original_name)), None)
+def _by_name(specs: Iterable[ToolSpec]) -> dict[str, ToolSpec]:
+    return {name: spec for spec in specs for name in (spec.original_name, spec.name) if name}
+
+
+def _with_inner(tools: Iterable[ToolSpec]) -> list[ToolSpec]:
+    """`tools`, and those of the agents and searches among them."""
+    found, seen = list(tools), set[int]()
+    for spec in found:
+        if (
+            spec.inner is not None
+            and spec.inner.tools is not None
+            and id(spec.inner.tools) not in seen
+        ):
+            seen.add(id(spec.inner.tools))
+            found += spec.inner.tools
+    return found

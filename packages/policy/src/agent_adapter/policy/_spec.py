@@ -59,6 +59,12 @@ def _confirm(value: Any) -> Literal[True] | Condition | None:
     return Condition(value)
 
 
+def _when(value: Any) -> Condition | None:
+    if isinstance(value, bool):
+        raise ValueError("this takes a condition: remove it from a rule that always holds")
+    return value if value is None or isinstance(value, Condition) else Condition(value)
+
+
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Name = Annotated[Text, BeforeValidator(_one_name)]
 OneOrMore = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed)]
@@ -72,6 +78,13 @@ Confirm = Annotated[
     PlainSerializer(lambda value: value.text if isinstance(value, Condition) else value),
     WithJsonSchema({"anyOf": [{"const": True}, {"type": "string"}, {"type": "null"}]}),
 ]
+When = Annotated[
+    Condition | None,
+    PlainValidator(_when),
+    PlainSerializer(lambda value: None if value is None else value.text),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "null"}]}),
+]
+Mode = Literal["enforce", "shadow"]
 
 
 class Part(BaseModel):
@@ -96,11 +109,30 @@ class Selection(Part):
     envs: Names | None = None
     """The environments in which it holds."""
     teams: Names | None = None
-    """The callers' teams."""
+    """The callers' teams, or globs of them."""
     users: Names | None = None
-    """The callers' user ids or principal ids."""
+    """The callers' user ids or principal ids, or globs such as `*@example.com`."""
     effects: OneOrMore[Literal["read", "write", "destructive", "unknown"]] | None = None
     """The tools' declared `effects`; `unknown` for those that declare none."""
+    groups: Names | None = None
+    """The callers' groups, or globs of them."""
+    optional: bool = False
+    """The tools or callers that it names may be absent. Otherwise that refuses the file."""
+
+
+class Approvers(Part):
+    """Who may approve a call: any one of these, but never the call's own caller."""
+
+    users: Names | None = None
+    """Reviewers' names, or globs of them."""
+    groups: Names | None = None
+    """Groups in the reviewer's `groups` claim, or globs of them."""
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if self.users is self.groups is None:
+            raise ValueError("nobody could approve: give it users or groups")
+        return self
 
 
 class ToolRule(Selection):
@@ -111,12 +143,22 @@ class ToolRule(Selection):
     confirm: Confirm = None
     """Ask for approval: always, or when this condition on the arguments holds."""
     reason: str = ""
-    """Shown with a denial, and to reviewers."""
+    """Told to the model with a denial, and shown to reviewers."""
+    when: When = None
+    """The rule holds only for the calls that meet this condition."""
+    name: Text | None = None
+    """Names the rule in the audit log and in reports."""
+    mode: Mode | None = None
+    """In `shadow`, what it would decide is recorded and not enforced; by default, the file's."""
+    approvers: Approvers | None = None
+    """With `confirm`: the only people who can approve. By default, any reviewer can."""
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
         if self.allow is None and self.confirm is None:
             raise ValueError("this rule does nothing: give it allow or confirm")
+        if self.approvers is not None and self.confirm is None:
+            raise ValueError("approvers decide what confirm asks: add confirm")
         if self.allow is False and self.confirm is not None:
             raise ValueError("a denied call is never approved: remove confirm, or allow")
         return self
@@ -149,12 +191,14 @@ class BudgetRule(Part):
 
 
 class RateRule(Part):
-    """At most `calls` in `per` seconds, in each process, for a kind of tool or for `llm`."""
+    """At most `calls` in `per` seconds, for a kind of tool or for `llm`."""
 
     kind: Name
     calls: Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
     per: Span
     envs: Names | None = None
+    optional: bool = False
+    """There may be no tool of this kind."""
 
 
 class LimitsRule(Part):
@@ -198,6 +242,14 @@ class PolicySpec(Part):
         list[Literal["limits.max_calls", "memory.retention_days"]], BeforeValidator(_listed)
     ] = Field(default_factory=list)
     """The settings that may be looser than the code's; the host must pass `allow_relax=True`."""
+    groups_key: Text = "groups"
+    """Where a caller's groups are, in `ctx.extras` or else in the principal's claims."""
+    facts: dict[Text, Text] = Field(default_factory=dict)
+    """A fact's name in conditions -> the read tool that gives it."""
+    fact_timeout_s: Span = 5.0
+    """How long a fact may take before its condition is undecided."""
+    mode: Mode = "enforce"
+    """In `shadow`, what the file would stop is recorded, and nothing is stopped."""
 
 
 def policy_schema() -> dict[str, Any]:

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
 
 from agent_adapter import Executor, Principal, ToolResult
-from agent_adapter.approval import ApprovalDecision, ApprovalRecord, ApprovalStore
+from agent_adapter.approval import ApprovalDecision, ApprovalRecord, ApprovalStore, as_decision
 from agent_adapter.authoring import to_jsonable
 from agent_adapter.errors import (
     ApprovalAlreadyUsed,
@@ -87,8 +87,8 @@ class Desk:
             approved=body.approved,
             edited_args=body.edited_args if body.approved else None,
             reason=body.reason,
-            decided_by=asked.principal.id,
         )
+        decision = as_decision(decision, asked.principal)
         async with self._running(record):
             result = await self._decide(record, decision)
         record = await self._get(asked.name)
@@ -233,7 +233,7 @@ def _view(record: ApprovalRecord, reader: Principal, may_decide: bool) -> Any:
         "can_decide": may_decide and decision is None and not record.overdue,
     }
     if decision is not None:
-        view["decision"] = decision.model_dump(exclude={"edited_args"})
+        view["decision"] = decision.model_dump(exclude={"edited_args", "groups"})
         if decision.edited_args is not None:
             edited = request.model_copy(update={"arguments": decision.edited_args})
             view["decision"]["edited_args"] = edited.shown_arguments

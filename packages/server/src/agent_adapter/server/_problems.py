@@ -33,6 +33,7 @@ _STATUSES = {
     "tool-not-found": 404,
     "approval-not-found": 404,
     "checkpoint-not-found": 404,
+    "approval-forbidden": 403,
     "approval-already-decided": 409,
     "recovery-needs-decision": 409,
     "checkpoint-conflict": 409,

@@ -14,7 +14,12 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from agent_adapter import AdapterError
 from agent_adapter.approval import login_name
 from agent_adapter.authoring import log_failure
-from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalNotFound, ConfigError
+from agent_adapter.errors import (
+    ApprovalAlreadyDecided,
+    ApprovalForbidden,
+    ApprovalNotFound,
+    ConfigError,
+)
 from agent_adapter.integrations.base.serving import (
     MAX_BODY_BYTES,
     HostCheck,
@@ -33,7 +38,7 @@ from ._page import page
 LOOPBACK = "127.0.0.1"
 MAX_FILE_BYTES = 20 * 1024 * 1024
 _log = logging.getLogger("agent_adapter.viewer")
-_STATUSES = {ApprovalNotFound: 404, ApprovalAlreadyDecided: 409}
+_STATUSES = {ApprovalForbidden: 403, ApprovalNotFound: 404, ApprovalAlreadyDecided: 409}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",

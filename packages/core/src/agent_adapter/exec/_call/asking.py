@@ -35,13 +35,24 @@ async def decide(call: Call, ticket: Ticket) -> Ticket:
         ticket = await (
             _park(call, ticket, setup.deferred) if setup.deferred else _ask(call, ticket)
         )
-        if ticket.outcome is None and ticket.decision and ticket.decision.edited_args is not None:
-            inv.starting = (
-                inv.ending
-            ) = ()  # the hooks see the call again, and say again what it needs
-            ticket = await hooks.admit(call, await policy.admit(call, ticket))
+        if ticket.outcome is None and ticket.decision is not None:
+            ticket = await _screened_again(call, ticket)
     except BaseException as error:
         return ticket._replace(outcome=ended_by(error))
+    return ticket
+
+
+async def _screened_again(call: Call, ticket: Ticket) -> Ticket:
+    """The rules see a reviewer's edit, and those that read the world see it as it is now."""
+    inv = call.inv
+    inv.decision = ticket.decision
+    inv.check_approver()
+    if ticket.decision is not None and ticket.decision.edited_args is not None:
+        inv.starting = inv.ending = ()  # the hooks say again what the call needs
+        return await hooks.admit(call, await policy.admit(call, ticket))
+    inv.approved = "as asked"
+    if any(getattr(rules, "checks_again", False) for rules in call.route.policies):
+        return await policy.admit(call, ticket)
     return ticket
 
 

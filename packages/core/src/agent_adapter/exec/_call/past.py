@@ -49,7 +49,7 @@ def take_up(call: Call, ticket: Ticket) -> Ticket:
     ticket = ticket._replace(decision=decision, approval_id=record.approval_id)
     if call.ask.behind:
         return ticket._replace(outcome=Outcome(error=ApprovalPending(*call.ask.behind)))
-    is_edited = decision.edited_args is not None
+    call.inv.decision, is_edited = decision, decision.edited_args is not None
     shown = request.unmasked(decision.edited_args or {}) if is_edited else request.arguments
     try:
         bound = call.inv.bound = call.spec.bind(shown)

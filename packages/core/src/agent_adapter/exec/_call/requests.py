@@ -43,6 +43,7 @@ def request_for(call: Call, ticket: Ticket) -> ApprovalRequest:
         "screened": True,
         RUN_NOTE: snapshot(run, with_holds=not is_with_run),
         "agents": agents,
+        "approvers": call.inv.approvers,
         "inside": outermost.rejoin_key if agents else "",
         "shadowed": is_shadowed(call.spec, outermost.setup, agents),
     }

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
+from typing import Any
 
 from agent_adapter.approval import ApprovalRecord
 from agent_adapter.approval._store import consumed, store_decision
 from agent_adapter.errors import AdapterError, ApprovalAlreadyUsed, ApprovalPending
 from agent_adapter.runtime._cancelling import uncancelled
-from agent_adapter.state import NotYet, failing_closed
+from agent_adapter.state import Change, NotYet, failing_closed
 
 from .._runs.standing import Standing, is_unsaved
-from . import limits, past, replay, telemetry
+from . import asking, limits, past, replay, telemetry
 from .call import Call, Outcome, Ticket
 from .commit import Commit, joinable
 from .requests import effect_of
@@ -21,12 +23,21 @@ class _MayHavePast(AdapterError):
     """The call went without a read, and another worker has since parked one like it."""
 
 
+class _NeedsApproval(AdapterError):
+    """A rule that was judged again at the commit now wants a decision."""
+
+
 async def start(call: Call, ticket: Ticket) -> Ticket:
     while True:
         try:
             return await _try_to_start(call, ticket)
         except NotYet as later:
             wait = later.wait
+        except _NeedsApproval:
+            ticket = await asking.decide(call, ticket)
+            if ticket.outcome is not None:
+                return ticket
+            continue
         await wait()  # out here, where it can be cancelled and holds up no other commit
 
 
@@ -78,7 +89,7 @@ async def _commit(call: Call, ticket: Ticket) -> ApprovalRecord | None:
         limits.count(call, standing)
 
     for store, change in call.inv.starting:
-        commit.add(store, change)
+        commit.add(store, partial(_unless_gated, call, ticket, change))
     if ticket.effect is not None:
         commit.win(setup.home, setup.effects.adding(ticket.effect))
         if not call.ask.id:
@@ -100,6 +111,13 @@ async def _commit(call: Call, ticket: Ticket) -> ApprovalRecord | None:
         if await setup.deferred.consume(ticket.approval_id):
             return None
         return await setup.approvals.get(ticket.approval_id)
+
+
+async def _unless_gated(call: Call, ticket: Ticket, change: Change[Any], is_retry: bool) -> Any:
+    planned = await change(is_retry)
+    if ticket.decision is None and call.inv.approval_reasons:
+        raise _NeedsApproval
+    return planned
 
 
 def _beaten(call: Call, ticket: Ticket, theirs: ApprovalRecord) -> Ticket:

@@ -10,7 +10,7 @@ from typing import Any
 from agent_adapter._calls import ToolResult
 from agent_adapter._logs import log_failure
 from agent_adapter._redaction import redact
-from agent_adapter.errors import GuardrailBlocked
+from agent_adapter.errors import GuardrailBlocked, PolicyDenied
 from agent_adapter.tracing import Event, EventType
 from agent_adapter.tracing._sinks import emit_to
 
@@ -96,6 +96,8 @@ def report(call: Call, result: ToolResult) -> None:
     else:
         if isinstance(result.exception, GuardrailBlocked) and not result.replayed:
             call.emit(EventType.GUARDRAIL_BLOCKED, **{"reason": "", **error.details})
+        if isinstance(result.exception, PolicyDenied) and (rule := error.details.get("rule")):
+            call.emit(EventType.POLICY_DECIDED, rule=rule, decision="deny", shadow=False)
         kind, data["error_kind"], data["message"] = EventType.TOOL_ERROR, error.kind, error.message
         data["exception"] = error.exception
     emit_to(

@@ -10,6 +10,7 @@ from .._setup import Setup
 
 if TYPE_CHECKING:
     from agent_adapter._calls import ToolResult
+    from agent_adapter._context import Principal
     from agent_adapter._tools._registry import Registry
     from agent_adapter.approval import ApprovalDecision, ApprovalRecord
 
@@ -22,7 +23,7 @@ class Reviewing:
         approval_id: str,
         decision: ApprovalDecision | bool | None = None,
         *,
-        decided_by: str = "",
+        decided_by: str | Principal = "",
         extras: dict[str, Any] | None = None,
         registry: Registry | None = None,
         replay: bool = False,
@@ -32,7 +33,7 @@ class Reviewing:
         Args:
             approval_id: From `ApprovalPending`, or from `pending()`.
             decision: The reviewer's answer; None uses the one in the store.
-            decided_by: The reviewer's name.
+            decided_by: The reviewer's name, or a `Principal`, whose `groups` claim counts.
             extras: Live objects for `ctx.extras`, which is never stored.
             registry: Where the tool is, if not in this executor's registry.
             replay: For a request that can arrive twice: a used approval gives its stored outcome,
@@ -55,7 +56,7 @@ class Reviewing:
         approval_id: str,
         decision: ApprovalDecision | bool,
         *,
-        decided_by: str = "",
+        decided_by: str | Principal = "",
         registry: Registry | None = None,
     ) -> ApprovalRecord:
         """Store a decision without running the call; edited arguments are validated first."""

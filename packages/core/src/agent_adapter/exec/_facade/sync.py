@@ -12,7 +12,7 @@ from .reviewing import Reviewing
 
 if TYPE_CHECKING:
     from agent_adapter._calls import ToolCall, ToolResult
-    from agent_adapter._context import ToolContext
+    from agent_adapter._context import Principal, ToolContext
     from agent_adapter._tools._registry import Registry
     from agent_adapter._tools._spec import ToolSpec
     from agent_adapter.approval import ApprovalDecision, ApprovalRecord
@@ -102,7 +102,7 @@ class SyncTwins(Calling, Reviewing):
         approval_id: str,
         decision: ApprovalDecision | bool | None = None,
         *,
-        decided_by: str = "",
+        decided_by: str | Principal = "",
         extras: dict[str, Any] | None = None,
         registry: Registry | None = None,
         timeout: float | None = None,
@@ -120,7 +120,7 @@ class SyncTwins(Calling, Reviewing):
         approval_id: str,
         decision: ApprovalDecision | bool,
         *,
-        decided_by: str = "",
+        decided_by: str | Principal = "",
         registry: Registry | None = None,
     ) -> ApprovalRecord:
         """`decide`, for sync code."""

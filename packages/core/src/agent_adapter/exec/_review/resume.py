@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter.approval._expiry import lapsed
 from agent_adapter.approval._records import ApprovalRecord, status_of
-from agent_adapter.approval._store import as_decision, expired, require_same_answer, store_decision
+from agent_adapter.approval._store import (
+    as_decision,
+    expired,
+    require_authority,
+    require_same_answer,
+    store_decision,
+)
 from agent_adapter.errors import (
     ApprovalAlreadyDecided,
     ApprovalAlreadyUsed,
@@ -23,6 +29,7 @@ from .deciding import announce_stored
 
 if TYPE_CHECKING:
     from agent_adapter._calls import ToolResult
+    from agent_adapter._context import Principal
     from agent_adapter._tools._registry import Registry
     from agent_adapter.approval import ApprovalDecision, ApprovalStore
 
@@ -33,7 +40,7 @@ async def decide(
     setup: Setup,
     approval_id: str,
     answer: ApprovalDecision | bool,
-    decided_by: str,
+    decided_by: str | Principal,
     registry: Registry | None,
 ) -> ApprovalRecord:
     store, decision = setup.approvals, as_decision(answer, decided_by)
@@ -52,7 +59,7 @@ async def resume(
     setup: Setup,
     approval_id: str,
     answer: ApprovalDecision | bool | None,
-    decided_by: str,
+    decided_by: str | Principal,
     extras: dict[str, Any] | None,
     registry: Registry | None,
     replay: bool = False,
@@ -93,6 +100,7 @@ async def _decided(
     elif record.decision is not None:
         require_same_answer(record, decision)
     elif decision.approved and decision.edited_args is not None:
+        require_authority(record.request, decision)
         edited = record.model_copy(update={"decision": decision, "status": status_of(decision)})
         return Resumed(edited, is_first=True, is_unsaved=True)
     else:

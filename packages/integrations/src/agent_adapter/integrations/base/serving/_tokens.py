@@ -47,12 +47,21 @@ def tokens_from_env(allow_anonymous: bool) -> dict[str, Principal]:
         if not (token and name) or token in principals:
             # Not quoted, since it holds a secret.
             raise ConfigError(f"entry {place} of {_VARIABLE} is a repeat, or not {_FORMAT}")
-        principals[token] = Principal(name, frozenset(scopes))
+        principals[token] = Principal(name, frozenset(scopes), _claims_in(scopes))
     if principals and allow_anonymous:
         raise ConfigError(f"{_VARIABLE} is set: unset it, or leave --allow-anonymous out")
     if not (principals or allow_anonymous):
         raise ConfigError(f"set {_VARIABLE} ({_FORMAT}), or pass --allow-anonymous")
     return principals
+
+
+def _claims_in(scopes: list[str]) -> dict[str, list[str]]:
+    """The teams and groups that policies select by, from scopes such as `team:support`."""
+    found = {
+        claim: [scope.removeprefix(mark) for scope in scopes if scope.startswith(mark)]
+        for claim, mark in (("team", "team:"), ("groups", "group:"))
+    }
+    return {claim: names for claim, names in found.items() if names}
 
 
 def _digest(token: str) -> bytes:

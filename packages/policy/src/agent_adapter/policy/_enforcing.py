@@ -1,0 +1,94 @@
+"""Carrying a verdict out on a call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from agent_adapter import ToolSpec
+from agent_adapter.cache import digest
+from agent_adapter.errors import PolicyDenied
+from agent_adapter.hooks import ToolInvocation
+from agent_adapter.tracing import EventType, emit, make_event
+
+from ._cases import CallCase, World
+from ._history.visit import Visit
+from ._language.values import Undecided
+from ._plans import DEFAULT, Plan
+from ._verdicts import Verdict
+
+
+def denial(verdict: Verdict, spec: ToolSpec) -> PolicyDenied:
+    error = PolicyDenied(verdict.reason, tool=spec.name, rule=verdict.rule)
+    error.retryable = verdict.is_passing
+    return error
+
+
+def enforce(verdict: Verdict, inv: ToolInvocation) -> None:
+    if verdict.shadow is not None:
+        _announce(verdict.shadow, inv, is_shadow=True)
+    if verdict.decision == "deny":
+        raise denial(verdict, inv.spec)  # the executor announces it
+    if verdict.rule != DEFAULT and not inv.approved:
+        _announce(verdict, inv, is_shadow=False)
+    for ask in verdict.asks:
+        inv.require_approval(ask.reason, users=ask.users, groups=ask.groups)
+
+
+async def check(world: World, plan: Plan, inv: ToolInvocation) -> None:
+    """For rules that read facts or the past, or whose calls other rules read."""
+    store = world.store_for(inv.ctx)
+    # All the policies of a call share its visit, since they may keep it in the same series.
+    visit: Visit = inv.scratch.get(key := (Visit, id(store))) or Visit(store, world.clock)
+    facts, was_approved = inv.scratch.get(id(world)) or ({}, inv.approved)
+    if was_approved != inv.approved:  # it has waited for a person meanwhile
+        facts, visit.heads = {}, {}
+    inv.scratch[key], inv.scratch[id(world)] = visit, (facts, inv.approved)
+    visit.id, visit.is_only_read = _id_of(inv) or visit.id, inv.spec.effects == "read"
+
+    async def judge() -> None:
+        case = CallCase(world, plan.typed(inv.arguments), inv.ctx)
+        case.known_facts, case.visit = facts, visit
+        enforce(await case.settled(lambda: plan.judge(case)), inv)
+        try:
+            additions = await case.settled(lambda: case.additions(inv.spec, plan.kept_in))
+        except Undecided as doubt:
+            reason = f"a rule counts this call, and cannot tell where (undecided: {doubt})"
+            raise denial(
+                Verdict("deny", "by", reason, is_passing=doubt.is_passing), inv.spec
+            ) from None
+        # A hook or a reviewer may have changed the arguments that placed it.
+        for place in inv.scratch.get((id(world), "placed"), ()):
+            visit.additions.pop(place, None)
+        inv.scratch[id(world), "placed"] = [addition.place.key for addition in additions]
+        for addition in additions:
+            visit.add(addition, dict(inv.arguments))
+
+    await judge()
+    if plan.reads_past or plan.kept_in:
+        visit.judges[id(world)] = judge
+        if (store, visit.starting) not in inv.starting:
+            inv.commit_with_start(store, visit.starting)
+            inv.commit_with_outcome(store, visit.ending)
+
+
+def _id_of(inv: ToolInvocation) -> str:
+    """For a call that cannot run twice at once: an id that it also has if it is run again."""
+    spec, ctx = inv.spec, inv.ctx
+    is_unique = getattr(ctx.scope, "is_unique", False)
+    is_recorded = inv.approved or (spec.writes and not spec.idempotent and is_unique)
+    return digest([ctx.owner, ctx.run_id, ctx.call_id]) if is_recorded else ""
+
+
+def _announce(verdict: Verdict, inv: ToolInvocation, *, is_shadow: bool) -> None:
+    facts: dict[str, Any] = {
+        "rule": verdict.rule,
+        "decision": verdict.decision,
+        "shadow": is_shadow,
+    }
+    # Once, however often the call is judged.
+    if (
+        inv.ctx.sink is not None
+        and inv.scratch.setdefault((Verdict, *facts.values()), facts) is facts
+    ):
+        event = make_event(EventType.POLICY_DECIDED, inv.ctx, tool=inv.spec.name, **facts)
+        emit(inv.ctx.sink, event)

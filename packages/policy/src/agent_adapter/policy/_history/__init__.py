@@ -1,0 +1,1 @@
+"""The earlier calls that conditions read, in the state store."""

@@ -1,0 +1,131 @@
+"""What one call reads of the past and adds to it. Both hold only if nothing came between."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agent_adapter import ToolResult
+from agent_adapter.authoring import to_jsonable
+from agent_adapter.errors import ToolTimeout
+from agent_adapter.runtime import quick_id
+from agent_adapter.state import (
+    Change,
+    Check,
+    Key,
+    Put,
+    Record,
+    StateStore,
+    Write,
+    failing_closed,
+    version_of,
+)
+
+from .series import Place, kept_of
+
+SEALED_AT = 16
+_GIVEN_UP_AFTER_S = 86400.0
+
+
+@dataclass(slots=True)
+class Addition:
+    place: Place
+    entry: dict[str, Any]
+    reads: set[tuple[str, ...]]
+
+
+class Visit:
+    """A series is a head, with its latest calls, and chunks of the calls that were sealed."""
+
+    def __init__(self, store: StateStore, now: Callable[[], float]) -> None:
+        self.store, self._now = store, now
+        self.heads: dict[Key, Record | None] = {}
+        self.additions: dict[Key, Addition] = {}
+        self.judges: dict[object, Callable[[], Awaitable[None]]] = {}
+        """Each policy's way to decide the call again."""
+        self.id = quick_id("")
+        self.is_only_read = False
+        self._may_have_started = False
+
+    async def read(self, *keys: Key) -> None:
+        with failing_closed():
+            self.heads |= zip(keys, await self.store.get(keys), strict=True)
+
+    def head(self, key: Key) -> dict[str, Any]:
+        record = self.heads[key]
+        return {"epoch": quick_id(""), "chunks": 0, "tail": []} if record is None else record.body
+
+    def add(self, addition: Addition, arguments: Any) -> None:
+        if (known := self.additions.get(addition.place.key)) is not None:  # from another policy
+            addition.reads |= known.reads
+        addition.entry["args"] = kept_of(arguments, addition.reads)
+        self.additions[addition.place.key] = addition
+
+    async def starting(self, is_retry: bool) -> tuple[Sequence[Write], None]:
+        if is_retry or self._may_have_started:
+            await self.read(*self.heads)
+            for judge in self.judges.values():
+                await judge()
+        if unread := self.additions.keys() - self.heads.keys():
+            await self.read(*unread)
+        self._may_have_started = True
+        writes: list[Write] = []
+        for key, record in self.heads.items():
+            if (addition := self.additions.get(key)) is None:
+                writes.append(Check(key, version_of(record)))
+            else:
+                own = addition.entry | {"id": self.id, "running": True}
+                writes.append(self._put(addition.place, [*self.others(key), own]))
+        return writes, None
+
+    def ending(self, result: ToolResult) -> Change[None]:
+        async def end(is_retry: bool) -> tuple[Sequence[Write], None]:
+            is_cut_short = result.status == "cancelled" or isinstance(result.exception, ToolTimeout)
+            is_in_doubt = result.attempts and is_cut_short and not self.is_only_read
+            if not (self._may_have_started and self.additions) or is_in_doubt:
+                return [], None
+            await self.read(*self.additions)
+            writes: list[Write] = []
+            for key, addition in self.additions.items():
+                if any(map(self._is_own, tail := self.head(key)["tail"])):
+                    ended = [self._ended(addition, result)] if result.ok else []
+                    tail = [new for old in tail for new in (ended if self._is_own(old) else [old])]
+                    writes += self._sealing(addition.place, tail, may_seal=len(writes) < 2)
+            return writes, None
+
+        return end
+
+    def others(self, key: Key) -> list[dict[str, Any]]:
+        """The latest calls, without an earlier try of this one."""
+        return [entry for entry in self.head(key)["tail"] if not self._is_own(entry)]
+
+    def _is_own(self, entry: dict[str, Any]) -> bool:
+        return entry.get("id") == self.id
+
+    def _ended(self, addition: Addition, result: ToolResult) -> dict[str, Any]:
+        paths = [path[1:] for path in addition.reads if path[:1] in ((), ("result",))]
+        is_kept = paths and result.value is not ...  # in a trial, it may be unknown
+        kept = {"result": kept_of(to_jsonable(result.value), paths)} if is_kept else {}
+        return addition.entry | kept
+
+    def _sealing(self, place: Place, tail: list[dict[str, Any]], may_seal: bool) -> list[Write]:
+        given_up = self._now() - _GIVEN_UP_AFTER_S
+        done = [entry for entry in tail if "running" not in entry or entry["at"] < given_up]
+        if len(done) < SEALED_AT or not may_seal:
+            return [self._put(place, tail)]
+        head = self.head(place.key)
+        chunk = place.chunk(head["epoch"], head["chunks"])
+        running = [entry for entry in tail if "running" in entry and entry["at"] >= given_up]
+        return [
+            Put(chunk, done, owner=place.owner, ttl=place.ttl, may_shed=True),
+            self._put(place, running, sealed=1),
+        ]
+
+    def _put(self, place: Place, tail: list[dict[str, Any]], sealed: int = 0) -> Put:
+        head = self.head(place.key)
+        if place.keep_s is not None:
+            tail = [entry for entry in tail if entry["at"] > self._now() - place.keep_s]
+        body = head | {"chunks": head["chunks"] + sealed, "tail": tail}
+        expect = version_of(self.heads[place.key])
+        return Put(place.key, body, expect, owner=place.owner, ttl=place.ttl, may_shed=True)

@@ -1,0 +1,52 @@
+"""What a policy decides for a call, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Decision = Literal["allow", "confirm", "deny"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What one rule made of a call."""
+
+    rule: str
+    """Its `name`, or else its place in the file, such as `rules[2]`."""
+    line: str
+    """The rule in words."""
+    is_for_caller: bool
+    holds: bool | None
+    """Whether its conditions hold; None when they are undecided."""
+    why: str = ""
+    """What left them undecided."""
+    seen: Mapping[str, Any] = field(default_factory=dict)
+    """The value of each part of the conditions that was read. Secrets are not masked."""
+    is_shadow: bool = False
+
+
+class Ask(NamedTuple):
+    """One rule's demand for an approval, from anyone unless it names users or groups."""
+
+    rule: str
+    reason: str
+    users: Sequence[str] = ()
+    groups: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """A policy's answer for one call. The tool's own `confirm` is not part of it."""
+
+    decision: Decision
+    rule: str = ""
+    """The rule that decided; `default` when none did."""
+    reason: str = ""
+    asks: tuple[Ask, ...] = ()
+    is_passing: bool = False
+    """It rests on a fact that failed, so asking again may give another."""
+    shadow: Verdict | None = None
+    """What the policy would decide with its shadow rules enforced, if that differs."""
+    findings: tuple[Finding, ...] = ()

@@ -1,0 +1,158 @@
+import asyncio
+import json
+import random
+
+import pytest
+
+import agent_adapter as aa
+from agent_adapter.policy import PolicyChain, load_policy
+from agent_adapter.state import MemoryStateStore, open_state, scan
+
+DAILY = "sum(c.amount for c in calls('refund', per='user', within='24h')) + amount > 500"
+
+
+class Shop:
+    def __init__(self, state):
+        self.registry, self.state, self.paid, self.now = aa.Registry(), state, [], 1.8e9
+
+        @self.registry.tool(effects="read")
+        def verify(email: str, password: str = "") -> dict:
+            """Find a customer."""
+            if "@" not in email:
+                raise aa.ToolError("no such customer")
+            return {"id": email.partition("@")[0], "card": "4111"}
+
+        @self.registry.tool(effects="write")
+        async def refund(amount: int, customer: str = "ada", note: str = "") -> str:
+            """Refund."""
+            await asyncio.sleep(0)
+            if note == "fail":
+                raise aa.ToolError("the bank said no")
+            self.paid.append(amount)
+            return "paid"
+
+    def policy(self, when, does="deny"):
+        rule = {"allow": False} if does == "deny" else {"confirm": True}
+        rules = [{"tools": "refund", "when": when, **rule}]
+        return load_policy({"rules": rules}, clock=lambda: self.now)
+
+    def worker(self, when, does="deny"):
+        return aa.Executor(self.registry, policy=self.policy(when, does), state=self.state)
+
+
+@pytest.fixture(params=["memory", "sqlite"])
+def shop(request, tmp_path):
+    return Shop(MemoryStateStore() if request.param == "memory" else open_state(tmp_path / "s.db"))
+
+
+async def call(executor, name, user="ada", run="", thread="", **arguments):
+    ctx = aa.ToolContext(run_id=run, user_id=user, thread_id=thread)
+    return await executor.run_call(aa.ToolCall(name=name, arguments=arguments), ctx)
+
+
+async def test_twenty_refunds_at_once_on_four_workers_cannot_pass_a_cap_together(shop):
+    workers = [shop.worker(DAILY) for _ in range(4)]
+    results = await asyncio.gather(*(call(workers[n % 4], "refund", amount=100) for n in range(20)))
+    assert sorted(result.status for result in results) == ["denied"] * 15 + ["ok"] * 5
+    assert sum(shop.paid) == 500
+    assert (await call(workers[0], "refund", user="bob", amount=500)).ok
+    shop.now += 86_401
+    assert (await call(workers[1], "refund", amount=500)).ok
+
+
+async def test_a_cap_holds_with_no_state_store():
+    shop = Shop(None)
+    executor = shop.worker(DAILY)
+    await asyncio.gather(*(call(executor, "refund", amount=100) for _ in range(20)))
+    assert sum(shop.paid) == 500
+
+
+async def test_the_calls_that_race_past_a_threshold_wait_for_approval(shop):
+    executor = shop.worker(DAILY, "confirm")
+    results = await asyncio.gather(*(call(executor, "refund", amount=200) for _ in range(6)))
+    assert sorted(result.status for result in results) == ["ok"] * 2 + ["pending"] * 4
+    parked = next(result for result in results if not result.ok)
+    assert (await executor.resume(parked.approval_id, True)).ok
+    assert (await call(executor, "refund", amount=1)).status == "pending"
+
+
+async def test_approved_calls_cannot_pass_a_cap_that_filled_while_they_waited(shop):
+    chain = PolicyChain((shop.policy(DAILY), shop.policy("amount > 1", "confirm")))
+    executor = aa.Executor(shop.registry, policy=chain, state=shop.state)
+    parked = [await call(executor, "refund", amount=300) for _ in range(3)]
+    results = await asyncio.gather(*(executor.resume(one.approval_id, True) for one in parked))
+    assert sorted(result.status for result in results) == ["denied", "denied", "ok"]
+
+
+async def test_a_call_that_failed_or_was_denied_does_not_count(shop):
+    executor = shop.worker(DAILY)
+    assert (await call(executor, "refund", amount=400, note="fail")).status == "error"
+    assert (await call(executor, "refund", amount=600)).status == "denied"
+    assert (await call(executor, "refund", amount=500)).ok
+
+
+async def test_a_rule_reads_an_earlier_result_on_another_worker_and_no_more_is_kept(shop):
+    when = "not any(c.result.id == customer for c in calls('verify'))"
+    first, second = shop.worker(when), shop.worker(when)
+    await call(first, "verify", run="r", email="nobody")
+    assert not (await call(second, "refund", run="r", amount=1)).ok
+    await call(first, "verify", run="r", email="ada@example.com", password="hunter2")
+    assert (await call(second, "refund", run="r", amount=1)).ok
+    assert not (await call(second, "refund", run="r", amount=1, customer="bob")).ok
+    assert not (await call(second, "refund", run="other", amount=1)).ok
+    assert not (await call(second, "refund", run="r", user="eve", amount=1)).ok
+    kept = json.dumps([record.body async for record in scan(shop.state, "history")])
+    assert '"ada"' in kept and not any(part in kept for part in ("hunter2", "4111", "example"))
+
+
+async def test_a_scope_that_the_call_lacks_is_undecided(shop):
+    executor = shop.worker("len(calls('refund', per='thread')) > 0")
+    assert "has no thread" in (await call(executor, "refund", amount=1)).text
+    results = [await call(executor, "refund", thread=name, amount=1) for name in "aba"]
+    assert [result.ok for result in results] == [True, True, False]
+
+
+async def test_changing_a_rules_limit_or_window_keeps_the_past(shop):
+    assert (await call(shop.worker(DAILY), "refund", amount=400)).ok
+    changed = shop.worker(DAILY.replace("24h", "2d").replace("500", "450"))
+    assert not (await call(changed, "refund", amount=100)).ok
+
+
+@pytest.mark.parametrize(
+    "spent",
+    [
+        "c.amount for c in calls('refund', per='global', within='1h') if c.customer == customer",
+        "c.amount for c in calls('refund', per='global', within='1h', by=customer)",
+        "c.amount if c.customer == customer else 0 for c in calls('refund', 'global', '1h')",
+    ],
+)
+async def test_a_long_history_agrees_with_a_plain_list(spent):
+    shop, chance, past = Shop(MemoryStateStore()), random.Random(7), []
+    workers = [shop.worker(f"sum({spent}) + amount > 900") for _ in range(3)]
+    for _ in range(600):
+        shop.now += chance.choice([1, 5, 60])
+        customer, amount = chance.choice("abc"), chance.randint(1, 40)
+        recent = [a for at, who, a in past if who == customer and at > shop.now - 3600]
+        result = await call(chance.choice(workers), "refund", amount=amount, customer=customer)
+        assert result.ok == (sum(recent) + amount <= 900)
+        past += [(shop.now, customer, amount)] * result.ok
+    assert 100 < len(past) < 600
+
+
+async def test_a_call_moves_no_more_data_after_thousands_of_calls():
+    class Counting(MemoryStateStore):
+        moved = 0
+
+        async def get(self, keys):
+            records = await super().get(keys)
+            self.moved += sum(len(json.dumps(record.body)) for record in records if record)
+            return records
+
+    shop, moved = Shop(Counting()), []
+    executor = shop.worker(DAILY.replace("500", "1000000"))
+    for _ in range(20):
+        shop.state.moved = 0
+        for _ in range(160):
+            assert (await call(executor, "refund", amount=1)).ok
+        moved.append(shop.state.moved)
+    assert moved[-1] < 1.2 * moved[0]
