@@ -112,6 +112,7 @@ nav:
   - Governance:
       - policy.md
       - policy-testing.md
+      - policy-engines.md
       - guards.md
       - untrusted-content.md
       - audit.md
