@@ -26,6 +26,7 @@ PARSERS = [
     "partial_json",
     "text_calls",
     "conditions",
+    "commands",
     "envelopes",
     "otlp",
     "run_files",
@@ -155,6 +156,7 @@ def bench(session: nox.Session) -> None:
         ),
         groups=("bench", "clients"),
     )
+    session.install("agent-governance-toolkit-core")
     session.run("python", "benchmarks/run.py", *session.posargs)
 
 

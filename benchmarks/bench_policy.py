@@ -1,13 +1,30 @@
 """What a policy adds to a call."""
 
+import asyncio
+import tempfile
+from functools import partial
+
+from agentmesh.governance import govern
 from harness import Row, race
-from subjects import ARGUMENTS, registry
+from subjects import ARGUMENTS, f_sync, registry
 
 import agent_adapter as aa
+from agent_adapter.audit import audit
 from agent_adapter.policy import load_policy
 
-OTHERS = [{"tools": f"other_{n}_*", "allow": n % 2 == 0, "teams": [f"t{n}"]} for n in range(99)]
+OTHERS = [
+    {"tools": f"other_{n}_*", "allow": n % 2 == 0, "teams": [f"t{n}"], "optional": True}
+    for n in range(99)
+]
 CASES = {"that allow it": {}, "with a condition on it": {"confirm": "a > 100"}}
+TOOLKIT_POLICY = """
+apiVersion: governance.toolkit/v1
+name: cap
+agents: ["*"]
+default_action: allow
+rules:
+  - {name: cap, condition: "a.value > 100", action: deny}
+"""
 
 
 async def rows():
@@ -18,3 +35,41 @@ async def rows():
         works = [lambda on=executor: on.run("f", ARGUMENTS) for executor in (ruled, plain)]
         times = await race(*works, calls=2000)
         yield Row(f"A call under 100 rules {case}", "ours with no policy", *times, 1.5)
+    async for row in _beside_the_toolkit():
+        yield row
+    yield await _over_calls()
+
+
+async def _beside_the_toolkit():
+    theirs = govern(f_sync, policy=TOOLKIT_POLICY)
+    rules = [{"tools": "f*", "allow": False, "when": "a > 100"}]
+    ours = aa.Executor(registry(), policy=load_policy({"rules": rules}))
+
+    async def governed():
+        return theirs(**ARGUMENTS)
+
+    async def from_sync_code():  # in a thread, since sync code has no running loop
+        await asyncio.to_thread(lambda: [ours.run_sync("f_sync", ARGUMENTS) for _ in range(100)])
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        audit(ours, folder=folder, key="k" * 32, all_calls=True),
+    ):
+        peer = "Agent Governance Toolkit `govern`"
+        own, other = await race(lambda: ours.run("f", ARGUMENTS), governed, calls=500, rounds=10)
+        yield Row("A call under a condition, audited", peer, own, other, 0.2)
+        (own,) = await race(from_sync_code, calls=5, rounds=10)
+        yield Row("The same from sync code, with a sync tool", peer, own / 100, other, 0.5)
+
+
+async def _over_calls():
+    when = "sum(c.a for c in calls('f', per='user', within='24h')) + a > 1e9"
+    policy = load_policy({"rules": [{"tools": "f", "allow": False, "when": when}]})
+    executor, best = aa.Executor(registry(), policy=policy), {}
+    for user, earlier in [(f"user-{n}", 100 if n % 4 else 10_000) for n in range(8)]:
+        work = partial(executor.run, "f", ARGUMENTS, aa.ToolContext(user_id=user))
+        for _ in range(earlier):
+            await work()
+        (took,) = await race(work, calls=16, rounds=3)
+        best[earlier] = min(took, best.get(earlier, took))
+    return Row("A sum over `calls`, after 10,000", "ours after 100", best[10_000], best[100], 1.5)

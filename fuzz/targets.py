@@ -58,9 +58,22 @@ def text_calls(text):
         assert text.startswith(before)
 
 
+READERS = [
+    Condition("sql(text).read_only"),
+    Condition("'rm' in shell(text).programs"),
+    Condition("host_in(text, ['*.example.com', '10.0.0.0/8']) or matches(text, '*@example.com')"),
+]
+
+
 def conditions(text):
     with suppress(ConditionError):
         assert isinstance(Condition(text).evaluate(ORDER), bool)
+
+
+def commands(text):
+    for condition in READERS:
+        with suppress(ConditionError):
+            assert isinstance(condition.evaluate({"text": text}), bool)
 
 
 def envelopes(text):
@@ -129,7 +142,16 @@ def samples():
         arguments: [ORDER, f"```json\n{json.dumps(ORDER)}\n```"],
         partial_json: [ORDER],
         text_calls: [{"tool_calls": [call]}, f"<think>a</think><tool_call>{json.dumps(call)}"],
-        conditions: ["0 < tip <= 5e1 and not (lines[0].sku in ['a', \"b\"] or note != null)"],
+        conditions: [
+            "0 < tip <= 5e1 and not (lines[0].sku in ['a', \"b\"] or note != null)",
+            "sum(l.count * 2 for l in lines if l.sku != 'a') % 3 > max([], default=-tip) / 2",
+            "date('2026-01-01') + days(tip) > '2026-02-01' if tip else len(sorted(lines)) > 1",
+        ],
+        commands: [
+            "WITH a AS (DELETE FROM b RETURNING *) SELECT count(*) FROM a; -- c",
+            "ls | xargs -I{} sudo -u a sh -c 'rm \"$(cat <<E\n{}\nE\n)\"' > b",
+            "https://me@[::ffff:10.0.0.1]:80/a",
+        ],
         envelopes: [{"tool": "order", "arguments": ORDER, "run_id": "r"}, {"approval_id": "a"}],
         otlp: [traces()],
         run_files: [recorded_run()],

@@ -72,6 +72,25 @@ def test_runs_appear_live_and_are_searched_opened_and_tagged(shop, viewer, page)
         expect(page.locator("tbody tr")).to_have_text([re.compile(found)])
 
 
+def test_a_call_shows_its_rule_and_the_list_counts_what_shadow_rules_would_stop(shop, viewer, page):
+    load_policy = pytest.importorskip("agent_adapter.policy").load_policy
+    rule = {"tools": "echo", "allow": False}
+    rules = [
+        rule | {"name": MARKUP.strip(), "when": "text == 'no'"},
+        rule | {"name": "too long", "when": "len(text) > 2", "mode": "shadow"},
+    ]
+    ruled = shop.derive(policy=load_policy({"rules": rules}))
+    for text in ("ok", "no", "long", "longer"):
+        ruled.run_call_sync(aa.ToolCall(name="echo", arguments={"text": text}))
+    page.goto(viewer().url)
+    expect(page.get_by_role("row", name="too long denied 2")).to_be_visible()
+    page.get_by_role("button", name="too long").click()
+    expect(page.get_by_role("link", name="echo")).to_have_count(2)
+    page.get_by_label("Search runs").fill("status:denied")
+    page.get_by_role("link", name="echo").click()
+    expect(page.get_by_label("Call details")).to_contain_text("deny by </script>")
+
+
 def test_an_export_opens_with_no_server(shop, page, tmp_path):
     run_marked_up_flow(shop)
     page.goto(export("runs", tmp_path / "runs.html").as_uri())

@@ -64,7 +64,7 @@ class Selector:
             elif not (approval_id or self._all_calls or facts.get("error_kind") in _REFUSED_KINDS):
                 return None
             facts = {**facts, "approval_id": approval_id}
-        elif action not in _KEPT:
+        elif action not in _KEPT or (facts.get("decision") == "allow" and not self._all_calls):
             return None
         if action == EventType.APPROVAL_DECIDED and facts.get("approved"):
             self._follow(event)

@@ -28,7 +28,8 @@ def enforce(verdict: Verdict, inv: ToolInvocation) -> None:
         _announce(verdict.shadow, inv, is_shadow=True)
     if verdict.decision == "deny":
         raise denial(verdict, inv.spec)  # the executor announces it
-    if verdict.rule != DEFAULT and not inv.approved:
+    is_heard = getattr(inv.ctx.sink, "sinks", inv.ctx.sink)  # a hub may have none
+    if is_heard and verdict.rule != DEFAULT and not inv.approved:
         _announce(verdict, inv, is_shadow=False)
     for ask in verdict.asks:
         inv.require_approval(ask.reason, users=ask.users, groups=ask.groups)
@@ -80,15 +81,9 @@ def _id_of(inv: ToolInvocation) -> str:
 
 
 def _announce(verdict: Verdict, inv: ToolInvocation, *, is_shadow: bool) -> None:
-    facts: dict[str, Any] = {
-        "rule": verdict.rule,
-        "decision": verdict.decision,
-        "shadow": is_shadow,
-    }
     # Once, however often the call is judged.
-    if (
-        inv.ctx.sink is not None
-        and inv.scratch.setdefault((Verdict, *facts.values()), facts) is facts
-    ):
-        event = make_event(EventType.POLICY_DECIDED, inv.ctx, tool=inv.spec.name, **facts)
-        emit(inv.ctx.sink, event)
+    if (key := (Verdict, verdict.rule, verdict.decision, is_shadow)) not in inv.scratch:
+        inv.scratch[key] = True
+        facts: dict[str, Any] = {"rule": verdict.rule, "decision": verdict.decision}
+        facts |= {"tool": inv.spec.name, "shadow": is_shadow}
+        emit(inv.ctx.sink, make_event(EventType.POLICY_DECIDED, inv.ctx, **facts))

@@ -246,8 +246,8 @@ class Policy(PolicyBase):
         plan = self._plan(inv.spec)
         if plan.may_wait:
             return _enforcing.check(self._world, plan, inv)
-        verdict = plan.judge(CallCase(self._world, plan.typed(inv.arguments), inv.ctx))
-        _enforcing.enforce(verdict, inv)
+        case = CallCase(self._world, plan.typed(inv.arguments), inv.ctx)
+        _enforcing.enforce(plan.judge(case), inv)
         return None
 
     def limited(self, limits: RunLimits, /) -> RunLimits:

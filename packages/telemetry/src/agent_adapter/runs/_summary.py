@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 
 from ._files import Line, number
@@ -34,6 +35,8 @@ class RunSummary:
     names: set[str] = field(default_factory=set)
     """Its tools, models, flows and nodes."""
     tags: tuple[str, ...] = ()
+    shadowed: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """A shadow rule and its decision -> for how many calls it would have come to that."""
     _open: dict[str, tuple[float, int]] = field(default_factory=dict, repr=False)
     _approvals: dict[str, bool] = field(default_factory=dict, repr=False)
     _ended: dict[str, float] = field(default_factory=dict, repr=False)
@@ -62,6 +65,8 @@ class RunSummary:
         if family == "approval":
             name = str(data.get("approval_id"))
             self._approvals[name] = self._approvals.get(name, False) or step != "requested"
+        if event["type"] == "policy.decided" and data.get("shadow"):
+            self.shadowed[str(data.get("rule"))[:200], str(data.get("decision"))] += 1
         if event["type"] == "agent.run" and self._open.get(segment, (0, 0))[1] <= 0:
             # The outermost agent's guards and callbacks can end a run that its loop began well.
             self.name = str(data.get("agent") or self.name)[:200]

@@ -109,6 +109,9 @@ def _note(span: Span, event: Mapping[str, Any]) -> None:
         ]
     elif event["type"].startswith("guardrail."):
         span["flagged"] = True
+    elif event["type"] == "policy.decided":
+        decided = {name: str(data.get(name))[:200] for name in ("rule", "decision")}
+        span["shadow" if data.get("shadow") else "policy"] = decided
     if len(span["events"]) < _MAX_NOTES:
         span["events"].append(event)
 

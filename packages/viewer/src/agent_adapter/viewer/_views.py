@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -15,11 +16,19 @@ _TOTALS = ("skipped", "calls", "tokens", "cost_usd", "unpriced", "tags", "captur
 
 
 def summary(run: RunSummary) -> dict[str, Any]:
-    return {name: getattr(run, name) for name in (*_SHOWN, *_TOTALS)} | {"names": sorted(run.names)}
+    own = {"names": sorted(run.names), "shadow": sorted({rule for rule, _ in run.shadowed})}
+    return {name: getattr(run, name) for name in (*_SHOWN, *_TOTALS)} | own
 
 
 def listing(folder: RunFolder) -> dict[str, Any]:
-    return {"runs": list(map(summary, folder.refresh())), "problems": dict(folder.problems)}
+    runs, counts = folder.refresh(), Counter[tuple[str, str]]()
+    for run in runs:
+        counts.update(run.shadowed)
+    shadowed = [
+        {"rule": rule, "decision": decision, "calls": calls}
+        for (rule, decision), calls in counts.most_common()
+    ]
+    return {"runs": [*map(summary, runs)], "problems": dict(folder.problems), "shadowed": shadowed}
 
 
 def detail(folder: RunFolder, run: RunSummary) -> dict[str, Any]:

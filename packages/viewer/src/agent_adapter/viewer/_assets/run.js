@@ -9,6 +9,8 @@ function callDetails(span, run) {
     ["Started", `+${duration(span.start - run.started)}`],
     ["Took", duration(span.end - span.start)],
     ["Cost", span.cost_usd === undefined ? span.kind === "llm" && "unknown" : money(span.cost_usd)],
+    ["Policy", span.policy && `${span.policy.decision} by ${span.policy.rule}`],
+    ["In shadow", span.shadow && `${span.shadow.decision} by ${span.shadow.rule}`],
     ...usage.map(([name, n]) => [sentence(name.replaceAll("_", " ")).slice(0, -1), n.toLocaleString("en")]),
     ...Object.entries(FACTS).map(([key, title]) => [title, data[key] && pretty(data[key])]),
   ];

@@ -1,12 +1,14 @@
 const STATUSES = ["ok", "pending", "running", "failed", "denied", "interrupted"];
 const filter = { query: "", status: "" };
 
+const searchable = (rule) => rule.replace(/\s+/g, "-");
+
 function matchesQuery(run, query) {
   const words = [run.name, run.run_id, run.owner, run.source, ...run.names, ...run.tags].join("\n").toLowerCase();
   return query.toLowerCase().split(/\s+/).every((term) => {
-    const [, field, value] = term.match(/^(status|tag|source):(.*)$/) || [];
+    const [, field, value] = term.match(/^(status|tag|source|shadow):(.*)$/) || [];
     if (!field) return words.includes(term);
-    const held = { status: [run.status], tag: run.tags, source: [run.source] }[field];
+    const held = { status: [run.status], tag: run.tags, source: [run.source], shadow: run.shadow.map(searchable) }[field];
     return held.some((text) => text.toLowerCase() === value);
   });
 }
@@ -36,7 +38,19 @@ function runsPage(main) {
   const status = h("select", { "aria-label": "Status", onchange: () => { filter.status = status.value; draw(); } },
     h("option", { value: "" }, "Any status"),
     STATUSES.map((name) => h("option", { selected: name === filter.status }, name)));
-  put(main, h(".bar", {}, h("h1", {}, "Runs"), search, status), list);
+  const shadows = h("div");
+  put(main, h(".bar", {}, h("h1", {}, "Runs"), search, status), h(".stack", {}, shadows, list));
+
+  const find = (rule) => { filter.query = search.value = `shadow:${searchable(rule)}`; draw(); };
+  const shadowColumns = [
+    { title: "Rule in shadow", kind: "main", show: ({ rule }) => h("button", { onclick: () => find(rule) }, rule) },
+    { title: "Would have", show: ({ decision }) => ({ deny: "denied", confirm: "asked about", allow: "allowed" })[decision] },
+    { title: "Calls", kind: "number", show: ({ calls }) => calls.toLocaleString("en") },
+  ];
+  const showShadows = whenChanged((rules) => {
+    shadows.hidden = !rules.length;
+    put(shadows, rules.length > 0 && h(".card", {}, table(shadowColumns, rules)));
+  });
 
   const show = whenChanged(([runs, total, problems]) => {
     const none = total
@@ -50,6 +64,7 @@ function runsPage(main) {
   function draw() {
     const runs = data.runs.filter((run) => ["", run.status].includes(filter.status) && matchesQuery(run, filter.query));
     show([runs, data.runs.length, data.problems]);
+    showShadows(data.shadowed ?? []);
   }
 
   return async () => {

@@ -39,6 +39,8 @@ function timeline(onSelect) {
       span.cached && pill("plain", "cached"),
       span.replayed && pill("plain", "replayed"),
       span.flagged && pill("pending", "guard"),
+      span.policy && span.policy.decision !== "allow" && pill("plain", span.policy.rule),
+      span.shadow && pill("pending", "shadow"),
       span.retries && pill("plain", span.retries === 1 ? "1 retry" : `${span.retries} retries`),
       span.progress && pill("plain", span.progress.filter((part) => part !== null).join(" of ")),
     ];
