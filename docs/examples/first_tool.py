@@ -9,7 +9,7 @@ def refund(order_id: str, amount: float) -> str:
     return f"refunded {amount:.2f} on {order_id}"
 
 
-executor = aa.Executor(registry, approval=aa.DeferredApproval.sqlite("approvals.db"))
+executor = aa.Executor(registry, state="state.db")
 
 try:
     executor.run_sync("refund", {"order_id": "B2", "amount": 20})

@@ -58,7 +58,7 @@ def test_a_word_that_is_not_run_is_no_program(command):
         *("$CMD x", "$(echo rm) x", "r$a x", "{rm,x}", "/bin/r? x", "$'\\x72m' x", "r\\\nm x"),
         *("echo rm x | sh", 'sh -c "$CODE"', "bash run.sh", "source run.sh", 'eval "$CODE"'),
         *("PATH=. ls", "export PATH=.; ls", "LD_PRELOAD=./x.so ls", "env -S 'rm x'", "ls 'open"),
-        *("ls | xargs -I{} {} x", "alias ls=rm", "sudo -s"),
+        *("ls | xargs -I{} {} x", "alias ls=rm", "sudo -s", "t<<E\nc m"),
     ],
 )
 def test_what_cannot_be_resolved_is_undecided_and_never_allowed(command):

@@ -56,7 +56,7 @@ def holds(
 ) -> bool | Undecided:
     doubt: bool | Undecided = True
     for condition in conditions:
-        case.steps, case.names = 0, None
+        case.steps = 0
         try:
             if not (condition.explain if explains else condition.decide)(case):
                 return False
@@ -155,6 +155,7 @@ class Plan:
         self.may_wait = bool(self.kept_in or self.reads_past or called - BUILT_IN)
         has_conditions = self.kept_in or any(rule.conditions for rule in self.rules)
         self._decimals = decimals_in(of_schema(spec.parameters)) if has_conditions else None
+        self.judge = self._with_its_shadow if has_shadow else self.enforced.judge
 
     @property
     def settled(self) -> bool | None:
@@ -166,11 +167,9 @@ class Plan:
     def typed(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         return arguments if self._decimals is None else self._decimals(arguments)
 
-    def judge(self, case: CallCase) -> Verdict:
-        verdict = self.enforced.judge(case)
-        if self.with_shadow is None:
-            return verdict
-        shadow = self.with_shadow.judge(case)
+    def _with_its_shadow(self, case: CallCase) -> Verdict:
+        assert self.with_shadow is not None
+        verdict, shadow = self.enforced.judge(case), self.with_shadow.judge(case)
         return verdict if shadow.decision == verdict.decision else replace(verdict, shadow=shadow)
 
 

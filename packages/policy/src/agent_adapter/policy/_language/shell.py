@@ -176,9 +176,9 @@ def _hides_code(node: Node, source: bytes) -> bool:
     if kind == "command_substitution":
         return _text(node).startswith("`") and "\\" in _text(node)
     if kind == "heredoc_body" and parent is not None:
-        start = next(part for part in parent.children if part.type == "heredoc_start")
+        start = "".join(_text(part) for part in parent.children if part.type == "heredoc_start")
         seen = sum(part.type == "command_substitution" for part in node.children)
-        is_quoted = any(quote in _text(start) for quote in "'\"\\")
+        is_quoted = any(quote in start for quote in "'\"\\")
         return not is_quoted and len(_SUBSTITUTION.findall(_text(node))) > seen
     is_in_expansion = parent is not None and parent.type in ("expansion", "concatenation")
     if kind in ("word", "regex", "extglob_pattern") or (
