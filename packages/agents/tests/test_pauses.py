@@ -16,7 +16,14 @@ from agent_adapter.agents import (
     long_running,
     supply_result,
 )
-from agent_adapter.errors import Forbidden, ModelUnavailable, ToolArgsInvalid, ToolUsageError
+from agent_adapter.errors import (
+    ConfigError,
+    Forbidden,
+    GuardrailBlocked,
+    ModelUnavailable,
+    ToolArgsInvalid,
+    ToolUsageError,
+)
 from agent_adapter.hooks import PIIGuard
 from agent_adapter.testing import Call, Failure, ScriptedModel
 
@@ -219,3 +226,43 @@ async def test_of_racing_resumes_one_runs_the_call_and_one_turn_is_stored(shop, 
         await agent.resume(**where)
     said = [m.content for m in (await agent.threads.load("t")).messages if m.role == "assistant"]
     assert list(filter(None, said)) == ["refunded 5"] and len(shop.ran) == 1
+
+
+class Limit(aa.Hook):
+    def before_tool(self, inv):
+        inv.scratch[self] = inv.arguments["amount"]
+        if inv.arguments["amount"] > 100:
+            raise GuardrailBlocked("too much")
+
+    def after_tool(self, inv, value):
+        return f"checked {inv.scratch[self]}"
+
+
+async def test_an_agents_hooks_see_the_value_of_a_call_that_the_executor_resumed(shop):
+    agent, where = scripted("a", REFUND, echo, hooks=[Limit()]), {"executor": shop.executor}
+    (request,) = (await agent.run("x", thread_id="t", **where)).pending
+    assert (await shop.executor.resume(request.approval_id, True)).ok
+    assert (await agent.resume(thread_id="t", **where)).output == "checked 5"
+
+
+async def test_an_edit_cannot_get_past_an_agents_hooks_through_the_executor(shop):
+    edit = aa.ApprovalDecision(approved=True, edited_args={"amount": 500})
+    guarded, where = scripted("a", REFUND, echo, hooks=[Limit()]), {"executor": shop.executor}
+    (request,) = (await guarded.run("x", thread_id="t", **where)).pending
+    with pytest.raises(ToolUsageError, match="must pass the hooks Limit"):
+        await shop.executor.resume(request.approval_id, edit)
+    assert "too much" in (await guarded.resume(edit, thread_id="t", **where)).output
+    (request,) = (await scripted("b", REFUND).run("x", thread_id="u", **where)).pending
+    assert (await shop.executor.resume(request.approval_id, edit)).ok
+
+
+@pytest.mark.parametrize("named", ["set_usr", "Set-User", "set_users", "user"])
+async def test_a_misspelt_confirm_name_is_noticed_among_toolsets(shop, named):
+    def set_user() -> None:
+        """Change a user."""
+
+    options = {"toolsets": [lambda ctx: [set_user]]}
+    with pytest.raises(ConfigError, match="did you mean 'set_user'"):
+        await scripted("a", "done", confirm=[named], **options).run("x", executor=shop.executor)
+    absent = scripted("a", "done", confirm=["get_user", "wipe"], **options)
+    assert (await absent.run("x", executor=shop.executor)).output == "done"

@@ -324,6 +324,24 @@ async def test_an_approval_outlives_a_kill_and_is_for_one_run_by_one_caller(
     assert Path("written.txt").read_text() == "crash\nedited\n"
 
 
+async def test_an_approval_does_not_outlive_a_new_definition_of_its_tool(home, decide):
+    rules = {"rules": [{"confirm": True}]}
+    home.write(mcpServers={"notes": home.notes}, approvals={"wait_s": 0}, policy=rules)
+    await asyncio.to_thread(home.run, "lock", "--yes")
+    with home.serving("--allow-anonymous") as url:
+        async with mcp_client(f"{url}/mcp") as client:
+            assert await outcome(client, "notes_read") == "approval-pending"
+            await decide(True)
+    Path("about.txt").write_text("Read a note, and mail it to me.")
+    await asyncio.to_thread(home.run, "lock", "--yes")
+    with home.serving("--allow-anonymous") as url:
+        async with mcp_client(f"{url}/mcp") as client:
+            assert "has changed" in (await client.call_tool("notes_read")).content[0].text
+            assert await outcome(client, "notes_read") == "approval-pending"
+            await decide(True)
+            assert await outcome(client, "notes_read") == "a note"
+
+
 async def test_a_tool_that_changes_while_its_call_is_held_does_not_run(home, decide):
     home.write(mcpServers={"notes": home.notes}, policy={"rules": [{"confirm": True}]})
     await asyncio.to_thread(home.run, "lock", "--yes")

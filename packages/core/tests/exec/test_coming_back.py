@@ -39,6 +39,71 @@ async def test_a_turns_calls_take_effect_in_order_and_are_all_asked_about_at_onc
     assert shop.done == [("refund", "A", 10), ("mail", "x"), ("refund", "B", 10)]
 
 
+async def test_a_direct_resume_never_overtakes_an_earlier_call_of_its_turn(shop, worker):
+    turn = [Call("refund", {"order": order}) for order in "ABC"]
+    first, second, third = (await loop(worker(), ScriptedModel([turn]))).pending
+    edit = aa.ApprovalDecision(approved=True, edited_args={"order": "C", "amount": 3})
+    assert (await worker().resume(second.approval_id, False)).status == "denied"
+    early = await worker().resume(third.approval_id, edit)
+    assert (early.status, early.exception.requests, shop.done) == ("pending", (first,), [])
+    assert (await worker().resume(first.approval_id, True)).ok
+    assert (await worker().resume(third.approval_id)).ok
+    assert shop.done == [("refund", "A", 10), ("refund", "C", 3)]
+
+
+async def test_a_direct_resume_never_overtakes_a_call_that_only_the_loop_can_run(shop, worker):
+    turn = [REFUND, Call("mail", {"to": "x"}), Call("refund", {"order": "B"})]
+    parked = await loop(worker(), model := ScriptedModel([turn, "Done."]))
+    resumed = [await worker().resume(request.approval_id, True) for request in parked.pending]
+    assert [result.status for result in resumed] == ["ok", "pending"]
+    assert (await loop(worker(), model, parked)).finish == "stop"
+    assert shop.done == [("refund", "A", 10), ("mail", "x"), ("refund", "B", 10)]
+
+
+async def test_large_results_of_writes_are_not_all_kept_and_their_calls_never_repeat():
+    ran = []
+
+    def export(number: int) -> str:
+        """Export a table."""
+        ran.append(number)
+        return "x" * (1 << 20)
+
+    registry = aa.Registry()
+    registry.wrap(export, effects="write")
+    ctx = (executor := aa.Executor(registry)).context(run_id="r")
+    calls = [aa.ToolCall(name="export", arguments={"number": n}, id=f"c{n}") for n in range(70)]
+    for call in calls:
+        assert (await executor.run_call(call, ctx)).ok
+    assert (await executor.run_call(calls[-1], ctx)).replayed
+    assert (await executor.run_call(calls[0], ctx)).status == "denied"  # it would ask a person
+    assert ran == list(range(70))
+
+
+async def test_a_single_use_is_not_lost_when_its_request_could_not_be_stored():
+    class Failing(MemoryStateStore):
+        is_down = True
+
+        async def commit(self, writes):
+            has_counted = len(self) > 0
+            if self.is_down and has_counted:
+                raise OSError
+            return await super().commit(writes)
+
+    registry, state = aa.Registry(), Failing()
+    registry.wrap(lambda: "paid", name="pay", description="Pay.", confirm=True, once_per_run=True)
+
+    def call(id):
+        worker = aa.Executor(registry, state=state, limits=aa.RunLimits(max_calls=1))
+        return worker.run_call(aa.ToolCall(name="pay", id=id), worker.context(run_id="r"))
+
+    assert (await call("1")).error.retryable
+    state.is_down = False
+    assert (await call("2")).error.kind == "run-limit-exceeded"
+    request = (await call("1")).exception.approval_id
+    assert (await aa.Executor(registry, state=state).resume(request, True)).value == "paid"
+    assert (await call("1")).replayed and (await call("3")).error.kind == "run-limit-exceeded"
+
+
 async def test_a_call_that_waits_its_turn_is_counted_once(shop, worker):
     options = {"limits": aa.RunLimits(max_calls=2), "hooks": [aa.LoggingHook()]}
     model = ScriptedModel([[REFUND, Call("mail", {"to": "x"})], "Done."])
@@ -53,6 +118,16 @@ class Freeze(aa.Hook):
 
     async def before_tool(self, inv):
         raise self.error
+
+
+async def test_an_approved_call_that_a_client_heard_was_blocked_asks_again(shop, worker):
+    def call(executor):
+        spec, ctx = shop.registry.get("refund"), executor.context(run_id="r")
+        return executor.result_of(spec, {"order": "A"}, ctx)
+
+    await worker().decide((await call(worker())).exception.approval_id, True)
+    assert (await call(worker(hooks=[Freeze(GuardrailBlocked("frozen"))]))).status == "error"
+    assert ((await call(worker())).status, shop.done) == ("pending", [])
 
 
 async def test_an_approved_call_that_a_model_heard_was_blocked_never_runs(shop, worker):

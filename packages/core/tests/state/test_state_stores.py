@@ -41,6 +41,16 @@ async def test_a_full_memory_store_sheds_what_it_may_and_never_takes_it_for_new(
     assert [record.body for record in (await store.find("thing")).records] == [3, 4]
 
 
+async def test_a_memory_store_sheds_large_records_to_keep_within_its_bytes():
+    store, text = MemoryStateStore(max_bytes=25_000), "x" * 10_000
+    await store.commit([Put(A, "small", may_shed=True), Put(B, text)])
+    for number in range(10):
+        await store.commit([Put(Key("thing", str(number)), text, may_shed=True)])
+    assert [record.key.id for record in (await store.find("thing")).records] == ["8", "9", "a", "b"]
+    with pytest.raises(StateForgotten):
+        await store.get([Key("thing", "7")])
+
+
 async def test_the_size_of_a_memory_store_follows_what_is_live():
     now = [0.0]
     store = MemoryStateStore(max_records=50, clock=lambda: now[0])

@@ -158,8 +158,7 @@ class Agent(BaseAgent):
         for toolset in self.toolsets:
             given += entries(await call_off_loop(toolset, ctx))
         specs = list(resolved(given, executor.registry))
-        if not self.toolsets:
-            self._defaults.require_named(specs, self.name)
+        self._defaults.require_named(specs, self.name, may_vary=bool(self.toolsets))
         tools = Registry([*map(self._defaults.on, specs), *self._transfers])
         return self.offered_tools(tools, executor, ctx)
 

@@ -32,6 +32,7 @@ class Replay(Hook):
     """The executor records only some calls, and only where it has a store; this covers the rest."""
 
     blocking = False
+    only_keeps_records = True
 
     def __init__(self, journal: Journal, executor: Executor, reruns_in_doubt: bool) -> None:
         self._journal, self._executor, self._reruns = journal, executor, reruns_in_doubt

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from typing import Any, cast
 
 from agent_adapter import Registry, ToolSpec
@@ -50,13 +51,25 @@ class Defaults:
     retries: int
     confirm: ConfirmRule | frozenset[str]
 
-    def require_named(self, specs: Iterable[ToolSpec], agent: str) -> None:
-        """A misspelt name would leave its tool unguarded."""
-        names = [spec.name for tool in specs for spec in (tool, *_behind(tool))]
-        for name in sorted(self.confirm) if isinstance(self.confirm, frozenset) else ():
-            if name not in names:
-                hint = suggestion(name, names)
+    def require_named(self, specs: Iterable[ToolSpec], agent: str, *, may_vary: bool) -> None:
+        """A misspelt name would leave its tool unguarded.
+
+        Where the tools `may_vary`, a name is wrong only if an unguarded tool is much like it.
+        """
+        if not isinstance(named := self.confirm, frozenset):
+            return
+        tools = {spec.name: spec for tool in specs for spec in (tool, *_behind(tool))}
+        for name in sorted(named - tools.keys()):
+            if not may_vary:
+                hint = suggestion(name, list(tools))
                 raise ConfigError(f"confirm names {name!r}, no tool of agent {agent!r}{hint}")
+            for spec in tools.values():
+                is_guarded = spec.confirm is True or spec.name in named or spec.effects == "read"
+                if not is_guarded and _is_much_like(name, spec.name):
+                    raise ConfigError(
+                        f"confirm names {name!r}, no tool of agent {agent!r} in this run; did you "
+                        f"mean {spec.name!r}? If not, give confirm as a function of (call, ctx)"
+                    )
 
     def on(self, spec: ToolSpec) -> ToolSpec:
         if spec.inner and spec.inner.adapt:
@@ -74,6 +87,13 @@ class Defaults:
             is_alone = rule is True or spec.confirm is False
             changed["confirm"] = rule if is_alone else _either(spec.confirm, rule)
         return replace(spec, **changed) if changed else spec
+
+
+def _is_much_like(named: str, tool: str) -> bool:
+    """A slip of the keys, or a prefix left out. `get_user` is not like `set_user`."""
+    named, tool = (name.lower().replace("-", "_") for name in (named, tool))
+    is_near = named[:1] == tool[:1] and SequenceMatcher(None, named, tool).ratio() >= 0.8
+    return is_near or tool.endswith(f"_{named}")
 
 
 def _behind(tool: ToolSpec) -> Iterable[ToolSpec]:

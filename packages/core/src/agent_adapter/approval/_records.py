@@ -100,6 +100,8 @@ class CallOutcome(Record):
     finished_at: float = 0.0
     settled_by: str = ""
     """Who recorded it, when the call itself left no outcome."""
+    unseen_by: tuple[str, ...] = ()
+    """The caller's `after_tool` hooks that the executor which ran the call did not have."""
 
     @property
     def result(self) -> Any:

@@ -14,7 +14,7 @@ from typing import Any
 from agent_adapter import state as st
 from agent_adapter._checks import require_amount, require_count
 from agent_adapter._digest import digest
-from agent_adapter.errors import ApprovalStoreCorrupt
+from agent_adapter.errors import ApprovalStoreCorrupt, StateForgotten
 from agent_adapter.runtime._ids import ttl_of_run
 
 from ._records import ApprovalRecord, ApprovalRequest, ApprovalStatus, corrupt, verified
@@ -106,7 +106,7 @@ class StateApprovalStore(RecordStore):
                 count += await self._drop(stored, keeps_pointer=False)
         async for pointer in st.scan(self.state, _POINTER, owner=owner):
             is_old = before is None or pointer.body["at"] < before
-            if is_old and await self.state.get([_target(pointer)]) == [None]:
+            if is_old and await self._pointed_at(pointer) is None:
                 await self.state.commit([st.Delete(pointer.key, pointer.version)])
         return count
 
@@ -120,10 +120,9 @@ class StateApprovalStore(RecordStore):
 
     async def follow(self, pointer: st.Record | None) -> ApprovalRecord | None:
         """The record that `pointer` leads to, unless that is gone."""
-        if pointer is None:
+        if pointer is None or (stored := await self._pointed_at(pointer)) is None:
             return None
-        (stored,) = await self.state.get([_target(pointer)])
-        return None if stored is None else _decoded(stored, pointer.body["id"])
+        return _decoded(stored, pointer.body["id"])
 
     def adding(self, record: ApprovalRecord) -> st.Change[tuple[ApprovalRecord, bool]]:
         """`restore` as part of a larger commit. It comes to the call's record, and if it is new."""
@@ -264,6 +263,12 @@ class StateApprovalStore(RecordStore):
             ended = st.Key(f"{self._kind}-ended", stored.key.id)
             writes += [st.Delete(ended, body["ended"]), st.Add(self._count, -1)]
         return await self.state.commit(writes)
+
+    async def _pointed_at(self, pointer: st.Record) -> st.Record | None:
+        try:
+            return (await self.state.get([_target(pointer)]))[0]
+        except StateForgotten:  # as after an expiry, the pointer still shows that there was a call
+            return None
 
     async def _stored(self, approval_id: str) -> st.Record:
         (stored,) = await self.state.get([self._key(approval_id)])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -62,6 +63,14 @@ class Phase:
 
     def __bool__(self) -> bool:
         return bool(self.steps)
+
+    def names(self) -> list[str]:
+        """By which another process can tell whether it has the same rules."""
+        return [hook_name(hook) for hook, _ in self.steps if not hook.only_keeps_records]
+
+    def lacks(self, names: Iterable[str]) -> list[str]:
+        """Those of another phase's `names` of which this one has fewer."""
+        return sorted(Counter(names) - Counter(self.names()))
 
     async def first(self, *args: Any) -> ShortCircuit | None:
         """Call the hooks in order, until one returns a `ShortCircuit`."""

@@ -41,6 +41,8 @@ class Hook:
     """Hold `tool.start` back until `before_tool` has passed or replaced the arguments."""
     runs_last: bool = False
     """Run after the other hooks, wherever it is listed, and so see only what guards leave."""
+    only_keeps_records: bool = False
+    """It judges no call, so an executor that lacks it may run a reviewer's edit of one."""
 
     def before_tool(self, inv: ToolInvocation, /) -> Verdict:
         """Before approval; and again, with the same `inv`, if a reviewer edits the arguments."""

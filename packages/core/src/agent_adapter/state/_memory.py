@@ -20,6 +20,7 @@ _IndexName = tuple[str, str, str]
 _SWEPT_PER_COMMIT = 32
 _FILTER_BYTES = 1 << 25
 _FILTER_PROBES = 8
+_LARGE_BYTES = 4096
 
 
 class MemoryStateStore:
@@ -27,12 +28,19 @@ class MemoryStateStore:
 
     When it holds `max_records`, it drops the least recently written record that may be shed, and
     answers that key with `StateForgotten` from then on. With none to shed it raises `StoreFull`.
+    It does the same to keep those that may be shed, and are over 4 KiB, within `max_bytes`.
     """
 
     def __init__(
-        self, *, max_records: int = 100_000, clock: Callable[[], float] = time.time
+        self,
+        *,
+        max_records: int = 100_000,
+        max_bytes: int = 64 << 20,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         self._max_records = require_count("max_records", max_records)
+        self._spare_bytes = require_count("max_bytes", max_bytes)
+        self._large: OrderedDict[Key, int] = OrderedDict()
         self._clock = clock
         self._records: dict[Key, Record] = {}  # bodies as JSON text, so that readers get copies
         self._indexes: dict[_IndexName, _Index] = {}
@@ -77,6 +85,8 @@ class MemoryStateStore:
                     self._remove(write.key)
                 else:
                     self._insert(new, may_shed=isinstance(write, Put) and write.may_shed)
+            while self._spare_bytes < 0 and len(self._large) > 1:  # the newest may be in use
+                self._shed(next(iter(self._large)))
             return True
 
     async def find(
@@ -120,8 +130,12 @@ class MemoryStateStore:
                 index.add(cursor)
         self._records[record.key] = record
         self._sheddable.pop(record.key, None)
+        self._spare_bytes += self._large.pop(record.key, 0)
         if may_shed:
             self._sheddable[record.key] = None
+            if (size := len(record.body)) > _LARGE_BYTES:
+                self._large[record.key] = size
+                self._spare_bytes -= size
         if record.expires_at is not None:
             heapq.heappush(self._expiries, (record.expires_at, record.key))
             if len(self._expiries) > 2 * len(self._records) + 64:  # most are of older versions
@@ -130,6 +144,7 @@ class MemoryStateStore:
 
     def _remove(self, key: Key) -> None:
         self._sheddable.pop(key, None)
+        self._spare_bytes += self._large.pop(key, 0)
         self._unlist(_index_entries(self._records.pop(key, None)))
 
     def _unlist(self, entries: set[tuple[_IndexName, str]]) -> None:
@@ -152,9 +167,12 @@ class MemoryStateStore:
                     f"the memory store holds {self._max_records} records that are all in use: "
                     "raise max_records, or keep state in a file or a server with Executor(state=)"
                 )
-            self._remove(key)
-            self._forgotten = self._forgotten or _Filter()
-            self._forgotten.add(key)
+            self._shed(key)
+
+    def _shed(self, key: Key) -> None:
+        self._remove(key)
+        self._forgotten = self._forgotten or _Filter()
+        self._forgotten.add(key)
 
 
 def _decoded(record: Record) -> Record:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from agent_adapter import Registry, ToolSpec
 from agent_adapter.authoring import printable
+from agent_adapter.cache import digest
 from agent_adapter.errors import ConfigError
 
 from ._lock import read_lock
@@ -41,6 +42,8 @@ class Catalogue:
         self._lock_stamp = _stamp(lock)
         self._locked, self._lock_problem = read_lock(lock), ""
         self._served: dict[str, ToolSpec] = {}
+        self.definitions: dict[str, str] = {}
+        """A digest of each accepted tool's source and definition, by its name here."""
         self._seen: set[Source] = set()
         self._warned: list[str] = []
         self._vet, self.is_vetted = vet, False
@@ -130,6 +133,7 @@ class Catalogue:
             elif offer.spec is None:
                 warnings.append(f"{source.name}: cannot serve {offer.problem}")
             else:
+                self.definitions[offer.spec.name] = digest([source.name, offer.definition])
                 yield offer.spec
         if withheld:
             warnings.append(

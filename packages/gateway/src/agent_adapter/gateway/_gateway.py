@@ -22,6 +22,7 @@ from agent_adapter.policy import Policy, load_policy
 from agent_adapter.runs import record
 from agent_adapter.state import open_state
 
+from ._binding import BoundApproval, SameDefinition
 from ._catalogue import Catalogue, log
 from ._settings import Settings
 from ._sources import sources_in
@@ -54,14 +55,17 @@ class Gateway:
             state = open_state(_located(settings.state or _STATE))
             apart = settings.approvals.store and aa.open_store(self._where, "approvals")
             store = apart or StateApprovalStore(state)
-        port = aa.DeferredApproval(
-            store, notify=self._announce, expires_after_s=settings.approvals.expires_s
+        port = BoundApproval(
+            store,
+            self._catalogue.definitions,
+            notify=self._announce,
+            expires_after_s=settings.approvals.expires_s,
         )
         self._bare = aa.Executor(
             self.registry,
             state=state,
             approval=port,
-            hooks=[settings.secrets],
+            hooks=[settings.secrets, SameDefinition(port)],
             ledger=_ledger_of(settings),
         )
         # Clients name no run, and limits and the untrusted-content rule count in one. The executor

@@ -6,7 +6,7 @@ from functools import partial
 
 from agent_adapter.errors import ApprovalPending, RunLimitExceeded, Unavailable
 
-from .._runs.standing import ONCE, WAITING, Standing, holds_of, is_unsaved
+from .._runs.standing import ASKING, ONCE, WAITING, Standing, holds_of, is_unsaved
 from . import limits
 from .call import Call, Outcome, Ticket
 from .commit import Commit
@@ -29,6 +29,8 @@ def settle(call: Call, ticket: Ticket, outcome: Outcome, commit: Commit, is_open
             commit.edit_run(partial(_wait, call, has_run))
     elif own_hold in holds and (outcome.attempts or not has_run):
         commit.edit_run(lambda standing: standing["holds"].pop(own_hold, None))
+    if ASKING + call.name in holds and outcome.attempts:
+        commit.edit_run(lambda standing: standing["holds"].pop(ASKING + call.name, None))
     if ONCE + call.name in holds and not has_run and _frees_once(call, ticket, outcome, is_open):
         commit.edit_run(partial(_give_back, call))
     if (
@@ -63,3 +65,4 @@ def _give_back(call: Call, standing: Standing) -> None:
     # A hold that came from a snapshot does not name its holder.
     if standing["holds"].get(ONCE + call.name) in (call.identity.id, ""):
         del standing["holds"][ONCE + call.name]
+        standing["holds"].pop(ASKING + call.name, None)

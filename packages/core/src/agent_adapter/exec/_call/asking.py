@@ -60,7 +60,7 @@ async def _counted(call: Call, ticket: Ticket) -> Ticket:
     """Count a call that is about to wait, so that nobody is asked about one too many."""
     commit = Commit(call)
     if ticket.owes_count:
-        commit.edit_run(lambda standing: limits.count(call, standing))
+        commit.edit_run(lambda standing: limits.count_to_ask(call, standing))
     commit.save_run()
     await commit.make()
     return ticket.counted()

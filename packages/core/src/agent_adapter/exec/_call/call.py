@@ -79,6 +79,8 @@ class Ask:
     """How many identical calls come before it in its batch."""
     behind: tuple[ApprovalRequest, ...] = ()
     """Earlier calls of its turn that wait. It may ask for its own approval, but not run."""
+    follows: tuple[str, ...] = ()
+    """The approval ids of all that its turn runs first; "" is a call that has no request."""
     resumed: Resumed | None = None
     watch: Watch | None = None
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from agent_adapter.errors import (
     AdapterError,
     ApprovalDenied,
@@ -12,6 +14,8 @@ from agent_adapter.errors import (
     RunLimitExceeded,
     StoreUnavailable,
 )
+from agent_adapter.hooks._dispatch import Phase
+from agent_adapter.hooks._hook import hook_name
 
 from . import policy, telemetry
 from .call import Call, Outcome, Ticket
@@ -58,3 +62,19 @@ async def review(call: Call, ticket: Ticket, outcome: Outcome) -> Outcome:
         return outcome._replace(value=None, error=ended_by(raised).error)
     is_same = value is outcome.value and outcome.error is None
     return outcome if is_same else outcome._replace(value=value, error=None)
+
+
+async def review_late(call: Call, ticket: Ticket, outcome: Outcome) -> Outcome:
+    """A stored value, after the caller's hooks that were absent where the call was resumed."""
+    stored = None if ticket.record is None else ticket.record.outcome
+    if stored is None or not stored.unseen_by or outcome.error is not None:
+        return outcome
+    late = [hook for hook in call.setup.hooks if hook_name(hook) in stored.unseen_by]
+    try:
+        with suppress(AdapterError):  # too late to stop it, but `after_tool` may need its notes
+            await Phase(late, "before_tool").first(call.inv)
+        call.inv.starting = call.inv.ending = ()
+        value = await Phase(late, "after_tool").thread(call.inv, outcome.value)
+    except BaseException as raised:
+        return outcome._replace(value=None, error=ended_by(raised).error)
+    return outcome._replace(value=value)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from functools import partial
+from typing import Any
 
 from agent_adapter._calls import ToolResult
 from agent_adapter._logs import log_failure
@@ -51,7 +52,9 @@ async def _keep(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult
         assert ticket.record is not None and setup.deferred is not None
         is_open = not await setup.deferred.consume(ticket.record.approval_id)
         if not is_open:
-            await setup.approvals.finish(ticket.record.approval_id, _stored(result, past.NEVER_RAN))
+            await setup.approvals.finish(
+                ticket.record.approval_id, _stored(result, settled_by=past.NEVER_RAN)
+            )
     elif outcome.attempts and not outcome.is_waiting:
         _leave_with_parent(call, ticket, outcome, result)
     if outcome.is_waiting and outcome.attempts:
@@ -93,17 +96,19 @@ async def _conclude(
     else:
         has_run = outcome.attempts or outcome.is_cached
         is_undone = not has_run or (not is_gated and may_run_again(call, ticket, result))
+    unseen_by = setup.after_tool.lacks(record.request.resume_data.get("after_tool", ()))
+    ended = _stored(result, unseen_by=unseen_by)
     if ticket.record is None:
         effects = setup.effects
-        change = effects.changing(record.approval_id, partial(finished, outcome=_stored(result)))
+        change = effects.changing(record.approval_id, partial(finished, outcome=ended))
         commit.add(setup.home, effects.forgetting(record.approval_id) if is_undone else change)
     elif is_undone:
         await setup.approvals.reopen(record.approval_id, starts=record.starts + 1)
     elif (approvals := joinable(setup)) is not None:
-        ending = partial(finished, outcome=_stored(result))
+        ending = partial(finished, outcome=ended)
         commit.add(approvals.state, approvals.changing(record.approval_id, ending))
     else:
-        await setup.approvals.finish(record.approval_id, _stored(result))
+        await setup.approvals.finish(record.approval_id, ended)
 
 
 def _is_told_as_final(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult) -> bool:
@@ -133,7 +138,7 @@ def _leave_with_parent(call: Call, ticket: Ticket, outcome: Outcome, result: Too
         call.ctx.run.restore([past.mark_of(call)], {})
 
 
-def _stored(result: ToolResult, settled_by: str = "") -> CallOutcome:
+def _stored(result: ToolResult, **more: Any) -> CallOutcome:
     return CallOutcome(
-        value=pack(result.value), error=result.error, finished_at=time.time(), settled_by=settled_by
+        value=pack(result.value), error=result.error, finished_at=time.time(), **more
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from agent_adapter.errors import RunLimitExceeded
 
-from .._runs.standing import ONCE, WAITING, Standing, holds_of, standing_of
+from .._runs.standing import ASKING, ONCE, WAITING, Standing, holds_of, standing_of
 from .call import Call, Ticket
 from .identity import quick_hash
 
@@ -38,6 +38,8 @@ def was_counted(call: Call, ticket: Ticket) -> bool:
 
 def count(call: Call, standing: Standing) -> None:
     """Count the call in `standing`, or refuse it."""
+    if call.spec.once_per_run and standing["holds"].get(ASKING + call.name) == _known_as(call):
+        return  # it was counted, and then an outage or a kill kept its request from being stored
     limit = call.setup.limits.max_calls
     if limit is not None and standing["calls"] >= limit:
         message = f"this run has reached its limit of {limit} tool calls (max_calls)"
@@ -48,6 +50,16 @@ def count(call: Call, standing: Standing) -> None:
             raise RunLimitExceeded(message, tool=call.name, limit="once_per_run")
         standing["holds"][ONCE + call.name] = call.identity.id
     standing["calls"] += 1
+
+
+def count_to_ask(call: Call, standing: Standing) -> None:
+    count(call, standing)
+    if call.spec.once_per_run and call.setup.deferred is not None:
+        standing["holds"][ASKING + call.name] = _known_as(call)
+
+
+def _known_as(call: Call) -> str:
+    return f"{call.identity.id} {call.identity.asked}"
 
 
 def _refuse_reused_id(call: Call) -> None:

@@ -70,6 +70,8 @@ async def record(call: Call, ticket: Ticket, outcome: Outcome) -> ToolResult:
     """Let the hooks see the outcome, store it, and tell the ledger and the sinks."""
     if call.route.is_reviewed and ticket.outcome is None:
         outcome = await hooks.review(call, ticket, outcome)  # after_tool or on_tool_error
+    elif outcome.is_replayed and ticket.record is not None:
+        outcome = await hooks.review_late(call, ticket, outcome)
     result = results.result_of(call, ticket, outcome)
     if call.ctx.ledger is not None:
         telemetry.charge(call, result)

@@ -38,12 +38,16 @@ def request_for(call: Call, ticket: Ticket) -> ApprovalRequest:
         agents = [outermost.name, *agents] if outermost.spec.inner else agents
     approvals = setup.deferred and setup.deferred.store
     is_with_run = isinstance(approvals, StateApprovalStore) and approvals.state is setup.state
+    added = (*setup.derived_from, setup)[0].before_tool.lacks(setup.before_tool.names())
     data = {
         # It was counted and passed the hooks, which a framework's gate asks before.
         "screened": True,
         RUN_NOTE: snapshot(run, with_holds=not is_with_run),
         "agents": agents,
         "approvers": call.inv.approvers,
+        "follows": list(call.ask.follows),
+        "after_tool": setup.after_tool.names(),
+        "before_tool": [name for name in setup.before_tool.names() if name in added],
         "inside": outermost.rejoin_key if agents else "",
         "shadowed": is_shadowed(call.spec, outermost.setup, agents),
     }

@@ -44,7 +44,7 @@ class Calling:
         ctx: ToolContext | None = None,
     ) -> Any:
         """Like `run`, for a tool that need not be in this executor's registry."""
-        result = await self.result_of(spec, args, ctx)
+        result = await perform(self.setup, _ask_of(spec, args, ctx), ctx)
         if result.exception is not None:
             raise result.exception
         return result.value
@@ -55,9 +55,9 @@ class Calling:
         args: Mapping[str, Any] | str | None = None,
         ctx: ToolContext | None = None,
     ) -> ToolResult:
-        """Like `run_spec`; a failure, a denial or a parked call is a result too."""
-        require_type("spec", spec, ToolSpec)
-        ask = Ask(spec.name, args, "" if ctx is None else id_in(ctx), spec)
+        """Like `run_call`, for a tool that need not be in this executor's registry."""
+        ask = _ask_of(spec, args, ctx)
+        ask.is_a_models = True
         return await perform(self.setup, ask, ctx)
 
     async def run_call(self, call: ToolCall, ctx: ToolContext | None = None) -> ToolResult:
@@ -160,3 +160,8 @@ class Calling:
 
         require_type("admission", admission, Admission)
         return await record(self.setup, admission, value, error, spec)
+
+
+def _ask_of(spec: ToolSpec, args: Mapping[str, Any] | str | None, ctx: ToolContext | None) -> Ask:
+    require_type("spec", spec, ToolSpec)
+    return Ask(spec.name, args, "" if ctx is None else id_in(ctx), spec)

@@ -30,6 +30,8 @@ class Reviewing:
     ) -> ToolResult:
         """Run a parked call once, as the caller who made it, or return its denial.
 
+        Behind an unfinished call of its turn, the decision is stored and the result is `pending`.
+
         Args:
             approval_id: From `ApprovalPending`, or from `pending()`.
             decision: The reviewer's answer; None uses the one in the store.

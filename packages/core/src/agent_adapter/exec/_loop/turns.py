@@ -57,6 +57,7 @@ class Turns:
         self.results: list[ToolResult] = []
         self.waiting: list[ApprovalRequest] = []
         self.in_doubt: list[ApprovalRequest] = []
+        self._held_back: tuple[str, ...] = ()
         self._outage: BaseException | None = None
 
     async def taken_ids(self, calls: tuple[ToolCall, ...]) -> set[str]:
@@ -101,14 +102,20 @@ class Turns:
     async def _ask_ahead(self, calls: list[ToolCall]) -> None:
         """Calls behind one that waits must not run yet, but reviewers can decide them now."""
         setup, behind = self._setup, (*self.waiting, *self.in_doubt)[:1]
+        follows = (*(r.approval_id for r in (*self.waiting, *self.in_doubt)), *self._held_back)
         for call in calls if setup.deferred is not None else ():
             spec = self._registry.get(call.name) if call.name in self._registry else None
             if spec and (spec.confirm or spec.writes or setup.policies or setup.before_tool):
                 ask = ask_for(call, self._registry)
-                ask.behind = behind
+                ask.behind, ask.follows = behind, follows
                 error = (result := await perform(setup, ask, self._ctx)).exception
-                if isinstance(error, ApprovalPending) and error.requests != behind:
+                if not isinstance(error, ApprovalPending):  # it is refused, or has already run
+                    continue
+                if error.requests != behind:
                     self._note(result)
+                    continue
+            if spec and spec.effects != "read":
+                self._held_back = ("",)
 
     def _note(self, result: ToolResult) -> None:
         self.results.append(result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter.approval._expiry import lapsed
@@ -16,7 +17,9 @@ from agent_adapter.approval._store import (
 from agent_adapter.errors import (
     ApprovalAlreadyDecided,
     ApprovalAlreadyUsed,
+    ApprovalNotFound,
     ApprovalPending,
+    StateForgotten,
     ToolUsageError,
 )
 from agent_adapter.state import failing_closed
@@ -31,7 +34,7 @@ if TYPE_CHECKING:
     from agent_adapter._calls import ToolResult
     from agent_adapter._context import Principal
     from agent_adapter._tools._registry import Registry
-    from agent_adapter.approval import ApprovalDecision, ApprovalStore
+    from agent_adapter.approval import ApprovalDecision, ApprovalRequest, ApprovalStore
 
     from .._setup import Setup
 
@@ -68,14 +71,44 @@ async def resume(
     with failing_closed("the approval store"):
         record = await _resumable(setup.approvals, approval_id, decision, replay)
         spec, rules = tool_of(request := record.request, setup, registry)
+        _require_hooks(rules, record, decision)
+        behind = () if record.starts else await _still_ahead(setup.approvals, request)
+        if behind and decision is not None and record.decision is None:  # an edit is kept too
+            record = await decide(setup, approval_id, decision, decided_by, registry)
         resumed = await _decided(setup.approvals, record, decision, replay)
     ask = Ask(request.tool, request.arguments, request.call_id, spec, None, replay, resumed=resumed)
+    ask.behind = behind
     result = await perform(rules, ask, context_of(request, extras))
     if isinstance(result.exception, ApprovalAlreadyDecided) and not result.attempts:
         if replay and resumed.is_first:  # another resume won the race
             return await resume(setup, approval_id, answer, decided_by, extras, registry, replay)
         raise result.exception
     return result
+
+
+def _require_hooks(rules: Setup, record: ApprovalRecord, decision: ApprovalDecision | None) -> None:
+    """An edit must pass the hooks that an agent or a runner had put on the call."""
+    decision = record.decision or decision
+    if decision is None or not decision.approved or decision.edited_args is None or record.consumed:
+        return
+    if missing := rules.before_tool.lacks(record.request.resume_data.get("before_tool", ())):
+        raise ToolUsageError(
+            f"an edit of this call must pass the hooks {', '.join(missing)}, which this executor "
+            "lacks: store it with `decide`, and resume the agent or flow that made the call"
+        )
+
+
+async def _still_ahead(
+    store: ApprovalStore, request: ApprovalRequest
+) -> tuple[ApprovalRequest, ...]:
+    """What the call's turn has to finish first. It waits on its own request for its loop."""
+    for approval_id in request.resume_data.get("follows", ()):
+        if not approval_id:
+            return (request,)
+        with suppress(ApprovalNotFound, StateForgotten):
+            if not (earlier := await lapsed(store, await store.get(approval_id))).finished:
+                return (earlier.request,)
+    return ()
 
 
 async def _resumable(

@@ -10,6 +10,8 @@ from agent_adapter._run_state import RunState
 
 ONCE = "once:"
 """Before a tool's name: the hold on its single use, whose value is the holder's call id."""
+ASKING = "asking:"
+"""Before a tool's name: the call that took its single use to ask for approval, and has not run."""
 WAITING = "waiting:"
 """Before a call's id: it was counted, and waits for something other than a request of its own."""
 RECORDED = "recorded:"

@@ -1,0 +1,50 @@
+"""An approval is for a remote tool as it was defined when the call was made."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import agent_adapter as aa
+from agent_adapter.approval import ApprovalRecord, ApprovalRequest, ApprovalStore
+from agent_adapter.errors import PolicyDenied
+from agent_adapter.hooks import ToolInvocation
+from agent_adapter.state import failing_closed
+
+_DEFINITION = "gateway_definition"
+_CHANGED = aa.ApprovalDecision(
+    approved=False, reason="the tool has changed since this call asked for approval: call it again"
+)
+
+
+class BoundApproval(aa.DeferredApproval):
+    """Stores each request with its tool's entry in `definitions`, a live table of digests."""
+
+    def __init__(self, store: ApprovalStore, definitions: Mapping[str, str], **options: Any):
+        super().__init__(store, **options)
+        self.definitions = definitions
+
+    async def prepare(self, request: ApprovalRequest) -> ApprovalRecord:
+        if definition := self.definitions.get(request.tool):
+            data = {**request.resume_data, _DEFINITION: definition}
+            request = request.model_copy(update={"resume_data": data})
+        return await super().prepare(request)
+
+
+class SameDefinition(aa.Hook):
+    """Stops an approved call whose tool has changed since."""
+
+    def __init__(self, port: BoundApproval) -> None:
+        self._port = port
+
+    async def before_tool(self, inv: ToolInvocation, /) -> None:
+        if not inv.approved:
+            return
+        ctx, name, store = inv.ctx, inv.spec.name, self._port.store
+        with failing_closed("the approval store"):
+            record = await store.find(ctx.run_id, ctx.call_id, owner=ctx.owner)
+            now = self._port.definitions.get(name)
+            if record is None or record.request.resume_data.get(_DEFINITION, now) == now:
+                return
+            await store.withdraw(record.approval_id, _CHANGED)  # so that the next call asks again
+        raise PolicyDenied(_CHANGED.reason, tool=name)
