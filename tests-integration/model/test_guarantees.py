@@ -29,7 +29,7 @@ PATH = "agent_adapter.exec._call"
 
 
 @pytest.fixture(params=["memory", "sqlite", *SERVERS])
-async def stores(request, tmp_path):
+async def stores(request, tmp_path, monkeypatch):
     """A connection of its own for each of three workers."""
     if request.param == "memory":
         yield [MemoryStateStore()] * 3
@@ -38,6 +38,10 @@ async def stores(request, tmp_path):
     else:
         async with AsyncExitStack() as stack:
             url = stack.enter_context(SERVERS[request.param]()).url
+            if request.param == "dynamodb":
+                url = f"dynamodb://state?region=us-east-1&endpoint_url={url}"
+                for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+                    monkeypatch.setenv(name, "test")
             opened = [aclosing(aa.open_store(url, "state")) for _ in range(3)]
             connected = [await stack.enter_async_context(store) for store in opened]
             if request.param == "dynamodb":
@@ -45,7 +49,7 @@ async def stores(request, tmp_path):
             yield connected
 
 
-@pytest.mark.timeout(120 * SEEDS * max(STEPS // 150, 1))
+@pytest.mark.timeout(300 * SEEDS * max(STEPS // 150, 1))
 async def test_the_guarantees_hold(stores):
     seen = Counter()
     for seed in range(SEEDS * (20 if isinstance(stores[0], MemoryStateStore) else 1)):
