@@ -13,11 +13,13 @@ WORKER = """
 import asyncio, json, sys, time
 import agent_adapter as aa
 from agent_adapter.hooks import Rate
+from agent_adapter.policy import load_policy
 
 registry, ran, turns = aa.Registry(), [], []
 
 for name, options in {
-    "counted": {}, "coupon": {"once_per_run": True}, "priced": {}, "paced": {"kind": "paced"}
+    "counted": {}, "coupon": {"once_per_run": True}, "priced": {}, "paced": {"kind": "paced"},
+    "capped": {},
 }.items():
     async def act(ctx: aa.ToolContext) -> None:
         ran.append(ctx.run_id)
@@ -32,6 +34,9 @@ async def main():
     executors = {
         "counted": aa.Executor(registry, state=plain.state, limits=aa.RunLimits(max_calls=17)),
         "coupon": plain,
+        "capped": plain.derive(policy=load_policy({"rules": [
+            {"tools": "capped", "allow": False, "when": "len(calls('capped', per='global')) >= 23"}
+        ]})),
         "priced": plain.derive(hooks=[aa.BudgetHook(2.75, scope="global", prices=prices)]),
         "paced": plain.derive(
             hooks=[aa.RateLimitHook({"paced": Rate(5, 5 * 3600)}, sleep=wait_for_turn)]
@@ -53,7 +58,7 @@ SERVERS = {"redis": services.redis_server, "postgres": services.postgres_server}
 
 
 @pytest.mark.parametrize("store", ["sqlite", *SERVERS])
-def test_four_processes_keep_calls_single_uses_a_rate_and_a_budget_exactly(store, tmp_path):
+def test_four_processes_keep_calls_single_uses_a_cap_a_rate_and_a_budget(store, tmp_path):
     with ExitStack() as stack:
         url = stack.enter_context(SERVERS[store]()).url if store in SERVERS else "state.db"
         pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
@@ -71,6 +76,7 @@ def test_four_processes_keep_calls_single_uses_a_rate_and_a_budget_exactly(store
     assert {name: ran.count(name) for name in set(ran)} == {
         "counted": 17,
         "coupon": 1,
+        "capped": 23,
         "priced": 11,
         "paced": 40,
     }
@@ -78,4 +84,4 @@ def test_four_processes_keep_calls_single_uses_a_rate_and_a_budget_exactly(store
     hours = sorted(round(seconds / 3600) for report in reports for seconds in report["turns"])
     assert hours == list(range(1, 36))
     errors = {kind for report in reports for kind in report["errors"]}
-    assert errors == {"run-limit-exceeded", "budget-exceeded"}
+    assert errors == {"run-limit-exceeded", "budget-exceeded", "approval-denied"}
