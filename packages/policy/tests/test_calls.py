@@ -105,8 +105,25 @@ async def test_a_rule_reads_an_earlier_result_on_another_worker_and_no_more_is_k
     assert '"ada"' in kept and not any(part in kept for part in ("hunter2", "4111", "example"))
 
 
+async def test_a_check_that_is_still_running_lets_nothing_through(shop):
+    started, may_end = asyncio.Event(), asyncio.Event()
+
+    @shop.registry.tool(effects="read")
+    async def verify_slowly() -> None:
+        """Find a customer."""
+        started.set()
+        await may_end.wait()
+
+    executor = shop.worker("len(calls('verify_slowly')) == 0")
+    checking = asyncio.create_task(call(executor, "verify_slowly", run="r"))
+    await started.wait()
+    assert (await call(executor, "refund", run="r", amount=1)).status == "denied"
+    may_end.set()
+    assert (await checking).ok and (await call(executor, "refund", run="r", amount=1)).ok
+
+
 async def test_a_scope_that_the_call_lacks_is_undecided(shop):
-    executor = shop.worker("len(calls('refund', per='thread')) > 0")
+    executor = shop.worker("calls('refund', per='thread')")
     assert "has no thread" in (await call(executor, "refund", amount=1)).text
     results = [await call(executor, "refund", thread=name, amount=1) for name in "aba"]
     assert [result.ok for result in results] == [True, True, False]

@@ -23,6 +23,7 @@ CALL = {
         ("not rush and note == null and city != null", True),
         ("order.items[-1] == 'b' and order['ship-to'] not in ('SE', 'DK')", True),
         ("'a' in order.items and 'sl' in city and 'items' in order", True),
+        ("note is None and city is not null and order.items and not []", True),
         ("missing > 1 or amount > 1", True),
         ("missing > 1 and rush", False),
     ],
@@ -54,6 +55,7 @@ def test_not_a_number_is_undecided():
     ("text", "says"),
     [
         ("amount = 5", "column 8.*write '=='"),
+        ("a is 1", "write '=='"),
         ("a > 1 && b", "write 'and'"),
         ("city == 'Oslo", "not closed"),
         ("__import__('os').system('x')", "column 24.*no methods"),

@@ -55,6 +55,7 @@ def refusal(tmp_path, registry, line):
         ("amount == amount", "the same for every call"),
         ("len(to) >= 0", "the same for every call"),
         ("order_id", "not true or false"),
+        ("amount > 1 and (a == 'x' for a in to)", "not true or false"),
         ("len(calls('refnud')) > 1", "did you mean 'refund'"),
         ("sum(c.amont for c in calls('refund')) > 1", "did you mean 'amount'"),
         ("any(c.result.totl > 1 for c in calls('get_order'))", "did you mean 'total'"),

@@ -1,5 +1,7 @@
 import asyncio
+from dataclasses import make_dataclass
 from decimal import Decimal
+from typing import NamedTuple
 
 import pytest
 
@@ -114,6 +116,22 @@ async def test_a_fact_is_read_once_for_a_call(shop, kind):
     assert (await refund(executor)).status == "denied"
     unknown = await refund(executor, order_id="B")
     assert unknown.status == "denied" and "has no answer" in unknown.text
+
+
+class Row:
+    def __init__(self, status):
+        self.status, self.itself = status, self
+
+
+@pytest.mark.parametrize(
+    "kind", [Row, make_dataclass("Data", ["status"]), NamedTuple("Pair", [("status", str)])]
+)
+async def test_a_fact_can_be_any_object(shop, kind):
+    def order(order_id) -> kind:
+        return kind(order_id)
+
+    executor = shop.under(PENDING, facts={"order": order})
+    assert [(await refund(executor, order_id=id)).ok for id in ("pending", "sent")] == [True, False]
 
 
 @pytest.mark.parametrize("fault", ["raises", "hangs"])

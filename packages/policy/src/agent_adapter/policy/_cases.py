@@ -51,6 +51,8 @@ class World:
 class CallCase(Case):
     known_facts: dict[str, Any] | None = None
     visit: Visit | None = None
+    has_seen_running = False
+    counts_running = True
     _now: float | None = None
 
     def __init__(self, world: World, arguments: Mapping[str, Any], ctx: ToolContext) -> None:
@@ -108,7 +110,9 @@ class CallCase(Case):
         if sealed.chunks < head["chunks"]:
             raise Need(partial(self._catch_up, sealed, place, head["chunks"]))
         since = -math.inf if use.within_s is None else self.now() - use.within_s
-        latest = [earlier(entry) for entry in visit.others(place.key)]
+        entries = visit.others(place.key)
+        self.has_seen_running |= any("running" in entry for entry in entries)
+        latest = [earlier(e) for e in entries if self.counts_running or "running" not in e]
         return Calls(use, since, sealed, head["chunks"], latest)
 
     def additions(self, spec: ToolSpec, kept_in: Sequence[tuple[Series, Any]]) -> list[Addition]:

@@ -49,7 +49,7 @@ async def check(world: World, plan: Plan, inv: ToolInvocation) -> None:
     async def judge() -> None:
         case = CallCase(world, plan.typed(inv.arguments), inv.ctx)
         case.known_facts, case.visit = facts, visit
-        enforce(await case.settled(lambda: plan.judge(case)), inv)
+        enforce(await case.settled(lambda: plan.judge_either_way(case)), inv)
         try:
             additions = await case.settled(lambda: case.additions(inv.spec, plan.kept_in))
         except Undecided as doubt:

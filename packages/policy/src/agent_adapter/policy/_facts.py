@@ -6,9 +6,11 @@ import asyncio
 import inspect
 import logging
 import typing
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import is_dataclass
+from datetime import date, datetime, timedelta
 from decimal import Decimal
+from enum import Enum
 from functools import cache, partial
 from typing import Any
 
@@ -119,17 +121,44 @@ class Facts:
 
 def plain(value: Any, depth: int = 0) -> Any:
     """`value` as JSON data, but with its decimals, times and durations as they are."""
-    if type(value) in (str, int, float, bool, Decimal, timedelta) or value is None:
+    if type(value) in (str, int, float, bool, Decimal, timedelta, _Attributes) or value is None:
         return value
     if isinstance(value, datetime):
         return value.isoformat()
     if isinstance(value, BaseModel):
         value = value.model_dump(by_alias=True)
+    elif isinstance(value, tuple) and hasattr(value, "_fields"):
+        value = dict(zip(value._fields, value, strict=True))
     if depth < _MAX_DEPTH and isinstance(value, Mapping):
         return {str(to_jsonable(key)): plain(part, depth + 1) for key, part in value.items()}
     if depth < _MAX_DEPTH and isinstance(value, list | tuple | set | frozenset):
         return [plain(part, depth + 1) for part in value]
-    return to_jsonable(value)
+    is_data = is_dataclass(value) or isinstance(value, Enum | str | int | float | date | Collection)
+    return to_jsonable(value) if is_data or not hasattr(value, "__dict__") else _Attributes(value)
+
+
+class _Attributes(Mapping[str, Any]):
+    """An object such as an ORM's row, read only as far as a rule asks: it may have cycles."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            if not name.startswith("_") and not callable(found := getattr(self._value, name)):
+                return plain(found)
+        except Exception as error:
+            raise KeyError(name) from error
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in list(vars(self._value)) if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return f"<{type(self._value).__name__} {id(self._value)}>"
 
 
 @cache

@@ -167,6 +167,18 @@ class Plan:
     def typed(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         return arguments if self._decimals is None else self._decimals(arguments)
 
+    def judge_either_way(self, case: CallCase) -> Verdict:
+        """The stricter verdict of two: if the calls that are running succeed, and if they fail."""
+        case.counts_running = True
+        verdict = self.judge(case)
+        if not case.has_seen_running or verdict.decision == "deny":
+            return verdict
+        case.counts_running = False
+        other = self.judge(case)
+        if other.decision == "deny" or (other.asks and not verdict.asks):
+            return other
+        return replace(verdict, asks=verdict.asks + other.asks)
+
     def _with_its_shadow(self, case: CallCase) -> Verdict:
         assert self.with_shadow is not None
         verdict, shadow = self.enforced.judge(case), self.with_shadow.judge(case)

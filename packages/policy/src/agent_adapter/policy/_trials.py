@@ -22,7 +22,7 @@ async def decide(
     world: World, plan: Plan, arguments: Mapping[str, Any], ctx: ToolContext
 ) -> Verdict:
     case = _case(world, plan, arguments, ctx)
-    verdict = await case.settled(partial(plan.judge, case))
+    verdict = await case.settled(partial(plan.judge_either_way, case))
     findings = [await case.settled(partial(_finding, rule, case)) for rule in plan.rules]
     return replace(verdict, findings=tuple(findings))
 

@@ -90,7 +90,9 @@ class Checker:
         return known
 
     def _test(self, node: Node) -> Type:
-        if not (known := self.value(node)).may_be(v.FLAG):
+        # A list is true if it has items. A generator would be, whatever its items are.
+        kinds = (v.FLAG,) if node.kind in ("each", "list") else (v.FLAG, v.LIST)
+        if not (known := self.value(node)).may_be(*kinds):
             self.faults.append(f"{node.text} is {known}, and not true or false: compare it")
         return _FLAG
 

@@ -36,9 +36,11 @@ class Compiler:
             return evaluate
 
         def decide(case: Case) -> bool:
-            if type(answer := evaluate(case)) is not bool:
+            if type(answer := evaluate(case)) is bool:
+                return answer
+            if kind_of(answer) != v.LIST:
                 raise Undecided(f"{node.text} is {kind_of(answer)}, and not true or false")
-            return answer
+            return len(answer) > 0 or len(whole(answer)) > 0
 
         return decide
 

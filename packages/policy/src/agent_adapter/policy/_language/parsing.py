@@ -163,6 +163,10 @@ class _Parser:
         if self._take("not"):
             self._require("in")
             return "not in"
+        after = [token for _, token, _ in self._tokens[self._at : self._at + 3]]
+        if after[0] == "is" and {*after[1 + (after[1] == "not") :][:1]} & {"None", "null"}:
+            self._at += 1
+            return "!=" if self._take("not") else "=="
         return self._one_of(_COMPARISONS)
 
     def _sum(self) -> Node:

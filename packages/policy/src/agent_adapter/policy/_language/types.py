@@ -51,6 +51,8 @@ def of_kind(kind: str | None, **known: Any) -> Type:
 
 def of_annotation(annotation: Any) -> Type:
     try:
+        if hasattr(annotation, "_fields"):  # a named tuple, which JSON has as a list
+            return of_kind(OBJECT, fields=dict.fromkeys(annotation._fields, ANY))
         return of_schema(TypeAdapter(annotation).json_schema(mode="serialization"))
     except Exception:  # one that pydantic cannot describe says nothing about the value
         return ANY

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -99,5 +99,8 @@ def _plain(value: Any) -> Any:
         return int(value) if value == value.to_integral() and value.is_finite() else float(value)
     if isinstance(value, timedelta):
         return str(value)
-    is_list = not isinstance(value, str | dict) and hasattr(value, "__iter__")
+    if isinstance(value, Mapping):
+        is_data = isinstance(value, dict)
+        return {name: _plain(part) for name, part in value.items()} if is_data else repr(value)
+    is_list = isinstance(value, Sequence) and not isinstance(value, str)
     return [_plain(item) for item in value] if is_list else to_jsonable(value)
