@@ -70,7 +70,8 @@ class ToolContext:
 
         # With the tool and its arguments, since a model may reuse an id for another call.
         scope = self.scope or Scope("", "", None)
-        source = [self.owner, self.run_id, self.call_id, scope.keyed]
+        call = (self.call_id == scope.id and scope.turn) or self.call_id
+        source = [self.owner, self.run_id, call, scope.keyed]
         if scope.key is None or scope.key[0] != source:  # compared by identity, so at no cost
             scope.key = (source, digest(source))
         return scope.key[1]

@@ -20,6 +20,8 @@ class Scope:
     is_retry = False
     bridge: Any = None
     """What a framework or a runner tells the executor; calls inside a tool do not inherit it."""
+    turn = ""
+    """For a call whose id a model may reuse: what tells it from the others with that id."""
     keyed: Any = None
     """The tool's name and arguments, from which `ToolContext.idempotency_key` is made."""
     key: tuple[Any, str] | None = None
@@ -62,7 +64,7 @@ class Scope:
             self._made = self._made or {}
             earlier = self._made.get(what, 0)
             self._made[what] = earlier + 1
-        return "call_" + digest([self.id, what, earlier]), earlier
+        return "call_" + digest([self.turn or self.id, what, earlier]), earlier
 
     def start_over(self) -> None:
         """Its code is about to run again, and its calls are to get the same ids."""
@@ -77,4 +79,5 @@ def carrying(
         journal = journal or around.journal
     scope = Scope("" if around is None else around.id, run_id, around, journal)
     scope.bridge, scope.keyed = bridge or (around and around.bridge), around and around.keyed
+    scope.turn = "" if around is None else around.turn
     return scope

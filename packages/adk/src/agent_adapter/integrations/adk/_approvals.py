@@ -15,7 +15,7 @@ from agent_adapter.integrations.base import ExportedTool, GateAnswer, GateCall, 
 from agent_adapter.runtime import current_context
 
 from ._pauses import recall
-from ._tools import PAYLOAD_KEY, TARGET, AdkTool
+from ._tools import PAYLOAD_KEY, TARGET, AdkTool, turn_of
 
 _CONFIRMATION = "adk_request_confirmation"
 
@@ -45,13 +45,13 @@ async def resolve_confirmations(
     specs = {spec.name: spec for spec in registry.for_target(TARGET)}
     given = {tool.name: tool.exported.id for tool in tools if isinstance(tool, AdkTool)}
     ours = [
-        (invocation, id, call)
-        for invocation, id, call in _unanswered(list(events))
+        (invocation, id, call, turn)
+        for invocation, id, call, turn in _unanswered(list(events))
         if call.name in specs
     ]
     calls: dict[str, GateCall] = {}
     # ADK takes the answers to one invocation at a time.
-    for invocation, id, call in (request for request in ours if request[0] == ours[-1][0]):
+    for invocation, id, call, turn in (request for request in ours if request[0] == ours[-1][0]):
         name, arguments, call_id = call.name or "", call.args or {}, call.id or ""
         pause = recall(invocation, call_id, name, arguments)
         export_id = given.get(name) or (pause.tool.id if pause.tool else "")
@@ -60,20 +60,21 @@ async def resolve_confirmations(
             invocation, call_id, thread_id=pause.session_id, user_id=user_id or pause.user_id
         )
         _require_caller(name, native, tool.ctx or current_context())
-        calls[id] = GateCall(tool, arguments, native)
+        calls[id] = GateCall(tool, arguments, native, turn)
     answers = await ask_paused(port, list(calls.values()))
     parts = [_response(id, answer) for id, answer in zip(calls, answers, strict=True)]
     return types.Content(role="user", parts=parts) if parts else None
 
 
-def _unanswered(events: list[Event]) -> Iterator[tuple[str, str, types.FunctionCall]]:
-    """The invocation, the id and the tool's own call of each open confirmation."""
+def _unanswered(events: list[Event]) -> Iterator[tuple[str, str, types.FunctionCall, str]]:
+    """The invocation, the id, the tool's own call and its turn, for each open confirmation."""
     answered = {response.id for event in events for response in event.get_function_responses()}
-    for event in events:
+    for index, event in enumerate(events):
         for request in event.get_function_calls():
             if request.name == _CONFIRMATION and request.id and request.id not in answered:
                 original = (request.args or {}).get("originalFunctionCall", {})
-                yield event.invocation_id, request.id, types.FunctionCall.model_validate(original)
+                call = types.FunctionCall.model_validate(original)
+                yield event.invocation_id, request.id, call, turn_of(events[:index], call.id or "")
 
 
 def _require_caller(name: str, native: ToolContext, host: ToolContext | None) -> None:

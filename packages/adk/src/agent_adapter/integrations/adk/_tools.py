@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import json
+from collections.abc import Sequence
 from typing import Any
 
 from google.adk.agents.readonly_context import ReadonlyContext
+from google.adk.events import Event
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.tool_context import ToolContext as AdkContext
 from google.genai import types
@@ -37,6 +38,14 @@ def bind_context(tool_context: ReadonlyContext) -> ToolContext:
     )
 
 
+def turn_of(events: Sequence[Event], call_id: str) -> str:
+    """The id of the last of `events` in which the model made a call with this id."""
+    for event in reversed(events):
+        if any(call.id == call_id for call in event.get_function_calls()):
+            return event.id
+    return ""
+
+
 class AdkTool(BaseTool):
     def __init__(self, tool: ExportedTool) -> None:
         super().__init__(name=tool.name, description=tool.description)
@@ -54,14 +63,16 @@ class AdkTool(BaseTool):
         native, confirmation = bind_context(tool_context), tool_context.tool_confirmation
         if confirmation is not None and not confirmation.confirmed:
             return self._denial(confirmation.payload)
-        if confirmation is None and await self.exported.needs_approval(args, native):
+        turn = turn_of(tool_context.session.events, native.call_id)
+        if confirmation is None and await self.exported.needs_approval(args, native, turn=turn):
             remember(self.exported, args, native)
             tool_context.request_confirmation(hint=f"Approve this call of {self.name}?")
             tool_context.actions.skip_summarization = True
             return {"error": "This call is waiting for approval."}
-        result = await self.exported.run(args, native)
-        if not result.ok:
-            return dict(json.loads(result.text))
+        result = await self.exported.run(args, native, turn=turn)
+        if result.error is not None:
+            error = {"error": {"kind": result.error.kind, "message": result.error.message}}
+            return error if result.edited is None else {**error, "note": result.edit_notice}
         media = [types.Part.from_bytes(data=p.data, mime_type=p.media_type) for p in result.parts]
         return {"result": result.text, **{f"part_{n}": part for n, part in enumerate(media)}}
 

@@ -45,6 +45,11 @@ def _native(event: ToolCallEvent, context: Context) -> ToolContext:
     return bind_context(replace(context, tool_call_id=event.id))
 
 
+def _turn(event: ToolCallEvent, context: Context) -> str:
+    """The same when a middleware retries the call."""
+    return f"{context.stream.id}|{event.created_at}"
+
+
 def _failed(event: ToolCallEvent, text: str) -> ToolErrorEvent:
     # `ToolErrorEvent.from_call` would show the model a traceback.
     return ToolErrorEvent(
@@ -55,7 +60,9 @@ def _failed(event: ToolCallEvent, text: str) -> ToolErrorEvent:
 class _Tool(FunctionTool):
     def __init__(self, tool: ExportedTool, middleware: Iterable[ToolMiddleware]) -> None:
         async def run(event: ToolCallEvent, context: Context) -> ToolResultEvent:
-            result = await tool.run(event.arguments, _native(event, context))
+            result = await tool.run(
+                event.arguments, _native(event, context), turn=_turn(event, context)
+            )
             if not result.ok:
                 return _failed(event, result.text)
             if images := [part for part in result.parts if isinstance(part, Image)]:
@@ -90,7 +97,8 @@ def _gate(tool: ExportedTool, port: ApprovalPort) -> ToolMiddleware:
     async def approval(
         call_next: ToolExecution, event: ToolCallEvent, context: Context
     ) -> ToolResultType:
-        answer = await ask_inline(port, GateCall(tool, event.arguments, _native(event, context)))
+        call = GateCall(tool, event.arguments, _native(event, context), _turn(event, context))
+        answer = await ask_inline(port, call)
         return await call_next(event, context) if answer.allowed else _failed(event, answer.text)
 
     return approval

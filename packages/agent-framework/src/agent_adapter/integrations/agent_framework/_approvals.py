@@ -50,7 +50,7 @@ async def resolve_approvals(
         thread_id = session.session_id if session else ""
         native = ToolContext(call_id=call.call_id or "", thread_id=thread_id)
         requests.append(request)
-        calls.append(GateCall(tool, call.parse_arguments(), native))
+        calls.append(GateCall(tool, call.parse_arguments(), native, call.id or ""))
     pairs = zip(requests, await ask_paused(port, calls), strict=True)
     return [request.to_function_approval_response(answer.allowed) for request, answer in pairs]
 

@@ -35,7 +35,10 @@ class AgentFrameworkTool(FunctionTool):
             arguments: dict[str, Any], _agent_adapter_context: FunctionInvocationContext | None
         ) -> list[Content]:
             context = _agent_adapter_context
-            result = await tool.run(arguments, bind_context(context) if context else None)
+            native = bind_context(context) if context else None
+            # Only there with function middleware, which is also what could retry the call.
+            turn = context.metadata.get("function_call_occurrence_id", "") if context else ""
+            result = await tool.run(arguments, native, turn=turn)
             media = [Content.from_data(part.data, part.media_type) for part in result.parts]
             return [Content.from_text(result.text), *media]
 

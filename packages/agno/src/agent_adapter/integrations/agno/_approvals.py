@@ -55,7 +55,7 @@ async def resolve_requirements(
         native = ToolContext(run_id, made.tool_call_id or "", thread_id=session_id, user_id=user_id)
         arguments = as_sent(made.tool_args, native, _messages(output))
         requirements.append(requirement)
-        calls.append(GateCall(tool, arguments, native))
+        calls.append(GateCall(tool, arguments, native, requirement.id))
     with nullcontext() if host is None else use_context(host):
         answers = await ask_paused(port, calls)
     for requirement, answer in zip(requirements, answers, strict=True):

@@ -3,6 +3,7 @@
 from agent_adapter._digest import call_digest
 from agent_adapter._scope import carrying
 from agent_adapter._tools._arguments import BoundArguments, NotJson
+from agent_adapter._tools._decode import decode_arguments
 from agent_adapter._tools._json import MAX_DEPTH, JsonCopier, OverLimit
 from agent_adapter.approval._asking import ask, checked_port
 from agent_adapter.approval._records import verified
@@ -11,6 +12,7 @@ from agent_adapter.exec._call.call import Ask, Bridge
 from agent_adapter.exec._call.path import perform
 from agent_adapter.exec._call.requests import is_shadowed
 from agent_adapter.exec._call.results import status_of
+from agent_adapter.exec._call.reuse import id_in_turn, prepare_in_turn
 from agent_adapter.exec._policy import refusal, settled
 from agent_adapter.exec._runs.callers import RUN_NOTE, caller_of, context_for
 from agent_adapter.exec._runs.contexts import checked_context, id_in, in_run
@@ -35,10 +37,13 @@ __all__ = [
     "checked_context",
     "checked_port",
     "context_for",
+    "decode_arguments",
     "id_in",
+    "id_in_turn",
     "in_run",
     "is_shadowed",
     "perform",
+    "prepare_in_turn",
     "refusal",
     "restore",
     "settled",

@@ -10,6 +10,7 @@ from .._runs.standing import ASKING, ONCE, WAITING, Standing, holds_of, is_unsav
 from . import limits
 from .call import Call, Outcome, Ticket
 from .commit import Commit
+from .reuse import TURN
 
 
 def settle(call: Call, ticket: Ticket, outcome: Outcome, commit: Commit, is_open: bool) -> None:
@@ -56,6 +57,8 @@ def _wait(call: Call, has_run: bool, standing: Standing) -> None:
     # The keys are how a call with no id gets this one back. None at all says that it has not run.
     identity = call.identity
     keys = ("ran",) if call.ask.id or identity.around else identity.waiting_keys
+    if identity.turn and identity.rejoins and not identity.around:
+        keys = (*identity.waiting_keys, TURN + identity.turn)
     standing["holds"][WAITING + identity.id] = " ".join(keys) if has_run else ""
     if call.spec.once_per_run:
         standing["holds"].setdefault(ONCE + call.name, identity.id)

@@ -15,6 +15,7 @@ from .call import Call, Outcome, Ticket
 from .commit import Commit
 from .requests import request_for
 from .results import ended_by
+from .reuse import id_in_turn, prepare_in_turn
 
 
 async def decide(call: Call, ticket: Ticket) -> Ticket:
@@ -69,7 +70,9 @@ async def _counted(call: Call, ticket: Ticket) -> Ticket:
 async def _park(call: Call, ticket: Ticket, port: PreparedApproval) -> Ticket:
     request = request_for(call, ticket)
     with failing_closed("the approval store"):
-        record = verified(await port.prepare(request))
+        record = verified(await prepare_in_turn(port, request))
+    if call.identity.turn and record.request.call_id == id_in_turn(call.ask.id, call.identity.turn):
+        call.identity.id = call.ctx.call_id = record.request.call_id
     if record.approval_id == request.approval_id:
         _announce(call, request)
     return past.take_up(call, past.found(ticket, record))

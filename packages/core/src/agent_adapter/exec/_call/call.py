@@ -42,7 +42,9 @@ class Bridge(NamedTuple):
     rejoins: bool = False
     """A parked call will not come back under its id, so an identical call takes its request."""
     has_own_id: bool = False
-    """No other call of the run has this id, in any conversation."""
+    """No other call of the run has this id, in any conversation; or none that has its `turn`."""
+    turn: str = ""
+    """A digest that tells the call from others to which a model gave the same id."""
 
 
 class Resumed(NamedTuple):

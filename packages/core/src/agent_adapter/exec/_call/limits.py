@@ -7,13 +7,13 @@ from agent_adapter.errors import RunLimitExceeded
 from .._runs.standing import ASKING, ONCE, WAITING, Standing, holds_of, standing_of
 from .call import Call, Ticket
 from .identity import quick_hash
-
-MAX_REMEMBERED_IDS = 1000
+from .reuse import is_first_use
 
 
 async def admit(call: Call, ticket: Ticket) -> Ticket:
     run, route = call.ctx.run, call.route
-    if call.ask.id and ticket.record is None:  # or else the store has checked the id
+    # A record or a turn has settled whose id it is.
+    if call.ask.id and ticket.record is None and not call.identity.turn:
         _refuse_reused_id(call)
     # A tool search's `call_tool` is counted as the call that it makes.
     is_stand_in = call.spec.inner is not None and call.spec.inner.adapt is not None
@@ -63,12 +63,8 @@ def _known_as(call: Call) -> str:
 
 
 def _refuse_reused_id(call: Call) -> None:
-    run, fingerprint = call.ctx.run, quick_hash(call.name, call.identity.made or {})
-    with run.lock:
-        seen = run.seen = run.seen or {}
-        if seen.setdefault(call.identity.id, fingerprint) != fingerprint:
-            from agent_adapter.approval._ports import reused_call_id
+    fingerprint = quick_hash(call.name, call.identity.made or {})
+    if not is_first_use(call.ctx.run, call.identity.id, fingerprint):
+        from agent_adapter.approval._ports import reused_call_id
 
-            raise reused_call_id(call.name)
-        if len(seen) > MAX_REMEMBERED_IDS:
-            del seen[next(iter(seen))]
+        raise reused_call_id(call.name)

@@ -38,6 +38,7 @@ def take_up(call: Call, ticket: Ticket) -> Ticket:
     record = ticket.record or ticket.effect
     assert record is not None
     request, decision = record.request, record.decision
+    call.identity.turn = request.resume_data.get("turn", "")
     if decision is None:
         return ticket._replace(outcome=Outcome(error=ApprovalPending(request)))
     if not decision.approved:

@@ -15,6 +15,7 @@ from .._runs.callers import restore_run
 from .._setup import Setup
 from . import past
 from .call import Call, Ticket
+from .reuse import id_in_turn, is_another_turns
 
 _LOST = "an earlier call with this id is no longer on record, and may have had its effect"
 
@@ -52,12 +53,30 @@ def is_read_later(call: Call) -> bool:
 async def by_id(call: Call, ticket: Ticket) -> Ticket:
     """`ticket` with the records under the call's id, if it has one."""
     call_id = call.identity.id if call.identity.has_id else ""
-    record, effect, is_lost = await read(call.setup, call.ctx, call_id)
+    has_two_ids = call.identity.turn and call.ask.id
+    finding = _read_in_turn(call) if has_two_ids else read(call.setup, call.ctx, call_id)
+    record, effect, is_lost = await finding
     if is_lost:
         call.inv.require_approval(_LOST)
     if record is not None:
         restore_run(call.ctx.run, record)
     return ticket._replace(record=record, effect=None if record else effect)
+
+
+async def _read_in_turn(call: Call) -> tuple[ApprovalRecord | None, ApprovalRecord | None, bool]:
+    """`read`, under whichever of its two ids the call has, or is now to take."""
+    identity = call.identity
+    turn, own_id = identity.turn, id_in_turn(call.ask.id, identity.turn)
+    for call_id in (own_id, call.ask.id):
+        request, write, is_lost = await read(call.setup, call.ctx, call_id)
+        found = (request, write)
+        record, effect = (r if r and not is_another_turns(r, turn) else None for r in found)
+        if record or effect or is_lost:
+            identity.id = call.ctx.call_id = call_id
+            return record, effect, is_lost
+        if any(found):
+            identity.id = call.ctx.call_id = own_id
+    return None, None, False
 
 
 async def read(

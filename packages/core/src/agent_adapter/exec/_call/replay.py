@@ -15,6 +15,7 @@ from .._runs.callers import made_as, restore_run
 from .._runs.standing import WAITING, holds_of
 from . import past, recall, telemetry
 from .call import Call, Outcome, Ticket
+from .reuse import TURN
 from .routes import stage
 
 
@@ -22,6 +23,8 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
     identity, had_id = call.identity, call.identity.has_id
     if not had_id:
         _give_id(call)
+    elif identity.turn and identity.rejoins and not (ticket.record or ticket.effect):
+        _take_over_waiting(call)  # a model that is told to wait calls again under a new id
     if call.route.is_journalled and (outcome := stage("journal").look_up(call)) is not None:
         return ticket._replace(outcome=outcome, record=None, effect=None)
     if identity.has_id and not had_id:
@@ -53,8 +56,15 @@ def _give_id(call: Call) -> None:
         if call.route.is_journalled and (earlier := stage("journal").id_before_deploy(call)):
             _rename(call, earlier)
         return None
-    for hold, keys in holds_of(call.ctx.run).items():
-        if hold.startswith(WAITING) and {*keys.split()} & {*identity.waiting_keys}:
+    return _take_over_waiting(call)
+
+
+def _take_over_waiting(call: Call) -> None:
+    """Become the identical call whose function waits on an inner call, if there is one."""
+    for hold, text in holds_of(call.ctx.run).items():
+        if hold.startswith(WAITING) and (keys := {*text.split()}) & {*call.identity.waiting_keys}:
+            turns = (key.removeprefix(TURN) for key in keys if key.startswith(TURN))
+            call.identity.turn = next(turns, "")
             return _rename(call, hold.removeprefix(WAITING))
     return None
 

@@ -78,6 +78,7 @@ def _request(call: Call, ticket: Ticket, approval_id: str, data: dict[str, Any])
         "secrets": sorted(call.spec.secret_names(arguments)),
         "made_as": identity.digest if identity.digest != call_digest(call.name, arguments) else "",
         "asked": identity.asked,
+        "turn": identity.turn,
         "place": identity.place,
     }
     return ApprovalRequest(

@@ -16,6 +16,7 @@ from .._runs.contexts import child_context
 from .._setup import Setup
 from .call import Ask, Bridge, Call
 from .identity import Identity
+from .reuse import id_in_turn, is_first_use
 from .routes import Stages, route_for
 
 _NO_BRIDGE = Bridge(has_own_id=True)
@@ -48,6 +49,8 @@ def begin(
         route = route_for(setup, spec, stages, in_run, is_inner, is_journalled, is_external)
         key = (identity.owner, identity.run_id)
         run = setup.runs.enter(key, outer.run) if in_run else RunState()
+        if identity.turn and in_run and not is_first_use(run, ask.id, identity.turn):
+            identity.id = id_in_turn(ask.id, identity.turn)
         ctx = child_context(setup, outer, identity.run_id, identity.id, run, identity)
         sink = ctx.sink
         sinks = setup.hub.sinks if sink is setup.hub or sink is None else (sink,)
@@ -67,6 +70,7 @@ def _place(
     identity.owner, identity.twin = outer.owner, ask.twin
     identity.run_id = run_id = outer.run_id or identity.run_id
     identity.has_id, identity.is_unique = bool(ask.id), bridge.has_own_id or not ask.id
+    identity.turn = bridge.turn if ask.id else ""
     identity.rejoins = not ask.id or bridge.rejoins
     if (scope := outer.scope) is not None and scope.run_id == run_id:
         identity.journal = scope.journal

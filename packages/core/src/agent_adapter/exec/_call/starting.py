@@ -17,6 +17,7 @@ from . import asking, limits, past, replay, telemetry
 from .call import Call, Outcome, Ticket
 from .commit import Commit, joinable
 from .requests import effect_of
+from .reuse import id_in_turn, is_another_turns
 
 
 class _MayHavePast(AdapterError):
@@ -69,6 +70,9 @@ async def _committed(call: Call, ticket: Ticket) -> Ticket:
             if ticket.outcome
             else await _try_to_start(call, ticket._replace(owes_count=owes_count))
         )
+    if theirs is not None and is_another_turns(theirs, call.identity.turn):
+        call.identity.id = call.ctx.call_id = id_in_turn(call.ask.id, call.identity.turn)
+        return await _try_to_start(call, ticket._replace(effect=None))
     if theirs is not None:
         return _beaten(call, ticket._replace(owes_count=False, decision=None), theirs)
     if ticket.decision is not None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from agent_adapter import ToolContext
-from agent_adapter.authoring.calls import CURRENT
+from agent_adapter.authoring.calls import CURRENT, call_digest, decode_arguments
 from agent_adapter.cache import digest
 
 
@@ -35,6 +37,20 @@ def call_context(ctx: ToolContext | None, native: ToolContext | None) -> ToolCon
     )
 
 
-def run_of_its_own(thread_id: str, call_id: str, call_digest: str) -> str:
+def asked_digest(tool: str, arguments: Mapping[str, Any] | str | None) -> str:
+    """The digest of what the model sent, which no deploy changes; "" if that is not JSON."""
+    try:
+        sent = decode_arguments(arguments) if isinstance(arguments, str) else dict(arguments or {})
+        return call_digest(tool, sent)
+    except (ValueError, TypeError, RecursionError):
+        return ""
+
+
+def turn_digest(turn: str, call_id: str, asked: str) -> str:
+    """What the executor tells a call by, among those with its id."""
+    return digest([turn, call_id, asked])
+
+
+def run_of_its_own(thread_id: str, call_id: str, what: str) -> str:
     """The run of a call that has an id but no run: the same in each process that sees the call."""
-    return "run_" + digest([thread_id, call_id, call_digest])
+    return "run_" + digest([thread_id, call_id, what])

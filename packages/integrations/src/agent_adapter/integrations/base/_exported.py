@@ -6,6 +6,7 @@ import gc
 import json
 from collections.abc import Collection, Mapping
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
@@ -26,21 +27,26 @@ from agent_adapter.authoring.calls import (
     status_of,
 )
 from agent_adapter.authoring.plugins import INTEGRATIONS, check_versions
-from agent_adapter.errors import AdapterError, ErrorInfo, IntegrationError, ToolArgsInvalid
+from agent_adapter.errors import (
+    AdapterError,
+    ErrorInfo,
+    IntegrationError,
+    ToolArgsInvalid,
+    Unavailable,
+)
 from agent_adapter.exec import Executor, is_control_flow, runner_for
 from agent_adapter.runtime import new_id
 
-from ._contexts import call_context, host_context, run_of_its_own
-from ._tokens import tokens
+from ._contexts import asked_digest, call_context, host_context, run_of_its_own, turn_digest
+from ._pauses import Pauses
+from ._tokens import OneDecision, Token, place_of, tokens
 
 if TYPE_CHECKING:
-    from agent_adapter.approval import ApprovalPort
     from agent_adapter.authoring.calls import BoundArguments
 
     from ._protocols import ToolRunner
 
 Arguments = Mapping[str, Any] | str | None
-MAX_PAUSED_CALLS = 1000
 _exported: WeakValueDictionary[object, ExportedTool] = WeakValueDictionary()
 
 
@@ -77,7 +83,7 @@ class ExportedTool:
         self.id = new_id()
         self.target = target
         self._stable_runs = stable_runs
-        self._paused_in: dict[tuple[str, str], ToolContext] = {}
+        self._pauses = Pauses()
         _exported[self.id] = _exported[target, self.name] = self
         self._aliases = (
             _aliases(spec.parameters.get("properties", {}), reserved) if reserved else {}
@@ -145,7 +151,12 @@ class ExportedTool:
         return type(self.name, (BaseModel,), members)
 
     async def run(
-        self, arguments: Arguments, native: ToolContext | None = None, *, pauses: bool = False
+        self,
+        arguments: Arguments,
+        native: ToolContext | None = None,
+        *,
+        pauses: bool = False,
+        turn: str = "",
     ) -> ToolResult:
         """Run a call; only a cancellation or the framework's own control flow is raised.
 
@@ -154,17 +165,30 @@ class ExportedTool:
             native: What the framework knows of the call: its ids, user and live objects.
             pauses: If the call parks, the framework pauses and brings it back under its id.
                 Otherwise the model is told, and an identical call rejoins the request.
+            turn: Names the model's reply that made the call. It must be the same when the
+                framework delivers the call again, and differ for any other reply, in any
+                conversation. Without it each delivery is a new call, unless a gate knows better.
         """
         arguments, ctx = self.own_names(arguments), call_context(self.ctx, native)
-        may_have_token = self.spec.confirm is not False or not ctx.run_id
-        port = self._take_token(arguments, ctx, pauses) if may_have_token else None
-        ctx.scope = carrying(ctx.scope, ctx.run_id, bridge=Bridge(port, rejoins=not pauses))
+        token = self._take_token(arguments, ctx, native, turn)
+        bridge = self._bridge(arguments, ctx, token, pauses, turn)
+        ctx.scope = carrying(ctx.scope, ctx.run_id, bridge=bridge)
+        # The gate's decision and its edit hold, even if a deploy has since removed the rule.
+        spec = self._gated_spec if token and self.spec.confirm is False else self.spec
+        result = await self._perform(spec, arguments, ctx)
+        # Only the executor itself says whether the function started.
+        is_known = type(runner_for(self.executor)) is Executor
+        if isinstance(bridge.port, OneDecision) and is_known and is_outage(result):
+            bridge.port.give_back()
+        return result
+
+    async def _perform(self, spec: ToolSpec, arguments: Arguments, ctx: ToolContext) -> ToolResult:
         runner = runner_for(self.executor)
         if type(runner) is Executor:
-            ask = Ask(self.name, arguments, id_in(ctx), self.spec, is_a_models=True)
+            ask = Ask(self.name, arguments, id_in(ctx), spec, is_a_models=True)
             return await perform(runner.setup, ask, ctx)
         try:
-            value = await runner.run_spec(self.spec, arguments, ctx)
+            value = await runner.run_spec(spec, arguments, ctx)
         except Exception as error:
             if is_control_flow(error):
                 raise
@@ -172,13 +196,24 @@ class ExportedTool:
             return ToolResult(ctx.call_id, self.name, status_of(error), None, info, error)
         return ToolResult(ctx.call_id, self.name, "ok", value)
 
+    @cached_property
+    def _gated_spec(self) -> ToolSpec:
+        return replace(self.spec, confirm=True)
+
     def run_sync(
-        self, arguments: Arguments, native: ToolContext | None = None, *, pauses: bool = False
+        self,
+        arguments: Arguments,
+        native: ToolContext | None = None,
+        *,
+        pauses: bool = False,
+        turn: str = "",
     ) -> ToolResult:
         """`run`, for a framework's sync path."""
-        return shared_loop.run(lambda: self.run(arguments, native, pauses=pauses))
+        return shared_loop.run(lambda: self.run(arguments, native, pauses=pauses, turn=turn))
 
-    async def needs_approval(self, arguments: Arguments, native: ToolContext | None = None) -> bool:
+    async def needs_approval(
+        self, arguments: Arguments, native: ToolContext | None = None, *, turn: str = ""
+    ) -> bool:
         """Whether the gate should stop this call. One that the executor refuses anyway does not."""
         if self.spec.confirm is False or (bound := self._bind(self.own_names(arguments))) is None:
             return False
@@ -188,43 +223,53 @@ class ExportedTool:
             is_gated = await evaluate_confirm(self.spec.confirm, call, ctx)
         except AdapterError:
             return False
-        if is_gated and ctx.call_id and (host := host_context(self.ctx)) is not None:
-            # For a host that answers the pause outside its `use_context` block.
-            self._paused_in[ctx.call_id, call_digest(self.name, bound.json)] = host
-            for oldest in list(self._paused_in)[:-MAX_PAUSED_CALLS]:
-                self._paused_in.pop(oldest, None)
+        if is_gated and ctx.call_id:
+            key = (ctx.call_id, call_digest(self.name, bound.json), turn)
+            self._pauses.note(key, host_context(self.ctx))
         return is_gated
 
-    def host_of(self, arguments: Arguments, call_id: str) -> ToolContext | None:
-        """The host's context for a call at a gate."""
-        if (host := host_context(self.ctx)) is not None or not self._paused_in:
+    def host_of(self, arguments: Arguments, call_id: str, turn: str = "") -> ToolContext | None:
+        """The host's context for a call on which a framework has paused.
+
+        Raises:
+            IntegrationError: No context is current, and the call could be one of several.
+        """
+        if (host := host_context(self.ctx)) is not None:
             return host
         if (bound := self._bind(self.own_names(arguments))) is None:
             return None
-        return self._paused_in.get((call_id, call_digest(self.name, bound.json)))
+        return self._pauses.host_of(self.name, (call_id, call_digest(self.name, bound.json), turn))
 
     def _take_token(
-        self, arguments: Arguments, ctx: ToolContext, pauses: bool
-    ) -> ApprovalPort | None:
-        """The port that a gate left for this call, if any; `ctx` gets the run that it was in."""
-        if (bound := self._bind(arguments)) is None:
+        self, arguments: Arguments, ctx: ToolContext, native: ToolContext | None, turn: str
+    ) -> Token | None:
+        """What a gate left for this call, if anything."""
+        if not tokens.has_any or (bound := self._bind(arguments)) is None:
             return None
-        digest, call_id, host = (
-            call_digest(self.name, bound.json),
-            id_in(ctx),
-            host_context(self.ctx),
-        )
-        is_named = bool(host and host.run_id)
-        own_run = call_id and run_of_its_own(ctx.thread_id, call_id, digest)
-        key, may_adopt = (ctx.owner, call_id, digest, self.target), not self._stable_runs
-        token = tokens.find(key, ctx.run_id or own_run, may_adopt=may_adopt, is_named=is_named)
-        if token is None:
-            # Only a call that the framework brings back has a use for a run that outlives it.
-            ctx.run_id = ctx.run_id or (own_run if pauses else "")
-            return None
-        # The decision is in the token's run, which a deferred port looks it up by.
-        ctx.run_id = token.run_id if token.is_stored or not is_named else ctx.run_id
-        return token.port
+        key = (ctx.owner, id_in(ctx), call_digest(self.name, bound.json), self.target)
+        place = place_of(host_context(self.ctx), native, turn)
+        return tokens.find(key, place, stable_runs=self._stable_runs)
+
+    def _bridge(
+        self, arguments: Arguments, ctx: ToolContext, token: Token | None, pauses: bool, turn: str
+    ) -> Bridge:
+        """What the executor is to know of the call; `ctx` gets the run that it belongs to."""
+        if token is not None:
+            host = host_context(self.ctx)
+            # The decision is in the token's run, which a deferred port looks it up by.
+            if token.is_stored or not (host and host.run_id):
+                ctx.run_id = token.run_id
+            port = token.port.lent() if isinstance(token.port, OneDecision) else token.port
+            return Bridge(port, not pauses, bool(token.turn), token.turn)
+        if not (call_id := id_in(ctx)):
+            return Bridge(rejoins=not pauses)
+        if not (turn or pauses):
+            return Bridge(rejoins=True, turn=new_id())
+        own = turn_digest(turn, call_id, asked_digest(self.name, arguments))
+        # Only a call that can be on record has a use for a run that outlives it.
+        if not ctx.run_id and (pauses or self.spec.writes or self.spec.confirm is not False):
+            ctx.run_id = run_of_its_own("", call_id, own)
+        return Bridge(None, not pauses, bool(turn), own)
 
     def _bind(self, arguments: Arguments) -> BoundArguments | None:
         try:
@@ -244,6 +289,11 @@ class ExportedTool:
             return arguments
         own = {alias: name for name, alias in self._aliases.items()}
         return {own.get(name, name): value for name, value in given.items()}
+
+
+def is_outage(result: ToolResult) -> bool:
+    """Whether something that is broken stopped the call before its function."""
+    return isinstance(result.exception, Unavailable) and not (result.attempts or result.replayed)
 
 
 def _exports(target: str, spec: ToolSpec) -> list[ExportedTool]:

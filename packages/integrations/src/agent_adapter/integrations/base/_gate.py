@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from agent_adapter.approval import ApprovalDecision, ApprovalRequest, PreparedApproval
+from agent_adapter import ToolCall
+from agent_adapter.approval import (
+    ApprovalDecision,
+    ApprovalRecord,
+    ApprovalRequest,
+    PreparedApproval,
+    evaluate_confirm,
+)
 from agent_adapter.authoring import to_text
 from agent_adapter.authoring.calls import (
     RUN_NOTE,
@@ -17,17 +23,19 @@ from agent_adapter.authoring.calls import (
     caller_of,
     checked_port,
     id_in,
+    id_in_turn,
     is_shadowed,
+    prepare_in_turn,
     snapshot,
 )
-from agent_adapter.errors import AdapterError, ApprovalDenied, ApprovalPending, Unavailable
+from agent_adapter.errors import AdapterError, ApprovalDenied, ApprovalPending, ToolArgsInvalid
 from agent_adapter.exec import Executor, runner_for
-from agent_adapter.runtime import new_id, use_context
+from agent_adapter.runtime import new_id
 from agent_adapter.state import failing_closed
 
-from ._contexts import call_context, run_of_its_own
+from ._contexts import asked_digest, call_context, host_context, run_of_its_own, turn_digest
 from ._results import model_visible_error
-from ._tokens import OneDecision, Token, tokens
+from ._tokens import OneDecision, Token, place_of, tokens
 
 if TYPE_CHECKING:
     from agent_adapter import ToolContext
@@ -43,6 +51,8 @@ class GateCall:
     tool: ExportedTool
     arguments: Arguments
     native: ToolContext | None = None
+    turn: str = ""
+    """As in `ExportedTool.run`. A gate that pauses needs it, since models reuse call ids."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +65,7 @@ class GateAnswer:
 
 
 _ALLOWED = GateAnswer(True)
+_TURN = "turn"
 
 
 async def ask_paused(port: ApprovalPort, calls: Sequence[GateCall]) -> list[GateAnswer]:
@@ -63,6 +74,7 @@ async def ask_paused(port: ApprovalPort, calls: Sequence[GateCall]) -> list[Gate
     Raises:
         ApprovalPending: A deferred port has not decided them all. Each has its request by then;
             keep the framework's state, and ask again later.
+        Unavailable: The port or its store is down. Nothing is decided, so ask again likewise.
     """
     answers: list[GateAnswer] = []
     waiting: list[ApprovalRequest] = []
@@ -88,47 +100,102 @@ async def ask_inline(port: ApprovalPort, call: GateCall) -> GateAnswer:
 
 
 async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswer:
-    tool = call.tool
-    host = tool.host_of(call.arguments, call.native.call_id if call.native else "")
-    with nullcontext() if host is None else use_context(host):
-        if not await tool.needs_approval(call.arguments, call.native):
+    tool, host = call.tool, host_context(call.tool.ctx)
+    if pauses:
+        host = tool.host_of(call.arguments, call.native.call_id if call.native else "", call.turn)
+    ctx = call_context(host, call.native)
+    if (request := _request(call, ctx, pauses)) is None:
+        return _ALLOWED  # for the executor to say what is wrong with the arguments
+    call_id, place = id_in(ctx), place_of(host, call.native, call.turn)
+    key = (ctx.owner, call_id, call_digest(tool.name, request.arguments), tool.target)
+    turn, record = request.resume_data.get("turn", ""), None
+    try:
+        if pauses and isinstance(port, PreparedApproval):
+            record = await _on_record(port, request, ctx)
+        if record is None and not await _is_gated(call, request, ctx, pauses):
             return _ALLOWED  # with no token: if the executor wants one after all, its port decides
-    arguments = tool.spec.bind(tool.own_names(call.arguments)).json
-    ctx, digest = call_context(host, call.native), call_digest(tool.name, arguments)
-    call_id = id_in(ctx)
-    run_id = ctx.run_id or (run_of_its_own(ctx.thread_id, call_id, digest) if call_id else "")
-    runner = runner_for(tool.executor)
-    request = ApprovalRequest(
+        decider = await _decider(port, request, record, pauses)
+    except ApprovalPending:
+        raise
+    except AdapterError as error:
+        if pauses and not isinstance(error, ApprovalDenied):
+            raise  # nobody has denied it: the run stays paused, for the host to ask again
+        if call_id:  # it takes the place of an earlier approval that was never used
+            denial = ApprovalDecision(approved=False, reason="the gate has refused this call")
+            tokens.issue(key, Token(OneDecision(request, denial), place, request.run_id, turn))
+        return _refused(error)
+    run_id = request.run_id if record is None else record.request.run_id
+    tokens.issue(key, Token(decider, place, run_id, turn, decider is port))
+    return _ALLOWED
+
+
+def _request(call: GateCall, ctx: ToolContext, pauses: bool) -> ApprovalRequest | None:
+    """None for a call whose arguments are invalid."""
+    tool, call_id = call.tool, id_in(ctx)
+    try:
+        arguments = tool.spec.bind(sent := tool.own_names(call.arguments)).json
+    except ToolArgsInvalid:
+        return None
+    asked, runner = asked_digest(tool.name, sent), runner_for(tool.executor)
+    # A gate that cannot pause sees each call once; one that can has at least the thread to go by.
+    reply = call.turn or (ctx.thread_id if pauses else new_id())
+    turn = call_id and turn_digest(reply, call_id, asked)
+    return ApprovalRequest(
         approval_id=new_id("apr_"),
-        run_id=run_id,
+        run_id=ctx.run_id or (call_id and run_of_its_own("", call_id, turn)),
         call_id=call_id or new_id("call_"),
         tool=tool.name,
         arguments=arguments,
         created_at=time.time(),
         caller=caller_of(ctx),
+        # For a tool that is resumed where no gate has told it the turn.
+        rejoin_key=f"{call_digest(tool.name, arguments)}:0" if pauses else "",
         resume_data={
             RUN_NOTE: snapshot(ctx.run),
             "secrets": sorted(tool.spec.secret_names(arguments)),
             "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner.setup),
+            "asked": asked,
+            "turn": turn,
         },
     )
-    key, is_named = (ctx.owner, call_id, digest, tool.target), bool(host and host.run_id)
+
+
+async def _is_gated(
+    call: GateCall, request: ApprovalRequest, ctx: ToolContext, pauses: bool
+) -> bool:
+    if (rule := call.tool.spec.confirm) is False:
+        return pauses  # it had a rule when it paused, and a deploy decides nothing
+    made = ToolCall(name=request.tool, arguments=request.arguments, id=ctx.call_id)
     try:
-        decider = await _decider(port, request, pauses)
-    except ApprovalPending:
-        raise
-    except AdapterError as error:
-        if pauses and isinstance(error, Unavailable):
-            raise  # the run stays paused, for the host to ask again
-        if call_id:  # it takes the place of an earlier approval that was never used
-            denial = ApprovalDecision(approved=False, reason="the gate has refused this call")
-            tokens.issue(key, Token(OneDecision(request, denial), run_id, False, is_named))
-        return _refused(error)
-    tokens.issue(key, Token(decider, run_id, decider is port, is_named))
-    return _ALLOWED
+        return await evaluate_confirm(rule, made, ctx)
+    except AdapterError:
+        return False  # the executor meets the same rule next
 
 
-async def _decider(port: ApprovalPort, request: ApprovalRequest, pauses: bool) -> ApprovalPort:
+async def _on_record(
+    port: PreparedApproval, request: ApprovalRequest, ctx: ToolContext
+) -> ApprovalRecord | None:
+    """The request that the call has already, whatever its tool has come to since."""
+    turn, call_id = request.resume_data["turn"], request.call_id
+    # Format 1 knew no turns, and made a call's own run from its thread and its digest.
+    digest = call_digest(request.tool, request.arguments)
+    first_run = ctx.run_id or run_of_its_own(ctx.thread_id, call_id, digest)
+    places = [(request.run_id, id_in_turn(call_id, turn)), (request.run_id, call_id)]
+    with failing_closed("the approval store"):
+        for run_id, id in dict.fromkeys([*places, (first_run, call_id)]):
+            if (record := await port.store.find(run_id, id, owner=ctx.owner)) is None:
+                continue
+            known = record.request.resume_data.get("turn") or record.notes.get(_TURN)
+            if known is None and record.args_digest == digest:
+                await port.store.annotate(record.approval_id, {_TURN: (known := turn)})
+            if known == turn:
+                return record
+    return None
+
+
+async def _decider(
+    port: ApprovalPort, request: ApprovalRequest, record: ApprovalRecord | None, pauses: bool
+) -> ApprovalPort:
     """The port from which the executor gets this call's approval; a denial is raised."""
     if not isinstance(port, PreparedApproval):
         decision = await ask(port, request)
@@ -138,11 +205,15 @@ async def _decider(port: ApprovalPort, request: ApprovalRequest, pauses: bool) -
         return port
     else:
         with failing_closed("the approval store"):
-            record = await port.prepare(request)
-        if record.decision is None:
-            raise ApprovalPending(record.request)
-        if (decision := record.decision).approved:
-            return port
+            if record is None:
+                record = await prepare_in_turn(port, request)
+            elif record.overdue:
+                record = await port.prepare(record.request)
+            if record.decision is None:
+                raise ApprovalPending(record.request)
+            if (decision := record.decision).approved:
+                return port
+            await port.consume(record.approval_id)  # so that no identical call rejoins it
     raise ApprovalDenied(decision.reason, tool=request.tool)
 
 

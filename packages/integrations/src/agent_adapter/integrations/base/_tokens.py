@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
+from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from agent_adapter import ToolContext
 from agent_adapter.approval import request_digest
 from agent_adapter.authoring import reset_after_fork
 from agent_adapter.errors import ApprovalAlreadyUsed, ApprovalDenied
@@ -27,23 +29,64 @@ class OneDecision:
     def __init__(self, request: ApprovalRequest, decision: ApprovalDecision) -> None:
         self._digest = request_digest(request)
         self._unused = [decision]
+        self._taken: ApprovalDecision | None = None
+
+    def lent(self) -> OneDecision:
+        """The same decision for one delivery of the call, which can give back only what it took."""
+        return copy(self)
+
+    def give_back(self) -> None:
+        """An outage stopped the call before its function, so the decision is still to be used."""
+        if self._taken is not None:
+            self._unused.append(self._taken)
 
     async def request(self, request: ApprovalRequest) -> ApprovalDecision:
         if (request.resume_data.get("made_as") or request_digest(request)) != self._digest:
             raise ApprovalDenied("the approval is for other arguments", tool=request.tool)
         try:
-            return self._unused.pop()
+            self._taken = self._unused.pop()
         except IndexError:
             raise ApprovalAlreadyUsed(tool=request.tool) from None
+        return self._taken
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a gate or a tool sees a call."""
+
+    run_id: str
+    is_named: bool
+    """The host chose the run, so a call in another run that the host chose is not this one."""
+    conversation: str
+    """The framework's own run or thread, if it says."""
+    turn: str
+    """The model's reply that made the call, if the framework says."""
+
+    def may_be(self, other: Place, *, stable_runs: bool) -> bool:
+        """Whether nothing that both know tells them apart."""
+        pairs = [(self.turn, other.turn)]
+        if not (self.turn and other.turn):
+            pairs.append((self.conversation, other.conversation))
+        if any(mine and theirs and mine != theirs for mine, theirs in pairs):
+            return False
+        may_differ = not stable_runs and not (self.is_named and other.is_named)
+        return self.run_id == other.run_id or may_differ
+
+
+def place_of(host: ToolContext | None, native: ToolContext | None, turn: str) -> Place:
+    native, named = native or ToolContext(), "" if host is None else host.run_id
+    return Place(named or native.run_id, bool(named), native.run_id or native.thread_id, turn)
 
 
 @dataclass(frozen=True, slots=True)
 class Token:
     port: ApprovalPort
+    place: Place
     run_id: str
-    is_stored: bool
-    is_named: bool
-    """The host chose the run, so a call in another run that the host chose cannot use this."""
+    """The run of the request."""
+    turn: str
+    """The request's `turn_digest`."""
+    is_stored: bool = False
 
 
 class _Tokens:
@@ -52,39 +95,42 @@ class _Tokens:
     def _reset(self) -> None:
         # A forked child must not get a second use of the parent's decisions.
         self._lock = threading.Lock()
-        self._by_call: OrderedDict[_Key, dict[str, list[Token]]] = OrderedDict()
+        self._by_call: OrderedDict[_Key, list[Token]] = OrderedDict()
         self._count = 0
+
+    @property
+    def has_any(self) -> bool:
+        return bool(self._count)
 
     def issue(self, key: _Key, token: Token) -> None:
         """`key` is the owner, the call id, the call's digest and the integration."""
         with self._lock:
-            by_run = self._by_call.setdefault(key, {})
-            self._by_call.move_to_end(key)
-            earlier = by_run.pop(token.run_id, [])
+            earlier = self._by_call.pop(key, [])
             # Identical calls with no id each have a decision; one with an id has its latest.
-            kept = [] if key[1] else earlier
-            by_run[token.run_id] = [*kept, token]
+            kept = [t for t in earlier if not key[1] or t.place != token.place]
+            self._by_call[key] = [*kept, token]
             self._count += 1 + len(kept) - len(earlier)
-            while self._count > MAX_TOKENS:
-                self._count -= sum(map(len, self._by_call.popitem(last=False)[1].values()))
+            if self._count > MAX_TOKENS:
+                oldest = next(iter(self._by_call))
+                self._drop(oldest, self._by_call[oldest][0])
 
-    def find(self, key: _Key, run_id: str, *, may_adopt: bool, is_named: bool) -> Token | None:
-        """The token of this run; with `may_adopt`, else the latest that names no other run."""
+    def find(self, key: _Key, place: Place, *, stable_runs: bool) -> Token | None:
+        """The latest token for this place. A call with no id takes the oldest, for good."""
         with self._lock:
-            by_run = self._by_call.get(key, {})
-            tokens = by_run.get(run_id)
-            if not tokens and may_adopt:
-                others = (t for t in reversed(by_run.values()) if t)
-                tokens = next((t for t in others if not (is_named and t[0].is_named)), None)
-            if not tokens or key[1]:
-                return tokens[0] if tokens else None
-            self._count -= 1
-            token = tokens.pop(0)
-            if not tokens:
-                del by_run[token.run_id]
-            if not by_run:
-                del self._by_call[key]
-            return token
+            held = self._by_call.get(key, [])
+            fitting = [t for t in held if place.may_be(t.place, stable_runs=stable_runs)]
+            fitting = [t for t in fitting if t.place.turn == place.turn] or fitting
+            fitting = [t for t in fitting if t.place.run_id == place.run_id] or fitting
+            if not fitting or key[1]:
+                return fitting[-1] if fitting else None
+            self._drop(key, fitting[0])
+            return fitting[0]
+
+    def _drop(self, key: _Key, token: Token) -> None:
+        self._count -= 1
+        self._by_call[key].remove(token)
+        if not self._by_call[key]:
+            del self._by_call[key]
 
 
 tokens = _Tokens()

@@ -13,6 +13,13 @@ TARGET = "langchain"
 CALL_ID_KEY = "agent_adapter_call_id"
 
 
+def task_of(config: RunnableConfig) -> str:
+    """What names a graph's task each time that it starts; empty outside a graph."""
+    known = config.get("configurable") or {}
+    namespace = known.get("checkpoint_ns")
+    return f"{known.get('thread_id', '')}|{namespace}" if namespace else ""
+
+
 def bind_context(config: RunnableConfig, messages: Sequence[object] = ()) -> ToolContext:
     """The ids in a `RunnableConfig`, which is itself `extras["langchain"]`.
 

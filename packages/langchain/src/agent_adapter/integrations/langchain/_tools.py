@@ -11,7 +11,7 @@ from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._content import tool_message
-from ._context import CALL_ID_KEY, TARGET, bind_context
+from ._context import CALL_ID_KEY, TARGET, bind_context, task_of
 
 
 class _Tool(StructuredTool):
@@ -53,12 +53,12 @@ def structured_tool(
         return tool_message(result, call_id=call_id, media=media) if call_id else result.text
 
     def call(**arguments: Any) -> Any:
-        native = bind_context(ensure_config())
-        return output(tool.run_sync(arguments, native), native.call_id)
+        native = bind_context(config := ensure_config())
+        return output(tool.run_sync(arguments, native, turn=task_of(config)), native.call_id)
 
     async def acall(**arguments: Any) -> Any:
-        native = bind_context(ensure_config())
-        return output(await tool.run(arguments, native), native.call_id)
+        native = bind_context(config := ensure_config())
+        return output(await tool.run(arguments, native, turn=task_of(config)), native.call_id)
 
     return _Tool(
         name=tool.name,

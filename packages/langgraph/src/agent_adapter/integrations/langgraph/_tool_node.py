@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import operator
 from collections.abc import Iterator, Mapping
@@ -23,6 +24,7 @@ from agent_adapter.errors import (
     ToolArgsInvalid,
     ToolNotFound,
     ToolUsageError,
+    Unavailable,
 )
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.integrations.langchain import structured_tool, tool_message
@@ -43,7 +45,9 @@ class _Answers(TypedDict):
 class _Batch:
     calls: list[Any]
     native: ToolContext
+    turn: str
     finished: dict[int, ToolMessage] = field(default_factory=dict)
+    running: set[asyncio.Event] = field(default_factory=set)
 
 
 _batch: ContextVar[_Batch] = ContextVar("agent_adapter.langgraph.batch")
@@ -123,11 +127,12 @@ class ToolNode(Runnable[Any, Any]):
         calls = [call for call in asked if not call["id"] or call["id"] not in answered]
         native, host = bind_context(ensure_config(), messages), self._ctx or current_context()
         key = json.dumps([host and host.owner, native.thread_id, message.id, calls], default=repr)
-        batch = _Batch(calls, native, dict(self._paused.get(key, {})))
+        turn = f"{native.thread_id}|{message.id}" if message.id else current_task()
+        batch = _Batch(calls, native, turn, dict(self._paused.get(key, {})))
         token = _batch.set(batch)
         try:
             yield batch
-        except GraphInterrupt:
+        except (GraphInterrupt, Unavailable):
             # A second resume of this checkpoint is a replay, for which LangGraph drops its results.
             if batch.finished and native.thread_id and message.id:
                 self._paused[key] = batch.finished
@@ -142,10 +147,20 @@ class ToolNode(Runnable[Any, Any]):
         return self._finish(index, run_call_sync(*call) if call else None)
 
     async def _aanswer(self, index: int) -> dict[str, Any]:
-        call = self._call(index)
-        return self._finish(index, await run_call(*call) if call else None)
+        call, running = self._call(index), _batch.get().running
+        running.add(ended := asyncio.Event())
+        try:
+            return self._finish(index, await run_call(*call) if call else None)
+        except Unavailable:
+            # LangGraph cancels the tasks beside one that fails, which would leave them in doubt.
+            ended.set()
+            for sibling in list(running):
+                await sibling.wait()
+            raise
+        finally:
+            ended.set()
 
-    def _call(self, index: int) -> tuple[ExportedTool, Any, ToolContext] | None:
+    def _call(self, index: int) -> tuple[ExportedTool, Any, ToolContext, str] | None:
         """What to run; None if the call has its answer already."""
         batch = _batch.get()
         call = batch.calls[index]
@@ -159,7 +174,8 @@ class ToolNode(Runnable[Any, Any]):
             info = ErrorInfo.from_exception(error)
             self._finish(index, ToolResult("", call["name"] or "", "error", error=info))
             return None
-        return tool, call["args"], replace(batch.native, call_id=call["id"] or current_task())
+        native = replace(batch.native, call_id=call["id"] or current_task())
+        return tool, call["args"], native, batch.turn
 
     def _finish(self, index: int, result: ToolResult | None) -> dict[str, Any]:
         batch = _batch.get()

@@ -46,10 +46,10 @@ class ToolTask(Runnable[Any, dict[str, Any]]):
         return await self._acall_with_config(self._arun, input, config)
 
     def _run(self, arguments: Any) -> dict[str, Any]:
-        return self._update(run_call_sync(self._tool, arguments, _native()))
+        return self._update(run_call_sync(self._tool, arguments, _native(), current_task()))
 
     async def _arun(self, arguments: Any) -> dict[str, Any]:
-        return self._update(await run_call(self._tool, arguments, _native()))
+        return self._update(await run_call(self._tool, arguments, _native(), current_task()))
 
     def _update(self, result: ToolResult) -> dict[str, Any]:
         error = result.exception

@@ -10,7 +10,7 @@ from agent_adapter import ToolContext
 from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
 
-from ._tools import TARGET, Invoker
+from ._tools import TARGET, Invoker, turn_of
 
 
 async def resolve_interruptions(
@@ -27,7 +27,12 @@ async def resolve_interruptions(
     state = result if isinstance(result, RunState) else result.to_state()
     extras = {} if isinstance(result, RunState) else {TARGET: result.context_wrapper}
     calls = {
-        item: GateCall(tool, item.arguments, ToolContext(run_id, item.call_id or "", extras=extras))
+        item: GateCall(
+            tool,
+            item.arguments,
+            ToolContext(run_id, item.call_id or "", extras=extras),
+            turn_of(item.raw_item),
+        )
         for item in state.get_interruptions()
         if (tool := _export_of(item)) is not None
     }

@@ -13,7 +13,9 @@ from agents import (
     ToolOutputText,
     UserError,
 )
+from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.tool_context import ToolContext as SdkContext
+from pydantic import BaseModel
 
 from agent_adapter import File, Image, Registry, ToolContext, ToolSpec
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
@@ -27,6 +29,15 @@ def bind_context(run: RunContextWrapper[Any]) -> ToolContext:
     return ToolContext(call_id=getattr(run, "tool_call_id", ""), extras={TARGET: run})
 
 
+def turn_of(call: object) -> str:
+    """The server's ids for a call's item and its reply, which a saved state keeps."""
+    fields = (
+        call if isinstance(call, dict) else call.model_dump() if isinstance(call, BaseModel) else {}
+    )
+    ids = (fields.get("id"), (fields.get("provider_data") or {}).get("response_id"))
+    return "|".join(id for id in ids if id and id != FAKE_RESPONSES_ID)
+
+
 @dataclass(frozen=True)
 class Invoker:
     """A tool's `on_invoke_tool`, through which an interruption leads back to the export."""
@@ -35,7 +46,7 @@ class Invoker:
 
     # The SDK reads this annotation, and hands a `RunContextWrapper` no call id.
     async def __call__(self, run: SdkContext[Any], arguments: str) -> Any:
-        result = await self.tool.run(arguments, bind_context(run))
+        result = await self.tool.run(arguments, bind_context(run), turn=turn_of(run.tool_call))
         if not result.parts:
             return result.text
         return [ToolOutputText(text=result.text), *map(_output, result.parts)]

@@ -42,8 +42,11 @@ async def resolve_deferred(
                 "with pydantic_ai_tools(...), before resolving its requests"
             )
         native = ToolContext(run_id or ours["run_id"], part.tool_call_id)
-        calls[part.tool_call_id] = GateCall(tool, part.args, native)
-        results.metadata[part.tool_call_id] = {METADATA_KEY: {"run_id": native.run_id}}
+        turn = ours.get("turn", "")
+        calls[part.tool_call_id] = GateCall(tool, part.args, native, turn)
+        results.metadata[part.tool_call_id] = {
+            METADATA_KEY: {"run_id": native.run_id, "turn": turn}
+        }
     for call_id, answer in zip(calls, await ask_paused(port, list(calls.values())), strict=True):
         results.approvals[call_id] = answer.allowed or ToolDenied(answer.text)
     return results

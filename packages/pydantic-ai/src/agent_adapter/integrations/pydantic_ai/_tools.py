@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, Tool, ToolReturn
+from pydantic_ai import ApprovalRequired, BinaryContent, ModelResponse, RunContext, Tool, ToolReturn
 
 from agent_adapter import Registry, ToolContext, ToolSpec
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
@@ -25,6 +25,19 @@ def bind_context(run: RunContext[Any]) -> ToolContext:
     )
 
 
+def _origin(run: RunContext[Any]) -> tuple[ToolContext, str]:
+    """A call's ids and turn, which stay as they were when a saved history is run again."""
+    native = bind_context(run)
+    metadata = run.tool_call_metadata if isinstance(run.tool_call_metadata, dict) else {}
+    if METADATA_KEY in metadata:
+        return native, metadata[METADATA_KEY].get("turn", "")
+    reply = next((m for m in reversed(run.messages) if isinstance(m, ModelResponse)), None)
+    if reply is None:
+        return native, ""
+    native.run_id = reply.run_id or native.run_id
+    return native, f"{reply.run_id}|{reply.provider_response_id}|{reply.timestamp.timestamp()}"
+
+
 def pydantic_ai_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> Tool[Any]:
@@ -32,10 +45,11 @@ def pydantic_ai_tool(
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
 
     async def call(run: RunContext[Any], /, **arguments: Any) -> Any:
-        native = bind_context(run)
-        if not run.tool_call_approved and await tool.needs_approval(arguments, native):
-            raise ApprovalRequired({METADATA_KEY: {"tool": tool.id, "run_id": native.run_id}})
-        result = await tool.run(arguments, native)
+        native, turn = _origin(run)
+        if not run.tool_call_approved and await tool.needs_approval(arguments, native, turn=turn):
+            ours = {"tool": tool.id, "run_id": native.run_id, "turn": turn}
+            raise ApprovalRequired({METADATA_KEY: ours})
+        result = await tool.run(arguments, native, turn=turn)
         media = [BinaryContent(part.data, media_type=part.media_type) for part in result.parts]
         return ToolReturn(result.text, content=media) if media else result.text
 

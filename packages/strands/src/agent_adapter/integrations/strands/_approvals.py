@@ -10,7 +10,7 @@ from agent_adapter import Registry
 from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import GateCall, ask_inline
 
-from ._tools import StrandsTool, bind_context
+from ._tools import StrandsTool, bind_context, turn_of
 
 
 def strands_approval_hook(
@@ -23,7 +23,8 @@ def strands_approval_hook(
         if event.cancel_tool or not isinstance(tool, StrandsTool):
             return
         if tool.exported.spec in registry:
-            call = GateCall(tool.exported, event.tool_use["input"], bind_context(event))
+            turn = turn_of(event.invocation_state)
+            call = GateCall(tool.exported, event.tool_use["input"], bind_context(event), turn)
             if not (answer := await ask_inline(port, call)).allowed:
                 event.cancel_tool = answer.text
 

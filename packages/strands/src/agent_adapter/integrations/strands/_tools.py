@@ -33,6 +33,11 @@ def context_of(invocation_state: dict[str, Any], call_id: str = "") -> ToolConte
     )
 
 
+def turn_of(invocation_state: dict[str, Any]) -> str:
+    """The cycle of the agent's loop, which stays the same when a hook retries a call."""
+    return str(invocation_state.get("event_loop_cycle_id", ""))
+
+
 def bind_context(native: Any) -> ToolContext:
     """For a Strands `ToolContext` or tool event; the invocation state is `extras["strands"]`."""
     return context_of(native.invocation_state, native.tool_use["toolUseId"])
@@ -62,7 +67,8 @@ class StrandsTool(AgentTool):
         self, tool_use: ToolUse, invocation_state: dict[str, Any], **kwargs: Any
     ) -> ToolGenerator:
         call_id = tool_use["toolUseId"]
-        result = await self.exported.run(tool_use["input"], context_of(invocation_state, call_id))
+        native, turn = context_of(invocation_state, call_id), turn_of(invocation_state)
+        result = await self.exported.run(tool_use["input"], native, turn=turn)
         yield ToolResult(
             toolUseId=call_id,
             status="success" if result.ok else "error",

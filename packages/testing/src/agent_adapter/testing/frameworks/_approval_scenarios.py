@@ -50,11 +50,48 @@ def deny(stage: Stage) -> None:
 
 
 def edit(stage: Stage) -> None:
-    """A call runs with the reviewer's edited arguments."""
-    edited = Decision(approved=True, edited_args={"order": "A", "amount": 2})
-    reviewer = _Reviewer(lambda request: edited)
-    stage.play(_refund(), **stage.approving(reviewer), ctx=caller())
-    assert (reviewer.asked, stage.shop.effects) == (["A"], ["refund A 2"])
+    """A call runs with the reviewer's edited arguments, and the model is told, also if it fails."""
+    edits = {"A": {"order": "A", "amount": 2}, "B": {"order": "B", "amount": 0}}
+    reviewer = _Reviewer(lambda r: Decision(approved=True, edited_args=edits[r.arguments["order"]]))
+    stage.play(_refund("A"), _refund("B"), **stage.approving(reviewer), ctx=caller())
+    assert (reviewer.asked, stage.shop.effects) == (["A", "B"], ["refund A 2"])
+    assert "nothing to refund" in stage.told
+    assert stage.told.count("A reviewer changed this call") >= 2
+
+
+def ids_across_conversations(stage: Stage) -> None:
+    """Conversations that use the same call ids each get their own decision and outcome."""
+    answers = [True, False, True] * 2
+    reviewer = _Reviewer(lambda request: answers.pop(0))
+    scene = stage.approving(reviewer)
+    for ctx in (None, caller()):
+        for is_approved in (True, False, True):
+            before = len(stage.shop.effects)
+            stage.play(
+                [_refund(id="call_0"), Call("book", {"guests": 2}, "call_1")], **scene, ctx=ctx
+            )
+            assert sorted(stage.shop.effects[before:]) == ["book 2", *["refund A 5"] * is_approved]
+            assert ("refunded-5" in stage.told) == is_approved
+    assert answers == []
+
+
+def ids_across_turns(stage: Stage) -> None:
+    """Turns of one conversation that use the same call id each get their own too."""
+    answers = [False, True, True]
+    scene = stage.approving(_Reviewer(lambda request: answers.pop(0)))
+    turns = [
+        *[_refund(id="call_0")] * 3,
+        *(Call("book", {"guests": n}, "call_0") for n in (2, 3, 2)),
+    ]
+    if not stage.is_supported:
+        stage.script(*turns)
+        with suppress(Exception):  # the framework, or its model's server, refuses the id
+            stage.converse(**scene, ctx=caller())
+        assert stage.shop.effects.count("refund A 5") <= 2 - answers.count(True)
+        return
+    stage.play(*turns, **scene, ctx=caller())
+    assert stage.shop.effects == ["refund A 5", "refund A 5", "book 2", "book 3", "book 2"]
+    assert answers == []
 
 
 def no_port(stage: Stage) -> None:
@@ -120,5 +157,9 @@ def deferred(stage: Stage) -> None:
     desk.decide_sync(second.approval_id, True)
     stage.script(_refund("B", id="call_for_B"))
     stage.elsewhere("converse", "B")
+    if stage.driver.pauses:  # that was another conversation: this one's state is still paused
+        assert stage.shop.effects == ["refund A 5"]
+        assert [record.request.run_id for record in desk.pending_sync()] == ["A", "B"]
+        return
     assert stage.shop.effects == ["refund A 5", "refund B 5"] and "refunded-5" in stage.told
     assert desk.in_doubt_sync() == []

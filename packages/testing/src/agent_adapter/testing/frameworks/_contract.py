@@ -28,6 +28,7 @@ SCENARIOS: dict[str, Callable[[Stage], None]] = {
         *(tools.structured_results, tools.image_result, tools.framework_cache, tools.free_loop),
         *(approvals.approve, approvals.deny, approvals.edit, approvals.no_port),
         *(approvals.forged_approval, approvals.resumed_twice, approvals.parallel_approval),
+        *(approvals.ids_across_conversations, approvals.ids_across_turns),
         *(approvals.deferred, runs.max_calls, runs.tool_budget, runs.model_budget, runs.one_run),
     )
 }

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import runpy
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-from agent_adapter import DeferredApproval, Executor
+from agent_adapter import ApprovalPending, DeferredApproval, Executor
 
 from ._shop import Shop
 from ._stage import Stage, caller
@@ -19,7 +20,8 @@ def main(task: str, argument: str, folder: str, url: str, file: str, driver: str
         assert executor.resume_sync(argument, True).ok
     else:
         stage = Stage(runpy.run_path(file)[driver](), Path(folder), url)
-        stage.converse(**stage.approving(port), ctx=caller(argument))
+        with suppress(ApprovalPending):
+            stage.converse(**stage.approving(port), ctx=caller(argument))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -19,9 +20,10 @@ from agent_adapter import (
     Registry,
     ToolContext,
 )
-from agent_adapter.approval import ApprovalPort
-from agent_adapter.errors import IntegrationError
+from agent_adapter.approval import ApprovalPort, StateApprovalStore
+from agent_adapter.errors import IntegrationError, Unavailable
 from agent_adapter.runtime import use_context
+from agent_adapter.state import MemoryStateStore
 from agent_adapter.testing import Call, ScriptedServer
 
 from ._scene import Scene
@@ -38,23 +40,39 @@ class _Desk:
         self.asked.append(request)
         return True
 
-    def scene(self, gate: ApprovalPort) -> Scene:
-        """With a new registry and executor, as after a restart."""
+    def scene(
+        self, gate: ApprovalPort, *, confirm: bool = True, fee: int = 1, state: Any = None
+    ) -> Scene:
+        """With a new registry and executor, as after a restart or a deploy."""
 
-        def refund(order: str, ctx: ToolContext) -> str:
+        def refund(order: str, ctx: ToolContext, fee: int = fee) -> str:
             """Refund an order."""
             self.ran.append(ctx)
-            return "refunded"
+            return f"refunded less {fee}"
 
         registry = Registry()
-        registry.wrap(refund, confirm=True)
-        return Scene(registry=registry, executor=Executor(registry), url=self.server.url, gate=gate)
+        registry.wrap(refund, confirm=confirm)
+        executor = Executor(registry, state=state)
+        return Scene(registry=registry, executor=executor, url=self.server.url, gate=gate)
+
+    @property
+    def told(self) -> str:
+        return self.server.requests[-1].tool_results[-1].content
 
     def assert_ran_once_as(self, user_id: str) -> None:
         (request,), (ctx,) = self.asked, self.ran
         assert (request.caller.user_id, ctx.user_id) == (user_id, user_id)
         assert (request.run_id, request.call_id) == (ctx.run_id, ctx.call_id)
-        assert "refunded" in self.server.requests[-1].tool_results[-1].content
+        assert "refunded" in self.told
+
+
+class _Flaky(MemoryStateStore):
+    is_down = False
+
+    async def commit(self, writes: Any) -> bool:
+        if self.is_down:
+            raise ConnectionError
+        return await super().commit(writes)
 
 
 class PauseContract:
@@ -86,7 +104,7 @@ class PauseContract:
 
     @pytest.fixture
     def desk(self) -> Iterator[_Desk]:
-        refund = Call("refund", {"order": "A"})
+        refund = Call("refund", {"order": "A"}, "call_0")
         with ScriptedServer(lambda request: "Done." if request.tool_results else refund) as server:
             yield _Desk(server)
         assert [request.refusal for request in server.requests if request.refusal] == []
@@ -147,3 +165,78 @@ class PauseContract:
 
         asyncio.run(play())
         desk.assert_ran_once_as("bob")
+
+    async def _parked(self, agent: Any, scene: Scene) -> tuple[str, str]:
+        """The saved state of a new conversation, and the id of its request."""
+        saved = await self.pause(agent, scene)
+        with pytest.raises(ApprovalPending) as pending:
+            await self.resolve(agent, scene, saved)
+        return saved, pending.value.approval_id
+
+    async def _go_on(self, scene: Scene, saved: str) -> None:
+        agent = self.build(scene, None, "ann")
+        await self.resume(agent, await self.resolve(agent, scene, saved))
+
+    @pytest.mark.parametrize("has_context", [False, True])
+    def test_pauses_with_one_call_id_each_get_their_own_decision(
+        self, has_context: bool, desk: _Desk
+    ) -> None:
+        port = DeferredApproval(StateApprovalStore(MemoryStateStore()))
+        scene, answers = desk.scene(port), (True, False, True)
+
+        async def play() -> None:
+            parked = [await self._parked(self.build(scene, None, "ann"), scene) for _ in answers]
+            for (_, approval_id), answer in zip(parked, answers, strict=True):
+                await Executor(approval=port).decide(approval_id, answer)
+            for (saved, _), answer in [*zip(parked, answers, strict=True)] * 2:
+                await self._go_on(scene, saved)
+                assert ("refunded" in desk.told) == answer
+
+        with use_context(ToolContext("run-1")) if has_context else nullcontext():
+            asyncio.run(play())
+        assert len(desk.ran) == len({ctx.idempotency_key for ctx in desk.ran}) == 2
+
+    @pytest.mark.parametrize("is_approved", [False, True])
+    @pytest.mark.parametrize("change", [{"confirm": False}, {"fee": 9}], ids=["rule", "default"])
+    def test_a_deploy_changes_no_decision(
+        self, change: dict[str, Any], is_approved: bool, desk: _Desk
+    ) -> None:
+        port = DeferredApproval(StateApprovalStore(MemoryStateStore()))
+        before, after = desk.scene(port), desk.scene(port, **change)
+
+        async def play() -> None:
+            saved, approval_id = await self._parked(self.build(before, None, "ann"), before)
+            gc.collect()  # the earlier release's tools are gone
+            with pytest.raises(ApprovalPending) as pending:
+                await self._go_on(after, saved)
+            assert pending.value.approval_id == approval_id
+            await Executor(approval=port).decide(approval_id, is_approved)
+            for _ in range(2):
+                await self._go_on(after, saved)
+                assert ("refunded less 1" in desk.told) == is_approved
+
+        asyncio.run(play())
+        assert len(desk.ran) == is_approved
+
+    def test_an_outage_is_no_denial_and_uses_no_decision(self, desk: _Desk) -> None:
+        port = DeferredApproval(StateApprovalStore(state := _Flaky()))
+        scene = desk.scene(port, state=state)
+
+        async def play() -> None:
+            saved = await self.pause(agent := self.build(scene, None, "ann"), scene)
+            state.is_down = True
+            with pytest.raises(Unavailable):
+                await self.resolve(agent, scene, saved)
+            state.is_down = False
+            with pytest.raises(ApprovalPending) as pending:
+                await self.resolve(agent, scene, saved)
+            await Executor(approval=port).decide(pending.value.approval_id, True)
+            resolved = await self.resolve(agent, scene, saved)
+            state.is_down = True
+            await self.resume(agent, resolved)
+            assert desk.ran == [] and "unavailable" in desk.told
+            state.is_down = False
+            await self._go_on(scene, saved)
+
+        asyncio.run(play())
+        assert len(desk.ran) == 1 and "refunded" in desk.told

@@ -51,6 +51,7 @@ class Shop:
         for tool in (*plain, self.summary, self.receipt, self.picture):
             registry.wrap(tool)
         registry.wrap(self.refund, confirm=True)
+        registry.wrap(self.book, effects="write")
         registry.wrap(self.set_up, rename={"own": "self"})
         return registry
 
@@ -91,8 +92,15 @@ class Shop:
 
     def refund(self, order: str, amount: int) -> str:
         """Refund an order."""
+        if amount == 0:
+            raise ToolError("there is nothing to refund")
         self._did(f"refund {order} {amount}")
         return f"refunded-{amount}"
+
+    def book(self, guests: int) -> str:
+        """Book a table."""
+        self._did(f"book {guests}")
+        return f"booking-{len(self.effects)}"
 
     def wait(self) -> str:
         """Block until the framework's event loop has shown that it still runs."""
