@@ -24,6 +24,7 @@ class TestOpenAIAgents(FrameworkContract):
     name = "openai_agents"
     package = "openai-agents"
     has_gate = pauses = True
+    unsupported = {"ids_across_turns": "It ends a run whose model uses a call id again."}
 
     def framework_object(self):
         return Agent("shop")
