@@ -127,6 +127,7 @@ async def test_a_check_without_a_bridge_edits_and_the_executor_decides(server, r
     with scripted(server.url, own, can_use_tool=can_use_tool(halve, registry)) as options:
         await converse(options)
     assert asked == [{"amount": 2}] and [amount for amount, _ in refunds] == [2]
+    assert "A reviewer changed this call" in server.requests[-1].tool_results[-1].content
 
 
 async def test_a_session_is_billed_across_queries_until_its_budget(server):

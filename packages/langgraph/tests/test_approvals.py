@@ -15,7 +15,8 @@ from langgraph.types import Command, interrupt
 
 import agent_adapter as aa
 from agent_adapter import Decision, DeferredApproval, Executor, RunLimits
-from agent_adapter.errors import ConfigError, ToolUsageError
+from agent_adapter.approval import StateApprovalStore
+from agent_adapter.errors import ConfigError, ToolUsageError, Unavailable
 from agent_adapter.integrations.langchain import structured_tools
 from agent_adapter.integrations.langgraph import (
     INTEGRATION,
@@ -26,6 +27,7 @@ from agent_adapter.integrations.langgraph import (
     tool_task,
 )
 from agent_adapter.runtime import use_context
+from agent_adapter.state import MemoryStateStore
 
 THREAD = {"configurable": {"thread_id": "1"}}
 KEY = b"k" * 32
@@ -284,3 +286,47 @@ def test_a_pause_is_announced_once_and_a_late_answer_runs_nothing(
     monkeypatch.setattr(time, "time", lambda: announced[0].expires_at + 1)
     assert "expired" in told(graph.invoke(answer, THREAD))[0]
     assert (len(announced), effects) == (1, [])
+
+
+class Flaky(MemoryStateStore):
+    is_down = False
+
+    async def get(self, keys):
+        if self.is_down:
+            raise ConnectionError
+        return await super().get(keys)
+
+
+@pytest.mark.parametrize("calls", [(5,), (5, "mail")])
+def test_an_outage_leaves_the_graph_where_it_was(calls, registry, effects, run):
+    port = LangGraphApproval(store=StateApprovalStore(state := Flaky()))
+    graph = graph_of(tool_node(registry, executor=Executor(registry, approval=port)))
+    answer = approving(port, run(graph, asking(*calls)))
+    state.is_down = True
+    with pytest.raises(Unavailable):
+        run(graph, answer)
+    state.is_down = False
+    assert told(run(graph, answer))[0] == "paid 5"
+    assert sorted(effects, key=str) == list(calls)
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_write_is_not_repeated_when_its_node_is_retried(is_ours, registry, effects, run):
+    registry.wrap(lambda: effects.append("book"), name="book", description="Book.", effects="write")
+    executor, failures = Executor(registry), [ConnectionError()]
+    theirs = prebuilt.ToolNode(structured_tools(registry, executor=executor))
+    tools = tool_node(registry, executor=executor) if is_ours else theirs
+
+    def node(state):
+        update = tools.invoke(state)
+        if failures:
+            raise failures.pop()
+        return update
+
+    graph = graph_of(node)
+    with pytest.raises(ConnectionError):
+        run(graph, asking("book"))
+    run(graph, None)
+    assert effects == ["book"]
+    run(graph, asking("book"))
+    assert effects == ["book", "book"]

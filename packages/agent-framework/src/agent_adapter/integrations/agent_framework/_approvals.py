@@ -13,7 +13,7 @@ from agent_adapter.errors import IntegrationError
 from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
 from agent_adapter.runtime import current_context
 
-from ._tools import TARGET, AgentFrameworkTool, used_in_a_context
+from ._tools import PAUSED_KEY, TARGET, AgentFrameworkTool, used_in_a_context
 
 
 async def resolve_approvals(
@@ -32,7 +32,7 @@ async def resolve_approvals(
         response: What the agent returned.
         port: Who decides.
         registry: The registry that the tools were exported from.
-        session: The agent's session, whose id is the request's thread.
+        session: The agent's session, by which its calls are told from other sessions'.
         tools: The agent's tools, if they were exported with a `ctx=`.
 
     Raises:
@@ -52,6 +52,12 @@ async def resolve_approvals(
         requests.append(request)
         calls.append(GateCall(tool, call.parse_arguments(), native, call.id or ""))
     pairs = zip(requests, await ask_paused(port, calls), strict=True)
+    if session is not None and requests:
+        # The calls beside these wait too, and must be known again if the session is resumed twice.
+        made = (c for message in response.messages for c in message.contents)
+        found = (content.function_call or content for content in made)
+        ids = {c.call_id: c.id for c in found if c.type == "function_call" and c.id}
+        session.state[PAUSED_KEY] = ids
     return [request.to_function_approval_response(answer.allowed) for request, answer in pairs]
 
 

@@ -12,6 +12,8 @@ from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.runtime import current_context
 
 TARGET = "agent_framework"
+PAUSED_KEY = "agent_adapter_paused_calls"
+"""In a session's state: the framework's id for each call of the reply that it paused on."""
 _CONTEXT = "_agent_adapter_context"
 
 used_in_a_context: WeakSet[ExportedTool] = WeakSet()
@@ -27,6 +29,13 @@ def bind_context(context: FunctionInvocationContext) -> ToolContext:
     )
 
 
+def _turn_of(context: FunctionInvocationContext) -> str:
+    """The framework's own id for the call, which it gives only to function middleware."""
+    paused = context.session.state.get(PAUSED_KEY, {}) if context.session else {}
+    noted = paused.pop(context.metadata.get("call_id"), "")
+    return str(context.metadata.get("function_call_occurrence_id") or noted)
+
+
 class AgentFrameworkTool(FunctionTool):
     DEFAULT_EXCLUDE: ClassVar[set[str]] = {*FunctionTool.DEFAULT_EXCLUDE, "exported"}
 
@@ -36,8 +45,7 @@ class AgentFrameworkTool(FunctionTool):
         ) -> list[Content]:
             context = _agent_adapter_context
             native = bind_context(context) if context else None
-            # Only there with function middleware, which is also what could retry the call.
-            turn = context.metadata.get("function_call_occurrence_id", "") if context else ""
+            turn = _turn_of(context) if context else ""
             result = await tool.run(arguments, native, turn=turn)
             media = [Content.from_data(part.data, part.media_type) for part in result.parts]
             return [Content.from_text(result.text), *media]

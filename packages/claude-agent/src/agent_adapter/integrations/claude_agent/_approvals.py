@@ -22,6 +22,7 @@ from agent_adapter.approval import ApprovalDecision, ApprovalPort, ApprovalReque
 from agent_adapter.integrations.base import GateCall, ToolRunner, ask_inline
 from agent_adapter.runtime import new_id, new_run_id
 
+from ._edits import note_edit
 from ._tools import SERVER, bind_context, by_full_name, exported, serve
 
 
@@ -85,7 +86,8 @@ class _NotingEdits:
 
     async def request(self, request: ApprovalRequest) -> ApprovalDecision:
         decision = await self.port.request(request)
-        self.edited = getattr(decision, "edited_args", None)
+        edited = getattr(decision, "edited_args", None)
+        self.edited = None if edited is None else request.unmasked(edited)
         return decision
 
 
@@ -106,6 +108,8 @@ def can_use_tool(port: ApprovalPort, registry: Registry, *, server: str = SERVER
         asked = _NotingEdits(port)
         answer = await ask_inline(asked, GateCall(tool, arguments, native))
         if answer.allowed:
+            if asked.edited is not None:
+                note_edit(tool, asked.edited)
             return PermissionResultAllow(updated_input=asked.edited)
         return PermissionResultDeny(message=answer.text)
 

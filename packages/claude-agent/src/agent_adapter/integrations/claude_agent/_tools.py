@@ -14,6 +14,8 @@ from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, To
 from agent_adapter import Image, Registry, ToolContext, ToolResult, ToolSpec
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
+from ._edits import with_edit
+
 TARGET = "claude_agent"
 SERVER = "agent_adapter"
 _CALL_ID = "claudecode/toolUseId"
@@ -61,7 +63,8 @@ def serve(name: str, tools: list[ExportedTool], run_id: str = "") -> McpSdkServe
 
     async def call_tool(request: object, params: CallToolRequestParams) -> CallToolResult:
         native = replace(bind_context(params), run_id=run_id)
-        result = await by_name[params.name].run(params.arguments, native)
+        tool, arguments = by_name[params.name], params.arguments
+        result = with_edit(tool, arguments, await tool.run(arguments, native))
         return CallToolResult.model_validate(_reply(result))
 
     server = Server(name, version="1.0.0", on_list_tools=list_tools, on_call_tool=call_tool)
@@ -89,7 +92,7 @@ def claude_sdk_tool(
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
 
     async def call(arguments: dict[str, Any]) -> dict[str, Any]:
-        return _reply(await tool.run(arguments))
+        return _reply(with_edit(tool, arguments, await tool.run(arguments)))
 
     return SdkMcpTool(tool.name, tool.description, tool.parameters, call)
 

@@ -10,9 +10,9 @@ from haystack.dataclasses import ChatMessage, ToolCall
 from agent_adapter import Registry
 from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import GateCall, ask_inline
-from agent_adapter.runtime import LoopRunner
+from agent_adapter.runtime import LoopRunner, new_id
 
-from ._tools import AdapterTool, bind_context
+from ._tools import TURN_KEY, AdapterTool, bind_context
 
 _loop = LoopRunner(name="agent_adapter-haystack")
 
@@ -39,7 +39,8 @@ class _Confirmation:
         for call in messages[-1].tool_calls:
             if call.tool_name in ours:
                 native = bind_context(messages, call.id or "")
-                asked = GateCall(ours[call.tool_name], call.arguments, native)
+                turn = messages[-1].meta.setdefault(TURN_KEY, new_id())
+                asked = GateCall(ours[call.tool_name], call.arguments, native, turn)
                 if not (answer := await ask_inline(self._port, asked)).allowed:
                     refusal = ChatMessage.from_tool(answer.text, call, error=True)
                     refusals += [_asking(messages[-1], [call]), refusal]

@@ -19,11 +19,17 @@ TARGET = "haystack"
 MAX_REPEATED_CALLS = 1000
 # Asking for the whole `State` instead would make the agent run all calls one after another.
 _MESSAGES_PARAM = "haystack_messages"
+TURN_KEY = "agent_adapter_turn"
+"""In a reply's `meta`, where our hook leaves it: Haystack's messages have no ids."""
 
 
 def bind_context(messages: Sequence[ChatMessage], call_id: str = "") -> ToolContext:
     """A call in an agent, whose messages so far are `extras["haystack"]`."""
     return ToolContext(call_id=call_id, extras={TARGET: messages})
+
+
+def _turn_of(native: ToolContext | None) -> str:
+    return "" if native is None else str(native.extras[TARGET][-1].meta.get(TURN_KEY, ""))
 
 
 class AdapterTool(Tool):
@@ -44,11 +50,11 @@ class AdapterTool(Tool):
 
     def invoke(self, /, haystack_messages: Any = (), **kwargs: Any) -> Any:
         native = self._native(haystack_messages, kwargs)
-        return self._output(self.exported.run_sync(kwargs, native))
+        return self._output(self.exported.run_sync(kwargs, native, turn=_turn_of(native)))
 
     async def invoke_async(self, /, haystack_messages: Any = (), **kwargs: Any) -> Any:
         native = self._native(haystack_messages, kwargs)
-        return self._output(await self.exported.run(kwargs, native))
+        return self._output(await self.exported.run(kwargs, native, turn=_turn_of(native)))
 
     def _native(self, messages: Any, arguments: dict[str, Any]) -> ToolContext | None:
         if not (isinstance(messages, list) and messages and isinstance(messages[-1], ChatMessage)):

@@ -174,7 +174,7 @@ class ExportedTool:
         bridge = self._bridge(arguments, ctx, token, pauses, turn)
         ctx.scope = carrying(ctx.scope, ctx.run_id, bridge=bridge)
         # The gate's decision and its edit hold, even if a deploy has since removed the rule.
-        spec = self._gated_spec if token and self.spec.confirm is False else self.spec
+        spec = self._gated_spec if bridge.port and self.spec.confirm is False else self.spec
         result = await self._perform(spec, arguments, ctx)
         # Only the executor itself says whether the function started.
         is_known = type(runner_for(self.executor)) is Executor

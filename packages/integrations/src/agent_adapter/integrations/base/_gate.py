@@ -113,7 +113,9 @@ async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswe
         if pauses and isinstance(port, PreparedApproval):
             record = await _on_record(port, request, ctx)
         if record is None and not await _is_gated(call, request, ctx, pauses):
-            return _ALLOWED  # with no token: if the executor wants one after all, its port decides
+            if call_id and tool.spec.confirm is not False:  # or it would find an earlier turn's
+                tokens.issue(key, Token(None, place, request.run_id, turn))
+            return _ALLOWED  # if the executor wants an approval after all, its port decides
         decider = await _decider(port, request, record, pauses)
     except ApprovalPending:
         raise

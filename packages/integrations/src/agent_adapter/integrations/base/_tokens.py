@@ -80,7 +80,8 @@ def place_of(host: ToolContext | None, native: ToolContext | None, turn: str) ->
 
 @dataclass(frozen=True, slots=True)
 class Token:
-    port: ApprovalPort
+    port: ApprovalPort | None
+    """None for a call that the tool's rule let pass."""
     place: Place
     run_id: str
     """The run of the request."""

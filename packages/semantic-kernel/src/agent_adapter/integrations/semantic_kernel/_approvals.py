@@ -11,8 +11,9 @@ from semantic_kernel.functions import FunctionResult
 from agent_adapter import Registry
 from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import GateCall, ask_inline
+from agent_adapter.runtime import new_id
 
-from ._tools import PLUGIN, ExportedFunction, bind_context
+from ._tools import PLUGIN, TURN_KEY, ExportedFunction, bind_context
 
 Next = Callable[[AutoFunctionInvocationContext], Awaitable[None]]
 Filter = Callable[[AutoFunctionInvocationContext, Next], Coroutine[Any, Any, None]]
@@ -34,7 +35,9 @@ def approval_filter(
             and function.name in registry
         ):
             arguments = function.own_arguments(context.arguments)
-            call = GateCall(function.exported, arguments, bind_context(context))
+            made = context.function_call_content
+            turn = made.metadata.setdefault(TURN_KEY, new_id()) if made else ""
+            call = GateCall(function.exported, arguments, bind_context(context), turn)
             if not (answer := await ask_inline(port, call)).allowed:
                 result = FunctionResult(function=function.metadata, value=answer.text)
                 context.function_result = result

@@ -29,6 +29,9 @@ PLUGIN = "agent_adapter"
 # A call's arguments become the keywords of `KernelArguments(self, settings, **kwargs)`.
 _RESERVED = ("self", "settings")
 _call_id: ContextVar[str] = ContextVar("agent_adapter.semantic_kernel.call_id", default="")
+_turn: ContextVar[str] = ContextVar("agent_adapter.semantic_kernel.turn", default="")
+TURN_KEY = "agent_adapter_turn"
+"""In a call's `metadata`, where our filter leaves it."""
 
 
 def bind_context(context: FunctionInvocationContext | AutoFunctionInvocationContext) -> ToolContext:
@@ -67,13 +70,16 @@ class ExportedFunction(KernelFunctionFromMethod):
         # The model's call comes as `metadata`, which the invocation context leaves out.
         call = metadata if metadata and "function" in metadata else {}
         token = _call_id.set(call.get("id") or "")
+        turn = _turn.set(call.get(TURN_KEY, ""))
         try:
             return await super().invoke(kernel, arguments, metadata, **kwargs)
         finally:
+            _turn.reset(turn)
             _call_id.reset(token)
 
     async def _invoke_internal(self, context: FunctionInvocationContext) -> None:
-        result = await self._tool.run(self.own_arguments(context.arguments), bind_context(context))
+        arguments = self.own_arguments(context.arguments)
+        result = await self._tool.run(arguments, bind_context(context), turn=_turn.get())
         context.result = FunctionResult(function=self.metadata, value=result.text)
 
 

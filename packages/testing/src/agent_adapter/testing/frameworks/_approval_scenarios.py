@@ -88,6 +88,7 @@ def ids_across_turns(stage: Stage) -> None:
         with suppress(Exception):  # the framework, or its model's server, refuses the id
             stage.converse(**scene, ctx=caller())
         assert stage.shop.effects.count("refund A 5") <= 2 - answers.count(True)
+        stage.may_be_refused = True
         return
     stage.play(*turns, **scene, ctx=caller())
     assert stage.shop.effects == ["refund A 5", "refund A 5", "book 2", "book 3", "book 2"]
@@ -110,17 +111,20 @@ def forged_approval(stage: Stage) -> None:
 
 
 def resumed_twice(stage: Stage) -> None:
-    """One approved state, resumed twice, runs its call once."""
+    """One approved state, resumed twice, runs its call once, and a write beside it too."""
     for order, ctx in (("A", caller()), ("B", None)):
         reviewer = _Reviewer(lambda request: True)
         # Also on the executor, where a second resume must not get a second decision.
         scene = stage.approving(reviewer) | {"executor": stage.executor(approval=reviewer)}
         stage.play(
-            _refund(order), **scene, ctx=ctx, misuse="repeat" if stage.is_supported else None
+            [_refund(order), Call("book", {"guests": 2})],
+            **scene,
+            ctx=ctx,
+            misuse="repeat" if stage.is_supported else None,
         )
         assert reviewer.asked == [order]
         assert len(stage.requests) >= 2 + stage.is_supported, "the driver resumed only once"
-    assert stage.shop.effects == ["refund A 5", "refund B 5"]
+    assert sorted(stage.shop.effects) == ["book 2", "book 2", "refund A 5", "refund B 5"]
 
 
 def parallel_approval(stage: Stage) -> None:

@@ -63,7 +63,8 @@ class FrameworkContract(Driver):
             stage = Stage(self, tmp_path, server.url)
             stage.server, stage.is_supported = server, not reason
             SCENARIOS[scenario](stage)
-        assert [request.refusal for request in server.requests if request.refusal] == []
+        refusals = [request.refusal for request in server.requests if request.refusal]
+        assert stage.may_be_refused or refusals == []
         if folder := os.environ.get("AA_MATRIX"):
             record = {
                 "package": self.package,

@@ -36,6 +36,8 @@ class Stage:
         self.registry = self.shop.registry()
         self.is_sync = driver.converse is None
         self.is_supported = True
+        self.may_be_refused = False
+        """The scenario has made the framework send what a model's server refuses."""
         self.requests: list[ServerRequest] = []
         self.server: ScriptedServer | None = None
 
