@@ -29,7 +29,8 @@ class TestCamel(FrameworkContract):
     name = "camel"
     package = "camel-ai"
     unsupported = {
-        "image_result": "It puts an image between parallel calls' results, which OpenAI refuses."
+        "image_result": "It puts an image between parallel calls' results, which OpenAI refuses.",
+        "ids_across_turns": "It drops the result of a call whose id it has seen before.",
     }
 
     def framework_object(self):
