@@ -107,3 +107,17 @@ from agent_adapter.models import LiteLLMModel
 """
     env = {name: value for name, value in os.environ.items() if not name.startswith("LITELLM_")}
     assert subprocess.run([sys.executable, "-c", program], env=env).returncode == 0
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("reason", ["MALFORMED_FUNCTION_CALL", "TOO_MANY_TOOL_CALLS"])
+async def test_a_failure_that_litellm_calls_a_stop_is_none(server, reason, stream):
+    reply = Reply("Now", [Call("now")], stop_reason=reason)
+    model = connect(server, "gemini/gemini-2.5-pro", reply)
+    request = aa.LLMRequest(messages=(HI,), tools=(TOOL,))
+    if stream:
+        found = [event async for event in model.stream(request)][-1].response
+    else:
+        found = await model.generate(request)
+    assert found.finish_reason == "other"
+    assert found.tool_calls[0].malformed

@@ -64,10 +64,10 @@ async def test_tool_calls_are_read_in_every_usual_shape(ask, call):
     assert reply.finish_reason == "tool_calls"
 
 
-async def test_only_the_last_call_of_a_cut_off_reply_is_malformed(ask):
+async def test_every_call_of_a_cut_off_reply_is_malformed(ask):
     calls = [{"name": "now", "arguments": ""}, {"name": "wipe", "arguments": ""}]
     reply = await replying({"tool_calls": calls, "finish_reason": "length"}).generate(ask)
-    assert ["cut off" in call.malformed for call in reply.tool_calls] == [False, True]
+    assert ["cut off" in call.malformed for call in reply.tool_calls] == [True, True]
 
 
 async def test_a_vendors_usage_is_normalised(ask):

@@ -28,7 +28,8 @@ def offer(ask):
         ('{"tool": "weather", "args": {"city": "Oslo"}}', "", 1),
         (f'{{"tool_calls": [{{"type": "function", "function": {CALL}}}]}}', "", 1),
         (r'{"name": "weather", "arguments": "{\"city\": \"Oslo\"}"}', "", 1),
-        (f"<think>{TAGGED}?</think>{TAGGED}", f"<think>{TAGGED}?</think>", 1),
+        (f"<think>{TAGGED}?</think>{TAGGED}", "", 1),
+        (f"{TAGGED}{TAGGED}?</think>{TAGGED}", "", 1),
     ],
 )
 async def test_calls_are_read_in_the_forms_that_models_write(offer, send, reply, text, count):

@@ -36,7 +36,8 @@ async def test_a_cut_off_call_is_malformed_and_replays_as_valid_json(
     model = connect(api, Reply(calls=calls, finish="length", reasoning="hm"), "ok")
     reply = await send(model, ask())
     whole, cut = reply.tool_calls
-    assert (reply.finish_reason, whole.malformed, cut.arguments) == ("length", "", {})
+    assert (reply.finish_reason, cut.arguments) == ("length", {})
+    assert "none of its calls ran" in whole.malformed
     assert "cut off" in cut.malformed
     results = [aa.Message(role="tool", tool_call_id=call.id) for call in reply.tool_calls]
     await send(model, ask(reply.message, *results))

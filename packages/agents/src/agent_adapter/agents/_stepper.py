@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse, Message
+from agent_adapter.authoring.models import can_go_on, is_finished
 from agent_adapter.errors import ModelOutputInvalid
 from agent_adapter.models import LLMPort, StreamDone, StreamEvent, finalise_output
 
@@ -73,7 +74,7 @@ class Stepper:
         return None if earlier is None else LLMResponse.model_validate(earlier)
 
     async def _accepted(self, request: LLMRequest, reply: LLMResponse) -> LLMResponse:
-        if self._shape is not None and not reply.tool_calls:
+        if self._shape is not None and not (reply.tool_calls or can_go_on(reply)):
             reply = finalise_output(request, reply)
             try:
                 self._shape.check(self._shape.unwrap(reply.parsed))
@@ -82,7 +83,9 @@ class Stepper:
                     f"the reply of model {reply.model!r} is not a valid answer: {faults}"
                 ) from None
         await self._on_reply(reply)
-        self._notes.set(self._name, reply.model_dump(mode="json"), in_node=f"reply {self._step}")
+        if is_finished(reply) or can_go_on(reply):  # replaying any other would fail again
+            noted = reply.model_dump(mode="json")
+            self._notes.set(self._name, noted, in_node=f"reply {self._step}")
         return reply
 
     def _corrected(

@@ -53,7 +53,7 @@ class LLMResponseCache:
 
     async def set(self, key: str, response: LLMResponse) -> None:
         """Keep `response`, unless it ended in an error or its `parsed` is not plain data."""
-        if not key or response.finish_reason == "error":
+        if not key or response.finish_reason in ("error", "other"):
             return
         if survives(response.parsed, pack(response.parsed)):
             data = response.model_dump(exclude={"cached"}, warnings=False)

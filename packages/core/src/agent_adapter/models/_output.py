@@ -7,7 +7,10 @@ import re
 from typing import Any, NoReturn
 
 from agent_adapter._messages import LLMRequest, LLMResponse, OutputSchema
-from agent_adapter.errors import ModelContentFiltered, ModelError, ModelOutputInvalid
+from agent_adapter.errors import ModelOutputInvalid
+
+from ._endings import is_finished, is_paused, unfinished_error, with_calls_held
+from ._thinking import without_thinking
 
 _FENCE = re.compile(r"```[a-zA-Z]*(.*)```", re.DOTALL)
 _MAX_FAULTS = 10
@@ -16,18 +19,23 @@ _MAX_FAULTS = 10
 def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
     """`response` with `parsed` set, if it is the final reply to a request with an output schema.
 
-    The JSON may be inside a code fence. A reply that already has `parsed` is left as it is.
+    The JSON may be inside a code fence, or follow a `<think>` block. A reply that already has
+    `parsed` is left as it is. The calls of a reply that did not finish become `malformed`.
 
     Raises:
         ModelOutputInvalid: The text is not JSON, or does not match; `usage` is what it cost.
     """
     schema = request.output_schema
     if schema is None or response.tool_calls or response.parsed is not None:
+        return with_calls_held(response)
+    if is_paused(response):
         return response
+    if not is_finished(response):
+        raise unfinished_error(response)
     from agent_adapter.schema import SchemaValidator
 
-    def fail(problem: str, kind: type[ModelError] = ModelOutputInvalid) -> NoReturn:
-        raise kind(
+    def fail(problem: str) -> NoReturn:
+        raise ModelOutputInvalid(
             f"the reply of model {response.model!r} is not a valid {schema.name!r}: {problem}",
             provider=response.provider,
             model=response.model,
@@ -37,10 +45,6 @@ def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
     try:
         value = _parse(response.text)
     except (ValueError, RecursionError):
-        if response.finish_reason == "content_filter":
-            fail("the provider's content filter stopped it", ModelContentFiltered)
-        if response.finish_reason == "length":
-            fail("it was cut off at the token limit; raise max_output_tokens")
         fail("it is not JSON" if response.text.strip() else "it is empty")
     validator = SchemaValidator(schema.json_schema)
     value = validator.repair(value)
@@ -56,6 +60,10 @@ def output_instruction(schema: OutputSchema) -> str:
 
 
 def _parse(text: str) -> Any:
+    try:
+        return json.loads(text, parse_constant=_refuse_constant)
+    except ValueError:
+        text = without_thinking(text)
     try:
         return json.loads(text, parse_constant=_refuse_constant)
     except ValueError:

@@ -16,6 +16,7 @@ from agent_adapter._messages import (
 )
 from agent_adapter._record import unvalidated
 
+from ._endings import with_calls_held
 from ._port import PartialOutput, StreamDone, StreamEvent, TextDelta, ToolCallDelta
 
 _MESSAGE = dict(Message(role="assistant"))
@@ -36,7 +37,8 @@ def make_response(
 ) -> LLMResponse:
     """A reply with its history message. The arguments are trusted, not validated.
 
-    With tool calls, a `finish_reason` of `stop` becomes `tool_calls`.
+    With tool calls, a `finish_reason` of `stop` becomes `tool_calls`; any other reason makes
+    them `malformed`.
     """
     calls = tuple(tool_calls)
     message = _MESSAGE.copy()
@@ -52,7 +54,7 @@ def make_response(
     reply["raw_finish_reason"] = raw_finish_reason
     if usage is not None:
         reply["usage"] = usage
-    return unvalidated(LLMResponse, reply)
+    return with_calls_held(unvalidated(LLMResponse, reply))
 
 
 def response_events(request: LLMRequest, response: LLMResponse) -> Iterator[StreamEvent]:

@@ -46,6 +46,8 @@ class Reply:
     _: KW_ONLY
     usage: Usage = field(default_factory=lambda: Usage(input_tokens=10, output_tokens=5))
     finish: Literal["stop", "length", "content_filter"] = "stop"
+    stop_reason: str = ""
+    """The provider's own word, such as `pause_turn`, which a server sends in place of `finish`."""
     reasoning: str | None = None
     """Thinking, which the server signs; an empty string gives a signature and no text."""
     refusal: str = ""

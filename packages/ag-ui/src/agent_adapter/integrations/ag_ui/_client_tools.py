@@ -9,6 +9,7 @@ from typing import Any
 from ag_ui.core import Tool
 
 from agent_adapter import LLMRequest, LLMResponse, ToolCall, ToolDef
+from agent_adapter.authoring.models import is_finished
 from agent_adapter.models import LLMPort, StreamDone, StreamEvent
 from agent_adapter.runtime import new_id
 from agent_adapter.schema import safe_name
@@ -46,7 +47,7 @@ class WithClientTools:
 
     def _without(self, reply: LLMResponse) -> LLMResponse:
         ours = tuple(call for call in reply.tool_calls if call.name not in self._tools)
-        if len(ours) == len(reply.tool_calls):
+        if len(ours) == len(reply.tool_calls) or not is_finished(reply):
             return reply
         if not ours:
             self.calls = [c.model_copy(update={"id": new_id("call_")}) for c in reply.tool_calls]

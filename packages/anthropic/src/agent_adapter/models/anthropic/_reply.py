@@ -22,6 +22,7 @@ _FINISH_REASONS: dict[str, Any] = {
     "model_context_window_exceeded": "length",
     "refusal": "content_filter",
     "schema_enforcement_failed": "error",
+    "server_timeout": "error",
 }
 _PIECE_FIELDS = ("text", "thinking", "signature", "partial_json")
 
@@ -94,6 +95,8 @@ class MessageReader(ReplyReader):
         block = self._blocks[index]
         if citation := delta.get("citation"):
             block.setdefault("citations", []).append(citation)
+        if delta.get("type") == "compaction_delta":  # it comes whole
+            block |= {k: v for k, v in delta.items() if k != "type" and v is not None}
         for name in _PIECE_FIELDS:
             if delta.get(name):
                 self._pieces[index, name].append(delta[name])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
+from agent_adapter.models._endings import can_go_on, is_finished, unfinished_error
 from agent_adapter.models._output import finalise_output
 
 from .handoff import HandoffModel
@@ -56,13 +57,16 @@ class Steps:
             if not handed and len(self.usages) == max_steps:
                 return "max_steps"
             reply = await self._ask(self._handoffs if handed and self._handoffs else self._model)
+            if not (is_finished(reply) or can_go_on(reply)):
+                self.usages.append(reply.usage)
+                raise unfinished_error(reply)
             taken = await turns.taken_ids(reply.tool_calls)
             self.reply = history.add_reply(reply, turns.id_for, taken)
             if save is not None:
                 save()
             if not handed:
                 self.usages.append(reply.usage)
-            if not history.unanswered:
+            if not (history.unanswered or can_go_on(reply)):
                 return "stop"
 
     async def _ask(self, model: LLMPort) -> LLMResponse:
@@ -73,5 +77,4 @@ class Steps:
         request = self._template.copy_with(messages=tuple(messages), tool_choice=choice)
         if self._streams:
             return await streamed_reply(model, request, *self._listeners)
-        reply = await model.generate(request)
-        return reply if request.output_schema is None else finalise_output(request, reply)
+        return finalise_output(request, await model.generate(request))

@@ -20,6 +20,7 @@ _FINISH_REASONS: dict[str, Any] = {
     "": "stop",
     "STOP": "stop",
     "MAX_TOKENS": "length",
+    "CONTINUATION": "length",
     **{f"{kind}{name}": "content_filter" for name in _FILTERS for kind in ("", "IMAGE_")},
 }
 

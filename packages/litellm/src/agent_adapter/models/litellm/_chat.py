@@ -43,6 +43,10 @@ class LiteLLMReader(ChatReader):
         if written := details.get("cache_creation_tokens"):
             details["cache_write_tokens"] = written
         for choice in body.get("choices", ())[:1]:
+            # LiteLLM reports failures, and reasons that it does not know, as a normal stop.
+            native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
+            if native and choice.get("finish_reason") in ("stop", "tool_calls"):
+                choice["finish_reason"] = native
             self._note_reasoning(choice.get("message") or choice.get("delta") or {})
         return body
 

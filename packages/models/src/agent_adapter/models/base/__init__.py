@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         split_media,
         split_system,
     )
+    from ._thought import LeadingThought, without_leading_thought
     from ._usage import (
         normalise_usage,
         usage_anthropic,
@@ -74,6 +75,7 @@ else:
                 "split_media",
                 "split_system",
             ],
+            "._thought": ["LeadingThought", "without_leading_thought"],
             "._usage": [
                 "normalise_usage",
                 "usage_anthropic",
@@ -91,6 +93,7 @@ __all__ = [
     "Credentials",
     "CredentialsCallback",
     "Driver",
+    "LeadingThought",
     "PromptCachePlugin",
     "PromptLayout",
     "ProviderModel",
@@ -119,4 +122,5 @@ __all__ = [
     "usage_openai_chat",
     "usage_openai_responses",
     "usage_voyage",
+    "without_leading_thought",
 ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pydantic_core import from_json
 
 from agent_adapter import LLMRequest, LLMResponse, ToolCall, Usage
-from agent_adapter.authoring.models import FinishReason
+from agent_adapter.authoring.models import FinishReason, without_thinking
 from agent_adapter.models import (
     PartialOutput,
     ProviderRaw,
@@ -126,7 +126,7 @@ class StreamAssembler:
         id: str = "",
         raw: ProviderRaw | None = None,
     ) -> LLMResponse:
-        """The reply so far; a call with unreadable or cut-off arguments is `malformed`."""
+        """The reply so far; unreadable calls, and all in an unfinished reply, are `malformed`."""
         cut = None if finish_reason in ("stop", "tool_calls") else len(self._calls) - 1
         calls = [
             ToolCall.from_json(c.name, "".join(c.pieces), id=c.id, cut_off=c.position == cut)
@@ -147,6 +147,7 @@ class StreamAssembler:
     def _parse_partial(self) -> list[StreamEvent]:
         text = "".join(self._text)
         self._text, self._parsed_length = [text], self._length
+        text = without_thinking(text)
         if (start := _JSON_START.search(text)) is None:
             return []
         try:

@@ -97,7 +97,7 @@ def _is_unusable(request: LLMRequest, reply: LLMResponse) -> bool:
     choice = request.tool_choice if request.tools else "none"
     obeys = {"auto": True, "none": not called, "required": bool(called)}
     return (
-        reply.finish_reason in ("length", "error", "content_filter")
+        reply.finish_reason not in ("stop", "tool_calls")
         or not (called or reply.text.strip() or reply.parsed is not None)
         or any(call.malformed for call in reply.tool_calls)
         or not called <= {tool.name for tool in request.tools}

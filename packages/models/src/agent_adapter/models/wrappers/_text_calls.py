@@ -27,12 +27,9 @@ def read_calls(reply: str, names: Collection[str]) -> tuple[str, list[ToolCall]]
 
     Bare JSON counts only when the reply starts with it, so an example in an answer never runs.
     """
-    start = 0
-    if reply.lstrip().startswith("<think>"):  # a call that is only thought of is no call
-        start = len(reply) if (end := reply.find("</think>")) < 0 else end + len("</think>")
-    if calls := _envelope(reply, _skip_lead(reply, start), names):
-        return reply[:start], calls
-    if (first := reply.find(OPEN, start)) < 0:
+    if calls := _envelope(reply, _skip_lead(reply, 0), names):
+        return "", calls
+    if (first := reply.find(OPEN)) < 0:
         return reply, []
     position = first
     while position >= 0:

@@ -12,11 +12,14 @@ from agent_adapter.authoring.models import (
     compression_of,
     cut_short,
     is_billed,
+    is_finished,
     response_events,
     rewritten,
+    without_thinking,
 )
 from agent_adapter.errors import ModelOutputInvalid
 from agent_adapter.models import LLMPort, StreamDone, StreamEvent, TextDelta, finalise_output
+from agent_adapter.models.base import LeadingThought, without_leading_thought
 from agent_adapter.models.base._compressed import generate_compressed, stream_compressed
 
 from ._text_calls import OPEN, UnreadableCall, read_calls, settled_length
@@ -54,13 +57,13 @@ class TextToolModel(Wrapper):
         asked, first = as_text_request(request), None
         is_live = request.output_schema is None and request.tool_choice in ("auto", "none")
         shown: list[str] = []
-        held = ""
+        held, thought = "", LeadingThought()
         async with closing_stream(self.models[0].stream(asked)) as events:
             async for event in events:
                 if isinstance(event, StreamDone):
                     first = event.response
                 elif is_live and isinstance(event, TextDelta):
-                    held += event.text
+                    held += thought.answer_in(event.text)
                     size = settled_length(held, is_start=not shown) if request.tools else len(held)
                     if size:
                         shown.append(held[:size])
@@ -110,11 +113,13 @@ class TextToolModel(Wrapper):
 
 
 def _read(request: LLMRequest, reply: LLMResponse) -> LLMResponse:
-    choice = request.tool_choice
+    choice, whole = request.tool_choice, reply.text
+    if (answer := without_leading_thought(whole)) != whole:
+        reply = reply.copy_with(text=answer, message=reply.message.copy_with(content=answer))
     if not request.tools or choice == "none" or reply.finish_reason == "content_filter":
         return finalise_output(request, reply)
     names = [tool.name for tool in request.tools]
-    text, calls = read_calls(reply.text, names)
+    text, calls = read_calls(without_thinking(whole), names)
     if choice == "required" and not calls:
         raise UnreadableCall(f"it must call one of the tools {', '.join(names)}")
     if choice not in ("auto", "required") and {call.name for call in calls} != {choice}:
@@ -123,9 +128,10 @@ def _read(request: LLMRequest, reply: LLMResponse) -> LLMResponse:
         return finalise_output(request, reply)
     if request.parallel_tool_calls is False and len(calls) > 1:
         raise UnreadableCall("it must make only one call")
-    return reply.copy_with(
+    read = reply.copy_with(
         text=text,
         tool_calls=tuple(calls),
         message=Message(role="assistant", content=text, tool_calls=tuple(calls)),
-        finish_reason="length" if reply.finish_reason == "length" else "tool_calls",
+        finish_reason="tool_calls" if is_finished(reply) else reply.finish_reason,
     )
+    return finalise_output(request, read)

@@ -6,18 +6,18 @@ from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse, Usage
 from agent_adapter.models import ProviderRaw, StreamEvent, usage_openai_chat
-from agent_adapter.models.base import ReplyReader
+from agent_adapter.models.base import LeadingThought, ReplyReader, without_leading_thought
 
 from ._definitions import Json
 from ._history import as_text
 
 _FINISH_REASONS: dict[str, Any] = {
-    "": "stop",
-    "stop": "stop",
-    "length": "length",
-    "model_length": "length",
-    "tool_calls": "tool_calls",
-    "content_filter": "content_filter",
+    # Compatible servers pass on their own models' words.
+    **dict.fromkeys(("", "stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
+    **dict.fromkeys(("complete", "completed"), "stop"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "tool_calls"),
+    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
+    **dict.fromkeys(("content_filter", "sensitive", "refusal", "safety"), "content_filter"),
     "error": "error",
 }
 
@@ -42,6 +42,8 @@ class ChatReader(ReplyReader):
         self._usage = Usage()
         self._refusal: list[str] = []
         self._reasoning: list[str] = []
+        self._content: list[str] = []
+        self._thought = LeadingThought()
 
     def read(self, reply: Any) -> LLMResponse:
         body = self.as_json(reply)
@@ -81,7 +83,8 @@ class ChatReader(ReplyReader):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
         self._refusal.append(delta.get("refusal") or "")
         self._reasoning.append(delta.get("reasoning_content") or "")
-        events = self.assembler.add_text(content)
+        self._content.append(content)
+        events = self.assembler.add_text(self._thought.answer_in(content))
         for call in delta.get("tool_calls") or []:
             function = call.get("function") or {}
             name = function.get("name")
@@ -94,17 +97,26 @@ class ChatReader(ReplyReader):
         return events
 
     def _response(self) -> LLMResponse:
+        text = without_leading_thought(content := "".join(self._content))
+        # Compatible servers want the reasoning back with the calls, in the form that they gave it.
+        thoughts = {
+            "reasoning_content": "".join(self._reasoning),
+            "think": content.removesuffix(text),
+        }
+        items = [{"type": kind, "text": thought} for kind, thought in thoughts.items() if thought]
         raw = None
-        if reasoning := "".join(self._reasoning):  # compatible servers want it back with the calls
-            item = {"type": "reasoning_content", "text": reasoning}
-            raw = ProviderRaw(provider=self.provider, model=self.model, items=(item,))
+        if items:
+            raw = ProviderRaw(provider=self.provider, model=self.model, items=tuple(items))
         response = self.assembler.response(
             provider=self.provider,
             model=self.model,
             id=str(self._id),
             usage=self._usage,
-            finish_reason=_FINISH_REASONS.get(self._finish, "other"),
+            finish_reason=_FINISH_REASONS.get(self._finish.lower(), "other"),
             raw_finish_reason=self._finish,
             raw=raw,
         )
+        if text != response.text:
+            message = response.message.copy_with(content=text)
+            response = response.copy_with(text=text, message=message)
         return self.checked(response, "".join(self._refusal))

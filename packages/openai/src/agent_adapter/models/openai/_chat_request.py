@@ -88,6 +88,8 @@ def chat_messages(
             for raw in own_items(message, provider, model):
                 if raw.get("type") == "reasoning_content":
                     item["reasoning_content"] = raw["text"]
+                elif raw.get("type") == "think":
+                    item["content"] = raw["text"] + text
     return wire
 
 

@@ -80,6 +80,7 @@ class AnthropicWire:
             for call in reply.calls
         ]
         stop = "tool_use" if reply.calls and reply.finish == "stop" else _STOP_REASONS[reply.finish]
+        stop = reply.stop_reason or stop
         return {
             "id": f"msg_{token()}",
             "type": "message",

@@ -66,7 +66,8 @@ class ChatWire(_openai.OpenAIWire):
                 {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.text}}
                 for c in reply.calls
             ]
-        finish = "tool_calls" if reply.calls and reply.finish == "stop" else reply.finish
+        finish: str = "tool_calls" if reply.calls and reply.finish == "stop" else reply.finish
+        finish = reply.stop_reason or finish
         return {
             "id": f"chatcmpl-{token()}",
             "object": "chat.completion",

@@ -81,7 +81,7 @@ class GeminiWire:
         _check_signatures(contents, required=bool(_SIGNS_CALLS.search(request.model)))
 
     def reply(self, request: ServerRequest, reply: Reply) -> Json:
-        finish = "SAFETY" if reply.refusal else _FINISH_REASONS[reply.finish]
+        finish = "SAFETY" if reply.refusal else reply.stop_reason or _FINISH_REASONS[reply.finish]
         parts: list[Json] = []
         for call in reply.calls:
             read = ToolCall.from_json(call.name, call.text)

@@ -49,7 +49,7 @@ class ResponsesWire(_openai.OpenAIWire):
         _check_reasoning(items, stored=request.body.get("store") is not False)
 
     def reply(self, request: ServerRequest, reply: Reply) -> Json:
-        body, reason = request.body, _INCOMPLETE.get(reply.finish)
+        body, reason = request.body, reply.stop_reason or _INCOMPLETE.get(reply.finish)
         output = _output(reply)
         if reason and output:
             output[-1]["status"] = "incomplete"

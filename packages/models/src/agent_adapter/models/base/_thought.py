@@ -1,0 +1,47 @@
+"""Keeping the `<think>` block that opens a reply out of its text."""
+
+from __future__ import annotations
+
+import re
+
+from agent_adapter.authoring.models import without_thinking
+
+_OPEN, _CLOSE = "<think>", "</think>"
+_CLOSING_LINE = re.compile(rf"^{_CLOSE}$", re.MULTILINE)
+
+
+def without_leading_thought(text: str) -> str:
+    """The answer in `text`. One that only mentions the tags stays whole."""
+    if text.lstrip().startswith(_OPEN):
+        return text.partition(_CLOSE)[2].lstrip()
+    # The chat template opened the block.
+    if (end := _CLOSING_LINE.search(text)) and _OPEN not in text[: end.start()]:
+        return text if without_thinking(text) == text.lstrip() else text[end.end() :].lstrip()
+    return text
+
+
+class LeadingThought:
+    """Holds back the pieces of a stream that belong to an opening `<think>` block."""
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._state = "start"
+
+    def answer_in(self, piece: str) -> str:
+        """What can be shown now that `piece` has come."""
+        if self._state == "answer":
+            return piece
+        text, self._held = self._held + piece, ""
+        if self._state == "start":
+            if _OPEN.startswith(text.lstrip()):
+                self._held = text
+                return ""
+            self._state = "thought" if text.lstrip().startswith(_OPEN) else "answer"
+        if self._state == "thought":
+            if _CLOSE not in text:
+                self._held = text[-len(_CLOSE) :]
+                return ""
+            self._state, text = "gap", text.partition(_CLOSE)[2]
+        if self._state == "gap" and (text := text.lstrip()):
+            self._state = "answer"
+        return text
