@@ -71,7 +71,9 @@ class Planner(AgentExecutor):
         else:
             await updater.start_work()
             link = Part(url="https://maps.example/1")
-            await updater.add_artifact([Part(text=f"Booked {context.get_user_input()}"), link])
+            await updater.add_artifact([Part(text="Boo")], "plan")
+            rest = [Part(text=f"ked {context.get_user_input()}"), link]
+            await updater.add_artifact(rest, "plan", append=True)
             await updater.complete()
 
     async def cancel(self, context, queue):
@@ -82,7 +84,12 @@ async def test_values_cross_both_ways_without_loss(shop, connected):
     deep = [1]
     for _ in range(40):
         deep = [deep]
-    media = ["look", aa.Image(b"png", "image/png"), aa.File(b"%", "application/pdf", "a.pdf")]
+    media = [
+        "look",
+        "here",
+        aa.Image(b"png", "image/png"),
+        aa.File(b"%", "application/pdf", "a.pdf"),
+    ]
     shop.registry.wrap(lambda: media, name="media", description="Media.")
     async with connected() as connection:
         executor = await imported(connection)

@@ -117,3 +117,24 @@ def test_sources_that_read_no_reply_get_an_error(shop):
 def test_a_misspelt_tool_fails_at_start_up(shop):
     with pytest.raises(ConfigError, match="get_wether"):
         tool_handler(shop.worker(), tools={"get_wether"})
+
+
+def test_a_list_from_pipes_is_a_batch(shop):
+    batch = sqs(weather("Oslo"), "junk")["Records"]
+    assert failed(tool_handler(shop.worker())(batch)) == [1]
+    assert shop.effects == ["Oslo"]
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        [{"eventSource": "aws:kinesis", "data": "e30="}],
+        [weather("Oslo")],
+        {"eventSource": "aws:kafka", "records": {"calls-0": [{"value": "e30="}]}},
+        {"eventSource": "aws:mq", "messages": [{"data": "e30="}]},
+        {"awslogs": {"data": "e30="}},
+    ],
+)
+def test_an_event_of_an_unknown_shape_is_not_acknowledged(shop, event):
+    with pytest.raises(IntegrationError, match="handle_envelope"):
+        tool_handler(shop.worker())(event)

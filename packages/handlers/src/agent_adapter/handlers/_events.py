@@ -39,13 +39,16 @@ def from_sqs(record: Mapping[str, Any]) -> Delivery:
 
 def sqs_sequences(event: Any) -> list[list[Mapping[str, Any]]] | None:
     """A batch's records, in lists that must each run in order; None if `event` is no batch."""
-    if not isinstance(event, Mapping) or "Records" not in event:
+    if isinstance(event, list):  # from EventBridge Pipes
+        records = event
+    elif isinstance(event, Mapping) and "Records" in event:
+        records = event["Records"]
+    else:
         return None
-    records = event["Records"]
     if not isinstance(records, list) or not all(map(_is_from_sqs, records)):
         # To return would tell the source that its records were handled.
         raise IntegrationError(
-            "these Records are not from SQS; for another source, call handle_envelope on each"
+            "these records are not from SQS; for another source, call handle_envelope on each"
         )
     sequences: dict[Any, list[Mapping[str, Any]]] = {}
     for position, record in enumerate(records):
@@ -53,6 +56,17 @@ def sqs_sequences(event: Any) -> list[list[Mapping[str, Any]]] | None:
         is_ordered = group and str(record.get("eventSourceARN")).endswith(".fifo")
         sequences.setdefault(group if is_ordered else position, []).append(record)
     return list(sequences.values())
+
+
+def from_invocation(event: Any, request_id: str) -> Delivery:
+    """A direct call. Lambda keeps the request's id when it retries an asynchronous one."""
+    if isinstance(event, Mapping) and event and not event.keys() & {"tool", "approval_id"}:
+        # Sources such as Kafka and Amazon MQ read no reply, and take any return for success.
+        raise IntegrationError(
+            "this event has neither 'tool' nor 'approval_id', and is not from SQS or EventBridge; "
+            "for another source, call handle_envelope on each of its messages"
+        )
+    return Delivery(event, request_id, "lambda")
 
 
 def _is_from_sqs(record: Any) -> bool:

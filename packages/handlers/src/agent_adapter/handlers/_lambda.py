@@ -16,7 +16,7 @@ from agent_adapter.runtime import LoopRunner
 
 from ._calls import Reply, check_settings, error_reply, handle_envelope, log
 from ._envelope import Envelope, parse_envelope
-from ._events import Delivery, from_eventbridge, from_sqs, sqs_sequences
+from ._events import Delivery, from_eventbridge, from_invocation, from_sqs, sqs_sequences
 from ._runners import Runner
 
 MAX_AT_ONCE = 10
@@ -63,8 +63,7 @@ def tool_handler(
         if (sequences := sqs_sequences(event)) is not None:
             return loop.run(partial(consumer.batch, sequences, seconds))
         if (delivery := from_eventbridge(event)) is None:
-            # Lambda keeps the request's id when it retries an asynchronous invocation.
-            direct = Delivery(event, getattr(context, "aws_request_id", ""), "lambda")
+            direct = from_invocation(event, getattr(context, "aws_request_id", ""))
             return loop.run(partial(consumer.one, direct, seconds))
         reply = loop.run(partial(consumer.one, delivery, seconds))
         if not _is_dealt_with(delivery, reply):

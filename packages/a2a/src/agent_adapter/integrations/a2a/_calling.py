@@ -26,7 +26,7 @@ from agent_adapter.authoring import require_amount, to_text
 from agent_adapter.errors import ToolError, ToolTimeout
 
 from ._connection import A2AConnection
-from ._parts import parts_of, value_of
+from ._parts import parts_of, value_of, whole_parts
 
 _RUNNING = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 _WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
@@ -138,7 +138,7 @@ async def _poll(client: Client, task: Task, skill: str) -> Task:
 def _outcome(task: Task, skill: str) -> Any:
     said = task.status.message.parts
     if task.status.state == TaskState.TASK_STATE_COMPLETED:
-        return value_of([part for artifact in task.artifacts for part in artifact.parts] or said)
+        return value_of([part for each in task.artifacts for part in whole_parts(each)] or said)
     state = TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower().replace("_", "-")
     reason = to_text(value_of([part for part in said if part.text] or said))
     message = f"the agent's task {task.id} is in state {state}" + (f": {reason}" if reason else "")

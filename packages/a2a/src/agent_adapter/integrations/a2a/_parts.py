@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
-from a2a.types import Part
+from a2a.types import Artifact, Part
 from google.protobuf.json_format import MessageToDict, ParseDict
 from google.protobuf.struct_pb2 import Value
 
@@ -51,7 +52,10 @@ def _with_integers(data: Any) -> Any:
 
 def parts_of(value: Any) -> list[Part]:
     if isinstance(value, list | tuple) and any(isinstance(item, Image | File) for item in value):
-        return [_part(item) for item in value]
+        parts = [_part(item) for item in value]
+        for position, part in enumerate(parts):  # so that neighbours are not read as chunks
+            part.metadata.update({"position": position})
+        return parts
     return [_part(value)]
 
 
@@ -59,6 +63,23 @@ def _part(value: Any) -> Part:
     if isinstance(value, Image | File):
         return Part(raw=value.data, media_type=value.media_type, filename=value.name)
     return Part(text=to_text(value)) if isinstance(value, str) else data_part(value)
+
+
+def whole_parts(artifact: Artifact) -> list[Part]:
+    """An artifact's parts, with each text that was appended in chunks as one."""
+    whole: list[Part] = []
+    for (is_text, media_type, *_), run in groupby(artifact.parts, _kind):
+        parts = list(run)
+        are_values = media_type == JSON and all(isinstance(_item(p), dict | list) for p in parts)
+        if is_text and not are_values:
+            parts = [Part(text="".join(part.text for part in parts), media_type=media_type)]
+        whole += parts
+    return whole
+
+
+def _kind(part: Part) -> tuple[bool, str, str, object]:
+    position = MessageToDict(part.metadata).get("position")
+    return part.HasField("text"), part.media_type, part.filename, position
 
 
 def value_of(parts: Iterable[Part]) -> Any:
