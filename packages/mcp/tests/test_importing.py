@@ -108,7 +108,7 @@ async def test_a_broken_schema_is_named_and_nothing_is_registered():
     registry = aa.Registry()
     async with mcp_client(foreign(tool("good"), bad)) as client:
         with pytest.raises(ToolDefinitionError, match=r"names=.*'bad'"):
-            await import_mcp(registry, client)
+            await import_mcp(registry, client, names=["good", "bad"])
     assert len(registry) == 0
 
 

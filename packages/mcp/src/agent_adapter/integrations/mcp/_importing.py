@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,6 +18,8 @@ from ._listing import list_mcp_tools
 from ._remote import CONTEXT, Credentials, RemoteTool
 from ._tools import unwrapped
 
+_log = logging.getLogger("agent_adapter.mcp")
+
 
 async def import_mcp(
     registry: Registry,
@@ -29,7 +32,9 @@ async def import_mcp(
     pinned: Iterable[Tool] | None = None,
     **policy: Any,
 ) -> list[ToolSpec]:
-    """Register the tools of an open client, all of them or none. They work while it is open.
+    """Register the tools of an open client. They work while it is open.
+
+    A tool that cannot be used is left out with a warning, unless it was asked for by name.
 
     Args:
         registry: Gets the tools.
@@ -73,7 +78,9 @@ async def import_mcp(
             problems += [f"{name!r}: {problem}" for problem in error.problems]
         else:
             specs.append(spec)
-    if problems:
+    if problems and specs and names is None and not is_pinned:
+        _log.warning("some of an MCP server's tools are left out: %r", problems)
+    elif problems:
         message = "cannot import these tools (names= can leave them out)"
         raise ToolDefinitionError(message, problems=problems)
     return registry.add_many(specs)

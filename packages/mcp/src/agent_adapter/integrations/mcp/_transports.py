@@ -16,6 +16,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CONNECTION_CLOSED, JSONRPCError
 from pydantic import ValidationError
 
+from ._mending import mended
+
 # It never leaves the process, so no server can claim that a call did not reach it.
 _NOT_SENT = secrets.token_hex(8)
 REFUSED = -32001
@@ -94,11 +96,10 @@ def _is_protocol_error(content: bytes) -> bool:
 async def over_http(
     url: str, headers: Mapping[str, str] | None, auth: httpx2.Auth | None, max_bytes: int
 ) -> AsyncIterator[Any]:
-    async with (
-        _HttpClient(max_bytes, headers=headers, auth=auth, timeout=_TIMEOUT) as http,
-        streamable_http_client(url, http_client=http, max_sse_event_size=max_bytes) as streams,
-    ):
-        yield streams
+    async with _HttpClient(max_bytes, headers=headers, auth=auth, timeout=_TIMEOUT) as http:
+        transport = streamable_http_client(url, http_client=http, max_sse_event_size=max_bytes)
+        async with _watched(transport, lambda: None, anyio.CancelScope()) as streams:
+            yield streams
 
 
 def over_sse(
@@ -134,6 +135,8 @@ def over_sse(
 def over_stdio(
     parameters: StdioServerParameters, on_end: Callable[[], None]
 ) -> AbstractAsyncContextManager[Any]:
+    if parameters.encoding_error_handler == "strict":  # one bad byte would end the SDK's reader
+        parameters = parameters.model_copy(update={"encoding_error_handler": "replace"})
     return _watched(stdio_client(parameters), on_end, anyio.CancelScope())
 
 
@@ -150,7 +153,7 @@ async def _watched(
         with relayed, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
             with reading:
                 async for message in source:
-                    await relayed.send(message)
+                    await relayed.send(mended(message))
             on_end()
 
     with relayed, reads:
