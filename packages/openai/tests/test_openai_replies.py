@@ -8,6 +8,7 @@ from agent_adapter.models import (
     OutputSchema,
     load_model,
 )
+from agent_adapter.models.openai import ChatReader
 from agent_adapter.testing import Call, Reply
 
 FIELDS = {"city": {"type": "string"}, "floor": {"type": "integer"}}
@@ -114,3 +115,25 @@ def test_the_cache_key_tells_settings_apart_and_holds_no_key(connect, ask):
     keys = {repr(model.cache_key_fields(ask())) for model in models}
     assert len(keys) == len(models)
     assert "hunter2" not in repr(keys)
+
+
+async def test_signed_reasoning_goes_back_after_storage(connect, server, send, ask):
+    first = Reply(calls=[Call("now"), Call("then")], reasoning="It is time to look at the clock.")
+    model = connect("chat", first, "ok", model="google/gemini-3-pro")
+    stored = (await send(model, ask())).message.model_dump_json()
+    message = aa.Message.model_validate_json(stored)
+    results = [aa.Message(role="tool", tool_call_id=call.id) for call in message.tool_calls]
+    await send(model, ask(message, *results))
+    sent = server.requests[1].body["messages"][1]
+    (detail,) = sent["reasoning_details"]
+    assert (detail["text"], bool(detail["signature"])) == (first.reasoning, True)
+    assert ["extra_content" in call for call in sent["tool_calls"]] == [True, False]
+
+
+def test_a_stream_without_a_finish_reason_is_whole_once_its_usage_has_come():
+    reader = ChatReader(None, "p", "m")
+    reader.feed({"choices": [{"delta": {"content": "Hi"}}], "usage": {"prompt_tokens": 1}})
+    with pytest.raises(errors.ModelUnavailable):
+        reader.finish()
+    reader.feed({"choices": [], "usage": {"prompt_tokens": 1}})
+    assert reader.finish().text == "Hi"

@@ -13,7 +13,7 @@ from typing import Any
 from agent_adapter import LLMRequest, LLMResponse
 from agent_adapter.authoring import require_count
 from agent_adapter.authoring.models import AccountField, closing_stream, compression_of
-from agent_adapter.errors import AdapterError, ConfigError
+from agent_adapter.errors import AdapterError, ConfigError, ModelBadRequest
 from agent_adapter.models import StreamDone, StreamEvent
 from agent_adapter.runtime import LoopLocal
 
@@ -24,6 +24,7 @@ from ._driver import Driver
 from ._http_errors import masked
 from ._prompt_cache import PromptCachePlugin
 from ._reader import ReplyReader
+from ._refusals import Refusals
 
 _log = logging.getLogger("agent_adapter.models")
 _KEY_ARGUMENTS = {"api_key", "auth_token", "credentials", "profile", "config", "workload_identity"}
@@ -79,6 +80,8 @@ class ProviderModel:
         self._given_client = client
         self._cache_plugin = cache_plugin
         self._credentials = credentials
+        # Each caller may have a server of their own.
+        self._refusals = Refusals(model, remembers=credentials is None)
         pool = partial(ClientPool, driver, require_count("max_clients", max_clients))
         self._pools = LoopLocal[ClientPool](pool, close=ClientPool.aclose)
 
@@ -86,10 +89,13 @@ class ProviderModel:
         """The reply to `request`; a failure of the provider is a `ModelError`."""
         if compression_of(request) is not None:
             return await generate_compressed(self, request)
-        started = time.perf_counter()
-        async with self._calling(request) as (client, kwargs, reader):
-            response = await self._driver.send(client, kwargs, reader)
-        return _timed(response, started)
+        started, request = time.perf_counter(), self._refusals.fitted(request)
+        while True:
+            try:
+                async with self._calling(request) as (client, kwargs, reader):
+                    return _timed(await self._driver.send(client, kwargs, reader), started)
+            except ModelBadRequest as error:
+                request = self._refusals.after(error, request)
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The reply in pieces; a stream that breaks off raises `ModelUnavailable`."""
@@ -118,13 +124,22 @@ class ProviderModel:
         await self._pools.aclose()
 
     async def _stream(self, request: LLMRequest) -> AsyncIterator[StreamEvent]:
-        started = time.perf_counter()
-        async with self._calling(request) as (client, kwargs, reader):
-            async with closing_stream(self._driver.chunks(client, kwargs, reader)) as chunks:
-                async for chunk in chunks:
-                    for event in reader.feed(chunk):
-                        yield event
-            response = reader.finish()
+        started, request = time.perf_counter(), self._refusals.fitted(request)
+        response, has_begun = None, False
+        while response is None:
+            try:
+                async with self._calling(request) as (client, kwargs, reader):
+                    source = self._driver.chunks(client, kwargs, reader)
+                    async with closing_stream(source) as chunks:
+                        async for chunk in chunks:
+                            has_begun = True
+                            for event in reader.feed(chunk):
+                                yield event
+                    response = reader.finish()
+            except ModelBadRequest as error:
+                if has_begun:
+                    raise
+                request = self._refusals.after(error, request)
         yield StreamDone(response=_timed(response, started))
 
     @asynccontextmanager

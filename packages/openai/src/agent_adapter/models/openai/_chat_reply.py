@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse, Usage
-from agent_adapter.models import ProviderRaw, StreamEvent, usage_openai_chat
+from agent_adapter.models import ProviderRaw, StreamEvent, ToolCallDelta, usage_openai_chat
 from agent_adapter.models.base import LeadingThought, ReplyReader, without_leading_thought
 
 from ._definitions import Json
@@ -44,6 +44,11 @@ class ChatReader(ReplyReader):
         self._reasoning: list[str] = []
         self._content: list[str] = []
         self._thought = LeadingThought()
+        self._details: list[Json] = []
+        self._extras: dict[int | None, Any] = {}
+        """Gemini's `extra_content` by the position of its call; under None, the message's."""
+        self._last_call = 0
+        self._has_closed = False
 
     def read(self, reply: Any) -> LLMResponse:
         body = self.as_json(reply)
@@ -52,15 +57,18 @@ class ChatReader(ReplyReader):
             raise self.unreadable("it has no choices")
         message = choice.get("message") or {}
         calls = [{**call, "index": n} for n, call in enumerate(message.get("tool_calls") or [])]
-        self._add({**message, "tool_calls": calls})
+        self._details = list(message.get("reasoning_details") or ())
+        self._add({**message, "tool_calls": calls, "reasoning_details": None})
         return self._response()
 
     def feed(self, chunk: Any) -> list[StreamEvent]:
-        choice = self._take(self.as_json(chunk))
+        choice = self._take(body := self.as_json(chunk))
+        # Some servers give no finish reason. Usage without a choice comes only at the very end.
+        self._has_closed = choice is None and bool(body.get("usage") and self._content)
         return [] if choice is None else self._add(choice.get("delta") or {})
 
     def finish(self) -> LLMResponse:
-        if not self._finish:
+        if not (self._finish or self._has_closed):
             raise self.broke_off()
         return self._response()
 
@@ -88,13 +96,35 @@ class ChatReader(ReplyReader):
         for call in delta.get("tool_calls") or []:
             function = call.get("function") or {}
             name = function.get("name")
-            events += self.assembler.add_call(
+            added = self.assembler.add_call(
                 index=call.get("index"),
                 id=call.get("id") or "",
                 name=self.tool_name(name) if name else "",
                 arguments=as_text(function.get("arguments")),
             )
+            events += added
+            positions = (event.index for event in added if isinstance(event, ToolCallDelta))
+            self._last_call = next(positions, self._last_call)
+            if call.get("extra_content"):
+                self._extras[self._last_call] = call["extra_content"]
+        if delta.get("extra_content"):
+            self._extras[None] = delta["extra_content"]
+        for piece in delta.get("reasoning_details") or ():
+            self._add_detail(piece)
         return events
+
+    def _add_detail(self, piece: Json) -> None:
+        """Streamed reasoning comes in pieces, and a signature ends the text that it covers."""
+        last = self._details[-1] if self._details else {}
+        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(
+            piece.get("type", "")
+        )
+        is_same = all(last.get(name) == piece.get(name) for name in ("type", "index"))
+        if field and is_same and not last.get("signature"):
+            text = (last.get(field) or "") + (piece.get(field) or "")
+            last |= {name: value for name, value in piece.items() if value} | {field: text}
+        else:
+            self._details.append(dict(piece))
 
     def _response(self) -> LLMResponse:
         text = without_leading_thought(content := "".join(self._content))
@@ -103,7 +133,12 @@ class ChatReader(ReplyReader):
             "reasoning_content": "".join(self._reasoning),
             "think": content.removesuffix(text),
         }
-        items = [{"type": kind, "text": thought} for kind, thought in thoughts.items() if thought]
+        items: list[Json] = [
+            {"type": kind, "text": thought} for kind, thought in thoughts.items() if thought
+        ]
+        if self._details:
+            items.append({"type": "reasoning_details", "value": self._details})
+        items += [{"type": "extra_content", "call": n, "value": v} for n, v in self._extras.items()]
         raw = None
         if items:
             raw = ProviderRaw(provider=self.provider, model=self.model, items=tuple(items))

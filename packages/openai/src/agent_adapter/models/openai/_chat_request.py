@@ -85,12 +85,22 @@ def chat_messages(
                 }
                 for call in message.tool_calls
             ]
-            for raw in own_items(message, provider, model):
-                if raw.get("type") == "reasoning_content":
-                    item["reasoning_content"] = raw["text"]
-                elif raw.get("type") == "think":
-                    item["content"] = raw["text"] + text
+        for raw in own_items(message, provider, model):
+            _put_back(raw, item)
     return wire
+
+
+def _put_back(raw: Json, item: Json) -> None:
+    """Give an assistant's message a piece of reasoning that it came with."""
+    kind, calls = raw.get("type"), item.get("tool_calls", ())
+    if kind == "reasoning_content" and calls:
+        item[kind] = raw["text"]
+    elif kind == "think" and calls:
+        item["content"] = raw["text"] + (item["content"] or "")
+    elif kind == "reasoning_details" or (kind == "extra_content" and raw["call"] is None):
+        item[kind] = raw["value"]
+    elif kind == "extra_content" and raw["call"] < len(calls):
+        calls[raw["call"]][kind] = raw["value"]
 
 
 def is_attachments(item: Json) -> bool:

@@ -66,6 +66,12 @@ class ChatWire(_openai.OpenAIWire):
                 {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.text}}
                 for c in reply.calls
             ]
+        if reply.reasoning is not None and "gemini" in request.model and reply.calls:
+            signed = {"google": {"thought_signature": token()}}
+            answer["tool_calls"][0]["extra_content"] = signed
+        if reply.reasoning is not None and "/" in request.model:  # as OpenRouter names models
+            detail = {"type": "reasoning.text", "index": 0, "text": reply.reasoning}
+            answer["reasoning_details"] = [{**detail, "signature": token()}]
         finish: str = "tool_calls" if reply.calls and reply.finish == "stop" else reply.finish
         finish = reply.stop_reason or finish
         return {
@@ -86,6 +92,10 @@ class ChatWire(_openai.OpenAIWire):
 
         answer = whole["choices"][0]["message"]
         yield chunk(role="assistant", content=None if answer["content"] is None else "")
+        for detail in answer.get("reasoning_details", ()):
+            for piece in pieces(detail["text"]):
+                yield chunk(reasoning_details=[{**detail, "text": piece, "signature": None}])
+            yield chunk(reasoning_details=[{**detail, "text": ""}])
         yield from (chunk(content=piece) for piece in pieces(reply.text))
         yield from (chunk(refusal=piece) for piece in pieces(reply.refusal))
         for index, call in enumerate(answer.get("tool_calls", [])):
