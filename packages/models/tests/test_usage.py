@@ -3,7 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
+import agent_adapter as aa
 from agent_adapter import Usage, errors, models
+from agent_adapter.models import normalise_usage
 
 CACHED = Usage(
     input_tokens=10,
@@ -92,3 +94,51 @@ def test_an_unknown_format_is_an_error_and_not_a_free_call():
         models.normalise_usage("attic", {"tokensIn": 5})
     with pytest.raises(errors.ConfigError, match="'chat' or 'responses'"):
         models.normalise_usage("openai", CHAT, api="completions")
+
+
+def claude_cost(**usage):
+    counts = normalise_usage("anthropic", {"input_tokens": 1000, **usage})
+    ledger = aa.Ledger()
+    names = {"run_id": "r", "call_id": "c", "kind": "llm", "model": "claude-sonnet-4-6"}
+    ledger.record(aa.LedgerEntry(**names, **dict(counts)))
+    (entry,) = ledger.entries()
+    assert entry.cost_usd == aa.Prices.default().cost(entry.model, counts)
+    return entry.cost_usd
+
+
+def test_compaction_searches_and_the_region_are_priced():
+    plain = claude_cost(service_tier="standard", inference_geo="global")
+    steps = [{"type": kind, "input_tokens": 1000} for kind in ("compaction", "message")]
+    assert claude_cost(iterations=steps) == pytest.approx(2 * plain)
+    found = claude_cost(inference_geo="us", server_tool_use={"web_search_requests": 5})
+    assert found == pytest.approx(1.1 * plain + 0.05)
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"speed": "fast"},
+        {"service_tier": "priority"},
+        {"iterations": [{"type": "advisor_message"}]},
+    ],
+)
+def test_a_surcharge_without_a_rate_makes_the_cost_unknown(usage):
+    assert claude_cost(**usage) is None
+
+
+def test_other_providers_surcharges_are_counted_and_add_up():
+    searches = [{"type": "web_search_call"}] * 2
+    reply = {"usage": {"input_tokens": 1}, "output": searches, "service_tier": "priority"}
+    grounded = {"candidates": [{"groundingMetadata": {"webSearchQueries": ["a"]}}]}
+    total = normalise_usage("openai", reply) + normalise_usage("gemini", grounded)
+    assert total.surcharges == {
+        "web_search_call": 2,
+        "service_tier:priority": 1,
+        "google_search": 1,
+    }
+
+
+def test_compatible_servers_cached_and_thinking_tokens_are_read():
+    counts = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 40}
+    usage = normalise_usage("other", {**counts, "num_cached_tokens": 4})
+    assert (usage.cached_input_tokens, usage.output_tokens, usage.reasoning_tokens) == (4, 30, 25)

@@ -75,6 +75,8 @@ class Usage(Record):
     output_tokens: NonNegativeInt = 0
     reasoning_tokens: NonNegativeInt = 0
     units: float = 0.0
+    surcharges: dict[str, int] = Field(default_factory=dict, repr=False)
+    """What is billed on top of the tokens' list price, and how often: `{"web_search": 5}`."""
 
     @property
     def total_input_tokens(self) -> int:
@@ -82,18 +84,20 @@ class Usage(Record):
         return self.input_tokens + self.cached_input_tokens + self.cache_write_input_tokens
 
     def __add__(self, other: Usage) -> Usage:
-        by_ttl = dict(self.cache_write_by_ttl)
-        for ttl, tokens in other.cache_write_by_ttl.items():
-            by_ttl[ttl] = by_ttl.get(ttl, 0) + tokens
         return Usage(
             input_tokens=self.input_tokens + other.input_tokens,
             cached_input_tokens=self.cached_input_tokens + other.cached_input_tokens,
             cache_write_input_tokens=self.cache_write_input_tokens + other.cache_write_input_tokens,
-            cache_write_by_ttl=by_ttl,
+            cache_write_by_ttl=_summed(self.cache_write_by_ttl, other.cache_write_by_ttl),
             output_tokens=self.output_tokens + other.output_tokens,
             reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
             units=self.units + other.units,
+            surcharges=_summed(self.surcharges, other.surcharges),
         )
+
+
+def _summed(first: dict[str, int], second: dict[str, int]) -> dict[str, int]:
+    return first | {name: first.get(name, 0) + count for name, count in second.items()}
 
 
 NO_USAGE = Usage()

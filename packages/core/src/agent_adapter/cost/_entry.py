@@ -33,6 +33,7 @@ class LedgerEntry(Record):
     output_tokens: NonNegativeInt = 0
     reasoning_tokens: NonNegativeInt = 0
     units: _Amount = 0.0
+    surcharges: dict[str, NonNegativeInt] = Field(default_factory=dict, repr=False)
     cost_usd: _Amount | None = None
     """None asks the ledger to price the entry; once recorded, it means unknown."""
     latency_ms: FiniteFloat = 0.0
@@ -82,6 +83,7 @@ def tool_entry(row: ToolRow, cost_usd: float | None = None) -> LedgerEntry:
         "attempts": tries,
         "cost_usd": cost_usd if tries else 0.0,
         "cache_write_by_ttl": {},
+        "surcharges": {},
         "metadata": {},
     }
     return unvalidated(LedgerEntry, _DEFAULTS | fields)

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 When = date | float | None
 """A `datetime` (UTC if it has no zone), a `date`, seconds since the epoch, or None for now."""
+# Anthropic's list prices.
+_SEARCH, _USD_A_SEARCH = "web_search", 0.01
+_IN_THE_US, _US_FACTOR = "inference_geo:us", 1.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,11 @@ class ResolvedPrice:
     per_unit: float | None = None
     """USD for each of `Usage.units`. Without it, a unit is a million input tokens."""
 
+    def covers(self, usage: Usage | LedgerEntry) -> bool:
+        """Whether `cost` has a rate for each of the surcharges; if not, the real cost is higher."""
+        known = {_SEARCH, _IN_THE_US} if "claude" in self.model else set()
+        return self.free or usage.surcharges.keys() <= known
+
     def cost(
         self, usage: Usage | LedgerEntry | None = None, *, seconds: float = 0.0, calls: int = 1
     ) -> float:
@@ -50,7 +58,9 @@ class ResolvedPrice:
             cost += usage.units * self.per_unit
         elif not usage.input_tokens:
             cost += usage.units * self.input
-        return cost + (self._input_cost(usage) + self._output_cost(usage)) / 1e6
+        cost += usage.surcharges.get(_SEARCH, 0) * _USD_A_SEARCH
+        factor = _US_FACTOR if _IN_THE_US in usage.surcharges else 1
+        return cost + factor * (self._input_cost(usage) + self._output_cost(usage)) / 1e6
 
     def _input_cost(self, usage: Usage | LedgerEntry) -> float:
         by_ttl, rates = usage.cache_write_by_ttl, self.cache_write_by_ttl

@@ -167,7 +167,8 @@ class Ledger:
             entry.model, provider=entry.provider, input_tokens=prompt, at=entry.started_at or None
         )
         if price is not None:
-            if UNREPORTED.items() <= entry.metadata.items() and not price.free:
+            is_unreported = UNREPORTED.items() <= entry.metadata.items() and not price.free
+            if is_unreported or not price.covers(entry):
                 return entry
             cost = price.cost(entry, seconds=entry.latency_ms / 1000)
             return with_cost(entry, cost, price.version)

@@ -127,9 +127,9 @@ class Prices:
     def cost(
         self, model: str, usage: Usage, *, provider: str = "", seconds: float = 0.0, at: When = None
     ) -> float | None:
-        """The USD of one call; None if the model's price is unknown."""
+        """The USD of one call; None if the price of the model or of a surcharge is unknown."""
         price = self.resolve(model, provider=provider, input_tokens=usage.total_input_tokens, at=at)
-        return None if price is None else price.cost(usage, seconds=seconds)
+        return price.cost(usage, seconds=seconds) if price and price.covers(usage) else None
 
     def caps(self, model: str, *, provider: str = "") -> ModelCaps:
         """What the tables know of `model`; the cautious defaults if they know nothing."""

@@ -44,7 +44,8 @@ class ContentReader(ReplyReader):
         body = chunk.model_dump(mode="json", exclude_none=True, exclude={"parsed"}, warnings=False)
         self._id = body.get("response_id") or self._id
         if body.get("usage_metadata"):  # cumulative
-            self._usage = usage_gemini(body)
+            usage = usage_gemini(body)
+            self._usage = usage.copy_with(surcharges=self._usage.surcharges | usage.surcharges)
         if reason := body.get("prompt_feedback", {}).get("block_reason"):
             raise self.error(ModelContentFiltered, f"blocked the prompt: {reason}", self._usage)
         candidate: Json = next((c for c in body.get("candidates", ()) if not c.get("index")), {})

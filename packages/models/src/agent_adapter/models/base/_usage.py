@@ -5,6 +5,7 @@ Every function takes a whole reply or only its usage, as an SDK object or as a d
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +13,23 @@ from agent_adapter import Usage
 from agent_adapter.errors import ConfigError
 
 _USAGE_KEYS = frozenset(Usage.model_fields)
+# Tiers and regions that cost no more than the list price.
+_LIST_PRICED = {
+    "standard",
+    "default",
+    "auto",
+    "batch",
+    "flex",
+    "on_demand",
+    "global",
+    "not_available",
+}
+_PAID_ITEMS = (
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+)
 
 
 def _get(raw: Any, *path: str) -> Any:
@@ -33,16 +51,46 @@ def _by_ttl(raw: Any, field: str, *ttls: str) -> dict[str, int]:
     return {ttl: tokens for ttl in ttls if (tokens := _count(raw, field.format(ttl)))}
 
 
-def _openai(usage: Any, input_name: str, output_name: str) -> Usage:
+def _surcharges(raw: Any) -> dict[str, int]:
+    usage, found = _usage_in(raw), Counter[str]()
+    for name in ("service_tier", "inference_geo", "speed"):
+        value = _get(usage, name) or _get(raw, name)
+        if isinstance(value, str) and value and value.lower() not in _LIST_PRICED:
+            found[f"{name}:{value.lower()}"] = 1
+    found["web_search"] = _count(usage, "server_tool_use", "web_search_requests")
+    found.update(
+        kind for item in _list(raw, "output") if (kind := _get(item, "type")) in _PAID_ITEMS
+    )
+    # These iterations are another model's, at its own rates.
+    kinds = (_get(step, "type") for step in _list(usage, "iterations"))
+    found.update(str(kind) for kind in kinds if kind not in ("message", "compaction"))
+    for candidate in _list(raw, "candidates"):
+        found["google_search"] += len(
+            _list(candidate, "grounding_metadata", "web_search_queries")
+            or _list(candidate, "groundingMetadata", "webSearchQueries")
+        )
+    if "PRIORITY" in str(_get(usage, "traffic_type") or _get(usage, "trafficType")):
+        found["service_tier:priority"] = 1
+    return dict(+found)
+
+
+def _list(raw: Any, *path: str) -> list[Any]:
+    return value if isinstance(value := _get(raw, *path), list) else []
+
+
+def _openai(raw: Any, input_name: str, output_name: str) -> Usage:
+    usage = _usage_in(raw)
     prompt, output = _count(usage, input_name), _count(usage, output_name)
     details = _get(usage, f"{input_name}_details")
     cached = _count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")
+    cached = cached or _count(usage, "num_cached_tokens") or _count(usage, "cached_tokens")
     cached = min(cached, prompt)
     written = min(_count(details, "cache_write_tokens"), prompt - cached)
     reasoning = _count(usage, f"{output_name}_details", "reasoning_tokens")
     # Some compatible servers leave reasoning out of the output count; their total shows it.
-    if _count(usage, "total_tokens") == prompt + output + reasoning:
-        output += reasoning
+    uncounted = _count(usage, "total_tokens") - prompt - output
+    if prompt and uncounted > 0 and reasoning in (0, uncounted):
+        output, reasoning = output + uncounted, uncounted
     lifetimes = _get(details, "cache_write_tokens_details")
     return Usage(
         input_tokens=prompt - cached - written,
@@ -51,22 +99,30 @@ def _openai(usage: Any, input_name: str, output_name: str) -> Usage:
         cache_write_by_ttl=_by_ttl(lifetimes, "ttl_{}_tokens", "30m", "12h"),
         output_tokens=output,
         reasoning_tokens=reasoning,
+        surcharges=_surcharges(raw),
     )
 
 
 def usage_openai_chat(raw: Any) -> Usage:
     """The usage of a Chat Completions reply, whose prompt count includes the cached tokens."""
-    return _openai(_usage_in(raw), "prompt_tokens", "completion_tokens")
+    return _openai(raw, "prompt_tokens", "completion_tokens")
 
 
 def usage_openai_responses(raw: Any) -> Usage:
     """The usage of a Responses reply, whose input count includes the cached tokens."""
-    return _openai(_usage_in(raw), "input_tokens", "output_tokens")
+    return _openai(raw, "input_tokens", "output_tokens")
 
 
 def usage_anthropic(raw: Any) -> Usage:
     """The usage of an Anthropic message, whose three input counts are already apart."""
     usage = _usage_in(raw)
+    # A compaction's tokens are in no other count.
+    steps = (step for step in _list(usage, "iterations") if _get(step, "type") == "compaction")
+    total = sum(map(_anthropic_tokens, steps), _anthropic_tokens(usage))
+    return total.copy_with(surcharges=_surcharges(usage))
+
+
+def _anthropic_tokens(usage: Any) -> Usage:
     by_ttl = _by_ttl(_get(usage, "cache_creation"), "ephemeral_{}_input_tokens", "5m", "1h")
     written = _count(usage, "cache_creation_input_tokens") or sum(by_ttl.values())
     return Usage(
@@ -93,6 +149,7 @@ def usage_gemini(raw: Any) -> Usage:
         cached_input_tokens=cached,
         output_tokens=tokens("candidates") + thoughts,
         reasoning_tokens=thoughts,
+        surcharges=_surcharges(raw),
     )
 
 
@@ -128,7 +185,7 @@ def usage_by_shape(raw: Any) -> Usage | None:
     if isinstance(usage, Mapping) and {"cached_input_tokens", "units"} & usage.keys():
         return Usage.model_validate({k: v for k, v in usage.items() if k != "total_tokens"})
     reader = next((r for name, r in _BY_FIELD.items() if _get(usage, name) is not None), None)
-    return None if reader is None else reader(usage)
+    return None if reader is None else reader(raw)
 
 
 def host_usage(usage: Any) -> Usage:

@@ -75,8 +75,8 @@ class ChatReader(ReplyReader):
     def _take(self, body: Json) -> Json | None:
         """Note a chunk's id, usage and finish reason, and return its first choice."""
         self._id = body.get("id") or self._id
-        if body.get("usage"):
-            self._usage = usage_openai_chat(body)
+        if usage := body.get("usage") or (body.get("x_groq") or {}).get("usage"):
+            self._usage = usage_openai_chat({**body, "usage": usage})
         choice: Json | None = next(
             (choice for choice in body.get("choices") or [] if not choice.get("index")), None
         )

@@ -83,7 +83,7 @@ def _cost_of(
         for table in price_tables(inv.ctx, prices)
         for name in (bill.model, inv.model)
     )
-    if (price := next(filter(None, found), None)) is None:
+    if (price := next(filter(None, found), None)) is None or not price.covers(usage):
         return None
     cost = price.cost(usage, seconds=seconds)
     is_unreported = not cost and not price.free and usage == _NO_USAGE
