@@ -34,7 +34,7 @@ def test_skills_load_from_a_skills_folder_and_from_skill_files(tmp_path):
 @pytest.mark.parametrize(
     ("files", "fault"),
     [
-        ({"a/SKILL.md": "---\nname: a\ndescription: b: c\n---\n"}, r"SKILL\.md, line 3"),
+        ({"a/SKILL.md": "---\nname: a\ntags: b: c\n---\n"}, r"SKILL\.md, line 3"),
         ({"a/SKILL.md": "---\n- a\n---\n"}, "must have keys"),
         ({"a/SKILL.md": "---\ntags: [[a]]\n---\n"}, "list of text"),
         ({"a/SKILL.md": "x", "b/a/SKILL.md": "y"}, "two skills"),

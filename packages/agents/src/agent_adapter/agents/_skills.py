@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,6 +24,10 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]{{3,}})")
 _COMMON = re.compile("the|and|for|with|this|that|when|use|you|your|how|what|are|from|can|please")
 _CUT = "\n[cut to fit]"
+_HIDDEN_HOMES = (".agents", ".claude", ".github", ".curated")
+_PROSE = re.compile(r"""^(description:[ \t]+)([^\s"'|>].*(?:\n[ \t]+\S.*)*)""", re.MULTILINE)
+_HINT = re.compile(r"^argument-hint:.*", re.MULTILINE)
+_log = logging.getLogger("agent_adapter.agents")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +61,7 @@ class Skills:
         *,
         top_k: int = 1,
         min_score: float = 1.0,
-        max_chars: int = 4000,
+        max_chars: int = 100_000,
         tags: Iterable[str] = (),
         exclude_tags: Iterable[str] = (),
         score: Callable[[Skill, str], float] | None = None,
@@ -83,7 +89,11 @@ class Skills:
         if not folder.is_dir():
             raise ConfigError(f"cannot load skills from {folder}: it is not a folder")
         folder = folder / ".skills" if (folder / ".skills").is_dir() else folder
-        return cls(map(_read, _files(folder, folder.name == ".skills")), **options)
+        # Coding agents keep copies of one skill in several homes, so only the first is read.
+        for home in ("", *_HIDDEN_HOMES):
+            if paths := list(_files(folder, folder.name == ".skills", home)):
+                break
+        return cls(map(_read, paths), **options)
 
     def select(self, text: str) -> list[Skill]:
         """The skills for a turn that says `text`, the best first."""
@@ -102,6 +112,7 @@ class Skills:
             opening, closing = f'<skill name="{skill.name}">\n', "\n</skill>\n"
             fits, body = room - len(opening) - len(closing), skill.body
             if len(body) > fits:
+                _log.warning("skill %r does not fit in max_chars=%d", skill.name, self._max_chars)
                 if fits <= len(_CUT):
                     break
                 body = body[: fits - len(_CUT)] + _CUT
@@ -122,9 +133,19 @@ def _overlap(skill: Skill, words: set[str]) -> int:
     return 2 * len(named) + len((words & _words(skill.description)) - named)
 
 
-def _files(root: Path, any_markdown: bool) -> Iterator[Path]:
-    for folder, inner, files in os.walk(root):
-        inner[:] = sorted(name for name in inner if name[0] != "." and name != "node_modules")
+def _files(root: Path, any_markdown: bool, hidden_home: str) -> Iterator[Path]:
+    def is_searched(path: Path) -> bool:
+        if path.name == "node_modules" or (path.name[0] == "." and path.name != hidden_home):
+            return False
+        return not path.is_symlink() or path.name == "skills" or (path / "SKILL.md").is_file()
+
+    seen: set[str] = set()
+    for folder, inner, files in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            inner.clear()
+            continue
+        seen.add(real)
+        inner[:] = sorted(name for name in inner if is_searched(Path(folder, name)))
         if main := [name for name in files if name.casefold() == "skill.md"]:
             inner.clear()  # the rest of the folder is that skill's own material
         elif any_markdown:
@@ -137,7 +158,7 @@ def _read(path: Path) -> Skill:
     head: Any = {}
     if found := _FRONT_MATTER.match(text):
         try:
-            head = yaml.safe_load(found[1]) or {}
+            head = _front_matter(found[1]) or {}
         except (yaml.YAMLError, RecursionError, ValueError) as error:
             mark = getattr(error, "problem_mark", None)
             raise ConfigError(
@@ -155,6 +176,19 @@ def _read(path: Path) -> Skill:
     if not all(isinstance(value, str) for value in texts):
         raise ConfigError(f"{path}: name and description must be text, and tags a list of text")
     return Skill(name, about, body, _as_tags(tags), path)
+
+
+def _front_matter(text: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError:
+        # Other agents take prose with colons, and hints such as `[order] [reason]`, unquoted.
+        quoted = _PROSE.sub(lambda m: m[1] + _quoted(m[2]), _HINT.sub("", text))
+        return yaml.safe_load(quoted)
+
+
+def _quoted(prose: str) -> str:
+    return json.dumps(" ".join(prose.split()), ensure_ascii=False)
 
 
 def _as_tags(tags: Iterable[str]) -> tuple[str, ...]:

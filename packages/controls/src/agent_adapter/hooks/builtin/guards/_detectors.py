@@ -11,11 +11,22 @@ from collections.abc import Callable, Iterator
 
 Finder = Callable[[str], Iterator[tuple[int, int]]]
 
-_EMAIL = re.compile(r"(?<![\w.%+'-])[\w.%+'-]++@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}")
+# Thai, Japanese, Chinese and Korean put no space between an address and the words around it.
+_UNSPACED = "\u0e00-\u0e7f\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f"
+_LOCAL = rf"(?:[^\W{_UNSPACED}]|[.%+'-])"
+_EMAIL = re.compile(
+    rf"(?:(?<!{_LOCAL}){_LOCAL}++|(?<![\w.%+'-])[\w.%+'-]++(?<=[{_UNSPACED}]))@"
+    rf"(?:(?:(?:[^\W{_UNSPACED}]|-){{1,63}}+\.){{1,8}}[^\W\d_{_UNSPACED}]{{2,24}}"
+    r"|(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24})"
+)
+_FULL_WIDTH = re.compile("[\uff10-\uff19\uff20]")
+# One character for one, so that positions hold.
+_NARROWED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_NARROWED |= {0x3000: ord(" "), 0x2212: ord("-"), 0x2010: ord("-"), 0x30FC: ord("-")}
 _GAP = r"[ \u00a0\u202f-]"
 _START, _END = r"(?<![0-9A-Za-z])(?<!\d\.)", r"(?![0-9A-Za-z])"
 _CARD = re.compile(
-    rf"(?=[2-6]){_START}(?:\d{{13,19}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}"
+    rf"(?=[3-6]|2[2-7]){_START}(?:\d{{13,19}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}"
     rf"|\d{{4}}({_GAP})\d{{4}}\1\d{{4}}\1\d{{1,4}}(?P<tail>\1\d{{3}})?){_END}",
     re.ASCII,
 )
@@ -50,6 +61,7 @@ _IBAN_BODIES = {
 }
 _PHONE = re.compile(
     r"(?=[+(\d])(?<![0-9A-Za-z.+-])(?:"
+    r"(?!\+\d{1,15}\.\d\d?(?![\d.]))"  # an amount
     r"\+[1-9](?:[ \u00a0().-]{0,2}\d){7,14}"
     r"|(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}"
     r"|(?<!\d )(?:\(0[1-9]\d{0,3}\) ?|0[1-9]\d{0,3}[ -])\d{3,4}[ -]?\d{3,4}"
@@ -74,6 +86,10 @@ _LABELLED = re.compile(
     r"""|(?:password|passwd|secret|api[_-]?key|access[_-](?:key|token))["']? ?[:=] ?["']?)"""
     r"""([^\s"',;&]{8,}+)""",
     re.ASCII | re.IGNORECASE,
+)
+_CODE = re.compile(
+    r"""[A-Za-z_.]{1,80}+(?:[(\[]["']|\([A-Za-z_.]{0,80}+\)(?![^\s,;]))"""
+    r"|(?:self|os|settings|config|args|request|process)\.[A-Za-z_.]{1,80}+(?![^\s,;)])"
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,64}+:([^\s/@]{1,128}+)@")
 _DOUBLED = str.maketrans("0123456789", "0246813579")
@@ -125,14 +141,29 @@ def _secrets(text: str) -> Iterator[tuple[int, int]]:
     yield from matches_of(_TOKEN, _PRIVATE_KEY)(text)
     for pattern in (_LABELLED, _URL_PASSWORD):
         # Screening twice, as a resume does, must not find the placeholder of the first time.
-        yield from (m.span(1) for m in pattern.finditer(text) if not m[1].startswith("[secret]"))
+        found = (m for m in pattern.finditer(text) if not m[1].startswith("[secret]"))
+        yield from (m.span(1) for m in found if pattern is _URL_PASSWORD or not _is_code(m))
+
+
+def _is_code(labelled: re.Match[str]) -> bool:
+    """Whether the value is an expression that fetches a secret."""
+    text, start = labelled.string, labelled.start(1)
+    return text[start - 1] not in "\"'" and _CODE.match(text, start) is not None
+
+
+def _in_any_width(find: Finder) -> Finder:
+    def found(text: str) -> Iterator[tuple[int, int]]:
+        is_wide = not text.isascii() and _FULL_WIDTH.search(text)
+        return find(text.translate(_NARROWED) if is_wide else text)
+
+    return found
 
 
 FINDERS: dict[str, Finder] = {
-    "email": _emails,
-    "phone": matches_of(_PHONE),
-    "card": _cards,
-    "iban": _ibans,
+    "email": _in_any_width(_emails),
+    "phone": _in_any_width(matches_of(_PHONE)),
+    "card": _in_any_width(_cards),
+    "iban": _in_any_width(_ibans),
     "secret": _secrets,
-    "ssn": matches_of(_SSN),
+    "ssn": _in_any_width(matches_of(_SSN)),
 }
