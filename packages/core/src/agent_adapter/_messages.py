@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt
@@ -75,7 +76,7 @@ class Usage(Record):
     output_tokens: NonNegativeInt = 0
     reasoning_tokens: NonNegativeInt = 0
     units: float = 0.0
-    surcharges: dict[str, int] = Field(default_factory=dict, repr=False)
+    surcharges: dict[str, int] = Field(default_factory=dict, repr=False, exclude_if=not_)
     """What is billed on top of the tokens' list price, and how often: `{"web_search": 5}`."""
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import not_
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, FiniteFloat, NonNegativeInt
@@ -33,7 +34,7 @@ class LedgerEntry(Record):
     output_tokens: NonNegativeInt = 0
     reasoning_tokens: NonNegativeInt = 0
     units: _Amount = 0.0
-    surcharges: dict[str, NonNegativeInt] = Field(default_factory=dict, repr=False)
+    surcharges: dict[str, NonNegativeInt] = Field(default_factory=dict, repr=False, exclude_if=not_)
     cost_usd: _Amount | None = None
     """None asks the ledger to price the entry; once recorded, it means unknown."""
     latency_ms: FiniteFloat = 0.0
