@@ -6,7 +6,6 @@ from agent_adapter._lazy import lazy_names, names_in
 
 from ._entry import LedgerEntry
 from ._ledger import LedgerPort
-from ._resolved import PriceTable, ResolvedPrice, When
 
 if TYPE_CHECKING:
     from agent_adapter.ledger import (
@@ -17,21 +16,22 @@ if TYPE_CHECKING:
         LedgerSummary,
         MemorySink,
         Prices,
+        PriceTable,
+        ResolvedPrice,
         StageSummary,
+        When,
         read_jsonl,
     )
 else:
     __getattr__ = lazy_names(
         __name__,
         {},
-        {
-            **names_in(
-                "telemetry",
-                "agent_adapter.ledger",
-                "CallbackSink JsonlSink Ledger LedgerSink LedgerSummary MemorySink Prices "
-                "StageSummary read_jsonl",
-            )
-        },
+        names_in(
+            "telemetry",
+            "agent_adapter.ledger",
+            "CallbackSink JsonlSink Ledger LedgerSink LedgerSummary MemorySink Prices "
+            "PriceTable ResolvedPrice StageSummary When read_jsonl",
+        ),
     )
 
 __all__ = [

@@ -13,14 +13,10 @@ def is_finished(reply: LLMResponse) -> bool:
     return reply.finish_reason in ("stop", "tool_calls")
 
 
-def is_paused(reply: LLMResponse) -> bool:
-    """Whether the provider goes on with the turn when it gets the reply back."""
-    return reply.raw_finish_reason in ("pause_turn", "compaction")
-
-
 def can_go_on(reply: LLMResponse) -> bool:
     """Whether the model is asked again: it paused, or can make cut-off calls in smaller pieces."""
-    return is_paused(reply) or (reply.finish_reason == "length" and bool(reply.tool_calls))
+    is_paused = reply.raw_finish_reason in ("pause_turn", "compaction")
+    return is_paused or (reply.finish_reason == "length" and bool(reply.tool_calls))
 
 
 def with_calls_held(reply: LLMResponse) -> LLMResponse:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from agent_adapter._messages import LLMRequest, LLMResponse, OutputSchema
 from agent_adapter.errors import ModelOutputInvalid
 
-from ._endings import is_finished, is_paused, unfinished_error, with_calls_held
+from ._endings import can_go_on, is_finished, unfinished_error, with_calls_held
 from ._thinking import without_thinking
 
 _FENCE = re.compile(r"```[a-zA-Z]*(.*)```", re.DOTALL)
@@ -25,11 +25,9 @@ def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
     Raises:
         ModelOutputInvalid: The text is not JSON, or does not match; `usage` is what it cost.
     """
-    schema = request.output_schema
-    if schema is None or response.tool_calls or response.parsed is not None:
+    schema, is_final = request.output_schema, not (response.tool_calls or can_go_on(response))
+    if schema is None or not is_final or response.parsed is not None:
         return with_calls_held(response)
-    if is_paused(response):
-        return response
     if not is_finished(response):
         raise unfinished_error(response)
     from agent_adapter.schema import SchemaValidator

@@ -7,6 +7,7 @@ from agent_adapter.authoring import lazy_names
 if TYPE_CHECKING:
     from ._ledger import ApiEntries, Ledger, checked_prices, default_prices
     from ._prices import Prices
+    from ._resolved import PriceTable, ResolvedPrice, When
     from ._sinks import CallbackSink, JsonlSink, LedgerSink, MemorySink, read_jsonl
     from ._summary import LedgerSummary, StageSummary
 else:
@@ -15,6 +16,7 @@ else:
         {
             "._ledger": ["ApiEntries", "Ledger", "checked_prices", "default_prices"],
             "._prices": ["Prices"],
+            "._resolved": ["PriceTable", "ResolvedPrice", "When"],
             "._sinks": ["CallbackSink", "JsonlSink", "LedgerSink", "MemorySink", "read_jsonl"],
             "._summary": ["LedgerSummary", "StageSummary"],
         },
@@ -28,8 +30,11 @@ __all__ = [
     "LedgerSink",
     "LedgerSummary",
     "MemorySink",
+    "PriceTable",
     "Prices",
+    "ResolvedPrice",
     "StageSummary",
+    "When",
     "checked_prices",
     "default_prices",
     "read_jsonl",

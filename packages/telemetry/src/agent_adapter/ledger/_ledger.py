@@ -9,9 +9,10 @@ from weakref import WeakValueDictionary
 
 from agent_adapter.authoring import Once, log_failure, require_count, reset_after_fork
 from agent_adapter.authoring.ledgers import UNREPORTED, ToolRow, tool_entry, with_cost
-from agent_adapter.cost import LedgerEntry, PriceTable
+from agent_adapter.cost import LedgerEntry
 from agent_adapter.errors import ConfigError
 
+from ._resolved import PriceTable
 from ._runs import Runs
 from ._sinks import LedgerSink, checked_sinks
 from ._summary import LedgerSummary, Totals

@@ -12,11 +12,11 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from agent_adapter.cost import ResolvedPrice, When
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import ModelCaps
 
 from ._catalogue import Catalogue, Found, bundled
+from ._resolved import ResolvedPrice, When
 from ._table import parse_table
 
 if TYPE_CHECKING:

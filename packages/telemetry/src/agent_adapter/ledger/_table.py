@@ -11,9 +11,10 @@ from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from agent_adapter.authoring import Record
-from agent_adapter.cost import ResolvedPrice
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import ModelCaps
+
+from ._resolved import ResolvedPrice
 
 FORMAT = 1
 _Usd = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]

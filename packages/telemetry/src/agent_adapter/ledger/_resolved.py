@@ -8,9 +8,8 @@ from datetime import date
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
-    from agent_adapter._messages import Usage
-
-    from ._entry import LedgerEntry
+    from agent_adapter import Usage
+    from agent_adapter.cost import LedgerEntry
 
 When = date | float | None
 """A `datetime` (UTC if it has no zone), a `date`, seconds since the epoch, or None for now."""
