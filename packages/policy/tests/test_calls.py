@@ -5,10 +5,14 @@ import random
 import pytest
 
 import agent_adapter as aa
+from agent_adapter.approval import CallbackApproval
+from agent_adapter.errors import GuardrailBlocked
+from agent_adapter.hooks import Hook, ShortCircuit
 from agent_adapter.policy import PolicyChain, load_policy
 from agent_adapter.state import MemoryStateStore, open_state, scan
 
 DAILY = "sum(c.amount for c in calls('refund', per='user', within='24h')) + amount > 500"
+YES = CallbackApproval(lambda request: True)
 
 
 class Shop:
@@ -173,3 +177,77 @@ async def test_a_call_moves_no_more_data_after_thousands_of_calls():
             assert (await call(executor, "refund", amount=1)).ok
         moved.append(shop.state.moved)
     assert moved[-1] < 1.2 * moved[0]
+
+
+async def test_a_write_whose_result_was_blocked_still_counts(shop):
+    class Blocks(Hook):
+        async def after_tool(self, inv, value):
+            raise GuardrailBlocked("it holds a card number")
+
+    executor = shop.worker(DAILY).derive(hooks=[Blocks()])
+    results = [await call(executor, "refund", amount=400) for _ in range(2)]
+    assert [result.status for result in results] == ["error", "denied"]
+    admission = await executor.admit(aa.ToolCall(name="refund", arguments={"amount": 400}))
+    assert not (await executor.record(admission, "paid")).ok
+    again = await executor.admit(aa.ToolCall(name="refund", arguments={"amount": 400}))
+    assert not again.may_run
+
+
+@pytest.mark.parametrize("fails_in", ["result", "client"])
+async def test_a_write_that_ends_in_an_error_after_its_effect_still_counts(shop, fails_in):
+    @shop.registry.tool(effects="write", result=lambda value: value["missing"])
+    def pay(amount: int) -> dict:
+        """Pay."""
+        shop.paid.append(amount)
+        if fails_in == "client":
+            raise TimeoutError
+        return {}
+
+    rule = {"tools": "pay", "allow": False, "when": "calls('pay', per='user')"}
+    executor = aa.Executor(shop.registry, policy=load_policy({"rules": [rule]}), state=shop.state)
+    results = [await call(executor, "pay", amount=1) for _ in range(2)]
+    assert [result.status for result in results] == ["error", "denied"]
+
+
+async def test_a_check_that_failed_is_not_passed_by_a_hooks_fallback(shop):
+    class Apologises(Hook):
+        async def on_tool_error(self, inv, error):
+            return ShortCircuit("try again later")
+
+    executor = shop.worker("not calls('verify')").derive(hooks=[Apologises()])
+    assert (await call(executor, "verify", run="r", email="nobody")).ok
+    assert (await call(executor, "refund", run="r", amount=1)).status == "denied"
+    assert (await call(executor, "verify", run="r", email="ada@example.com")).ok
+    assert (await call(executor, "refund", run="r", amount=1)).ok
+
+
+@pytest.mark.parametrize("is_chained", [True, False])
+async def test_a_policy_with_a_short_window_does_not_erase_anothers_past(shop, is_chained):
+    daily, brief = shop.policy(DAILY), shop.policy(DAILY.replace("24h", "1m"))
+    policies = [PolicyChain((daily, brief))] * 2 if is_chained else [daily, brief]
+    first, second = (aa.Executor(shop.registry, policy=p, state=shop.state) for p in policies)
+    assert (await call(first, "refund", amount=400)).ok
+    shop.now += 600
+    assert (await call(second, "refund", amount=1)).ok
+    assert (await call(first, "refund", amount=400)).status == "denied"
+    (head,) = [record async for record in scan(shop.state, "history")]
+    assert head.expires_at > await shop.state.now() + 86_400
+
+
+async def test_each_policy_of_a_chain_keeps_its_fields_when_a_call_is_judged_again(shop):
+    counts = shop.policy("len(calls('refund', per='user', within='24h')) < 9", "confirm")
+    chain = PolicyChain((shop.policy(DAILY), counts))
+    executor = aa.Executor(shop.registry, policy=chain, approval=YES, state=shop.state)
+    assert [(await call(executor, "refund", amount=200)).ok for _ in range(3)] == [1, 1, 0]
+
+
+async def test_a_cap_holds_while_a_later_policy_of_the_chain_reads_a_fact(shop):
+    async def risk(amount):
+        await asyncio.sleep(0.01)
+        return amount
+
+    rule = {"tools": "refund", "confirm": "risk(amount) > 1"}
+    chain = PolicyChain((shop.policy(DAILY), load_policy({"rules": [rule]}, facts={"risk": risk})))
+    executor = aa.Executor(shop.registry, policy=chain, approval=YES, state=shop.state)
+    await asyncio.gather(*(call(executor, "refund", amount=300) for _ in range(4)))
+    assert shop.paid == [300]

@@ -44,6 +44,7 @@ def test_a_program_is_seen_wherever_it_runs(command):
     "command",
     [
         *("ls -l", "cat a | grep rm", "echo 'rm x; $(rm x)'", "ls # rm x", "ls $HOME/*.txt"),
+        *("echo $((1 + 2))", "echo ${a:-b} ${a:0:2} ${b[0]} ${b[@]}"),
         *("cat <<'EOF'\n$(rm x)\nEOF", "/bin/ls && echo done", "A=1 ls 2>&1", "ls \\\n -l"),
     ],
 )
@@ -59,6 +60,12 @@ def test_a_word_that_is_not_run_is_no_program(command):
         *("echo rm x | sh", 'sh -c "$CODE"', "bash run.sh", "source run.sh", 'eval "$CODE"'),
         *("PATH=. ls", "export PATH=.; ls", "LD_PRELOAD=./x.so ls", "env -S 'rm x'", "ls 'open"),
         *("ls | xargs -I{} {} x", "alias ls=rm", "sudo -s", "t<<E\nc m"),
+        *("time ! rm x", "! ! rm x", "time if ls; then rm x; fi", "fakeroot rm x"),
+        *(
+            f"a=$(cat f); {use}"
+            for use in ("echo $((a))", "((a))", "echo ${!a}", "echo ${b[a]}", "echo ${a:a}")
+        ),
+        *("[[ $a -eq 1 ]]", "let a", "declare -i b=a"),
     ],
 )
 def test_what_cannot_be_resolved_is_undecided_and_never_allowed(command):
@@ -80,6 +87,21 @@ def test_arguments_and_redirections_can_be_tested():
     assert answer(forces, "git push $FLAGS") is None
     writes = Condition("shell(command).writes == ['out', 'log']")
     assert answer(writes, "cat < in > out 2>&1; sh -c 'ls >> log'") is True
+
+
+@pytest.mark.parametrize(
+    ("command", "is_inside"),
+    [
+        ("echo a > out", True),
+        ("cd /etc; echo a > /srv/out", True),
+        ("cd /etc; echo a > out", None),
+        ("env -C /etc sh -c 'echo a > out'", None),
+        ("find /etc -execdir sh -c 'echo a > out' \\;", None),
+    ],
+)
+def test_a_relative_file_is_not_known_after_a_change_of_folder(command, is_inside):
+    inside = Condition("all(under(f, '/srv', base='/srv') for f in shell(command).writes)")
+    assert answer(inside, command) is is_inside
 
 
 WRAPPERS = [

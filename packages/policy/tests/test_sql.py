@@ -20,6 +20,7 @@ def answer(text, query):
             "EXPLAIN SELECT * FROM a",
             "SELECT a::int FROM b WHERE c ILIKE 'x'",
         ),
+        "SELECT now(), datetime('now'), strftime('%Y', a), date_part('day', a) FROM b",
         *("SELECT `a` FROM `b`", "SELECT * FROM a WHERE b IN (SELECT b FROM c) LIMIT 5"),
     ],
 )
@@ -48,6 +49,7 @@ def test_a_write_is_seen_wherever_it_is(query):
     [
         *("", "SELECT (", "SELECT pg_terminate_backend(1)", "SELECT nextval('a')", "SELECT 1; )("),
         *("SELECT 1 /*!50000 INTO OUTFILE 'a' */", "SELECT * FROM dblink('a', 'DROP TABLE b')"),
+        "SELECT mine.now()",
         "SELECT " + "(" * 5000 + "1" + ")" * 5000,
         "SELECT '" + "a" * 100_000 + "'",
     ],
@@ -65,6 +67,10 @@ def test_what_cannot_be_resolved_is_undecided(query):
         ('SELECT (SELECT max(x) FROM hr."salaries")', True),
         ("WITH salaries AS (SELECT * FROM salaries) SELECT * FROM salaries", True),
         ("SELECT * FROM salaries, (WITH salaries AS (SELECT 1) SELECT 1) t", True),
+        ("SELECT 1 WHERE (1, 2) IN salaries", True),
+        ("SELECT 1 WHERE 1 NOT IN main.salaries", True),
+        ("SELECT 1 WHERE 1 IN 'salaries'", True),
+        ("SHOW COLUMNS FROM salaries", True),
         ("WITH salaries AS (SELECT 1) SELECT * FROM salaries", False),
         ("SELECT salaries FROM a WHERE b = 'salaries'", False),
     ],
@@ -77,6 +83,7 @@ def test_written_tables_and_statements_are_told_apart():
     query = "INSERT INTO log SELECT * FROM a; DELETE FROM b WHERE c IN (SELECT c FROM d)"
     assert answer("sql(query).writes == ['b', 'log']", query) is True
     assert answer("sql(query).statements == ['insert', 'delete']", query) is True
+    assert answer("'a' in sql(query).writes", "UPDATE (SELECT * FROM a) t SET b = 1") is True
     assert answer("sql(query, 'tsql').read_only", "SELECT TOP 5 * FROM [a]") is True
 
 

@@ -39,6 +39,8 @@ class ToolInvocation:
     cost_usd: float | None = None
     is_ended = False
     """In `on_tool_end`: whether the changes from `commit_with_outcome` are known to be made."""
+    has_returned = False
+    """Whether the function gave a value, whatever a hook or `result=` then made of it."""
     is_cacheable = True
     """Set it to False to keep the tool's own value out of the cache."""
     # The rest is the executor's own.

@@ -42,7 +42,9 @@ async def check(world: World, plan: Plan, inv: ToolInvocation) -> None:
     visit: Visit = inv.scratch.get(key := (Visit, id(store))) or Visit(store, world.clock)
     facts, was_approved = inv.scratch.get(id(world)) or ({}, inv.approved)
     if was_approved != inv.approved:  # it has waited for a person meanwhile
-        facts, visit.heads = {}, {}
+        facts = {}
+    if visit.approved != inv.approved:  # once, or it would drop what an earlier policy just read
+        visit.approved, visit.heads = inv.approved, {}
     inv.scratch[key], inv.scratch[id(world)] = visit, (facts, inv.approved)
     visit.id, visit.is_only_read = _id_of(inv) or visit.id, inv.spec.effects == "read"
 
@@ -57,19 +59,14 @@ async def check(world: World, plan: Plan, inv: ToolInvocation) -> None:
             raise denial(
                 Verdict("deny", "by", reason, is_passing=doubt.is_passing), inv.spec
             ) from None
-        # A hook or a reviewer may have changed the arguments that placed it.
-        for place in inv.scratch.get((id(world), "placed"), ()):
-            visit.additions.pop(place, None)
-        inv.scratch[id(world), "placed"] = [addition.place.key for addition in additions]
-        for addition in additions:
-            visit.add(addition, dict(inv.arguments))
+        visit.place(id(world), additions, dict(inv.arguments))
 
     await judge()
     if plan.reads_past or plan.kept_in:
         visit.judges[id(world)] = judge
         if (store, visit.starting) not in inv.starting:
             inv.commit_with_start(store, visit.starting)
-            inv.commit_with_outcome(store, visit.ending)
+            inv.commit_with_outcome(store, lambda result: visit.ending(result, inv.has_returned))
 
 
 def _id_of(inv: ToolInvocation) -> str:

@@ -33,10 +33,11 @@ async def remember(
     case = _case(world, plan, arguments, ctx)
     visit = case.visit
     assert visit is not None
-    for addition in await case.settled(partial(case.additions, plan.spec, plan.kept_in)):
-        visit.add(addition, arguments)
+    additions = await case.settled(partial(case.additions, plan.spec, plan.kept_in))
+    visit.place(id(world), additions, arguments)
     await commit_all(visit.store, [visit.starting])
-    await commit_all(visit.store, [visit.ending(ToolResult("", plan.spec.name, "ok", result))])
+    ended = ToolResult("", plan.spec.name, "ok", result)
+    await commit_all(visit.store, [visit.ending(ended, has_returned=True)])
 
 
 def _case(world: World, plan: Plan, arguments: Mapping[str, Any], ctx: ToolContext) -> CallCase:

@@ -46,7 +46,7 @@ async def attempt(call: Call, ticket: Ticket) -> Outcome:
                     raise
                 is_cut_short = isinstance(error, ToolTimeout)
                 await _prepare_retry(call, ticket, error, attempts)
-        is_cut_short = False
+        is_cut_short, call.inv.has_returned = False, True
         return Outcome(value if spec.result is None else await _shape(call, value), None, attempts)
     except BaseException as error:
         return ended_by(error, attempts, is_cut_short=is_cut_short)

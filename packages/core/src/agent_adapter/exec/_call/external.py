@@ -111,6 +111,7 @@ async def _ticket_of(call: Call, admission: Admission) -> Ticket:
 
 def _outcome(call: Call, value: Any, error: BaseException | None) -> Outcome:
     if error is None:
+        call.inv.has_returned = True
         return Outcome(value, None, 1)
     is_cut_short = isinstance(error, ToolTimeout) or is_control_flow(error)
     if isinstance(error, Exception) and not isinstance(error, AdapterError) and not is_cut_short:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agent_adapter import ToolContext, ToolSpec
@@ -66,6 +66,12 @@ class Place:
     owner: str
     ttl: float | None
     keep_s: float | None
+
+    def kept_for(self, keep_s: float | None) -> Place:
+        """The same place, with its calls kept for at least this long."""
+        if keep_s is None or self.keep_s is None or self.ttl is None or keep_s <= self.keep_s:
+            return self
+        return replace(self, ttl=self.ttl + keep_s - self.keep_s, keep_s=keep_s)
 
     def chunk(self, epoch: str, number: int) -> Key:
         return Key("history-chunk", f"{self.key.id}.{epoch}.{number}")

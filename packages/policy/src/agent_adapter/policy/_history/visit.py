@@ -8,7 +8,6 @@ from typing import Any
 
 from agent_adapter import ToolResult
 from agent_adapter.authoring import to_jsonable
-from agent_adapter.errors import ToolTimeout
 from agent_adapter.runtime import quick_id
 from agent_adapter.state import (
     Change,
@@ -42,10 +41,13 @@ class Visit:
         self.store, self._now = store, now
         self.heads: dict[Key, Record | None] = {}
         self.additions: dict[Key, Addition] = {}
+        self._placed: dict[object, Sequence[Addition]] = {}
         self.judges: dict[object, Callable[[], Awaitable[None]]] = {}
         """Each policy's way to decide the call again."""
         self.id = quick_id("")
         self.is_only_read = False
+        self.approved = ""
+        """How the call stood with its reviewer when the heads were read."""
         self._may_have_started = False
 
     async def read(self, *keys: Key) -> None:
@@ -56,11 +58,15 @@ class Visit:
         record = self.heads[key]
         return {"epoch": quick_id(""), "chunks": 0, "tail": []} if record is None else record.body
 
-    def add(self, addition: Addition, arguments: Any) -> None:
-        if (known := self.additions.get(addition.place.key)) is not None:  # from another policy
-            addition.reads |= known.reads
-        addition.entry["args"] = kept_of(arguments, addition.reads)
-        self.additions[addition.place.key] = addition
+    def place(self, policy: object, additions: Sequence[Addition], arguments: Any) -> None:
+        """Replace a policy's additions, since a hook or a reviewer may change the arguments."""
+        self._placed[policy], self.additions = additions, {}
+        for addition in (one for placed in self._placed.values() for one in placed):
+            place, reads = addition.place, addition.reads
+            if (known := self.additions.get(place.key)) is not None:  # from another policy
+                place, reads = place.kept_for(known.place.keep_s), reads | known.reads
+            entry = addition.entry | {"args": kept_of(arguments, reads)}
+            self.additions[place.key] = Addition(place, entry, reads)
 
     async def starting(self, is_retry: bool) -> tuple[Sequence[Write], None]:
         if is_retry or self._may_have_started:
@@ -79,17 +85,21 @@ class Visit:
                 writes.append(self._put(addition.place, [*self.others(key), own]))
         return writes, None
 
-    def ending(self, result: ToolResult) -> Change[None]:
+    def ending(self, result: ToolResult, has_returned: bool) -> Change[None]:
+        """What counts is how the function ended: a hook can block its value, or hide its error."""
+        has_value = has_returned or result.cached
+        counts = has_value and (result.ok or not self.is_only_read)
+        may_have_acted = result.ok or result.status == "cancelled" or _timed_out(result.exception)
+        is_in_doubt = result.attempts and may_have_acted and not (has_value or self.is_only_read)
+
         async def end(is_retry: bool) -> tuple[Sequence[Write], None]:
-            is_cut_short = result.status == "cancelled" or isinstance(result.exception, ToolTimeout)
-            is_in_doubt = result.attempts and is_cut_short and not self.is_only_read
             if not (self._may_have_started and self.additions) or is_in_doubt:
                 return [], None
             await self.read(*self.additions)
             writes: list[Write] = []
             for key, addition in self.additions.items():
                 if any(map(self._is_own, tail := self.head(key)["tail"])):
-                    ended = [self._ended(addition, result)] if result.ok else []
+                    ended = [self._ended(addition, result)] if counts else []
                     tail = [new for old in tail for new in (ended if self._is_own(old) else [old])]
                     writes += self._sealing(addition.place, tail, may_seal=len(writes) < 2)
             return writes, None
@@ -105,7 +115,7 @@ class Visit:
 
     def _ended(self, addition: Addition, result: ToolResult) -> dict[str, Any]:
         paths = [path[1:] for path in addition.reads if path[:1] in ((), ("result",))]
-        is_kept = paths and result.value is not ...  # in a trial, it may be unknown
+        is_kept = paths and result.ok and result.value is not ...  # in a trial, it may be unknown
         kept = {"result": kept_of(to_jsonable(result.value), paths)} if is_kept else {}
         return addition.entry | kept
 
@@ -115,6 +125,7 @@ class Visit:
         if len(done) < SEALED_AT or not may_seal:
             return [self._put(place, tail)]
         head = self.head(place.key)
+        place = place.kept_for(head.get("keep_s"))
         chunk = place.chunk(head["epoch"], head["chunks"])
         running = [entry for entry in tail if "running" in entry and entry["at"] >= given_up]
         return [
@@ -124,8 +135,15 @@ class Visit:
 
     def _put(self, place: Place, tail: list[dict[str, Any]], sealed: int = 0) -> Put:
         head = self.head(place.key)
+        place = place.kept_for(head.get("keep_s"))  # another policy may look further back
         if place.keep_s is not None:
             tail = [entry for entry in tail if entry["at"] > self._now() - place.keep_s]
-        body = head | {"chunks": head["chunks"] + sealed, "tail": tail}
+        body = head | {"chunks": head["chunks"] + sealed, "tail": tail, "keep_s": place.keep_s}
         expect = version_of(self.heads[place.key])
         return Put(place.key, body, expect, owner=place.owner, ttl=place.ttl, may_shed=True)
+
+
+def _timed_out(error: BaseException | None) -> bool:
+    """By name, since the timeouts of the clients that tools use have no common base."""
+    errors = () if error is None else (error, error.__cause__)
+    return any("Timeout" in kind.__name__ for one in errors for kind in type(one).__mro__)

@@ -38,11 +38,12 @@ _LAUNCHERS = {
     "sudo": _Launcher("-A -b -E -H -k -n -P -S --non-interactive", "-u -g -p -D --user --group"),
     "time": _Launcher("-p -v", "-f"),
     "timeout": _Launcher("-v --foreground --preserve-status", "-k -s --kill-after --signal", 1),
+    "toybox": _Launcher(),
     "xargs": _Launcher(
         "-0 -r -t -x --null --no-run-if-empty", "-a -d -E -I -L -n -P -s --max-args"
     ),
 }
-_SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "zsh", "rbash"})
+_SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "zsh", "rbash", "mksh"})
 _OPAQUE = frozenset(
     [
         "source",
@@ -78,6 +79,16 @@ _OPAQUE = frozenset(
         "complete",
         "compgen",
         "bind",
+        "let",
+        "prlimit",
+        "fakeroot",
+        "setarch",
+        "sg",
+        "run0",
+        "gosu",
+        "noglob",
+        "unbuffer",
+        "caffeinate",
     ]
 )
 _SETTERS = frozenset({"read", "printf", "getopts"})
@@ -103,6 +114,15 @@ def launched_by(
         yield from [_CANNOT_TELL] * any(steers(word) for word in arguments)
     elif program in _LAUNCHERS and not (program == "command" and arguments[:1] in (["-v"], ["-V"])):
         yield from _wrapped(program, list(arguments), steers)
+
+
+def changes_folder(words: Words) -> bool:
+    """Whether what follows this command, or what it runs, may be in another folder."""
+    program, options = (words[0] or "").rpartition("/")[2], [word or "" for word in words[1:]]
+    return program in ("cd", "pushd", "popd") or (
+        program in ("env", "sudo", "find")
+        and any(word.startswith(("-C", "-D", "--chdir", "-execdir", "-okdir")) for word in options)
+    )
 
 
 def _script_of(arguments: Words) -> Launched:

@@ -10,7 +10,7 @@ from typing import Any
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from .launchers import Words, launched_by
+from .launchers import Words, changes_folder, launched_by
 from .values import Partial, Undecided, Unknown
 
 MAX_CHARACTERS = 100_000
@@ -27,6 +27,20 @@ _MISREAD = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]|\S\\\n\S|\[\\?[$`]\(?.*[)`]\]|@
 _SUBSTITUTION = re.compile(r"`|\$\(|[<>]\(")
 _EXPANDS = re.compile(r"[*?\[{}$`]")
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
+# The grammar takes these for programs after `time` or `!`, and the real one for an argument.
+_KEYWORDS = frozenset(
+    {"!", "if", "then", "elif", "else", "while", "until", "do", "case", "function"}
+)
+# Bash evaluates a variable's value in these, and runs a substitution in a subscript in that value.
+_EVALUATES = {
+    "arithmetic_expansion": re.compile(r"\$.*[A-Za-z_$`]", re.DOTALL),
+    "compound_statement": re.compile(r"\(\(.*[A-Za-z_$`]", re.DOTALL),
+    "c_style_for_statement": re.compile(""),
+    "subscript": re.compile(r"\w+\[(?![\d@*-]+\])"),
+    "expansion": re.compile(r"\$\{(!|[\w@*]+(\[.\])?:(?![-=?+])[^}]*[A-Za-z_$`])"),
+    "test_command": re.compile(r"\[\[.*\s-(eq|ne|[lg][te])\s|.*\s-v\s", re.DOTALL),
+    "declaration_command": re.compile(r"\w+(\s+-\w+)*\s+-\w*i"),
+}
 _BUILT_IN = ("declaration_command", "unset_command", "test_command")
 
 
@@ -59,8 +73,12 @@ def _analysed(command: str | tuple[str, ...]) -> dict[str, Any]:
         for name in _names_of(program)
     ]
     programs = list(dict.fromkeys(command["program"] for command in commands))
+    has_moved = any(map(changes_folder, reading.commands))
     files = {
-        use: _listed(paths, "a file is known only when the command runs")
+        use: _listed(
+            [None if has_moved and not (path or "").startswith("/") else path for path in paths],
+            "a file is known only when the command runs: give its whole path",
+        )
         for use, paths in reading.files.items()
     }
     lists: dict[str, list[Any]] = {"programs": programs, "commands": commands, **files}
@@ -93,6 +111,8 @@ def _read_script(script: str, reading: _Reading, depth: int) -> None:
     while pending:
         node = pending.pop()
         pending += reversed(node.children)
+        if node.type in _EVALUATES and _EVALUATES[node.type].match(_text(node)):
+            reading.doubt = "it evaluates a variable, whose value may hold a command"
         if node.type == "redirected_statement":
             _note_strays(node, strays, reading)
         elif node.type == "command":
@@ -117,7 +137,7 @@ def _read_script(script: str, reading: _Reading, depth: int) -> None:
 
 
 def _read_command(words: Words, reading: _Reading, depth: int) -> None:
-    if not words or not words[0] or depth > _MAX_DEPTH:
+    if not words or not words[0] or words[0] in _KEYWORDS or depth > _MAX_DEPTH:
         reading.doubt = "a program is known only when the command runs"
         return
     reading.commands.append(words)

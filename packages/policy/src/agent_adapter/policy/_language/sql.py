@@ -24,6 +24,11 @@ _USUAL = ("postgres", "mysql", "sqlite")
 _READS = (exp.Query, exp.Values, exp.Describe, exp.Show)
 _CHANGES = (exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.TruncateTable, exp.Into)
 _OTHER_EFFECTS = (exp.Lock, exp.NextValueFor, exp.Command)
+# Built in and without effects, though sqlglot does not know them in every dialect.
+_PLAIN_FUNCTIONS = frozenset(
+    {"now", "age", "datetime", "strftime", "julianday", "unixepoch", "date_part", "date_format"}
+    | {"curdate", "unix_timestamp", "from_unixtime", "json_build_object", "jsonb_build_object"}
+)
 _CODE_IN_COMMENT = re.compile(r"/\*M?!")
 _EXPLAIN_OPTIONS = re.compile(r"(?i)\s*(\([\w\s,]*\)|(analy[sz]e|verbose|query\s+plan)\b\s*)*")
 
@@ -99,7 +104,14 @@ def _read(statement: Any, dialect: str, reading: _Reading) -> None:
             reading.statements.append(_verb(node))
         if isinstance(node, exp.Anonymous):
             reading.functions.add(node.name.lower())
-            reading.doubt = "it calls a function that may do anything"
+            if node.name.lower() not in _PLAIN_FUNCTIONS or isinstance(node.parent, exp.Dot):
+                reading.doubt = "it calls a function that may do anything"
+        elif isinstance(node, exp.In) and isinstance(named := node.args.get("field"), exp.Column):
+            _read_table(exp.table_(named.name, named.table or None), reading)  # SQLite's `a IN t`
+        elif isinstance(node, exp.In) and isinstance(named, exp.Literal):
+            _read_table(exp.table_(named.name), reading)
+        elif isinstance(node, exp.Show) and node.text("target"):
+            _read_table(exp.table_(node.text("target"), node.text("db") or None), reading)
         elif isinstance(node, exp.Func) and not isinstance(node, exp.Connector):
             reading.functions.add(node.sql_name().lower())
         elif isinstance(node, exp.Table):
@@ -126,6 +138,9 @@ def _read_table(table: exp.Table, reading: _Reading) -> None:
         return
     # A subquery of a change only reads, but any other table in it may be its target.
     is_written = isinstance(table.find_ancestor(exp.Select, *_CHANGES), _CHANGES)
+    change = table.find_ancestor(exp.Update, exp.Delete)  # some databases write through a subquery
+    if change is not None and isinstance(change.this, exp.Subquery):
+        is_written |= any(one is table for one in change.this.find_all(exp.Table))
     if is_written or not _is_named_query(table):
         # Both forms, so that neither a denial nor an allowance is passed by naming a schema.
         names = {table.name.lower(), ".".join(part.name for part in table.parts).lower()}
