@@ -1,6 +1,8 @@
 import asyncio
 import json
 import random
+from datetime import datetime, timedelta
+from decimal import Decimal
 
 import pytest
 
@@ -251,3 +253,25 @@ async def test_a_cap_holds_while_a_later_policy_of_the_chain_reads_a_fact(shop):
     executor = aa.Executor(shop.registry, policy=chain, approval=YES, state=shop.state)
     await asyncio.gather(*(call(executor, "refund", amount=300) for _ in range(4)))
     assert shop.paid == [300]
+
+
+@pytest.mark.parametrize(
+    ("when", "first", "second"),
+    [
+        ("calls('book', by=[price, day])", {"price": "1.0"}, {"price": "1.00"}),
+        ("calls('book', by=date(day))", {"day": "2026-01-01T01:00+01:00"}, {}),
+        ("hold > hours(2)", {"hold": "PT2H"}, {"hold": 7201}),
+    ],
+)
+async def test_a_value_is_judged_by_its_meaning_and_not_its_spelling(when, first, second):
+    registry = aa.Registry()
+
+    @registry.tool(effects="write")
+    def book(price: Decimal, day: datetime, hold: timedelta) -> None:
+        """Book a seat."""
+
+    policy = load_policy({"rules": [{"tools": "book", "allow": False, "when": when}]})
+    executor = aa.Executor(registry, policy=policy)
+    usual = {"price": 1, "day": "2026-01-01T00:00Z", "hold": 1}
+    results = [await call(executor, "book", run="r", **usual | own) for own in (first, second)]
+    assert [result.status for result in results] == ["ok", "denied"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from agent_adapter import ToolContext, ToolSpec
@@ -14,8 +15,9 @@ from agent_adapter.runtime import end_of_run
 from agent_adapter.state import Key
 
 from .._language.evaluating import Compiler, Evaluate
+from .._language.functions import whole
 from .._language.past import Use
-from .._language.values import NUMBER, Undecided, as_number, kind_of
+from .._language.values import LIST, NUMBER, OBJECT, Undecided, as_number, kind_of
 
 _SLACK_S = 3600.0
 
@@ -50,9 +52,7 @@ class Series:
         if named.get(self.per) == "":
             raise Undecided(f"the call has no {self.per}")
         owner = ctx.owner if self.per in ("run", "thread", "user") else ""
-        # 7 and 7.0 are one value.
-        value = str(as_number(by).normalize()) if kind_of(by) == NUMBER else to_jsonable(by)  # type: ignore[union-attr]
-        id = digest([self.name, owner, named.get(self.per), value])
+        id = digest([self.name, owner, named.get(self.per), _canonical(by)])
         spans = [self.keep_s]
         if self.per == "run" and (end := end_of_run(ctx.run_id)) and end > time.time():
             spans.append(end - time.time())
@@ -75,6 +75,18 @@ class Place:
 
     def chunk(self, epoch: str, number: int) -> Key:
         return Key("history-chunk", f"{self.key.id}.{epoch}.{number}")
+
+
+def _canonical(value: Any) -> Any:
+    """One form for values that are equal, such as 7 and 7.0, or one time in two zones."""
+    kind = kind_of(value)
+    if kind == NUMBER:
+        return str(as_number(value).normalize())  # type: ignore[union-attr]
+    if kind == LIST:
+        return [_canonical(item) for item in whole(value)]
+    if kind == OBJECT and isinstance(value, dict):
+        return {name: _canonical(part) for name, part in value.items()}
+    return to_jsonable(value.astimezone(UTC) if isinstance(value, datetime) else value)
 
 
 def series_of(uses: Iterable[tuple[Use, bool]]) -> dict[Use, Series]:

@@ -11,6 +11,8 @@ from datetime import UTC, datetime, timedelta
 from decimal import Context, Decimal, DecimalException
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from .._errors import ConditionError
 
 NUMBER, TEXT, FLAG, NULL = "a number", "a text", "true or false", "null"
@@ -38,6 +40,7 @@ _KINDS: dict[type, str] = {
 _DECIMAL = re.compile(r"[-+]?[0-9]{1,64}(\.[0-9]{1,64})?([eE][+-]?[0-9]{1,3})?")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([smhdw])")
+_ISO_SPAN = TypeAdapter(timedelta)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 # Decimal, so that 0.1 + 0.2 is 0.3, as it is in money.
 EXACT = Context(prec=120, Emax=9999, Emin=-9999)
@@ -110,6 +113,9 @@ def as_duration(value: Any) -> timedelta | None:
     if type(value) is str and (found := _SPAN.fullmatch(value)):
         with suppress(OverflowError):
             return timedelta(seconds=float(found[1]) * _SECONDS[found[2]])
+    if type(value) is str and value.startswith(("P", "-P")):  # how a `timedelta` arrives in JSON
+        with suppress(ValueError):
+            return _ISO_SPAN.validate_python(value)
     return value if isinstance(value, timedelta) else None
 
 
