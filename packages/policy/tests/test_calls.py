@@ -128,6 +128,21 @@ async def test_a_check_that_is_still_running_lets_nothing_through(shop):
     assert (await checking).ok and (await call(executor, "refund", run="r", amount=1)).ok
 
 
+async def test_a_write_in_doubt_never_becomes_one_that_succeeded(shop):
+    @shop.registry.tool(effects="write")
+    async def back_up(is_slow: bool) -> None:
+        """Make a backup."""
+        if is_slow:
+            raise TimeoutError
+
+    executor = shop.worker("not any(c.is_slow for c in calls('back_up', per='user'))")
+    assert not (await call(executor, "back_up", is_slow=True)).ok
+    shop.now += 30 * 86_400
+    for _ in range(40):
+        assert (await call(executor, "back_up", is_slow=False)).ok
+    assert (await call(executor, "refund", amount=1)).status == "denied"
+
+
 async def test_a_scope_that_the_call_lacks_is_undecided(shop):
     executor = shop.worker("calls('refund', per='thread')")
     assert "has no thread" in (await call(executor, "refund", amount=1)).text

@@ -37,7 +37,12 @@ def test_a_query_is_read_only(query):
         "WITH gone AS (DELETE FROM a RETURNING *) SELECT * FROM gone",
         "WITH t AS (UPDATE a SET b = 1 RETURNING b) SELECT 1",
         *("EXPLAIN ANALYZE DELETE FROM a", "COPY a TO '/tmp/a'", "PRAGMA writable_schema = 1"),
-        *("SELECT '\\'; DROP TABLE a; --'", "GRANT ALL ON a TO eve", "ATTACH 'x.db' AS x"),
+        *(
+            "SELECT '\\'; DROP TABLE a; --'",
+            "GRANT ALL ON a TO eve",
+            "ATTACH 'x.db' AS x",
+            "SELECT ids.nextval FROM dual",
+        ),
     ],
 )
 def test_a_write_is_seen_wherever_it_is(query):

@@ -24,7 +24,6 @@ from agent_adapter.state import (
 from .series import Place, kept_of
 
 SEALED_AT = 16
-_GIVEN_UP_AFTER_S = 86400.0
 
 
 @dataclass(slots=True)
@@ -120,14 +119,14 @@ class Visit:
         return addition.entry | kept
 
     def _sealing(self, place: Place, tail: list[dict[str, Any]], may_seal: bool) -> list[Write]:
-        given_up = self._now() - _GIVEN_UP_AFTER_S
-        done = [entry for entry in tail if "running" not in entry or entry["at"] < given_up]
+        # A call in doubt is never sealed, which would make it one that succeeded.
+        done = [entry for entry in tail if "running" not in entry]
         if len(done) < SEALED_AT or not may_seal:
             return [self._put(place, tail)]
         head = self.head(place.key)
         place = place.kept_for(head.get("keep_s"))
         chunk = place.chunk(head["epoch"], head["chunks"])
-        running = [entry for entry in tail if "running" in entry and entry["at"] >= given_up]
+        running = [entry for entry in tail if "running" in entry]
         return [
             Put(chunk, done, owner=place.owner, ttl=place.ttl, may_shed=True),
             self._put(place, running, sealed=1),

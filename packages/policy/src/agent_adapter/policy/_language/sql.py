@@ -99,7 +99,10 @@ def _read(statement: Any, dialect: str, reading: _Reading) -> None:
     reading.has_effects |= not is_a_read
     for node in statement.walk():
         is_assignment = isinstance(node, exp.PropertyEQ) and isinstance(node.this, exp.Parameter)
-        reading.has_effects |= is_assignment or isinstance(node, _CHANGES + _OTHER_EFFECTS)
+        is_drawn = isinstance(node, exp.Column) and node.table and node.name.lower() == "nextval"
+        reading.has_effects |= (
+            is_assignment or bool(is_drawn) or isinstance(node, _CHANGES + _OTHER_EFFECTS)
+        )
         if isinstance(node, _CHANGES) and node is not statement:
             reading.statements.append(_verb(node))
         if isinstance(node, exp.Anonymous):
