@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any, Literal
 
 from pydantic import Field, StrictBool
@@ -15,6 +17,8 @@ from agent_adapter.errors._approvals import ApprovalStoreCorrupt
 from agent_adapter.errors._base import ErrorInfo
 
 ApprovalStatus = Literal["pending", "approved", "denied"]
+Approvers = tuple[Sequence[str], Sequence[str]]
+"""Globs of users and of groups; a reviewer needs to be in one."""
 
 
 class ApprovalDecision(Record):
@@ -27,6 +31,18 @@ class ApprovalDecision(Record):
     decided_at: float = 0.0
     groups: tuple[str, ...] = ()
     """The reviewer's, for a call that only certain groups may approve."""
+
+    def objection(self, wanted: Iterable[Approvers], requester: Iterable[str | None]) -> str:
+        """Why this reviewer cannot approve a call that is kept for others. Anyone may deny one."""
+        by = self.decided_by
+        for users, groups in wanted if self.approved else ():
+            named = " or ".join([*users, *(f"the group {group}" for group in groups)])
+            if not by or by.casefold() in (name.casefold() for name in requester if name):
+                return f"it needs the approval of {named}, by name, and never its own caller's"
+            pairs = [*product([by], users), *product(self.groups, groups)]
+            if not any(fnmatchcase(name, glob) for name, glob in pairs):
+                return f"it needs the approval of {named}"
+        return ""
 
 
 Decision = ApprovalDecision

@@ -19,7 +19,6 @@ from agent_adapter.errors import (
     ToolUsageError,
 )
 
-from ._approvers import objection
 from ._records import (
     EXPIRY,
     ApprovalDecision,
@@ -198,7 +197,7 @@ def in_doubt(calls: Iterable[ApprovalRequest]) -> RecoveryNeedsDecision:
 
 def require_authority(request: ApprovalRequest, decision: ApprovalDecision) -> None:
     requester = (request.caller.user_id, request.caller.principal_id)
-    if why := objection(request.resume_data.get("approvers", ()), decision, requester):
+    if why := decision.objection(request.resume_data.get("approvers", ()), requester):
         message = f"this reviewer cannot approve the call, which still waits: {why}"
         raise ApprovalForbidden(message, approval_id=request.approval_id)
 

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from agent_adapter._messages import LLMRequest, LLMResponse
     from agent_adapter._tools._arguments import BoundArguments
     from agent_adapter._tools._spec import ToolSpec
-    from agent_adapter.approval._approvers import Approvers
-    from agent_adapter.approval._records import ApprovalDecision
+    from agent_adapter.approval._records import ApprovalDecision, Approvers
     from agent_adapter.cost import LedgerEntry
     from agent_adapter.state import Change, StateStore
 
@@ -107,10 +106,8 @@ class ToolInvocation:
 
     def check_approver(self) -> None:
         """Deny a call whose approval is from someone whom a rule does not take, as it is now."""
-        from agent_adapter.approval._approvers import objection
-
         requester = (self.ctx.user_id, self.ctx.principal.id if self.ctx.principal else "")
-        if self.decision and (why := objection(self.approvers, self.decision, requester)):
+        if self.decision and (why := self.decision.objection(self.approvers, requester)):
             raise ApprovalDenied(why, tool=self._name or self.spec.name)
 
     def commit_with_start(self, store: StateStore, change: Change[Any]) -> None:
