@@ -56,12 +56,13 @@ def test_django_views_of_both_kinds_use_the_executor(executor, monkeypatch):
         )
 
 
-def test_a_celery_worker_runs_tools_and_hands_back_their_errors(executor):
+def test_a_celery_worker_runs_tools_and_hands_back_their_errors(executor, caplog):
     from celery import Celery
     from celery.contrib.testing.worker import start_worker
 
     from agent_adapter.errors import ToolArgsInvalid
 
+    caplog.set_level("WARNING")  # the worker changes the root logger's, and this puts it back
     app = Celery(broker="memory://", backend="cache+memory://", set_as_current=False)
     app.conf.update(
         broker_transport_options={"polling_interval": 0.01}, worker_hijack_root_logger=False

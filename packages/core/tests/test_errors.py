@@ -25,6 +25,7 @@ KINDS = {
     "RepeatedCall": "repeated-call",
     "PolicyDenied": "approval-denied",
     "ApprovalExpired": "approval-not-found",
+    "ApprovalForbidden": "approval-forbidden",
     "GuardrailBlocked": "guardrail-blocked",
     "ApprovalDenied": "approval-denied",
     "ApprovalPending": "approval-pending",
