@@ -118,7 +118,7 @@ class SQLiteStateTable:
         for write in writes:
             select = self._select if isinstance(write, Add) else self._select_bare
             old = execute(select, (*write.key,)).fetchone()
-            holds, new = applied(write, _live(old, now), now)
+            holds, new = applied(write, _live(old, now, is_whole=isinstance(write, Add)), now)
             if not holds:
                 return False
             if isinstance(write, Check):
@@ -179,9 +179,10 @@ async def freeze_in_sqlite(transact: Transact, table: str) -> None:
     await transact([(trigger.format(table, verb), {}) for verb in ("insert", "update")])
 
 
-def _live(row: Sequence[Any] | None, now: float) -> Record | None:
-    is_live = row is not None and (row[4] is None or row[4] > now)
-    return StateRow._make(row).record() if row and is_live else None
+def _live(row: Sequence[Any] | None, now: float, *, is_whole: bool = True) -> Record | None:
+    if row is None or (row[4] is not None and row[4] <= now):
+        return None
+    return StateRow._make(row).record() if is_whole else Record(Key(*row[:2]), row[2], None)
 
 
 async def _transact(

@@ -7,6 +7,7 @@ import json
 import math
 import time
 from collections.abc import AsyncIterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from agent_adapter import state as st
@@ -21,6 +22,7 @@ _PARTS_PER_READ = 100
 _HEADS_REMEMBERED = 4096
 _CLOCK_GOOD_FOR_S = 60.0
 _SAME_CLOCK_S = 0.1
+_label_of = lru_cache(maxsize=256)(digest)
 
 
 class StateCheckpointStore:
@@ -150,6 +152,7 @@ class StateCheckpointStore:
         return ahead if abs(ahead) > _SAME_CLOCK_S else 0.0
 
 
+@lru_cache(maxsize=256)
 def head_key(run_id: str, owner: str) -> st.Key:
     return st.Key(_HEAD, digest([owner, run_id]))
 
@@ -168,9 +171,8 @@ def _writes(head: st.Record, run: StoredRun, entries: Sequence[str], ahead: floa
     serial, parts = head.body["serial"], head.body["parts"]
     body = vars(run) | {"serial": serial, "parts": parts + bool(entries)}
     body["lease_until"] = run.lease_until and run.lease_until + ahead
-    put = st.Put(
-        head.key, body, head.version, owner=run.owner, labels=(run.status, digest(run.run_id))
-    )
+    labels = (run.status, _label_of(run.run_id))
+    put = st.Put(head.key, body, head.version, owner=run.owner, labels=labels)
     if not entries:
         return [put]
     return [st.Put(st.Key(_PART, f"{serial}:{parts}"), [*entries], owner=run.owner), put]
