@@ -6,7 +6,6 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -52,7 +51,6 @@ class StateRow(NamedTuple):
         return Record(key, self.version, body, owner, self.labels, order, self.expires_at)
 
 
-@lru_cache(maxsize=256)
 def owner_key(owner: str) -> str:
     """A short name for an owner, for an index."""
     return sha256(owner.encode(errors="surrogatepass")).hexdigest()[:32]
