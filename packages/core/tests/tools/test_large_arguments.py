@@ -65,7 +65,6 @@ def test_refusing_costs_about_what_accepting_does(annotation, good, bad, is_sche
     assert refused[1] < 3 * accepted[1] and refused[2] < 3 * accepted[2] + 500_000
 
 
-@pytest.mark.skipif(pydantic.VERSION < "2.13", reason="it needs a validator that is built afresh")
 def test_what_only_pydantic_can_judge_stops_at_the_first_bad_item():
     with pytest.raises(ToolArgsInvalid) as caught:
         spec_of(list[date]).bind({"value": ["2027-01-01", *["never"] * SIZE]})

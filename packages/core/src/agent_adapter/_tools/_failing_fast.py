@@ -24,8 +24,12 @@ def failing_fast(model: type[BaseModel]) -> Callable[[bytes], BaseModel]:
     try:
         # Or each model's own validator would be taken in place of its changed schema.
         return SchemaValidator(schema, config, _use_prebuilt=False).validate_json
-    except TypeError:  # pydantic 2.12 has no such option
-        return model.model_validate_json
+    except TypeError:  # pydantic 2.12 has no such option, but rebuilds an incomplete model
+        model.__pydantic_complete__ = False
+        try:
+            return SchemaValidator(schema, config).validate_json
+        finally:
+            model.__pydantic_complete__ = True
 
 
 def _changed(node: Any) -> Any:
