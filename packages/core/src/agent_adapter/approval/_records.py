@@ -90,6 +90,11 @@ class ApprovalRequest(Record):
         """The arguments, with the secret ones masked."""
         return self.masked(self.arguments)
 
+    @property
+    def conversation(self) -> list[tuple[str, str]]:
+        """The role and the text of the last messages before the call, if a loop made it."""
+        return [(role, text) for role, text in self.resume_data.get("said", ())]
+
     def masked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Any arguments of this tool, with the secret ones masked."""
         shown: dict[str, Any] = redact(arguments, match=self.hides)

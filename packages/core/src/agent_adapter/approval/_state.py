@@ -96,6 +96,19 @@ class StateApprovalStore(RecordStore):
                     found[record.approval_id] = (stored.order, record)
         return [record for _, record in sorted(found.values(), key=lambda pair: pair[0])][:limit]
 
+    async def page(
+        self, status: ApprovalStatus, *, owner: str | None = None, start: int = 0, limit: int = 100
+    ) -> builtins.list[tuple[int, ApprovalRecord]]:
+        """The oldest `limit` records from the position `start` on, each after its own position."""
+        found: dict[str, tuple[int, ApprovalRecord]] = {}
+        for label in [status, _STARTED] if status == "approved" else [status]:
+            goal = len(found) + limit
+            async for stored, record in self._readable(owner, label, f"{start:023d}", limit):
+                found[record.approval_id] = (int(stored.order), record)
+                if len(found) == goal:
+                    break
+        return sorted(found.values(), key=lambda pair: pair[0])[:limit]
+
     async def in_doubt(self) -> builtins.list[ApprovalRecord]:
         return [record async for _, record in self._readable(None, _STARTED) if record.in_doubt]
 
@@ -277,9 +290,10 @@ class StateApprovalStore(RecordStore):
         return stored
 
     async def _readable(
-        self, owner: str | None, label: str | None
+        self, owner: str | None, label: str | None, after: str | None = None, step: int = 100
     ) -> AsyncIterator[tuple[st.Record, ApprovalRecord]]:
-        async for stored in st.scan(self.state, self._kind, owner=owner, label=label):
+        records = st.scan(self.state, self._kind, owner=owner, label=label, after=after, step=step)
+        async for stored in records:
             try:
                 record = _decoded(stored)
             except ApprovalStoreCorrupt as error:  # it must not hide a reviewer's whole inbox

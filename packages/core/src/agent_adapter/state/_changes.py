@@ -87,12 +87,17 @@ async def update(
 
 
 async def scan(
-    store: StateStore, kind: str, *, owner: str | None = None, label: str | None = None
+    store: StateStore,
+    kind: str,
+    *,
+    owner: str | None = None,
+    label: str | None = None,
+    after: str | None = None,
+    step: int = 100,
 ) -> AsyncIterator[Record]:
-    """Every record that `find` matches, in order, read a page at a time."""
-    after = None
+    """Every record that `find` matches, in order, read `step` at a time."""
     while True:
-        page = await store.find(kind, owner=owner, label=label, after=after)
+        page = await store.find(kind, owner=owner, label=label, after=after, limit=step)
         for record in page.records:
             yield record
         if (after := page.after) is None:

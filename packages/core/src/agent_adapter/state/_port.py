@@ -132,7 +132,8 @@ class StateStore(Protocol):
     ) -> Page:
         """Up to `limit` records of `kind` that match every given filter, by `order` and then id.
 
-        A page can be short or empty although more follow.
+        A page can be short or empty although more follow. `after` is a page's, or an `order`
+        at which to start.
         """
 
     async def now(self) -> float:

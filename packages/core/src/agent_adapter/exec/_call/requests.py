@@ -20,6 +20,7 @@ from agent_adapter.approval._store import new_record
 from agent_adapter.errors import ToolNotFound
 from agent_adapter.runtime._ids import new_id
 
+from .._loop.history import CONVERSATION
 from .._runs.callers import RUN_NOTE, caller_of
 from .._runs.standing import snapshot
 from .._setup import Setup
@@ -45,6 +46,7 @@ def request_for(call: Call, ticket: Ticket) -> ApprovalRequest:
         RUN_NOTE: snapshot(run, with_holds=not is_with_run),
         "agents": agents,
         "approvers": call.inv.approvers,
+        "said": (history := CONVERSATION.get()) and history.excerpt(),
         "follows": list(call.ask.follows),
         "after_tool": setup.after_tool.names(),
         "before_tool": [name for name in setup.before_tool.names() if name in added],

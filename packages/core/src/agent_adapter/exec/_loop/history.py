@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
+from contextvars import ContextVar
 
 from agent_adapter._calls import ToolCall, ToolResult
 from agent_adapter._messages import LLMResponse, Message
 from agent_adapter.errors import ErrorInfo, ToolCancelled, ToolUsageError
+
+CONVERSATION: ContextVar[History | None] = ContextVar("agent_adapter.conversation", default=None)
+"""The history of the innermost loop, while its calls run."""
 
 
 class History:
@@ -31,6 +35,11 @@ class History:
     @property
     def all(self) -> tuple[Message, ...]:
         return (*self.messages, *self._later)
+
+    def excerpt(self) -> list[tuple[str, str]]:
+        """The last things that the user and the model said, for whoever reviews a call."""
+        said = [m for m in self.messages if m.content and m.role in ("user", "assistant")][-6:]
+        return [(m.role, m.content[:1000] + "…" * (len(m.content) > 1000)) for m in said]
 
     def add_reply(
         self, reply: LLMResponse, id_for: Callable[[ToolCall, bool], str], taken: Container[str]

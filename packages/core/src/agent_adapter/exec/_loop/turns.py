@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from agent_adapter._calls import ToolCall, ToolResult
@@ -26,13 +25,10 @@ from .._call.routes import stage
 from .._many.batch import ask_for, note_run_state, run_batch
 from .._runs.trust import mark_untrusted, sources_in
 from .._setup import Setup
-from .history import History
+from .history import CONVERSATION, History
 
 if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalRequest
-
-CONVERSATION: ContextVar[History | None] = ContextVar("agent_adapter.conversation", default=None)
-"""The history of the innermost loop, while its calls run."""
 
 
 class Turns:
