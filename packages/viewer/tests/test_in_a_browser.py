@@ -167,5 +167,5 @@ def test_an_evals_case_opens_its_run_and_a_run_becomes_a_case(shop, viewer, page
     page.get_by_role("button", name="Save as eval case").click()
     expect(page.get_by_text("Saved to")).to_be_visible()
     assert [(case.input, case.expected) for case in load_cases("cases/cases.jsonl")] == [
-        ("Say hi", MARKUP)
+        ("Say hi", "hi")
     ]

@@ -8,7 +8,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agent_adapter import Executor, Message, ToolContext, Usage
+from agent_adapter import Executor, Message, ToolContext, Usage, chat
 from agent_adapter.authoring import require_type, to_jsonable
 from agent_adapter.cache import digest
 from agent_adapter.errors import ConfigError, Forbidden, StoreUnavailable
@@ -167,6 +167,8 @@ class Turn:
         assert self.journal is not None
         notes, parked = self.journal.notes, self.thread.parked
         ctx, said = self.context(), effects_in(notes)
+        if self.thread.messages[-1:] == (chat.CUT_SHORT,):  # a chat's host has told of them
+            said = []
         if said:
             asked = (parked.progress if parked else notes.get("admitted") or {}).get("input", "")
             said = [Message(role="user", content=shown(asked, self.agent.redact)), *said, CUT_SHORT]

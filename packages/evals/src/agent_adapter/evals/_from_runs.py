@@ -16,6 +16,7 @@ from agent_adapter.runs import RunFolder
 
 from ._case_files import load_cases
 from ._cases import EvalCase
+from ._trial import CASE_EVENT, VERDICT_EVENT
 
 _STATUSES = ("ok", "failed", "denied", "pending", "running", "interrupted")
 
@@ -76,7 +77,8 @@ def cases_from_runs(
         run_keys: Only the runs with these keys or ids.
         status: Only those with this status, or one of these.
         tags: Only those with all of these tags.
-        expected_from: "output" takes the answer of a run that ended well; or a function of the run.
+        expected_from: "output" takes the answer of a run that ended well, or what an eval expected
+            of it; or a function of the run.
     """
     statuses = {status} if isinstance(status, str) else set(status or _STATUSES)
     if unknown := statuses.difference(_STATUSES):
@@ -118,6 +120,11 @@ def _ending_agent(run: RecordedRun) -> list[dict[str, Any]]:
 
 
 def _answer(run: RecordedRun, source: str) -> Any:
+    if source == "output" and any(event["type"] == CASE_EVENT for event in run.events):
+        verdicts = [event["data"] for event in run.events if event["type"] == VERDICT_EVENT]
+        verdict = verdicts[0] if verdicts else {}
+        if verdict.get("result") is not None or not verdict.get("passed"):
+            return verdict.get("result")
     loops = (e["data"] for e in reversed(run.events) if e["type"] in ("loop.finish", "llm.finish"))
     ends = _ending_agent(run) or loops
     answers = (data["text"] for data in ends if data.get("text") and data.get("stage") != "memory")

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from agent_adapter import Event, Executor
+from agent_adapter import Event, Executor, ToolContext
 from agent_adapter.authoring import to_text
+from agent_adapter.runs import RUN_FAILED
 from agent_adapter.runtime import new_id, use_context
 from agent_adapter.tracing import CallbackEventSink, EventType, emit, make_event
 
@@ -18,7 +19,7 @@ from ._results import CaseResult, GradeResult
 from ._targets import Outcome, Target
 from .graders._basic import graded
 
-CASE_EVENT = "custom.eval.case"
+CASE_EVENT, VERDICT_EVENT = "custom.eval.case", "custom.eval.verdict"
 _MAX_EVENTS = 100_000
 
 
@@ -31,7 +32,17 @@ class Trial:
     pass_at: float
 
     async def of(self, case: EvalCase) -> CaseResult:
-        run, error, known_cost = await self._run(case)
+        ctx = self.executor.context(thread_id=new_id("case_"))
+        result = await self._judged(case, ctx)
+        # Under `result`, so that what is expected is recorded only where content is.
+        emit(ctx.sink, make_event(VERDICT_EVENT, ctx, passed=result.passed, result=case.expected))
+        if not result.passed:
+            why = {"error_kind": "its-eval-case-failed", "message": result.reasons}
+            emit(ctx.sink, make_event(RUN_FAILED, ctx, **why))
+        return result
+
+    async def _judged(self, case: EvalCase, ctx: ToolContext) -> CaseResult:
+        run, error, known_cost = await self._run(case, ctx)
         grades = [] if error else [await self._grade(grader, case, run) for grader in self.graders]
         scores = [grade.score for grade in grades]
         is_graded = any(score is not None for score in scores)
@@ -52,8 +63,8 @@ class Trial:
             measured=run.cost_usd is not None,
         )
 
-    async def _run(self, case: EvalCase) -> tuple[EvalRun, str, float]:
-        ctx, events = self.executor.context(thread_id=new_id("case_")), list[Event]()
+    async def _run(self, case: EvalCase, ctx: ToolContext) -> tuple[EvalRun, str, float]:
+        events = list[Event]()
 
         def keep(event: Event) -> None:
             if event.run_id == ctx.run_id and len(events) < _MAX_EVENTS:

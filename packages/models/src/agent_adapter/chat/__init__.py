@@ -1,5 +1,21 @@
 """What a chat agent is given and gives back, in the viewer's chat page and in evals."""
 
-from ._contract import Attachment, ChatAgent, ChatMessage, ChatReply, ChatSession, reply_pieces
+from ._contract import (
+    CUT_SHORT,
+    Attachment,
+    ChatAgent,
+    ChatMessage,
+    ChatReply,
+    ChatSession,
+    reply_pieces,
+)
 
-__all__ = ["Attachment", "ChatAgent", "ChatMessage", "ChatReply", "ChatSession", "reply_pieces"]
+__all__ = [
+    "CUT_SHORT",
+    "Attachment",
+    "ChatAgent",
+    "ChatMessage",
+    "ChatReply",
+    "ChatSession",
+    "reply_pieces",
+]

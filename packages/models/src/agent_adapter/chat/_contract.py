@@ -17,6 +17,8 @@ from agent_adapter.runtime import call_off_loop
 from agent_adapter.tracing import EventType, emit, make_event
 
 ChatReply = str | AsyncIterator[str | ToolCallDelta]
+CUT_SHORT = Message(role="assistant", content="That turn was cut short.")
+"""Ends a failed turn in a session's history, after the calls that it made and their results."""
 
 
 @dataclass(frozen=True, slots=True)

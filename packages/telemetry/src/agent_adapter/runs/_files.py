@@ -33,6 +33,11 @@ def encoded(line: Mapping[str, Any]) -> bytes:
     return json.dumps(to_jsonable(line), separators=(",", ":")).encode() + b"\n"
 
 
+def imported_file(folder: Path, run_id: str) -> Path:
+    """Where `write_run` puts a run."""
+    return folder / f"{run_key(run_id)}.import.jsonl"
+
+
 def write_run(
     folder: Path,
     run_id: str,
@@ -46,7 +51,7 @@ def write_run(
     Each event has `type`, `ts`, `call_id`, `parent_id` and `data`.
     """
     key, lines = run_key(run_id), (header(run_id, "", source, capture_content), *events)
-    write_private(folder / f"{key}.import.jsonl", b"".join(map(encoded, lines)))
+    write_private(imported_file(folder, run_id), b"".join(map(encoded, lines)))
     return key
 
 

@@ -27,7 +27,9 @@ class EvalFolder:
         for file in sorted(self.path.glob("*.json"), reverse=True)[:_MAX_REPORTS]:
             if (report := self.report(file.stem)) is not None:
                 passed = sum(case.get("passed") is True for case in report["cases"])
-                found.append(report | {"cases": len(report["cases"]), "passed": passed})
+                cases = len(report["cases"]) + len(report["not_run"])
+                counts = {"cases": cases, "passed": passed, "not_run": len(report["not_run"])}
+                found.append(report | counts)
         return found
 
     def report(self, key: str) -> dict[str, Any] | None:
@@ -35,6 +37,7 @@ class EvalFolder:
         try:
             report = json.loads(read_text(self.path / f"{Path(key).name}.json"))
             is_ours = report["v"] == _VERSION and all(isinstance(c, dict) for c in report["cases"])
+            report["not_run"] = list(map(str, report.get("not_run", ())))
         except (ConfigError, KeyError, TypeError, ValueError, RecursionError):
             return None
         return {**report, "key": key} if is_ours else None

@@ -9,8 +9,9 @@ from typing import Any
 
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import json_values, read_text
-from agent_adapter.hooks import redact
-from agent_adapter.runs import write_run
+from agent_adapter.runs import RunFolder, imported_file, write_run
+
+from ._secrets import masked
 
 Json = dict[str, Any]
 _KINDS = {"execute_tool": "tool", "TOOL": "tool", "LLM": "llm"}
@@ -38,16 +39,17 @@ def import_otlp(
     """Write each trace of the OTLP JSON file `source` into `folder` as a run; returns their keys.
 
     The file has one export, or one on each line. Attributes other than names, counts and costs
-    are kept only with `capture_content`.
+    are kept only with `capture_content`. Spans are added to those that an earlier import of
+    their trace brought.
     """
-    traces: dict[tuple[str, str], list[Json]] = defaultdict(list)
+    traces: dict[str, dict[str, list[Json]]] = defaultdict(dict)
     services: dict[str, str] = {}
     for line, document in _documents(source):
         try:
             for service, span in _spans(document):
                 trace = str(span["traceId"])
                 services.setdefault(trace, service)
-                traces[trace, str(span["spanId"])] = _events(span, capture_content)
+                traces[trace][str(span["spanId"])] = _events(span, capture_content)
         except (
             AttributeError,
             KeyError,
@@ -62,19 +64,24 @@ def import_otlp(
             raise ConfigError(
                 f"{source}, line {line}: this is not OTLP JSON of traces: {lack}"
             ) from None
-    events: dict[str, list[Json]] = defaultdict(list)
-    for (trace, _), pair in traces.items():
-        events[trace] += pair
     return [
-        write_run(
-            Path(folder),
-            trace,
-            _in_order(some),
-            source=services[trace],
-            capture_content=capture_content,
-        )
-        for trace, some in events.items()
+        _add(Path(folder), trace, spans, services[trace], capture_content)
+        for trace, spans in traces.items()
     ]
+
+
+def _add(
+    folder: Path, trace: str, spans: dict[str, list[Json]], source: str, has_content: bool
+) -> str:
+    """An exporter writes a trace's spans as they end, so one trace can be in many files."""
+    earlier, kept = RunFolder(imported_file(folder, trace)), defaultdict[str, list[Json]](list)
+    for run in earlier.refresh():
+        for event in earlier.events(run.key):
+            kept[event["call_id"]].append(event)
+        spans = spans | kept if run.capture_content and not has_content else kept | spans
+        source, has_content = run.source, has_content or run.capture_content
+    events = _in_order([event for pair in spans.values() for event in pair])
+    return write_run(folder, trace, events, source=source, capture_content=has_content)
 
 
 def _documents(source: str | Path) -> Iterator[tuple[int, Any]]:
@@ -118,11 +125,8 @@ def _events(span: Json, capture_content: bool) -> list[Json]:
     if has_failed := span.get("status", {}).get("code") in (2, "STATUS_CODE_ERROR"):
         closing["error_kind"] = str(given.get("error.type", "error"))
     if capture_content:
-        closing |= {
-            "arguments": ours["arguments"],
-            "result": ours["result"],
-            "attributes": redact(given),
-        }
+        content = {"arguments": ours["arguments"], "result": ours["result"], "attributes": given}
+        closing |= masked(content | {"message": span.get("status", {}).get("message")})
     start = int(span["startTimeUnixNano"]) / 1e9
     end = max(start, int(span.get("endTimeUnixNano", 0)) / 1e9)
     ids = {"call_id": str(span["spanId"]), "parent_id": str(span.get("parentSpanId", ""))}

@@ -191,6 +191,7 @@ class StateStoreContract:
             ]
         )
         assert await _ids(store) == ["Z", "b", "c", "ż", "a"]
+        assert [record.key for record in (await store.find("thing", after="10")).records] == [A]
         assert await _ids(store, owner="u") == ["Z", "ż", "a"]
         assert await _ids(store, owner="") == ["c"]
         assert await _ids(store, label="x") == ["b", "a"]
