@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_adapter._run_state import RunState
 from agent_adapter._scope import Scope
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from agent_adapter.cost._ledger import LedgerPort
     from agent_adapter.state._port import StateStore
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, slots=True)
 class Principal:
@@ -24,6 +27,17 @@ class Principal:
     id: str
     scopes: frozenset[str] = frozenset()
     claims: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The names in its `groups` claim, which holds one or a list of them."""
+        claim = self.claims.get("groups")
+        listed = claim if isinstance(claim, list | tuple | set | frozenset) else [claim]
+        return tuple(sorted(str(name) for name in listed if _is_name(name)))
+
+
+def _is_name(value: object) -> bool:
+    return type(value) is int or (isinstance(value, str) and value != "")
 
 
 @dataclass(slots=True)
@@ -75,6 +89,24 @@ class ToolContext:
         if scope.key is None or scope.key[0] != source:  # compared by identity, so at no cost
             scope.key = (source, digest(source))
         return scope.key[1]
+
+    async def ask(self, question: str, answer_type: type[T]) -> T:
+        """Put a question to the user, through the approval port, and return the valid answer.
+
+        With a deferred port the call parks, and its function starts over once there is an answer.
+        The tool must allow that, with `asks=True`, `idempotent=True` or `effects="read"`.
+
+        Args:
+            question: What the user reads.
+            answer_type: A pydantic model, or any type that pydantic validates.
+
+        Raises:
+            ApprovalDenied: The user declined, the question expired, or there is no port.
+            ToolUsageError: No tool is running, or it may not start over.
+        """
+        questions = import_module("agent_adapter.exec._call.questions")
+        answer: T = await questions.answer_to(self, question, answer_type)
+        return answer
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
         """Tell the event sinks how far the call has come; safe from any thread."""

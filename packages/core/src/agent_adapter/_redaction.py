@@ -100,20 +100,6 @@ def _redact(value: Any, match: Callable[[str], bool], parents: tuple[int, ...]) 
     return value
 
 
-def unmask(edited: Any, original: Any, match: Callable[[str], bool]) -> Any:
-    """`edited`, with the original secret wherever a reviewer left the mask in place."""
-    if isinstance(edited, dict) and isinstance(original, dict):
-        return {
-            key: original[key]
-            if item == MASK and key in original and match(key)
-            else unmask(item, original.get(key), match)
-            for key, item in edited.items()
-        }
-    if isinstance(edited, list) and isinstance(original, list) and len(edited) == len(original):
-        return [unmask(new, old, match) for new, old in zip(edited, original, strict=True)]
-    return edited
-
-
 def secret_properties(schema: Any, *, by_name: bool = False) -> Iterator[str]:
     """The properties of a JSON Schema that hold passwords, as pydantic's `SecretStr` does."""
     pending: list[tuple[str, Any]] = [("", schema)]

@@ -73,6 +73,7 @@ async def test_a_parked_call_is_posted_once_with_a_standard_signature(shop, appr
     executor = parking(shop, approvals, notify=WebhookNotifier(receiver.url, SECRET))
     for _ in range(2):
         parked = await executor.run_call(REFUND, executor.context("r"))
+    await executor.approval.outbox.flush()
     _, (body, headers) = receiver.got
     sent = Webhook(SECRET).verify(body, headers)
     assert sent == verify_webhook(body, headers, SECRET)
@@ -90,7 +91,10 @@ async def test_a_call_stays_parked_when_the_notifier_fails(shop, receiver, caplo
     notify = WebhookNotifier(receiver.url, SECRET, include_arguments=True)
     executor = parking(shop, aa.MemoryApprovalStore(), notify=notify)
     parked = await executor.run_call(REFUND)
-    ((body, _),) = receiver.got
+    await executor.approval.outbox.flush()
+    executor.approval.outbox.stop(0)
+    (body, _), *again = receiver.got
+    assert {sent for sent, _ in again} <= {body}
     assert json.loads(body)["data"]["arguments"]["order"] == "A"
     assert "notifying" in caplog.text and (await executor.resume(parked.approval_id, True)).ok
 

@@ -25,7 +25,8 @@ class Watched(MemoryStateStore):
         self.log, self.is_down = [], False
 
     async def get(self, keys):
-        self._note("get")
+        if keys[0].kind != "pause":  # that is read once a second, and not for each call
+            self._note("get")
         return await super().get(keys)
 
     async def commit(self, writes):

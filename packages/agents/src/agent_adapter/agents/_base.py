@@ -20,7 +20,8 @@ from agent_adapter import (
     ToolSpec,
     run_sync,
 )
-from agent_adapter.approval import PreparedApproval
+from agent_adapter.approval import PreparedApproval, as_decision
+from agent_adapter.authoring.reviews import require_same_answer
 from agent_adapter.chat import ChatAgent
 from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalNotFound, ToolUsageError
 from agent_adapter.exec import agent_tool
@@ -195,15 +196,15 @@ async def _decide(
     by: str | Principal,
 ) -> None:
     tools, port = await turn.agent.tools_for(turn.executor, ctx), turn.executor.approval
+    hooks = [hook for hook in turn.agent.inner_hooks() if hook not in turn.executor.hooks]
     try:
-        await turn.executor.decide(approval_id, decision, decided_by=by, registry=tools)
+        await turn.executor.derive(hooks=hooks).decide(
+            approval_id, decision, decided_by=by, registry=tools, extras=ctx.extras
+        )
     except ApprovalAlreadyDecided:
         # A resume that is tried again, after a crash or an error, repeats its answer.
         assert isinstance(port, PreparedApproval)
-        given = ApprovalDecision(approved=decision) if isinstance(decision, bool) else decision
-        stored, answer = (await port.store.get(approval_id)).decision, {"approved", "edited_args"}
-        if stored is None or stored.model_dump(include=answer) != given.model_dump(include=answer):
-            raise
+        require_same_answer(await port.store.get(approval_id), as_decision(decision, by))
 
 
 async def _take(

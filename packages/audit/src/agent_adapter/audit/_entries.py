@@ -11,16 +11,24 @@ from agent_adapter.authoring import to_jsonable
 from agent_adapter.cache import canonical_json
 from agent_adapter.tracing import Event, EventType
 
-_DECISION = ("tool", "approval_id", "approved", "decided_by", "edited")
+_DECISION = ("tool", "approval_id", "approved", "decided_by", "edited", "approvers", "grant_id")
 _GUARD = ("tool", "guard", "stage", "action", "kinds", "count")
 _OUTCOME = ("tool", "approval_id", "status", "error_kind", "exception", "attempts", "replayed")
 # Named keys only, so that a new key of an event cannot bring content into the log.
 _KEPT: dict[str, tuple[str, ...]] = {
     EventType.AGENT_RUN: ("agent", "status", "error_kind", "model_calls", "cached_calls", "tokens"),
     EventType.APPROVAL_REQUESTED: ("tool", "approval_id"),
-    EventType.APPROVAL_STORED: _DECISION,
+    EventType.APPROVAL_STORED: (*_DECISION, "is_final"),
     EventType.APPROVAL_DECIDED: _DECISION,
     EventType.APPROVAL_SETTLED: ("tool", "approval_id", "status", "decided_by"),
+    EventType.APPROVAL_EXPIRED: ("tool", "approval_id"),
+    EventType.APPROVAL_ESCALATED: ("tool", "approval_id", "groups"),
+    EventType.GRANT_CREATED: ("tool", "approval_id", "grant_id", "decided_by", "expires_at"),
+    EventType.GRANT_REVOKED: ("tool", "grant_id", "decided_by"),
+    EventType.CALLS_PAUSED: ("tool", "decided_by"),
+    EventType.CALLS_UNPAUSED: ("tool", "decided_by"),
+    EventType.CALLER_EXPORTED: ("count", "decided_by"),
+    EventType.CALLER_ERASED: ("count", "decided_by"),
     EventType.BUDGET_EXCEEDED: ("budget", "scope", "spent_usd", "max_usd", "action"),
     EventType.GUARDRAIL_BLOCKED: _GUARD,
     EventType.GUARDRAIL_FLAGGED: _GUARD,
@@ -30,7 +38,7 @@ _KEPT: dict[str, tuple[str, ...]] = {
     EventType.POLICY_APPLIED: ("source", "env", "digest"),
 }
 _ENDS = (EventType.TOOL_FINISH, EventType.TOOL_ERROR)
-_REFUSED_KINDS = ("run-limit-exceeded", "recovery-needs-decision")
+_REFUSED_KINDS = ("run-limit-exceeded", "recovery-needs-decision", "paused")
 _MAX_RUNNING = 10_000
 
 

@@ -1,12 +1,17 @@
-"""For reviewers: asking at the console, notifying by webhook, and advice from past decisions."""
+"""For reviewers and operators: notices, grants, pauses, the console, and advice from the past."""
 
 from typing import TYPE_CHECKING
 
 from agent_adapter.authoring import lazy_names
 
 if TYPE_CHECKING:
+    from ._agenda import Agenda, FollowUp
     from ._console import ConsoleApproval, login_name
+    from ._grants import Grant, Grants, granted
     from ._history import ApprovalContext, SimilarDecision, approval_context
+    from ._notices import CALLS_FOR_ACTION, Notice, NoticeKind, checked_kinds
+    from ._outbox import Outbox
+    from ._pauses import Pause, Pauses
     from ._proposing import propose_rules
     from ._rules import (
         AcceptedRule,
@@ -22,6 +27,11 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "._agenda": ["Agenda", "FollowUp"],
+            "._grants": ["Grant", "Grants", "granted"],
+            "._notices": ["CALLS_FOR_ACTION", "Notice", "NoticeKind", "checked_kinds"],
+            "._outbox": ["Outbox"],
+            "._pauses": ["Pause", "Pauses"],
             "._console": ["ConsoleApproval", "login_name"],
             "._history": ["ApprovalContext", "SimilarDecision", "approval_context"],
             "._proposing": ["propose_rules"],
@@ -39,10 +49,20 @@ else:
     )
 
 __all__ = [
+    "CALLS_FOR_ACTION",
     "AcceptedRule",
+    "Agenda",
     "ApprovalContext",
     "Condition",
     "ConsoleApproval",
+    "FollowUp",
+    "Grant",
+    "Grants",
+    "Notice",
+    "NoticeKind",
+    "Outbox",
+    "Pause",
+    "Pauses",
     "ProposedRule",
     "RuleConfirm",
     "RuleEvidence",
@@ -50,7 +70,9 @@ __all__ = [
     "WebhookNotifier",
     "accept",
     "approval_context",
+    "checked_kinds",
     "confirm_from_config",
+    "granted",
     "login_name",
     "propose_rules",
     "verify_webhook",

@@ -8,7 +8,7 @@ import sys
 import threading
 from typing import TextIO
 
-from agent_adapter.approval import ApprovalDecision, ApprovalRequest, as_decision
+from agent_adapter.approval import ApprovalDecision, ApprovalRequest, Question, as_decision
 from agent_adapter.authoring import printable
 from agent_adapter.runtime import in_thread
 
@@ -44,6 +44,8 @@ class ConsoleApproval:
         with _terminal:
             if abandoned.is_set():
                 return ApprovalDecision(approved=False)
+            if request.question is not None:
+                return self._answer(request.question)
             self._say(_described(request))
             while True:
                 word, _, reason = self._ask(_QUESTION).partition(" ")
@@ -54,6 +56,19 @@ class ConsoleApproval:
                     return ApprovalDecision(approved=word.startswith("y"), reason=reason.strip())
                 if word in ("e", "edit") and (changes := self._changes()) is not None:
                     return ApprovalDecision(approved=True, edited_args=request.arguments | changes)
+
+    def _answer(self, question: Question) -> ApprovalDecision:
+        schema = question.answer_schema
+        fields = ", ".join(schema.get("properties", ())) or schema.get("type", "")
+        self._say(f"\n{printable(question.text)}\n")
+        while text := self._ask(printable(f"Answer in JSON ({fields}), or leave it empty: ")):
+            try:
+                answer = text if schema.get("type") == "string" else json.loads(text)
+            except ValueError:
+                self._say("That is not JSON.\n")
+            else:
+                return ApprovalDecision(approved=True, answer=answer)
+        return ApprovalDecision(approved=False)
 
     def _changes(self) -> dict[str, object] | None:
         try:

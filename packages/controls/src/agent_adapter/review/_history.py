@@ -86,15 +86,16 @@ def approval_context(
 def decisions_in(
     records: Iterable[ApprovalRecord],
 ) -> Iterator[tuple[ApprovalRecord, ApprovalDecision]]:
-    """Each record that somebody decided, once."""
+    """Each record that a person decided, once."""
     for record in {record.approval_id: record for record in records}.values():
-        if record.decision is not None and not record.expired:
+        if record.decision is not None and not (record.expired or record.decision.grant_id):
             yield record, record.decision
 
 
 def was_edited(record: ApprovalRecord) -> bool:
     edits = None if record.decision is None else record.decision.edited_args
-    return edits is not None and record.request.unmasked(edits) != record.request.arguments
+    request = record.request
+    return edits not in (None, request.arguments, request.masked(request.arguments))
 
 
 def is_number(value: Any) -> bool:

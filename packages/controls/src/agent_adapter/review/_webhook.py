@@ -1,4 +1,4 @@
-"""Telling another service that a call has parked, in the Standard Webhooks format."""
+"""Telling another service of the calls that wait, in the Standard Webhooks format."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import binascii
 import hmac
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 from urllib import request as http
@@ -20,20 +20,24 @@ from agent_adapter.authoring import require_amount, require_count
 from agent_adapter.errors import ConfigError, Unauthorized
 from agent_adapter.runtime import in_thread
 
+from ._notices import CALLS_FOR_ACTION, Notice, NoticeKind, checked_kinds
+
 _PREFIX = "whsec_"
 _MIN_KEY_BYTES = 16
 _FIRST_WAIT_S = 0.2
 
 
 class WebhookNotifier:
-    """A `notify=` for `DeferredApproval` that posts each new request, signed, to `url`.
+    """A `notify=` for `DeferredApproval` that posts each notice, signed, to `url`.
 
     Args:
         url: The receiver. A redirect is a failure, and is not followed.
         secret: At least 16 bytes, or `whsec_` and their base64.
         include_arguments: Send the arguments too, with the secret ones masked.
         timeout: Seconds for each attempt.
-        retries: More attempts after a network fault, a 429 or a 5xx.
+        retries: More attempts at once after a network fault, a 429 or a 5xx. The outbox goes on
+            trying after that.
+        on: The kinds of notice to post.
     """
 
     def __init__(
@@ -44,6 +48,7 @@ class WebhookNotifier:
         include_arguments: bool = False,
         timeout: float = 3.0,
         retries: int = 2,
+        on: Collection[NoticeKind] = CALLS_FOR_ACTION,
     ) -> None:
         parts = urlsplit(url) if isinstance(url, str) else None
         if parts is None or parts.scheme not in ("http", "https") or not parts.hostname:
@@ -52,12 +57,30 @@ class WebhookNotifier:
         self._includes_arguments = include_arguments
         self._timeout = require_amount("timeout", timeout)
         self._retries = require_count("retries", retries, minimum=0)
+        self._kinds = checked_kinds(on)
+
+    async def send(self, notice: Notice) -> None:
+        """Post `notice`, if it is of a wanted kind."""
+        if notice.kind not in self._kinds:
+            return
+        payload, record = self._payload(notice.request), notice.record
+        if notice.kind != "requested":
+            payload |= {"type": f"approval.{notice.kind}", "timestamp": _iso(time.time())}
+            by = record.decision.voters if record.decision else record.votes
+            payload["data"] |= {"status": record.status, "decided_by": [v.decided_by for v in by]}
+        if notice.groups:
+            payload["data"]["groups"] = notice.groups
+        await self._deliver(notice.id, payload)
 
     async def __call__(self, request: ApprovalRequest) -> None:
-        body = json.dumps(self._payload(request)).encode()
+        """Post that `request` waits, now and without an outbox."""
+        await self._deliver(request.approval_id, self._payload(request))
+
+    async def _deliver(self, message_id: str, payload: dict[str, Any]) -> None:
+        body = json.dumps(payload).encode()
         for attempt in range(self._retries + 1):
             try:
-                await in_thread(self._post, request.approval_id, body)
+                await in_thread(self._post, message_id, body)
                 return
             except OSError as error:
                 is_refusal = isinstance(error, HTTPError) and error.code < 500 and error.code != 429
@@ -71,8 +94,7 @@ class WebhookNotifier:
         data |= request.caller.model_dump(mode="json", include={"user_id", "principal_id"})
         if self._includes_arguments:
             data["arguments"] = request.shown_arguments
-        created = datetime.fromtimestamp(request.created_at, UTC).isoformat()
-        return {"type": "approval.requested", "timestamp": created, "data": data}
+        return {"type": "approval.requested", "timestamp": _iso(request.created_at), "data": data}
 
     def _post(self, message_id: str, body: bytes) -> None:
         now = str(int(time.time()))
@@ -113,6 +135,10 @@ def verify_webhook(
         raise Unauthorized("the webhook is too old or from the future: check both clocks")
     payload: dict[str, Any] = json.loads(body)
     return payload
+
+
+def _iso(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat()
 
 
 def _signature(key: bytes, message_id: str, timestamp: str, body: bytes) -> str:

@@ -56,6 +56,8 @@ POLICY: dict[str, Callable[[str, Any], object]] = {
         "True, False or a function of (call, ctx)",
         lambda value: isinstance(value, bool) or (callable(value) and _takes_two(value)),
     ),
+    "approvers": _optional(lambda _, value: as_approvers(value)),
+    "asks": _flag,
     "timeout": _optional(require_amount),
     "retries": partial(require_count, minimum=0),
     "cache_ttl": _optional(require_amount),
@@ -82,6 +84,12 @@ _CHECKS = POLICY | {
     "original_name": _optional(_text),
     "result": _optional(_expect("a function of the tool's value", callable)),
 }
+
+
+def as_approvers(value: Any) -> Any:
+    from agent_adapter._approvers import Approvers
+
+    return Approvers.of(value)
 
 
 def _takes_two(rule: Callable[..., Any]) -> bool:

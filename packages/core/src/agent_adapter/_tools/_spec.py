@@ -20,10 +20,11 @@ from ._callables import parameters_of
 from ._fields import python_names, visible_name
 from ._inner import InnerCalls
 from ._json import MAX_BYTES, MAX_DEPTH
-from ._options import function_problems, identity_problems, option_problems
+from ._options import as_approvers, function_problems, identity_problems, option_problems
 from ._plain import PlainArguments, is_plain
 
 if TYPE_CHECKING:
+    from agent_adapter._approvers import Approvers
     from agent_adapter._messages import ToolDef
 
     from ._binding import Binder
@@ -83,6 +84,10 @@ class ToolSpec:
     max_argument_depth: int = MAX_DEPTH
     inner: InnerCalls | None = None
     """For a tool that only leads to other calls, as an agent or a tool search does."""
+    approvers: Approvers | Mapping[str, Any] | None = None
+    """Who must approve its calls. Without a `confirm` rule, that is all of its calls."""
+    asks: bool = False
+    """It calls `ctx.ask`, and has no effect before that but through other tools."""
 
     def __post_init__(self) -> None:
         problems = [
@@ -99,6 +104,8 @@ class ToolSpec:
         for name in ("tags", "targets", "requires"):
             if own[name] is not None:
                 own[name] = frozenset([own[name]] if isinstance(own[name], str) else own[name])
+        if self.approvers is not None:
+            own.update(approvers=as_approvers(self.approvers), confirm=self.confirm or True)
         if self.input_schema is not None:
             from ._input_schema import checked_input_schema
 
@@ -194,6 +201,11 @@ class ToolSpec:
     def writes(self) -> bool:
         """Whether its `effects` change something."""
         return self.effects in ("write", "destructive")
+
+    @property
+    def may_start_over(self) -> bool:
+        """Whether its function can run again from the top after it has waited."""
+        return bool(self.asks or self.idempotent or self.effects == "read")
 
     @cached_property
     def _secrets(self) -> frozenset[str]:

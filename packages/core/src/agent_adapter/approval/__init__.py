@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from agent_adapter._approvers import Approvers
 from agent_adapter._lazy import lazy_names, names_in
 from agent_adapter._tools._spec import ConfirmRule
 from agent_adapter.errors import ApprovalStoreCorrupt
@@ -16,6 +17,8 @@ from ._ports import (
     AutoDeny,
     CallbackApproval,
     DeferredApproval,
+    Notifier,
+    Notify,
     PreparedApproval,
 )
 from ._records import (
@@ -26,6 +29,8 @@ from ._records import (
     Caller,
     CallOutcome,
     Decision,
+    Question,
+    Vote,
     request_digest,
 )
 from ._state import StateApprovalStore
@@ -37,6 +42,11 @@ if TYPE_CHECKING:
         ApprovalContext,
         Condition,
         ConsoleApproval,
+        Grant,
+        Grants,
+        Notice,
+        Pause,
+        Pauses,
         ProposedRule,
         RuleConfirm,
         RuleEvidence,
@@ -66,6 +76,7 @@ else:
                 "controls",
                 "agent_adapter.review",
                 "AcceptedRule ApprovalContext Condition ConsoleApproval ProposedRule "
+                "Grant Grants Notice Pause Pauses "
                 "RuleConfirm RuleEvidence SimilarDecision WebhookNotifier accept "
                 "approval_context confirm_from_config login_name propose_rules verify_webhook",
             ),
@@ -83,6 +94,7 @@ __all__ = [
     "ApprovalStatus",
     "ApprovalStore",
     "ApprovalStoreCorrupt",
+    "Approvers",
     "AutoApprove",
     "AutoDeny",
     "CallOutcome",
@@ -93,14 +105,23 @@ __all__ = [
     "ConsoleApproval",
     "Decision",
     "DeferredApproval",
+    "Grant",
+    "Grants",
     "MemoryApprovalStore",
+    "Notice",
+    "Notifier",
+    "Notify",
+    "Pause",
+    "Pauses",
     "PreparedApproval",
     "ProposedRule",
+    "Question",
     "RuleConfirm",
     "RuleEvidence",
     "SQLiteApprovalStore",
     "SimilarDecision",
     "StateApprovalStore",
+    "Vote",
     "WebhookNotifier",
     "accept",
     "approval_context",

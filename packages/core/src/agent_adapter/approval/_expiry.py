@@ -2,30 +2,40 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalExpired
+from agent_adapter.runtime._current import CURRENT
+from agent_adapter.tracing import Event, EventSink, EventType, emit
 
 from ._records import EXPIRY, ApprovalRecord, verified
 from ._store import ApprovalStore
 
 
-async def lapsed(store: ApprovalStore, record: ApprovalRecord) -> ApprovalRecord:
-    """`record`, verified, and with its denial stored if it is overdue."""
+async def lapsed(
+    store: ApprovalStore, record: ApprovalRecord, sink: EventSink | None = None
+) -> ApprovalRecord:
+    """`record`, verified, and denied if it is overdue. `sink`, or the running call's, is told."""
     if not verified(record).overdue:
         return record
-    with suppress(ApprovalExpired, ApprovalAlreadyDecided):
-        await store.decide(
-            record.approval_id, EXPIRY.copy_with(decided_at=record.request.expires_at)
-        )
+    request, is_news = record.request, True
+    try:
+        await store.decide(record.approval_id, EXPIRY.copy_with(decided_at=request.expires_at))
+    except (ApprovalExpired, ApprovalAlreadyDecided) as error:
+        is_news = isinstance(error, ApprovalExpired) and not error.was_known
+    if is_news:
+        facts = {"tool": request.tool, "approval_id": record.approval_id}
+        event = Event(EventType.APPROVAL_EXPIRED, request.run_id, request.call_id, data=facts)
+        event.owner, running = request.caller.owner, CURRENT.get()
+        emit(running.sink if sink is None and running is not None else sink, event)
     return verified(await store.get(record.approval_id))
 
 
-async def still_pending(store: ApprovalStore, limit: int | None = None) -> list[ApprovalRecord]:
+async def still_pending(
+    store: ApprovalStore, limit: int | None = None, sink: EventSink | None = None
+) -> list[ApprovalRecord]:
     """The oldest requests that can still be decided; the overdue ones on the way are denied."""
     while True:
         records = await store.list("pending", limit=limit)
         if not (overdue := [record for record in records if record.overdue]):
             return records
         for record in overdue:
-            await lapsed(store, record)
+            await lapsed(store, record, sink)

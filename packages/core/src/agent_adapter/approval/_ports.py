@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
-import logging
 import os
 import time
-from collections.abc import Awaitable, Callable
-from typing import Protocol, Self, runtime_checkable
+import weakref
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Protocol, Self, runtime_checkable
 
 from agent_adapter._checks import require_amount
-from agent_adapter._logs import log_failure
+from agent_adapter._digest import digest
+from agent_adapter._lazy import lazy_names, names_in
 from agent_adapter.errors import (
     ApprovalAlreadyUsed,
     ApprovalPending,
@@ -21,16 +21,28 @@ from agent_adapter.errors import (
 from agent_adapter.runtime._threads import call_off_loop
 
 from ._expiry import lapsed, still_pending
+from ._following import FOLLOWERS, runner_of
 from ._records import ApprovalDecision, ApprovalRecord, ApprovalRequest, request_digest
+from ._state import StateApprovalStore
 from ._store import ApprovalStore, as_decision
+
+
+class Notifier(Protocol):
+    """Tells people of a request, and of what becomes of it."""
+
+    async def send(self, notice: Any, /) -> None:
+        """Deliver a `Notice`, or raise; it is then sent again later."""
+
 
 ApprovalCallback = Callable[
     [ApprovalRequest], ApprovalDecision | bool | Awaitable[ApprovalDecision | bool]
 ]
-Notifier = Callable[[ApprovalRequest], object]
-_NOTIFIED = "notified"
-_NOTIFY_TIMEOUT_S = 15.0
-_log = logging.getLogger("agent_adapter.approval")
+_Told = Callable[[ApprovalRequest], object] | Notifier
+Notify = _Told | Sequence[_Told]
+GRANT = "grant"
+_from_controls = lazy_names(
+    __name__, {}, names_in("controls", "agent_adapter.review", "Outbox granted")
+)
 
 
 @runtime_checkable
@@ -93,31 +105,34 @@ class DeferredApproval:
 
     Args:
         store: Where the requests wait.
-        notify: Gets each request once it is stored; sync or async. If it fails or takes over
-            15 s, that is logged and the call stays parked.
+        notify: A `Notifier`, a function of each new request, or a list of these. Their notices
+            go through an outbox in the store, and are sent again until they arrive.
         expires_after_s: When a request with no decision becomes a denial.
+        remind_every_s: How often notifiers hear again of a request that still waits.
     """
 
     def __init__(
         self,
         store: ApprovalStore,
         *,
-        notify: Notifier | None = None,
+        notify: Notify | None = None,
         expires_after_s: float | None = None,
+        remind_every_s: float | None = None,
     ) -> None:
         if not isinstance(store, ApprovalStore):
             raise ConfigError(
                 f"DeferredApproval takes an ApprovalStore, got {type(store).__name__}; "
                 "for a file, use DeferredApproval.sqlite(path)"
             )
-        if notify is not None and not callable(notify):
-            raise ConfigError(
-                f"notify must be a function of the request, got {type(notify).__name__}"
-            )
         if expires_after_s is not None:
             require_amount("expires_after_s", expires_after_s)
         self.store = store
-        self._notify, self._expires_after_s = notify, expires_after_s
+        self._expires_after_s = expires_after_s
+        self.outbox: Any = None
+        """The `Outbox`, if there is a `notify`."""
+        if notify is not None or remind_every_s is not None:
+            self.outbox = _from_controls("Outbox")(store, notify, remind_every_s)
+            weakref.finalize(self, self.outbox.stop, 0)
 
     @classmethod
     def sqlite(
@@ -126,29 +141,52 @@ class DeferredApproval:
         *,
         max_records: int = 10000,
         timeout: float = 5.0,
-        notify: Notifier | None = None,
+        notify: Notify | None = None,
         expires_after_s: float | None = None,
+        remind_every_s: float | None = None,
     ) -> Self:
         """A port on a `SQLiteApprovalStore` at `path`."""
         from ._sqlite import SQLiteApprovalStore
 
         store = SQLiteApprovalStore(path, max_records=max_records, timeout=timeout)
-        return cls(store, notify=notify, expires_after_s=expires_after_s)
+        return cls(
+            store, notify=notify, expires_after_s=expires_after_s, remind_every_s=remind_every_s
+        )
 
     async def prepare(self, request: ApprovalRequest) -> ApprovalRecord:
         """Find or create the call's record, without using its decision."""
         if self._expires_after_s is not None and request.expires_at is None:
             request = request.copy_with(expires_at=time.time() + self._expires_after_s)
-        record = await lapsed(self.store, await self._create(request))
+        request = self._followed(request)
+        record = await self._granted(request) or await self._create(request)
+        record = await lapsed(self.store, record)
         # Across a deploy, the same call can have other defaults.
         asked = request.resume_data.get("asked")
         is_asked_alike = asked and asked == record.request.resume_data.get("asked")
         if record.args_digest != request_digest(request) and not is_asked_alike:
             raise reused_call_id(request.tool)
-        is_new = record.approval_id == request.approval_id and _NOTIFIED not in record.notes
-        if self._notify is not None and is_new and record.decision is None:
-            await self._tell(self._notify, record.request)
+        # A flow asks again under the same id, but not with the same due times.
+        is_new = record.request.resume_data.get(FOLLOWERS) == request.resume_data.get(FOLLOWERS)
+        if self.outbox is not None and is_new and record.decision is None:
+            await self.outbox.parked(record.request)
         return record
+
+    async def _granted(self, request: ApprovalRequest) -> ApprovalRecord | None:
+        """The call's record, made approved if a reviewer's grant covers it."""
+        if request.kind != "tool" or not isinstance(store := self.store, StateApprovalStore):
+            return None
+        owner, label = request.caller.owner, digest(request.tool)
+        if not any(await store.state.find(GRANT, owner=owner, label=label, limit=1)):
+            return None
+        record: ApprovalRecord | None = await _from_controls("granted")(store, request)
+        return record
+
+    def _followed(self, request: ApprovalRequest) -> ApprovalRequest:
+        followers = {} if self.outbox is None else self.outbox.followers()
+        if runner := runner_of(request.run_id):
+            followers[runner] = request.expires_at
+        data = request.resume_data | {FOLLOWERS: followers}
+        return request.copy_with(resume_data=data) if followers else request
 
     async def _create(self, request: ApprovalRequest) -> ApprovalRecord:
         try:
@@ -158,14 +196,6 @@ class DeferredApproval:
                 raise
         await still_pending(self.store, limit=100)  # an expired request can give up its place
         return await self.store.create(request)
-
-    async def _tell(self, notify: Notifier, request: ApprovalRequest) -> None:
-        try:
-            async with asyncio.timeout(_NOTIFY_TIMEOUT_S):
-                await call_off_loop(notify, request.model_copy(deep=True))
-            await self.store.annotate(request.approval_id, {_NOTIFIED: True})
-        except Exception as error:
-            log_failure(_log, f"notifying of approval {request.approval_id}", error)
 
     async def consume(self, approval_id: str) -> bool:
         """Use the decision up; true for exactly one caller."""

@@ -3,22 +3,39 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
-from itertools import product
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import Field, StrictBool
 
+from agent_adapter._approvers import Approvers, unmet
 from agent_adapter._digest import call_digest
 from agent_adapter._record import Record
-from agent_adapter._redaction import is_secret, redact, unmask
+from agent_adapter._redaction import is_secret, redact
 from agent_adapter.errors._approvals import ApprovalStoreCorrupt
 from agent_adapter.errors._base import ErrorInfo
 
+from ._edits import unmask
+
 ApprovalStatus = Literal["pending", "approved", "denied"]
-Approvers = tuple[Sequence[str], Sequence[str]]
-"""Globs of users and of groups; a reviewer needs to be in one."""
+
+
+class Vote(Record):
+    """One person's approval of a call that has `Approvers`."""
+
+    decided_by: str
+    groups: tuple[str, ...] = ()
+    reason: str = ""
+    decided_at: float = 0.0
+    waited_s: float = 0.0
+    """How long the request had waited by then."""
+
+
+class Question(Record):
+    """What a tool asks its user, and the JSON Schema of the answer."""
+
+    text: str
+    answer_schema: dict[str, Any]
 
 
 class ApprovalDecision(Record):
@@ -31,18 +48,21 @@ class ApprovalDecision(Record):
     decided_at: float = 0.0
     groups: tuple[str, ...] = ()
     """The reviewer's, for a call that only certain groups may approve."""
+    answer: Any = Field(default=None, repr=False)
+    """The answer to a request's `question`."""
+    seen: int | None = None
+    """The request's `revision` that the reviewer saw. An approval of an older one is refused."""
+    votes: tuple[Vote, ...] = ()
+    """All who approved, for a call that has `Approvers`. The store fills it in."""
+    grant_id: str = ""
+    """The grant that approved the call, if no person was asked."""
+    needs: tuple[Approvers, ...] = Field(default=(), repr=False)
+    """The executor's own: who must approve the call as it is edited."""
 
-    def objection(self, wanted: Iterable[Approvers], requester: Iterable[str | None]) -> str:
-        """Why this reviewer cannot approve a call that is kept for others. Anyone may deny one."""
-        by = self.decided_by
-        for users, groups in wanted if self.approved else ():
-            named = " or ".join([*users, *(f"the group {group}" for group in groups)])
-            if not by or by.casefold() in (name.casefold() for name in requester if name):
-                return f"it needs the approval of {named}, by name, and never its own caller's"
-            pairs = [*product([by], users), *product(self.groups, groups)]
-            if not any(fnmatchcase(name, glob) for name, glob in pairs):
-                return f"it needs the approval of {named}"
-        return ""
+    @property
+    def voters(self) -> tuple[Vote, ...]:
+        """The `votes`, or else the one reviewer."""
+        return self.votes or (Vote(decided_by=self.decided_by, groups=self.groups),)
 
 
 Decision = ApprovalDecision
@@ -63,16 +83,21 @@ class Caller(Record):
     state: Any = Field(default=None, repr=False)
     parent_call_id: str = ""
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its user's id and its principal's, where it has them."""
+        return tuple(filter(None, (self.user_id, self.principal_id)))
+
 
 class ApprovalRequest(Record):
-    """A call or flow node that waits for a decision. Show reviewers its `shown_arguments`."""
+    """A call, flow node or question that waits. Show reviewers its `shown_arguments`."""
 
     approval_id: str
     run_id: str
     call_id: str
     tool: str
     arguments: dict[str, Any] = Field(default_factory=dict)
-    kind: Literal["tool", "node"] = "tool"
+    kind: Literal["tool", "node", "question"] = "tool"
     hint: str = ""
     """Why the call needs a decision, when a hook or the policy gave a reason."""
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -84,11 +109,28 @@ class ApprovalRequest(Record):
     """Set when the call will not come back under its id; an identical call has the same key."""
     resume_data: dict[str, Any] = Field(default_factory=dict, repr=False)
     """The executor's own JSON, such as the run's counts. Keep it; what it holds may change."""
+    question: Question | None = None
+    """What the tool asks with `ctx.ask`; it is answered with `Decision.answer`."""
+    amended: dict[str, Any] | None = Field(default=None, repr=False)
+    """The arguments as one of the call's `approvers` last edited them."""
+    revision: int = 0
+    """How often that was done."""
+
+    @property
+    def approvers(self) -> list[Approvers]:
+        """The rules on who must approve; each must be met. With none, any reviewer decides."""
+        data = self.resume_data
+        return [*map(Approvers.of, (*data.get("approvers", ()), *data.get("edits_approvers", ())))]
+
+    @property
+    def current_arguments(self) -> dict[str, Any]:
+        """What an approval would run."""
+        return self.arguments if self.amended is None else self.amended
 
     @property
     def shown_arguments(self) -> dict[str, Any]:
-        """The arguments, with the secret ones masked."""
-        return self.masked(self.arguments)
+        """The `current_arguments`, with the secret ones masked."""
+        return self.masked(self.current_arguments)
 
     @property
     def conversation(self) -> list[tuple[str, str]]:
@@ -101,8 +143,12 @@ class ApprovalRequest(Record):
         return shown
 
     def unmasked(self, arguments: dict[str, Any]) -> Any:
-        """A reviewer's arguments, with the original secret wherever the mask was left."""
-        return unmask(arguments, self.arguments, self.hides)
+        """A reviewer's arguments, with the original secret wherever the mask was left.
+
+        Raises:
+            ToolArgsInvalid: It is not sure which secret a mask stands for.
+        """
+        return unmask(arguments, self.current_arguments, self.hides)
 
     def hides(self, name: str) -> bool:
         """Whether the value under the key `name` is a secret."""
@@ -110,7 +156,7 @@ class ApprovalRequest(Record):
 
     def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
         for name, value in super().__repr_args__():
-            yield name, self.shown_arguments if name == "arguments" else value
+            yield name, self.masked(value) if name == "arguments" else value
 
 
 class CallOutcome(Record):
@@ -146,6 +192,13 @@ class ApprovalRecord(Record):
     outcome: CallOutcome | None = None
     notes: dict[str, Any] = Field(default_factory=dict, repr=False)
     """More of the executor's own JSON, such as the history of an agent around the call."""
+    votes: tuple[Vote, ...] = ()
+    """Who has approved the current arguments so far, for a call that has `approvers`."""
+
+    @property
+    def still_needs(self) -> list[Approvers]:
+        """Those of the request's `approvers` for which the `votes` are not enough."""
+        return unmet(self.request.approvers, self.votes, self.request.caller.names)
 
     @property
     def approval_id(self) -> str:

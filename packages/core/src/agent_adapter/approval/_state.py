@@ -17,6 +17,7 @@ from agent_adapter._digest import digest
 from agent_adapter.errors import ApprovalStoreCorrupt, StateForgotten
 from agent_adapter.runtime._ids import ttl_of_run
 
+from ._following import first_follow_ups, news_of
 from ._records import ApprovalRecord, ApprovalRequest, ApprovalStatus, corrupt, verified
 from ._store import Change, RecordStore, id_taken, is_purgeable, new_record, not_found, store_full
 
@@ -154,6 +155,7 @@ class StateApprovalStore(RecordStore):
             order = f"{born:017d}{next(_arrivals) % 10**6:06d}"
             body = {"pointer": st.version_of(pointer), "is_counted": self._most is not None}
             writes = self._writes(st.Record(keys[1], st.ABSENT, body, order=order), None, record)
+            writes += first_follow_ups(request) if record.decision is None else ()
             if self._most is not None:
                 for _ in range((count.body if count else 0) - self._most + 1):
                     await self._drop_oldest(self._most)
@@ -169,7 +171,8 @@ class StateApprovalStore(RecordStore):
             stored = await self._stored(approval_id)
             if (changed := change(record := _decoded(stored, approval_id))) is None:
                 return [], (record, False)
-            return self._writes(stored, record, changed), (changed, True)
+            news = await news_of(self.state, record, changed)
+            return self._writes(stored, record, changed) + news, (changed, True)
 
         return write
 

@@ -8,17 +8,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
+from agent_adapter._checks import require_type
 from agent_adapter._context import Principal
 from agent_adapter.errors import (
     ApprovalAlreadyDecided,
     ApprovalExpired,
-    ApprovalForbidden,
     ApprovalNotFound,
     ApprovalStoreFull,
     RecoveryNeedsDecision,
     ToolUsageError,
 )
 
+from ._deciding import decided
 from ._records import (
     EXPIRY,
     ApprovalDecision,
@@ -27,7 +28,6 @@ from ._records import (
     ApprovalStatus,
     CallOutcome,
     request_digest,
-    status_of,
     verified,
 )
 
@@ -61,7 +61,8 @@ class ApprovalStore(Protocol):
     async def decide(self, approval_id: str, decision: ApprovalDecision) -> ApprovalRecord:
         """Store the first decision; a later one is `ApprovalAlreadyDecided`.
 
-        An `overdue` request is denied instead, and that is `ApprovalExpired`.
+        An `overdue` request is denied instead, and that is `ApprovalExpired`. Our own stores
+        count an approval as a vote while the request's `approvers` want more.
         """
 
     async def withdraw(self, approval_id: str, decision: ApprovalDecision) -> bool:
@@ -110,12 +111,11 @@ class RecordStore(ABC):
             if record.overdue:
                 denial = EXPIRY.copy_with(decided_at=record.request.expires_at)
                 return record.copy_with(decision=denial, status="denied")
-            require_authority(record.request, decision)
-            return record.copy_with(decision=decision, status=status_of(decision))
+            return decided(record, decision)
 
-        record, _ = await self._update(approval_id, change)
+        record, is_changed = await self._update(approval_id, change)
         if record.expired:
-            raise expired(record)
+            raise expired(record, was_known=not is_changed)
         return record
 
     async def withdraw(self, approval_id: str, decision: ApprovalDecision) -> bool:
@@ -178,9 +178,13 @@ async def store_decision(
 
 
 def require_same_answer(record: ApprovalRecord, decision: ApprovalDecision) -> None:
-    answer = {"approved", "edited_args"}
-    stored = record.decision and record.decision.model_dump(mode="json", include=answer)
-    if stored != decision.model_dump(mode="json", include=answer):
+    parts, known = {"approved", "edited_args", "answer"}, record.decision
+    given = decision.model_dump(mode="json", include=parts)
+    if known and decision.decided_by in [vote.decided_by for vote in known.votes]:
+        edit = given["edited_args"]  # a vote is for the edit that stood, with or without naming it
+        is_same = edit in (None, record.request.current_arguments, record.request.shown_arguments)
+        given["edited_args"] = known.edited_args if is_same else edit
+    if known is None or known.model_dump(mode="json", include=parts) != given:
         raise already_decided(record)
 
 
@@ -195,13 +199,6 @@ def in_doubt(calls: Iterable[ApprovalRequest]) -> RecoveryNeedsDecision:
     )
 
 
-def require_authority(request: ApprovalRequest, decision: ApprovalDecision) -> None:
-    requester = (request.caller.user_id, request.caller.principal_id)
-    if why := decision.objection(request.resume_data.get("approvers", ()), requester):
-        message = f"this reviewer cannot approve the call, which still waits: {why}"
-        raise ApprovalForbidden(message, approval_id=request.approval_id)
-
-
 def as_decision(answer: object, decided_by: str | Principal = "") -> ApprovalDecision:
     """A bool or a decision, as a decision with a time."""
     if isinstance(answer, bool):
@@ -210,11 +207,9 @@ def as_decision(answer: object, decided_by: str | Principal = "") -> ApprovalDec
         # Truthiness would approve on "no", or on a coroutine that was never awaited.
         got = type(answer).__name__
         raise ToolUsageError(f"a decision is True, False or an ApprovalDecision, got {got}")
-    if not isinstance(decided_by, str):
-        claim = decided_by.claims.get("groups")
-        listed = claim if isinstance(claim, list | tuple | set | frozenset) else [claim]
-        groups = tuple(sorted(group for group in listed if isinstance(group, str)))
-        answer, decided_by = answer.copy_with(groups=groups), decided_by.id
+    if isinstance(decided_by, Principal):
+        answer, decided_by = answer.copy_with(groups=decided_by.groups), decided_by.id
+    require_type("decided_by", decided_by, str)
     return answer.copy_with(
         decided_by=decided_by or answer.decided_by, decided_at=answer.decided_at or time.time()
     )
@@ -244,12 +239,14 @@ def already_decided(record: ApprovalRecord) -> ApprovalAlreadyDecided:
     )
 
 
-def expired(record: ApprovalRecord) -> ApprovalExpired:
-    return ApprovalExpired(
+def expired(record: ApprovalRecord, *, was_known: bool = True) -> ApprovalExpired:
+    error = ApprovalExpired(
         f"approval {record.approval_id!r} expired undecided, so its call is denied: "
         "the caller has to make a new call",
         approval_id=record.approval_id,
     )
+    error.was_known = was_known
+    return error
 
 
 def not_found(approval_id: str) -> ApprovalNotFound:

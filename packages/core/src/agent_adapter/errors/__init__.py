@@ -42,7 +42,7 @@ from ._models import (
     ModelTimeout,
     ModelUnavailable,
 )
-from ._stores import StateForgotten, StoreFull, StoreUnavailable, Unavailable
+from ._stores import CallsPaused, StateForgotten, StoreFull, StoreUnavailable, Unavailable
 from ._tools import (
     AgentDepthExceeded,
     BudgetExceeded,
@@ -78,6 +78,7 @@ __all__ = [
     "ApprovalStoreFull",
     "AuthError",
     "BudgetExceeded",
+    "CallsPaused",
     "CheckpointConflict",
     "CheckpointNotFound",
     "CheckpointStoreCorrupt",

@@ -51,9 +51,12 @@ class ApprovalNotFound(AboutApproval):
 class ApprovalExpired(ApprovalNotFound):
     """The request was not decided in time, so its call is denied and has to be made anew."""
 
+    was_known = False
+    """Whether the store already held the denial."""
+
 
 class ApprovalForbidden(AboutApproval):
-    """A rule keeps this call's approval for other people. The request stays open."""
+    """The approval is kept for other people, or the call was edited since. It stays open."""
 
     kind = "approval-forbidden"
 

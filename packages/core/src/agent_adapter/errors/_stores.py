@@ -22,6 +22,12 @@ class StoreFull(StoreUnavailable):
     kind = "store-full"
 
 
+class CallsPaused(StoreUnavailable):
+    """An operator has paused the call. As in an outage, it can be made again later."""
+
+    kind = "paused"
+
+
 class StateForgotten(AdapterError):
     """What was known of a run or a call is gone, so it is refused and not taken for a new one."""
 

@@ -71,11 +71,17 @@ class Setup:
     def __post_init__(self) -> None:
         self.deferred = None
         if self.approval is not None:
-            from agent_adapter.approval import PreparedApproval, StateApprovalStore
+            from agent_adapter.approval import (
+                DeferredApproval,
+                PreparedApproval,
+                StateApprovalStore,
+            )
             from agent_adapter.approval._asking import checked_port
 
             if isinstance(port := checked_port(self.approval), PreparedApproval):
                 self.deferred = port
+                if isinstance(port, DeferredApproval) and port.outbox is not None:
+                    port.outbox.serve(self.hub)
                 if self.state is None and isinstance(port.store, StateApprovalStore):
                     self.state = port.store.state
         self.screens_arguments = any(hook.screens_arguments for hook in self.hooks)
@@ -89,7 +95,7 @@ class Setup:
     def records(self, spec: ToolSpec) -> bool:
         """Whether a call of this tool is kept on record, even if it needs no approval."""
         is_undeclared = self.records_undeclared and spec.effects is None
-        return spec.writes or (is_undeclared and self.state is not None)
+        return spec.writes or spec.asks or (is_undeclared and self.state is not None)
 
     @property
     def has_records(self) -> bool:

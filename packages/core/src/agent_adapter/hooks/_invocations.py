@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,11 +14,12 @@ from agent_adapter.errors import ApprovalDenied, GuardrailBlocked
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from agent_adapter._approvers import Approvers
     from agent_adapter._context import ToolContext
     from agent_adapter._messages import LLMRequest, LLMResponse
     from agent_adapter._tools._arguments import BoundArguments
     from agent_adapter._tools._spec import ToolSpec
-    from agent_adapter.approval._records import ApprovalDecision, Approvers
+    from agent_adapter.approval._records import ApprovalDecision
     from agent_adapter.cost import LedgerEntry
     from agent_adapter.state import Change, StateStore
 
@@ -92,23 +93,28 @@ class ToolInvocation:
         self.bound = bound
 
     def require_approval(
-        self, reason: str = "", *, users: Sequence[str] = (), groups: Sequence[str] = ()
+        self, reason: str = "", *, approvers: Approvers | Mapping[str, Any] | None = None
     ) -> None:
         """From `before_tool` or a policy: run the call only if approved; reviewers see `reason`.
 
-        With `users` or `groups`, only one of them can approve it, and never its own caller.
+        With `approvers`, only they can approve it, and never its own caller.
         """
         if reason not in self.approval_reasons:
             self.approval_reasons += (reason,)
-        if users or groups:
-            self.approvers += ((list(users), list(groups)),)
-            self.check_approver()
+        if approvers is not None:
+            self.keep_for(approvers)
 
-    def check_approver(self) -> None:
-        """Deny a call whose approval is from someone whom a rule does not take, as it is now."""
+    def keep_for(self, approvers: Approvers | Mapping[str, Any] | None) -> None:
+        """Add a rule on who approves, and deny a call whose approval does not meet the rules."""
+        from agent_adapter._approvers import Approvers, unmet
+
+        if approvers is not None and (rule := Approvers.of(approvers)) not in self.approvers:
+            self.approvers += (rule,)
         requester = (self.ctx.user_id, self.ctx.principal.id if self.ctx.principal else "")
-        if self.decision and (why := self.decision.objection(self.approvers, requester)):
-            raise ApprovalDenied(why, tool=self._name or self.spec.name)
+        if self.decision and self.decision.approved and self.approvers:
+            for rule in unmet(self.approvers, self.decision.voters, requester):
+                why = f"it needs the approval of {rule}, by name, and never its own caller's"
+                raise ApprovalDenied(why, tool=self._name or self.spec.name)
 
     def commit_with_start(self, store: StateStore, change: Change[Any]) -> None:
         """From `before_tool` or a policy: make `change` in the commit just before the function.

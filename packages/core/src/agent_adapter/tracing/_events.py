@@ -36,6 +36,14 @@ class EventType:
     APPROVAL_STORED = "approval.stored"
     APPROVAL_DECIDED = "approval.decided"
     APPROVAL_SETTLED = "approval.settled"
+    APPROVAL_EXPIRED = "approval.expired"
+    APPROVAL_ESCALATED = "approval.escalated"
+    GRANT_CREATED = "grant.created"
+    GRANT_REVOKED = "grant.revoked"
+    CALLS_PAUSED = "calls.paused"
+    CALLS_UNPAUSED = "calls.unpaused"
+    CALLER_EXPORTED = "caller.exported"
+    CALLER_ERASED = "caller.erased"
     CACHE_HIT = "cache.hit"
     CACHE_MISS = "cache.miss"
     LLM_START = "llm.start"
@@ -76,6 +84,14 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
     EventType.APPROVAL_STORED: frozenset({"tool", "approval_id", "approved", "decided_by"}),
     EventType.APPROVAL_DECIDED: frozenset({"tool", "approval_id", "approved", "decided_by"}),
     EventType.APPROVAL_SETTLED: frozenset({"tool", "approval_id", "status", "decided_by"}),
+    EventType.APPROVAL_EXPIRED: frozenset({"tool", "approval_id"}),
+    EventType.APPROVAL_ESCALATED: frozenset({"tool", "approval_id", "groups"}),
+    EventType.GRANT_CREATED: frozenset({"tool", "grant_id", "decided_by", "expires_at"}),
+    EventType.GRANT_REVOKED: frozenset({"tool", "grant_id", "decided_by"}),
+    EventType.CALLS_PAUSED: frozenset({"tool", "decided_by"}),
+    EventType.CALLS_UNPAUSED: frozenset({"tool", "decided_by"}),
+    EventType.CALLER_EXPORTED: frozenset({"count", "decided_by"}),
+    EventType.CALLER_ERASED: frozenset({"count", "decided_by"}),
     EventType.CACHE_HIT: frozenset({"kind"}),
     EventType.CACHE_MISS: frozenset({"kind"}),
     EventType.LLM_START: frozenset({"provider", "model", "stage"}),

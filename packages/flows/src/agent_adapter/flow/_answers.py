@@ -6,10 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, create_model
 
+from agent_adapter import Registry
 from agent_adapter.approval import as_decision
 from agent_adapter.authoring.calls import store_decision
+from agent_adapter.authoring.reviews import require_same_answer
 from agent_adapter.authoring.runners import values_of
-from agent_adapter.errors import ApprovalNotFound, FlowError, ToolNotFound, ToolUsageError
+from agent_adapter.errors import (
+    ApprovalAlreadyDecided,
+    ApprovalNotFound,
+    FlowError,
+    ToolNotFound,
+    ToolUsageError,
+)
 
 from ._merge import validated
 from ._pauses import edits_in
@@ -17,7 +25,7 @@ from ._pauses import edits_in
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from agent_adapter import ToolSpec
+    from agent_adapter import Principal, ToolSpec
     from agent_adapter.approval import ApprovalDecision, ApprovalRequest, ApprovalStore
 
     from ._driver import Start
@@ -31,15 +39,23 @@ async def note_answer(
     waiting: tuple[ApprovalRequest, ...],
     answer: ApprovalDecision | bool,
     approval_id: str,
-    decided_by: str,
+    decided_by: str | Principal,
 ) -> None:
     """Check the answer, and put it where the paused node or call will look for it."""
     decision, setup = as_decision(answer, decided_by), rules.executor.setup
     if (request := next((r for r in waiting if approval_id in ("", r.approval_id)), None)) is None:
         raise ApprovalNotFound("the run does not wait for that approval", approval_id=approval_id)
-    if decision.approved and decision.edited_args is not None:
-        _check_edit(rules, start, request, decision)
-    if setup.deferred is not None:
+    spec = (
+        _tool(rules, list(_graphs(start.graph)), request.tool) if request.kind == "tool" else None
+    )
+    if request.kind == "node" and decision.approved and decision.edited_args is not None:
+        _check_edit(start, request, decision)
+    if setup.deferred is not None and spec is not None:
+        try:  # through the executor, whose rules see an edit and whose audit log hears of a vote
+            await rules.executor.decide(request.approval_id, decision, registry=Registry([spec]))
+        except ApprovalAlreadyDecided:
+            require_same_answer(await setup.deferred.store.get(request.approval_id), decision)
+    elif setup.deferred is not None:
         await store_decision(setup.deferred.store, request.approval_id, decision)
     elif request.kind == "node":
         start.decisions[request.call_id] = decision
@@ -47,15 +63,9 @@ async def note_answer(
         raise ToolUsageError("this call waits for the runner's port: answer it there, then resume")
 
 
-def _check_edit(
-    rules: Rules, start: Start, request: ApprovalRequest, decision: ApprovalDecision
-) -> None:
+def _check_edit(start: Start, request: ApprovalRequest, decision: ApprovalDecision) -> None:
     # The first decision stands, so a bad edit would leave the run stuck for good.
     graphs = list(_graphs(start.graph))
-    if request.kind == "tool":
-        if (spec := _tool(rules, graphs, request.tool)) is not None:
-            spec.bind(request.unmasked(decision.edited_args or {}))
-        return
     if (graph := next((g for g in graphs if g.name == request.metadata["flow"]), None)) is None:
         return  # a flow that a node's own code runs
     edits = edits_in(decision, request)

@@ -63,7 +63,7 @@ class PendingApproval(Record):
     """What a paused run waits for, without the arguments, which stay out of an engine's history."""
 
     approval_id: str
-    kind: Literal["tool", "node"]
+    kind: Literal["tool", "node", "question"]
     tool: str
     node: str = ""
     hint: str = ""

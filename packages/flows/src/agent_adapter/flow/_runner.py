@@ -30,7 +30,7 @@ from ._position import FlowCheckpoint, FlowResult
 from ._run import Rules
 
 if TYPE_CHECKING:
-    from agent_adapter import ToolContext
+    from agent_adapter import Principal, ToolContext
     from agent_adapter.approval import ApprovalDecision, ApprovalPort
     from agent_adapter.exec.checkpoints import CheckpointStore
     from agent_adapter.hooks import Hook
@@ -124,7 +124,7 @@ class FlowRunner:
         decision: ApprovalDecision | bool | None = None,
         *,
         approval_id: str = "",
-        decided_by: str = "",
+        decided_by: str | Principal = "",
         ctx: ToolContext | None = None,
     ) -> FlowResult[S]:
         """Go on with a paused run, as its caller. A checkpoint can be resumed once.
@@ -134,7 +134,7 @@ class FlowRunner:
             checkpoint: From the paused result, or from `load_checkpoint`.
             decision: The answer to `checkpoint.pending`; None uses those in the approval store.
             approval_id: Another of `checkpoint.waiting` that `decision` is for.
-            decided_by: The reviewer's name.
+            decided_by: The reviewer's name, or a `Principal`, whose `groups` claim counts.
             ctx: Supplies `extras`, which is never stored.
         """
         return await self._go_on(flow, checkpoint, decision, approval_id, decided_by, ctx, False)
@@ -221,7 +221,7 @@ class FlowRunner:
         checkpoint: FlowCheckpoint,
         answer: ApprovalDecision | bool | None,
         approval_id: str,
-        decided_by: str,
+        decided_by: str | Principal,
         ctx: ToolContext | None,
         one_step: bool,
     ) -> FlowResult[Any]:

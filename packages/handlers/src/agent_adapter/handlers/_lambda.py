@@ -21,6 +21,7 @@ from ._runners import Runner
 
 MAX_AT_ONCE = 10
 _shared = LoopRunner(name="agent_adapter-handlers")
+_NOTICES_S = 3.0
 
 
 class Handler(Protocol):
@@ -57,9 +58,19 @@ def tool_handler(
     consumer, loop = _Consumer(executor, tools, principal), runner or _shared
 
     def handler(event: Any, context: Any = None) -> dict[str, Any]:
-        seconds = timeout
-        if remaining := getattr(context, "get_remaining_time_in_millis", None):
-            seconds = min(seconds, remaining() / 1000 - margin_s)
+        try:
+            return answer(event, context)
+        finally:
+            # Lambda freezes the outbox's thread once the handler has returned.
+            if (outbox := getattr(executor.approval, "outbox", None)) is not None:
+                loop.run(partial(outbox.flush, min(_NOTICES_S, time_left(context) + margin_s / 2)))
+
+    def time_left(context: Any) -> float:
+        remaining = getattr(context, "get_remaining_time_in_millis", None)
+        return min(timeout, remaining() / 1000 - margin_s) if remaining else timeout
+
+    def answer(event: Any, context: Any) -> dict[str, Any]:
+        seconds = time_left(context)
         if (sequences := sqs_sequences(event)) is not None:
             return loop.run(partial(consumer.batch, sequences, seconds))
         if (delivery := from_eventbridge(event)) is None:

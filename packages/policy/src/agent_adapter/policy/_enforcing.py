@@ -32,7 +32,7 @@ def enforce(verdict: Verdict, inv: ToolInvocation) -> None:
     if is_heard and verdict.rule != DEFAULT and not inv.approved:
         _announce(verdict, inv, is_shadow=False)
     for ask in verdict.asks:
-        inv.require_approval(ask.reason, users=ask.users, groups=ask.groups)
+        inv.require_approval(ask.reason, approvers=ask.approvers)
 
 
 async def check(world: World, plan: Plan, inv: ToolInvocation) -> None:

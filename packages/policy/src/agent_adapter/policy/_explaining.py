@@ -40,8 +40,7 @@ def rule_line(rule: ToolRule) -> str:
     if rule.confirm is not None:
         does.append("ask for approval" + ("" if rule.confirm is True else f" when {rule.confirm}"))
     if (who := rule.approvers) is not None:
-        named = [*(who.users or ()), *(f"the group {group}" for group in who.groups or ())]
-        does[-1] += f" from {' or '.join(named)}"
+        does[-1] += f" from {who.rule()}"
     what = " and ".join(does) + f", if {rule.when}" * bool(rule.when)
     name = f"{rule.name}: " * bool(rule.name) + "in shadow, " * (rule.mode == "shadow")
     return f"{name}{what} ({selection(rule)})" + f": {rule.reason}" * bool(rule.reason)

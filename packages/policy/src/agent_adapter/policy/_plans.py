@@ -115,8 +115,7 @@ class Rules:
         for rule, is_general, tests in self._confirms:
             if (is_general or callers.include(rule.given, ctx)) and (answer := holds(tests, case)):
                 who = rule.given.approvers
-                named = () if who is None else (who.users or (), who.groups or ())
-                asks += (Ask(rule.label, _question(rule, answer), *named),)
+                asks += (Ask(rule.label, _question(rule, answer), who and who.rule()),)
         return Verdict("confirm", *asks[0][:2], asks) if asks else verdict
 
     def _allowed(self, case: CallCase) -> Verdict:

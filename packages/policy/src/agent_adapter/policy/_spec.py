@@ -16,6 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from agent_adapter import approval
+from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import Action, Stage
 
 from ._conditions import Condition
@@ -121,18 +123,32 @@ class Selection(Part):
 
 
 class Approvers(Part):
-    """Who may approve a call: any one of these, but never the call's own caller."""
+    """Who must approve a call. Its own caller is never one of them."""
 
     users: Names | None = None
     """Reviewers' names, or globs of them."""
     groups: Names | None = None
     """Groups in the reviewer's `groups` claim, or globs of them."""
+    count: Count | None = None
+    """How many different people must approve; by default, one."""
+    escalate_to: Names | None = None
+    """More groups, which can approve once the call has waited `escalate_after_s`."""
+    escalate_after_s: Span | None = None
+    """Seconds from the request until then."""
 
     @model_validator(mode="after")
-    def _names_someone(self) -> Self:
-        if self.users is self.groups is None:
-            raise ValueError("nobody could approve: give it users or groups")
+    def _can_be_met(self) -> Self:
+        if self.users is self.groups is None and self.count is None:
+            raise ValueError("this names nobody: give it users, groups or a count")
+        try:
+            self.rule()
+        except ConfigError as error:
+            raise ValueError(str(error)) from None
         return self
+
+    def rule(self) -> approval.Approvers:
+        """The same, as the executor takes it."""
+        return approval.Approvers.of(self.model_dump(exclude_none=True))
 
 
 class ToolRule(Selection):

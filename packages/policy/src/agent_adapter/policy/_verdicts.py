@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
+
+from agent_adapter.approval import Approvers
 
 Decision = Literal["allow", "confirm", "deny"]
 
@@ -28,12 +30,11 @@ class Finding:
 
 
 class Ask(NamedTuple):
-    """One rule's demand for an approval, from anyone unless it names users or groups."""
+    """One rule's demand for an approval, from anyone unless it names approvers."""
 
     rule: str
     reason: str
-    users: Sequence[str] = ()
-    groups: Sequence[str] = ()
+    approvers: Approvers | None = None
 
 
 @dataclass(frozen=True, slots=True)

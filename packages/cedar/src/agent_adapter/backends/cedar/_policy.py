@@ -92,14 +92,10 @@ class CedarPolicy(PolicyBase):
     ) -> cedarpy.AuthzResult:
         caller = ctx.principal
         claims = {} if caller is None else to_jsonable(caller.claims)
-        groups = claims.get("groups") or []
         user = {
             "uid": self._uid("User", ctx.user_id or (caller.id if caller else "")),
             "attrs": _value({"claims": claims, "scopes": sorted(caller.scopes) if caller else []}),
-            "parents": [
-                self._uid("Group", str(group))
-                for group in (groups if isinstance(groups, list) else [groups])
-            ],
+            "parents": [self._uid("Group", group) for group in (caller.groups if caller else ())],
         }
         traits = {
             "kind": spec.kind,

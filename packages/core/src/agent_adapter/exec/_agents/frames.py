@@ -20,7 +20,7 @@ _PREFIX = "agent:"
 
 
 def _is_stored(request: ApprovalRequest) -> bool:
-    return bool(request.resume_data.get("screened") or request.kind == "node")
+    return bool(request.resume_data.get("screened") or request.kind != "tool")
 
 
 class Frame:

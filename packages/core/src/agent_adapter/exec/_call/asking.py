@@ -6,11 +6,12 @@ from agent_adapter.approval import ApprovalRequest, PreparedApproval
 from agent_adapter.approval._asking import ask
 from agent_adapter.approval._confirm import evaluate_confirm
 from agent_adapter.approval._records import verified
+from agent_adapter.approval._store import store_decision
 from agent_adapter.errors import ApprovalDenied, ApprovalPending
 from agent_adapter.state import failing_closed
 from agent_adapter.tracing import EventType
 
-from . import hooks, limits, past, policy
+from . import hooks, limits, past, policy, telemetry
 from .call import Call, Outcome, Ticket
 from .commit import Commit
 from .requests import request_for
@@ -43,11 +44,29 @@ async def decide(call: Call, ticket: Ticket) -> Ticket:
     return ticket
 
 
+async def store_edit(call: Call, ticket: Ticket) -> Ticket:
+    """Store a reviewer's edit, now that it has passed the rules and they have named approvers."""
+    resumed, needs = call.ask.resumed, call.inv.approvers
+    assert resumed is not None and ticket.decision is not None
+    if resumed.needs is not None:
+        resumed.needs.extend(needs)
+        raise ApprovalPending(resumed.record.request)
+    with failing_closed("the approval store"):
+        decision = ticket.decision.copy_with(needs=needs)
+        record = await store_decision(call.setup.approvals, ticket.approval_id, decision)
+    if record.decision is None:
+        telemetry.announce_stored(call.setup, record, decision)
+        return past.take_up(call, ticket._replace(record=record, decision=None))
+    call.inv.decision = record.decision
+    call.inv.keep_for(None)
+    return ticket._replace(decision=record.decision)
+
+
 async def _screened_again(call: Call, ticket: Ticket) -> Ticket:
     """The rules see a reviewer's edit, and those that read the world see it as it is now."""
     inv = call.inv
     inv.decision = ticket.decision
-    inv.check_approver()
+    inv.keep_for(None)
     if ticket.decision is not None and ticket.decision.edited_args is not None:
         inv.starting = inv.ending = ()  # the hooks say again what the call needs
         return await hooks.admit(call, await policy.admit(call, ticket))

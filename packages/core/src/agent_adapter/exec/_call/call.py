@@ -15,6 +15,7 @@ from agent_adapter.tracing._sinks import emit
 from .identity import Identity
 
 if TYPE_CHECKING:
+    from agent_adapter._approvers import Approvers
     from agent_adapter._calls import ToolResult
     from agent_adapter._gate import Gate
     from agent_adapter._tools._arguments import BoundArguments
@@ -55,6 +56,8 @@ class Resumed(NamedTuple):
     """False for a resume that only asks for the stored outcome."""
     is_unsaved: bool
     """The decision has an edit, which is stored only once it has passed the rules."""
+    needs: list[Approvers] | None = None
+    """Given to check such an edit and no more. It gets the rules on who approves the edit."""
 
 
 class Watch:
@@ -157,6 +160,8 @@ class Route:
     """The tool, a policy, a hook or untrusted content may want an approval."""
     is_on_record: bool
     """The state store may know something of the call or its run, or may have to."""
+    is_shared: bool
+    """The executor has a state store."""
     is_audited: bool
     is_reviewed: bool
     """Hooks see its value or its error."""

@@ -87,7 +87,8 @@ async def _conclude(
     if outcome.is_waiting and outcome.attempts:
         # An approved function would have its effect again, unless it only leads to other calls.
         is_waiting = not isinstance(outcome.error, Unavailable)
-        if not (is_undone := call.spec.inner is not None or (is_waiting and not is_gated)):
+        starts_over = is_waiting and (call.spec.may_start_over or not is_gated)
+        if not (is_undone := call.spec.inner is not None or starts_over):
             return
     elif outcome.is_cut_short or (result.status == "cancelled" and outcome.attempts):
         if is_gated:

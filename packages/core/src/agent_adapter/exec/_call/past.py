@@ -21,6 +21,7 @@ from .call import Call, Outcome, Ticket
 
 NEVER_RAN = "executor"
 """The `settled_by` of an approved call that was stopped before its function."""
+LOST = "an earlier call with this id is no longer on record, and may have had its effect"
 EFFECT = "is_effect"
 """In the `resume_data` of a record that is among the effects."""
 
@@ -50,9 +51,11 @@ def take_up(call: Call, ticket: Ticket) -> Ticket:
     ticket = ticket._replace(decision=decision, approval_id=record.approval_id)
     if call.ask.behind:
         return ticket._replace(outcome=Outcome(error=ApprovalPending(*call.ask.behind)))
-    call.inv.decision, is_edited = decision, decision.edited_args is not None
-    shown = request.unmasked(decision.edited_args or {}) if is_edited else request.arguments
+    is_edited, resumed = decision.edited_args is not None, call.ask.resumed
+    if not (resumed and resumed.is_unsaved):  # or else the store has yet to count its votes
+        call.inv.decision = decision
     try:
+        shown = request.unmasked(decision.edited_args or {}) if is_edited else request.arguments
         bound = call.inv.bound = call.spec.bind(shown)
     except AdapterError as error:
         return ticket._replace(outcome=Outcome(error=error))
@@ -115,7 +118,7 @@ def _outcome_of(call: Call, record: ApprovalRecord) -> Outcome:
         None if record.decision is None else record.decision.edited_args,
     )
     has_run = record.outcome.settled_by != NEVER_RAN
-    edited = None if edits is None or not has_run else request.masked(request.unmasked(edits))
+    edited = None if edits is None or not has_run else request.masked(edits)
     return replayed(unpack(record.outcome.value, call.spec.returns), record.outcome.error, edited)
 
 

@@ -16,12 +16,14 @@ ADMIT: Stages = (
     ("recall", lambda route: route.is_on_record),  # read the run's state and the call's record
     ("validate", lambda route: True),  # may this caller see the tool; are the arguments valid
     ("replay", lambda route: route.is_on_record),  # a call that has a past gets what became of it
+    ("pause", lambda route: route.is_shared),  # an operator may have stopped it
     ("policy", lambda route: bool(route.policies)),
     ("limits", lambda route: route.in_run or route.is_counted),  # max_calls and once_per_run
     ("hooks", lambda route: route.is_hooked),  # before_tool
     ("trust", lambda route: route.spec.writes),  # a write after untrusted content needs approval
     ("approval", lambda route: route.may_ask or route.is_on_record),
     ("places", lambda route: route.in_run and not route.is_external),  # the concurrency caps
+    ("pause", lambda route: route.is_shared),  # again, since it may have waited long
     ("journal", lambda route: route.is_journalled),  # a flow or a durable loop notes the start
     ("start", lambda route: route.may_ask or route.is_on_record or route.is_marking),  # one commit
     ("audit", lambda route: route.is_audited),  # all of that is in the log before the effect

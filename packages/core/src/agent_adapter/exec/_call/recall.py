@@ -17,8 +17,6 @@ from . import past
 from .call import Call, Ticket
 from .reuse import id_in_turn, is_another_turns
 
-_LOST = "an earlier call with this id is no longer on record, and may have had its effect"
-
 
 async def admit(call: Call, ticket: Ticket) -> Ticket:
     if (resumed := call.ask.resumed) is not None:
@@ -57,7 +55,7 @@ async def by_id(call: Call, ticket: Ticket) -> Ticket:
     finding = _read_in_turn(call) if has_two_ids else read(call.setup, call.ctx, call_id)
     record, effect, is_lost = await finding
     if is_lost:
-        call.inv.require_approval(_LOST)
+        call.inv.require_approval(past.LOST)
     if record is not None:
         restore_run(call.ctx.run, record)
     return ticket._replace(record=record, effect=None if record else effect)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from agent_adapter._digest import call_digest
@@ -25,38 +25,47 @@ from .._runs.callers import RUN_NOTE, caller_of
 from .._runs.standing import snapshot
 from .._setup import Setup
 from .call import AGENT_KIND, Call, Ticket
-from .past import EFFECT
+from .identity import Identity
+from .past import EFFECT, LOST
 
 _REPEAT = "an identical call in this run was cut short, and may have had its effect"
 _NOT_GATED = ApprovalDecision(approved=True, reason="the call needed no approval")
 
 
 def request_for(call: Call, ticket: Ticket) -> ApprovalRequest:
-    agents: list[str] = []
-    outermost, setup, run = call.identity, call.setup, call.ctx.run
-    while (parent := outermost.parent) is not None:
-        outermost = parent
-        agents = [outermost.name, *agents] if outermost.spec.inner else agents
+    setup, run = call.setup, call.ctx.run
     approvals = setup.deferred and setup.deferred.store
     is_with_run = isinstance(approvals, StateApprovalStore) and approvals.state is setup.state
     added = (*setup.derived_from, setup)[0].before_tool.lacks(setup.before_tool.names())
-    data = {
+    data = whereabouts(call.identity) | {
         # It was counted and passed the hooks, which a framework's gate asks before.
         "screened": True,
         RUN_NOTE: snapshot(run, with_holds=not is_with_run),
-        "agents": agents,
-        "approvers": call.inv.approvers,
         "said": (history := CONVERSATION.get()) and history.excerpt(),
+        "approvers": list(map(asdict, call.inv.approvers)),
         "follows": list(call.ask.follows),
         "after_tool": setup.after_tool.names(),
         "before_tool": [name for name in setup.before_tool.names() if name in added],
-        "inside": outermost.rejoin_key if agents else "",
-        "shadowed": is_shadowed(call.spec, outermost.setup, agents),
+        "may_repeat": doubt_mark(call) in run.marks or LOST in call.inv.approval_reasons,
     }
     reasons = [*call.inv.approval_reasons, _REPEAT * (doubt_mark(call) in run.marks)]
     return _request(call, ticket, new_id("apr_"), data).model_copy(
         update={"hint": "; ".join(filter(None, reasons)), "rejoin_key": call.identity.rejoin_key}
     )
+
+
+def whereabouts(call: Identity) -> dict[str, Any]:
+    """The `resume_data` by which `tool_of` finds the call's tool again."""
+    agents: list[str] = []
+    outermost = call
+    while (parent := outermost.parent) is not None:
+        outermost = parent
+        agents = [outermost.name, *agents] if outermost.spec.inner else agents
+    return {
+        "agents": agents,
+        "inside": outermost.rejoin_key if agents else "",
+        "shadowed": is_shadowed(call.spec, outermost.setup, agents),
+    }
 
 
 def effect_of(call: Call, ticket: Ticket) -> ApprovalRecord:

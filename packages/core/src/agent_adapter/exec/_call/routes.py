@@ -58,6 +58,7 @@ def route_for(
         is_hooked=bool(setup.before_tool),
         may_ask=may_ask,
         is_on_record=is_on_record,
+        is_shared=setup.state is not None,
         is_audited=bool(setup.hub.required),
         is_reviewed=bool(setup.after_tool or setup.on_tool_error or spec.cache_ttl is not None),
     )

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from agent_adapter.approval import ApprovalRecord
-from agent_adapter.approval._store import consumed, store_decision
+from agent_adapter.approval._store import consumed
 from agent_adapter.errors import AdapterError, ApprovalAlreadyUsed, ApprovalPending
 from agent_adapter.runtime._cancelling import uncancelled
 from agent_adapter.state import Change, NotYet, failing_closed
@@ -106,8 +106,6 @@ async def _commit(call: Call, ticket: Ticket) -> ApprovalRecord | None:
         return await commit.make()
     assert setup.deferred is not None and ticket.decision is not None
     with failing_closed("the approval store"):
-        if call.ask.resumed is not None and call.ask.resumed.is_unsaved:
-            await store_decision(setup.approvals, ticket.approval_id, ticket.decision)
         if (approvals := joinable(setup)) is not None:
             commit.win(approvals.state, approvals.changing(ticket.approval_id, consumed))
             return await commit.make()

@@ -5,17 +5,20 @@ from __future__ import annotations
 import logging
 from itertools import count
 from time import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agent_adapter._calls import ToolResult
 from agent_adapter._logs import log_failure
 from agent_adapter._redaction import redact
 from agent_adapter.errors import GuardrailBlocked, PolicyDenied
-from agent_adapter.tracing import Event, EventType
+from agent_adapter.tracing import Event, EventType, emit, make_event
 from agent_adapter.tracing._sinks import emit_to
 
-from .._setup import recorder_for
+from .._setup import Setup, recorder_for
 from .call import Call, Ticket
+
+if TYPE_CHECKING:
+    from agent_adapter.approval import ApprovalDecision, ApprovalRecord
 
 _log = logging.getLogger("agent_adapter.exec.pipeline")
 _numbers = count()
@@ -46,7 +49,30 @@ def announce_decision(call: Call, ticket: Ticket) -> None:
         approved=ticket.decision.approved,
         decided_by=ticket.decision.decided_by,
         edited=ticket.decision.edited_args is not None,
+        **_authority(ticket.decision),
     )
+
+
+def announce_stored(setup: Setup, record: ApprovalRecord, decision: ApprovalDecision) -> None:
+    """Tell of a decision or a vote that waits for its call, which may never come back."""
+    from .._runs.callers import context_of
+
+    event = make_event(
+        EventType.APPROVAL_STORED,
+        context_of(record.request),
+        tool=record.request.tool,
+        approval_id=record.approval_id,
+        approved=decision.approved,
+        decided_by=decision.decided_by,
+        edited=decision.edited_args is not None,
+        is_final=record.decision is not None,
+    )
+    emit(setup.hub, event)
+
+
+def _authority(decision: ApprovalDecision) -> dict[str, Any]:
+    facts = {"approvers": [v.decided_by for v in decision.votes], "grant_id": decision.grant_id}
+    return {name: value for name, value in facts.items() if value}
 
 
 def charge(call: Call, result: ToolResult) -> None:

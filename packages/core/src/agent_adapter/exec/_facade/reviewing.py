@@ -30,7 +30,8 @@ class Reviewing:
     ) -> ToolResult:
         """Run a parked call once, as the caller who made it, or return its denial.
 
-        Behind an unfinished call of its turn, the decision is stored and the result is `pending`.
+        If it needs more approvers, or is behind an unfinished call of its turn, the decision is
+        stored and the result is `pending`. For a question, the call that asked goes on.
 
         Args:
             approval_id: From `ApprovalPending`, or from `pending()`.
@@ -60,12 +61,23 @@ class Reviewing:
         *,
         decided_by: str | Principal = "",
         registry: Registry | None = None,
+        extras: dict[str, Any] | None = None,
     ) -> ApprovalRecord:
-        """Store a decision without running the call; edited arguments are validated first."""
+        """Store a decision without running the call, and return the request's record.
+
+        For a call that needs several approvers, an approval is one vote, and the record stays
+        `pending` until there are enough. The arguments are those of `resume`.
+
+        Raises:
+            ApprovalForbidden: The reviewer may not approve this call, or this edit of it.
+            ToolArgsInvalid: The edit, or the answer to a question, is not valid.
+            ApprovalDenied: The policy or a hook refuses the edit. So is `GuardrailBlocked`.
+            ApprovalAlreadyDecided: The request has a decision.
+        """
         from .._review.resume import decide
 
         require_type("approval_id", approval_id, str)
-        return await decide(self.setup, approval_id, decision, decided_by, registry)
+        return await decide(self.setup, approval_id, decision, decided_by, registry, extras)
 
     async def withdraw(self, approval_id: str, *, reason: str = "", decided_by: str = "") -> bool:
         """Turn an approval into a denial, if its call has not started; true if that was done."""

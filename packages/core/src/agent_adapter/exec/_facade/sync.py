@@ -122,10 +122,13 @@ class SyncTwins(Calling, Reviewing):
         *,
         decided_by: str | Principal = "",
         registry: Registry | None = None,
+        extras: dict[str, Any] | None = None,
     ) -> ApprovalRecord:
         """`decide`, for sync code."""
         return shared_loop.run(
-            lambda: self.decide(approval_id, decision, decided_by=decided_by, registry=registry)
+            lambda: self.decide(
+                approval_id, decision, decided_by=decided_by, registry=registry, extras=extras
+            )
         )
 
     def withdraw_sync(self, approval_id: str, *, reason: str = "", decided_by: str = "") -> bool:

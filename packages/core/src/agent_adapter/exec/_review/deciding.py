@@ -17,6 +17,7 @@ from agent_adapter.errors import (
 from agent_adapter.state import commit_all, failing_closed
 from agent_adapter.tracing import EventType, emit, make_event
 
+from .._call.telemetry import announce_stored
 from .._runs.callers import context_of
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 async def pending(setup: Setup, limit: int | None) -> list[ApprovalRecord]:
     with failing_closed("the approval store"):
-        return await still_pending(setup.approvals, limit)
+        return await still_pending(setup.approvals, limit, setup.hub)
 
 
 async def in_doubt(setup: Setup) -> list[ApprovalRecord]:
@@ -40,23 +41,8 @@ async def withdraw(setup: Setup, approval_id: str, reason: str, decided_by: str)
     denial = ApprovalDecision(approved=False, reason=reason, decided_by=decided_by)
     with failing_closed("the approval store"):
         if took_effect := await setup.approvals.withdraw(approval_id, denial):
-            announce_stored(setup, await setup.approvals.get(approval_id))
+            announce_stored(setup, await setup.approvals.get(approval_id), denial)
     return took_effect
-
-
-def announce_stored(setup: Setup, record: ApprovalRecord) -> None:
-    """Tell of a decision that waits for its call, which may never come back."""
-    assert record.decision is not None
-    event = make_event(
-        EventType.APPROVAL_STORED,
-        context_of(record.request),
-        tool=record.request.tool,
-        approval_id=record.approval_id,
-        approved=record.decision.approved,
-        decided_by=record.decision.decided_by,
-        edited=record.decision.edited_args is not None,
-    )
-    emit(setup.hub, event)
 
 
 async def settle(

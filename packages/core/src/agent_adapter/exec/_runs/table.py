@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import OrderedDict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agent_adapter._run_state import RunState
 from agent_adapter.runtime._fork import reset_after_fork
@@ -26,6 +26,8 @@ class RunTable:
         self._busy: dict[tuple[str, str], tuple[RunState, int]] = {}
         self.memory: StateStore | None = None
         """The store of an executor that was given none, once it has something to keep."""
+        self.pauses: dict[int, tuple[StateStore, float, Any]] = {}
+        """Each store's pauses, and when they were read."""
         reset_after_fork(self)
 
     def _reset(self) -> None:

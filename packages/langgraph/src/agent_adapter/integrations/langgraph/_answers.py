@@ -46,7 +46,7 @@ def signed_answer(key: bytes, asked: object, decision: ApprovalDecision) -> dict
         "approval_id": asked["approval_id"],
         "digest": asked["digest"],
         # As text, which no client or serialiser on the way will reformat.
-        "decision": decision.model_dump_json(exclude=None if decision.groups else {"groups"}),
+        "decision": decision.model_dump_json(exclude_defaults=True),
     }
     return {**answer, "signature": _signature(key, answer)}
 

@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt, interrupt
 
 from agent_adapter import ApprovalDecision, ApprovalRequest, DeferredApproval, MemoryApprovalStore
-from agent_adapter.approval import ApprovalRecord, ApprovalStore, request_digest
+from agent_adapter.approval import ApprovalRecord, ApprovalStore, Notify, request_digest
 from agent_adapter.errors import (
     ApprovalAlreadyDecided,
     ApprovalNotFound,
@@ -42,6 +42,7 @@ class LangGraphApproval(DeferredApproval):
         store: Keeps requests, decisions and outcomes; by default, in this process's memory.
         notify: As for `DeferredApproval`.
         expires_after_s: Likewise.
+        remind_every_s: Likewise.
     """
 
     def __init__(
@@ -49,15 +50,18 @@ class LangGraphApproval(DeferredApproval):
         key: bytes | None = None,
         *,
         store: ApprovalStore | None = None,
-        notify: Callable[[ApprovalRequest], object] | None = None,
+        notify: Notify | None = None,
         expires_after_s: float | None = None,
+        remind_every_s: float | None = None,
     ) -> None:
         if key is not None and not (isinstance(key, bytes) and len(key) >= MIN_KEY_BYTES):
             raise ConfigError(
                 f"key must be at least {MIN_KEY_BYTES} bytes, such as secrets.token_bytes(32)"
             )
         store = MemoryApprovalStore() if store is None else store
-        super().__init__(store, notify=notify, expires_after_s=expires_after_s)
+        super().__init__(
+            store, notify=notify, expires_after_s=expires_after_s, remind_every_s=remind_every_s
+        )
         self.signing_key = key or secrets.token_bytes(32)
 
     @classmethod
@@ -67,13 +71,20 @@ class LangGraphApproval(DeferredApproval):
         *,
         max_records: int = 10000,
         timeout: float = 5.0,
-        notify: Callable[[ApprovalRequest], object] | None = None,
+        notify: Notify | None = None,
         expires_after_s: float | None = None,
+        remind_every_s: float | None = None,
         key: bytes | None = None,
     ) -> Self:
         """A port on a `SQLiteApprovalStore` at `path`."""
         deferred = DeferredApproval.sqlite(path, max_records=max_records, timeout=timeout)
-        return cls(key, store=deferred.store, notify=notify, expires_after_s=expires_after_s)
+        return cls(
+            key,
+            store=deferred.store,
+            notify=notify,
+            expires_after_s=expires_after_s,
+            remind_every_s=remind_every_s,
+        )
 
     def answer(
         self, pause: Interrupt | Mapping[str, Any], decision: ApprovalDecision | bool
