@@ -251,7 +251,9 @@ async def test_an_edit_cannot_get_past_an_agents_hooks_through_the_executor(shop
     (request,) = (await guarded.run("x", thread_id="t", **where)).pending
     with pytest.raises(ToolUsageError, match="must pass the hooks Limit"):
         await shop.executor.resume(request.approval_id, edit)
-    assert "too much" in (await guarded.resume(edit, thread_id="t", **where)).output
+    with pytest.raises(GuardrailBlocked, match="too much"):
+        await guarded.resume(edit, thread_id="t", **where)
+    assert (await guarded.resume(True, thread_id="t", **where)).output == "checked 5"
     (request,) = (await scripted("b", REFUND).run("x", thread_id="u", **where)).pending
     assert (await shop.executor.resume(request.approval_id, edit)).ok
 

@@ -16,7 +16,7 @@ def paid():
     return []
 
 
-def shop(paid, **options):
+def shop(paid, rule=LARGE, **options):
     registry = aa.Registry()
 
     @registry.tool(confirm=True)
@@ -24,7 +24,7 @@ def shop(paid, **options):
         """Refund."""
         paid.append(amount)
 
-    return aa.Executor(registry, policy=load_policy({"rules": [LARGE]}), **options)
+    return aa.Executor(registry, policy=load_policy({"rules": [rule]}), **options)
 
 
 async def refund(executor, amount):
@@ -45,6 +45,15 @@ async def test_only_a_named_reviewer_approves_and_never_the_caller(paid, reviewe
     assert (await executor.resume(id, True, decided_by=reviewer)).ok and paid == [500]
 
 
+async def test_a_rule_can_want_two_people(paid):
+    rule = {"confirm": True, "approvers": {"groups": ["finance"], "count": 2}}
+    executor = shop(paid, rule, state=MemoryStateStore())
+    id = (await refund(executor, 500)).approval_id
+    assert (await executor.resume(id, True, decided_by=FAY)).status == "pending" and not paid
+    gus = aa.Principal("gus", claims={"groups": "finance"})
+    assert (await executor.resume(id, True, decided_by=gus)).ok and paid == [500]
+
+
 async def test_anyone_can_deny(paid):
     executor = shop(paid, state=MemoryStateStore())
     id = (await refund(executor, 500)).approval_id
@@ -55,7 +64,9 @@ async def test_an_edit_cannot_take_a_call_past_the_reviewers_authority(paid):
     executor = shop(paid, state=MemoryStateStore())
     id = (await refund(executor, 5)).approval_id
     edit = aa.Decision(approved=True, edited_args={"amount": 500})
-    assert "the group finance" in (await executor.resume(id, edit, decided_by=SAM)).text
+    for decide in (executor.decide, executor.resume):
+        with pytest.raises(ApprovalForbidden, match="the group finance"):
+            await decide(id, edit, decided_by=SAM)
     assert (await executor.resume(id, True, decided_by=SAM)).ok and paid == [5]
 
 
@@ -69,7 +80,8 @@ async def test_an_immediate_ports_answer_is_held_to_the_same_rule(paid, groups, 
 @pytest.mark.parametrize(
     ("rule", "says"),
     [
-        ({"confirm": True, "approvers": {}}, "nobody could approve"),
+        ({"confirm": True, "approvers": {}}, "names nobody"),
+        ({"confirm": True, "approvers": {"users": "a", "count": 2}}, "fewer users"),
         ({"allow": True, "approvers": {"users": "a"}}, "add confirm"),
         ({"confirm": True, "approvers": {"group": "a"}}, "did you mean 'groups'"),
     ],
