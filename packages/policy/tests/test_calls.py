@@ -210,7 +210,7 @@ async def test_a_write_whose_result_was_blocked_still_counts(shop):
     assert not again.may_run
 
 
-@pytest.mark.parametrize("fails_in", ["result", "client"])
+@pytest.mark.parametrize("fails_in", ["result", "client", "itself"])
 async def test_a_write_that_ends_in_an_error_after_its_effect_still_counts(shop, fails_in):
     @shop.registry.tool(effects="write", result=lambda value: value["missing"])
     def pay(amount: int) -> dict:
@@ -218,7 +218,7 @@ async def test_a_write_that_ends_in_an_error_after_its_effect_still_counts(shop,
         shop.paid.append(amount)
         if fails_in == "client":
             raise TimeoutError
-        return {}
+        return {}["receipt"] if fails_in == "itself" else {}
 
     rule = {"tools": "pay", "allow": False, "when": "calls('pay', per='user')"}
     executor = aa.Executor(shop.registry, policy=load_policy({"rules": [rule]}), state=shop.state)
@@ -290,3 +290,23 @@ async def test_a_value_is_judged_by_its_meaning_and_not_its_spelling(when, first
     usual = {"price": 1, "day": "2026-01-01T00:00Z", "hold": 1}
     results = [await call(executor, "book", run="r", **usual | own) for own in (first, second)]
     assert [result.status for result in results] == ["ok", "denied"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [({"value": {"id": "ada"}}, "ok"), ({"error": aa.ToolError("no such customer")}, "denied")],
+)
+async def test_a_call_that_another_process_records_is_no_longer_running(shop, ending, status):
+    def worker():
+        when = "not any(c.result.id == customer for c in calls('verify'))"
+        policy = PolicyChain((shop.policy("len(calls('verify')) > 5"), shop.policy(when)))
+        return aa.Executor(shop.registry, policy=policy, state=shop.state)
+
+    asked = aa.ToolCall(name="verify", arguments={"email": "ada@example.com"})
+    admission = await worker().admit(asked, aa.ToolContext(run_id="r", user_id="ada"))
+    assert (await call(worker(), "refund", run="r", amount=1)).status == "denied"
+    travelled = type(admission).model_validate_json(admission.model_dump_json())
+    await worker().record(travelled, **ending)
+    assert (await call(worker(), "refund", run="r", amount=1)).status == status
+    entries = [e for r in (await shop.state.find("history")).records for e in r.body["tail"]]
+    assert not any("running" in entry for entry in entries)

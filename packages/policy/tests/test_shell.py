@@ -31,6 +31,7 @@ def answer(condition, command):
         *("/bin/rm x", "./rm x", "\\rm x", "r''m x", '"rm" x', "A=1 rm x", "> out rm x"),
         *("if ls; then rm x; fi", "for f in a; do rm $f; done", "f() { rm x; }; f", "! rm x"),
         *("cat <<EOF\n$(rm x)\nEOF", "echo ${a:-$(rm x)}", "A=$(rm x)", "trap 'rm x' EXIT"),
+        *("uv run --with a rm x", "poetry run rm x", "npx -y rm x", "gtimeout 5 rm x"),
         ["sudo", "rm", "x"],
         ["sh", "-c", "rm x"],
     ],
@@ -143,3 +144,37 @@ def test_bash_never_runs_a_program_that_was_ruled_out(really_runs_rm, name, wrap
         command = wrapper.format(command)
     if answer(RUNS_RM, command) is False:
         assert not really_runs_rm(command)
+
+
+@pytest.mark.parametrize(
+    "command", ["xvfb-run rm x", "valgrind rm x", "uv -q run rm x", "uv run --new rm x", "npx -c x"]
+)
+def test_a_launcher_whose_options_are_not_known_leaves_a_deny_list_undecided(command):
+    assert answer(RUNS_RM, command) is None
+
+
+@pytest.mark.parametrize(
+    ("command", "changes", "only_names"),
+    [
+        ("echo a.txt > b; cat < c", "b", "c"),
+        ("cd sub && sudo rm -f ../a.txt $X", "a.txt", ""),
+        ("sh -c 'tee -a *.txt' && grep '*.txt' b", "a.txt", "*.txt b"),
+        ("cp a.txt sub; mv b c", "sub/a.txt c b", "a.txt sub"),
+        ("sed -i.bak -e p a.txt; sed -n p b", "a.txt", "p b"),
+        ('touch "$HOME/b" ~/c $PWD/{d,e}', "home/b home/c d e", ""),
+        ("curl -o b -d @c http://example.com", "b", "c @c"),
+        ("cat link", "", "link a.txt"),
+    ],
+)
+def test_the_files_that_a_command_names_are_found(
+    command, changes, only_names, tmp_path, monkeypatch
+):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "a.txt").touch()
+    (tmp_path / "link").symlink_to("a.txt")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for field, names in (("changes", changes), ("paths", f"{changes} {only_names}")):
+        wanted = sorted(str(tmp_path / name) for name in names.split())
+        same = Condition(f"sorted(as_typed(command).{field}) == wanted")
+        assert same.evaluate({"command": command, "wanted": wanted}), field

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Awaitable, Iterable, Sequence
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from agent_adapter._logs import log_failure
 from agent_adapter.errors import ConfigError, PolicyDenied, Unavailable
@@ -60,6 +60,12 @@ class PolicyBase:
         An executor asks once. On True it skips the policy; on False no export has the tool.
         """
         return None
+
+    def hand_over(self, inv: ToolInvocation, notes: dict[str, Any], /) -> None:
+        """After `Executor.admit`: put in `notes`, as JSON, what ending the call will need."""
+
+    def take_over(self, inv: ToolInvocation, notes: dict[str, Any], /) -> None:
+        """Before `Executor.record` in another process, where `check` has not seen the call."""
 
     def limited(self, limits: RunLimits, /) -> RunLimits:
         """The limits of an executor that had `limits` before it got this policy."""

@@ -58,6 +58,14 @@ class PolicyChain(PolicyBase):
             if (await answer if isawaitable(answer) else answer) not in (None, True):
                 raise PolicyBase().denial(inv.spec, inv.ctx)
 
+    def hand_over(self, inv: ToolInvocation, notes: dict[str, Any], /) -> None:
+        for part in self._full:
+            part.hand_over(inv, notes)
+
+    def take_over(self, inv: ToolInvocation, notes: dict[str, Any], /) -> None:
+        for part in self._full:
+            part.take_over(inv, notes)
+
     def limited(self, limits: RunLimits, /) -> RunLimits:
         for part in self._full:
             limits = part.limited(limits)

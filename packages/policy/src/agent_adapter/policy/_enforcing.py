@@ -16,6 +16,8 @@ from ._language.values import Undecided
 from ._plans import DEFAULT, Plan
 from ._verdicts import Verdict
 
+_CALLS = "calls"
+
 
 def denial(verdict: Verdict, spec: ToolSpec) -> PolicyDenied:
     error = PolicyDenied(verdict.reason, tool=spec.name, rule=verdict.rule)
@@ -67,6 +69,19 @@ async def check(world: World, plan: Plan, inv: ToolInvocation) -> None:
         if (store, visit.starting) not in inv.starting:
             inv.commit_with_start(store, visit.starting)
             inv.commit_with_outcome(store, lambda result: visit.ending(result, inv.has_returned))
+
+
+def hand_over(world: World, inv: ToolInvocation, notes: dict[str, Any]) -> None:
+    visit: Visit | None = inv.scratch.get((Visit, id(world.store_for(inv.ctx))))
+    if visit is not None and visit.additions:
+        notes[_CALLS] = visit.as_json()
+
+
+def take_over(world: World, inv: ToolInvocation, notes: dict[str, Any]) -> None:
+    # The policies of a call share one visit, so the first of them ends it.
+    if (started := notes.pop(_CALLS, None)) is not None:
+        visit = Visit.started_as(started, world.store_for(inv.ctx), world.clock)
+        inv.commit_with_outcome(visit.store, lambda result: visit.ending(result, inv.has_returned))
 
 
 def _id_of(inv: ToolInvocation) -> str:

@@ -1,31 +1,30 @@
-"""The hooks that a policy's guards, budgets and rate limits stand for."""
+"""The hooks that a policy's guards, budgets and rate limits stand for.
+
+Each is imported when a rule needs it, since a coding agent's hook loads a policy for every call.
+"""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from agent_adapter import LLMResponse, open_store
+import agent_adapter as aa
+from agent_adapter import hooks
 from agent_adapter.authoring import suggestion
+from agent_adapter.authoring.plugins import load_plugin, plugin_names
 from agent_adapter.errors import ConfigError
-from agent_adapter.hooks import (
-    BlocklistGuard,
-    BudgetHook,
-    ContentGuard,
-    Hook,
-    LLMInvocation,
-    PIIGuard,
-    ToolInvocation,
-    hook_name,
-)
-from agent_adapter.hooks.builtin.budgets import BudgetStore, MemoryBudgetStore
-from agent_adapter.integrations.discovery import load_plugin, plugin_names
+from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation, hook_name
 
 from ._callers import Callers
 from ._plans import selects, selects_every_tool
-from ._spec import BudgetRule, GuardRule
+from ._spec import BudgetRule, GuardRule, RateRule
+
+if TYPE_CHECKING:
+    from agent_adapter import LLMResponse
+    from agent_adapter.hooks import BudgetHook, ContentGuard
+    from agent_adapter.hooks.builtin.budgets import BudgetStore
 
 GUARDS = "agent_adapter.guards"
 _TOOL_STAGES = frozenset({"args", "result"})
@@ -33,11 +32,11 @@ _SQLITE = "sqlite:///"
 
 
 def _pii(entities: list[str] | None = None) -> ContentGuard:
-    return PIIGuard() if entities is None else PIIGuard(kinds=entities)
+    return hooks.PIIGuard() if entities is None else hooks.PIIGuard(kinds=entities)
 
 
 def _blocklist(entities: list[str]) -> ContentGuard:
-    return BlocklistGuard(entities)
+    return hooks.BlocklistGuard(entities)
 
 
 _BUILT_IN: dict[str, Callable[..., ContentGuard]] = {"pii": _pii, "blocklist": _blocklist}
@@ -80,7 +79,7 @@ class SelectedGuard(Hook):
 
 def guard_for(rule: GuardRule, given: Mapping[str, ContentGuard], base_dir: Path) -> ContentGuard:
     if (own := given.get(rule.guard)) is not None:
-        if not isinstance(own, ContentGuard):
+        if not isinstance(own, hooks.ContentGuard):
             raise ConfigError(
                 f"guards[{rule.guard!r}] must be a ContentGuard, like CallableGuard(fn)"
             )
@@ -108,10 +107,14 @@ def _factory(name: str, given: Mapping[str, ContentGuard]) -> Callable[..., Cont
     return cast("Callable[..., ContentGuard]", load_plugin(GUARDS, name, what="guard"))
 
 
+def rate_for(rule: RateRule) -> Hook:
+    return hooks.RateLimitHook({rule.kind: hooks.Rate(rule.calls, rule.per)})
+
+
 def budget_for(
     rule: BudgetRule, given: Mapping[str, BudgetStore], base_dir: Path, callers: Callers
 ) -> BudgetHook:
-    return BudgetHook(
+    return hooks.BudgetHook(
         rule.max_usd,
         on_exceed=rule.on_exceed,
         scope=rule.scope,
@@ -136,13 +139,15 @@ def _store(
     rule: BudgetRule, given: Mapping[str, BudgetStore], base_dir: Path
 ) -> BudgetStore | None:
     """None is the executor's state store."""
+    from agent_adapter.hooks.builtin.budgets import MemoryBudgetStore
+
     if (name := rule.store) in given:
         return given[name]
     if name == "memory":
         return MemoryBudgetStore() if "store" in rule.model_fields_set else None
     if name.startswith(_SQLITE):
-        return open_store(base_dir / name.removeprefix(_SQLITE), "budgets")
+        return aa.open_store(base_dir / name.removeprefix(_SQLITE), "budgets")
     if "://" in name:
-        return open_store(name, "budgets")
+        return aa.open_store(name, "budgets")
     hint = suggestion(name, ["memory", *given]) or ": write a URL, or pass the store in stores="
     raise ConfigError(f"unknown store {name!r}{hint}")

@@ -6,12 +6,9 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
-
-from agent_adapter.hooks import ContentGuard
-from agent_adapter.hooks.builtin.budgets import BudgetStore
 
 from ._callers import TeamOf
 from ._documents import read_document
@@ -20,6 +17,10 @@ from ._facts import Fact
 from ._faults import faults_in
 from ._policy import Policy
 from ._spec import PolicySpec
+
+if TYPE_CHECKING:
+    from agent_adapter.hooks import ContentGuard
+    from agent_adapter.hooks.builtin.budgets import BudgetStore
 
 PolicySource = str | os.PathLike[str] | Mapping[str, Any] | PolicySpec
 _SECTIONS = (

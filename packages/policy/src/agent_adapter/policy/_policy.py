@@ -10,15 +10,14 @@ from copy import copy
 from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_adapter import Executor, Principal, RunLimits, ToolContext, ToolSpec, build_spec
 from agent_adapter.authoring import printable, require_type
 from agent_adapter.cache import digest
 from agent_adapter.errors import AdapterError, PolicyDenied
 from agent_adapter.exec import PolicyBase
-from agent_adapter.hooks import ContentGuard, Rate, RateLimitHook, ToolInvocation
-from agent_adapter.hooks.builtin.budgets import BudgetStore
+from agent_adapter.hooks import ToolInvocation
 from agent_adapter.schema import safe_name
 from agent_adapter.tracing import EventType, emit, make_event
 
@@ -31,10 +30,14 @@ from ._explaining import Explanation
 from ._facts import Fact, Facts
 from ._history.sealed import Shelf
 from ._history.series import series_of
-from ._hooks import SelectedGuard, budget_for, guard_for
+from ._hooks import SelectedGuard, budget_for, guard_for, rate_for
 from ._plans import Plan, Rule, selects
 from ._spec import PolicySpec, ToolRule
 from ._verdicts import Verdict
+
+if TYPE_CHECKING:
+    from agent_adapter.hooks import ContentGuard
+    from agent_adapter.hooks.builtin.budgets import BudgetStore
 
 T = TypeVar("T")
 _NEAR = 0.9
@@ -106,9 +109,7 @@ class Policy(PolicyBase):
             ),
             faults,
         )
-        rates = self._built(
-            "rate_limits", lambda r: RateLimitHook({r.kind: Rate(r.calls, r.per)}), faults
-        )
+        rates = self._built("rate_limits", rate_for, faults)
         if faults:
             raise PolicyError.listing(source, faults)
         self.hooks = (*self._guards, *budgets, *(() if self._is_shadow else rates))
@@ -249,6 +250,12 @@ class Policy(PolicyBase):
         case = CallCase(self._world, plan.typed(inv.arguments), inv.ctx)
         _enforcing.enforce(plan.judge(case), inv)
         return None
+
+    def hand_over(self, inv: ToolInvocation, notes: dict[str, Any], /) -> None:
+        _enforcing.hand_over(self._world, inv, notes)
+
+    def take_over(self, inv: ToolInvocation, notes: dict[str, Any], /) -> None:
+        _enforcing.take_over(self._world, inv, notes)
 
     def limited(self, limits: RunLimits, /) -> RunLimits:
         wanted = None if self.spec.limits is None or self._is_shadow else self.spec.limits.max_calls

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -94,7 +97,6 @@ class Part(BaseModel):
         frozen=True,
         extra="forbid",
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
         arbitrary_types_allowed=True,
     )
 
@@ -271,8 +273,24 @@ class PolicySpec(Part):
 def policy_schema() -> dict[str, Any]:
     """The JSON Schema of a policy file, for editors."""
     schema = PolicySpec.model_json_schema()
+    for model in (PolicySpec, *(globals()[name] for name in schema["$defs"])):
+        fields = schema["$defs"].get(model.__name__, schema)["properties"]
+        for name, text in _field_docstrings(model).items():
+            fields[name] = dict(sorted({**fields[name], "description": text}.items()))
     schema["properties"]["$schema"] = {"type": "string"}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_or_single(schema)}
+
+
+def _field_docstrings(model: type[Part]) -> dict[str, str]:
+    """Read here, since `use_attribute_docstrings` would parse this file on every import."""
+    own = (base for base in reversed(model.__mro__) if issubclass(base, Part))
+    bodies = (ast.parse(inspect.getsource(base)).body[0].body for base in own)  # type: ignore[attr-defined]
+    return {
+        ast.unparse(field.target): ast.literal_eval(after.value)
+        for body in bodies
+        for field, after in pairwise(body)
+        if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
 
 
 def _or_single(node: Any) -> Any:

@@ -18,6 +18,7 @@ from agent_adapter.approval import ApprovalDecision, Caller
 from agent_adapter.errors import AdapterError, ToolFailed, ToolTimeout, ToolUsageError
 from agent_adapter.runtime._current import use_context
 
+from .._policy import PolicyBase
 from .._runs.callers import caller_of, context_for
 from .._setup import Setup
 from . import path, recall, resolve
@@ -34,6 +35,7 @@ class Admission(Record):
     decision: ApprovalDecision | None = None
     approval_id: str = ""
     admitted_at: float = 0.0
+    notes: dict[str, Any] = Field(default_factory=dict, repr=False)
     result: Any = Field(default=None, exclude=True)
     """The call's `ToolResult`, if it must not run: it was refused, waits, or has already run."""
     may_run: bool
@@ -61,6 +63,9 @@ async def admit(setup: Setup, ask: Ask, ctx: ToolContext | None) -> Admission:
         result=result,
         may_run=result is None,
     )
+    for policy in call.route.policies if result is None else ():
+        if isinstance(policy, PolicyBase):
+            policy.hand_over(call.inv, admission.notes)
     admission.live.append((call, ticket))
     return admission
 
@@ -98,6 +103,10 @@ async def _ticket_of(call: Call, admission: Admission) -> Ticket:
     record, effect, _ = await recall.read(call.setup, call.ctx, call.identity.id)
     if (stored := record or effect) is not None and stored.outcome is not None:
         raise ToolUsageError("this call has its result already: record only one that ran, once")
+    notes = dict(admission.notes)
+    for policy in call.route.policies:
+        if isinstance(policy, PolicyBase):
+            policy.take_over(call.inv, notes)
     as_admitted = record and record.model_copy(update={"starts": record.starts - 1})
     return Ticket(
         bound,

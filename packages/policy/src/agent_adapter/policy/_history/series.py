@@ -19,6 +19,7 @@ from .._language.functions import whole
 from .._language.past import Use
 from .._language.values import LIST, NUMBER, OBJECT, Undecided, as_number, kind_of
 
+HEAD = "history"
 _SLACK_S = 3600.0
 
 
@@ -57,7 +58,7 @@ class Series:
         if self.per == "run" and (end := end_of_run(ctx.run_id)) and end > time.time():
             spans.append(end - time.time())
         ttl = min((span + _SLACK_S for span in spans if span is not None), default=None)
-        return Place(Key("history", id), owner, ttl, self.keep_s)
+        return Place(Key(HEAD, id), owner, ttl, self.keep_s)
 
 
 @dataclass(frozen=True, slots=True)

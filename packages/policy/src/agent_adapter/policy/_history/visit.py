@@ -8,6 +8,7 @@ from typing import Any
 
 from agent_adapter import ToolResult
 from agent_adapter.authoring import to_jsonable
+from agent_adapter.errors import ToolFailed
 from agent_adapter.runtime import quick_id
 from agent_adapter.state import (
     Change,
@@ -21,7 +22,7 @@ from agent_adapter.state import (
     version_of,
 )
 
-from .series import Place, kept_of
+from .series import HEAD, Place, kept_of
 
 SEALED_AT = 16
 
@@ -48,6 +49,25 @@ class Visit:
         self.approved = ""
         """How the call stood with its reviewer when the heads were read."""
         self._may_have_started = False
+
+    def as_json(self) -> dict[str, Any]:
+        """What `ending` needs, for a call that another process ends."""
+        additions = [
+            [place.key.id, place.owner, place.ttl, place.keep_s, one.entry, [*map(list, one.reads)]]
+            for one in self.additions.values()
+            for place in [one.place]
+        ]
+        return {"id": self.id, "is_only_read": self.is_only_read, "additions": additions}
+
+    @classmethod
+    def started_as(cls, data: dict[str, Any], store: StateStore, now: Callable[[], float]) -> Visit:
+        visit = cls(store, now)
+        visit.id, visit.is_only_read = data["id"], data["is_only_read"]
+        visit._may_have_started = True
+        for id, owner, ttl, keep_s, entry, reads in data["additions"]:
+            place = Place(Key(HEAD, id), owner, ttl, keep_s)
+            visit.additions[place.key] = Addition(place, entry, {*map(tuple, reads)})
+        return visit
 
     async def read(self, *keys: Key) -> None:
         with failing_closed():
@@ -88,7 +108,9 @@ class Visit:
         """What counts is how the function ended: a hook can block its value, or hide its error."""
         has_value = has_returned or result.cached
         counts = has_value and (result.ok or not self.is_only_read)
-        may_have_acted = result.ok or result.status == "cancelled" or _timed_out(result.exception)
+        # A `ToolError` is the tool's word that it did nothing; a crash can come after the effect.
+        is_cut_short = isinstance(result.exception, ToolFailed) or _timed_out(result.exception)
+        may_have_acted = result.ok or result.status == "cancelled" or is_cut_short
         is_in_doubt = result.attempts and may_have_acted and not (has_value or self.is_only_read)
 
         async def end(is_retry: bool) -> tuple[Sequence[Write], None]:

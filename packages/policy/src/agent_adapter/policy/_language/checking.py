@@ -31,6 +31,7 @@ _GIVES = {
     | dict.fromkeys(("tables", "writes", "statements", "functions"), _TEXTS),
     "shell": {"commands": of_kind(v.LIST, item=_COMMAND)}
     | dict.fromkeys(("programs", "reads", "writes"), _TEXTS),
+    "as_typed": {"commands": of_kind(v.LIST, item=_COMMAND), "paths": _TEXTS, "changes": _TEXTS},
 }
 _READ_FROM_TEXT = {v.TIME: v.as_time, v.DURATION: v.as_duration}
 

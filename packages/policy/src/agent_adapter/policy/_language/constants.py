@@ -60,7 +60,7 @@ def _literal_faults(node: Node) -> Iterator[str]:
         ]
 
     first, rest = texts(*node.parts[:1]), texts(*node.parts[1:])
-    if node.value in ("under", "host_in", "matches", "sql", "shell") and first:
+    if node.value in ("under", "host_in", "matches", "sql", "shell", "as_typed") and first:
         yield f"in {node.text}, the first value is a text: an argument's name has no quotes"
     if node.value == "date" and first and as_time(first[0]) is None:
         yield f"{node.text} is no date: write one like '2026-12-31' or '2026-12-31T09:00Z'"

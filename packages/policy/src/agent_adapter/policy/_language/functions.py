@@ -116,6 +116,12 @@ def _shell(case: Case, command: str | Sequence[str]) -> Any:
     return analyse(command if isinstance(command, str) else list(_texts(command)))
 
 
+def _as_typed(case: Case, command: str) -> Any:
+    from .typed import analyse
+
+    return analyse(command)
+
+
 FUNCTIONS = {
     "caller": Function(lambda case: case.caller(), OBJECT),
     "state": Function(lambda case: case.state(), OBJECT),
@@ -151,6 +157,7 @@ FUNCTIONS = {
     ),
     "sql": Function(_sql, OBJECT, ((TEXT,),), ("dialect",)),
     "shell": Function(_shell, OBJECT, (_TEXTS,)),
+    "as_typed": Function(_as_typed, OBJECT, ((TEXT,),)),
 }
 FOLDS = ("sum", "min", "max", "any", "all")
 """They take a generator an item at a time."""

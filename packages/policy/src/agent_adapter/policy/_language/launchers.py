@@ -43,6 +43,32 @@ _LAUNCHERS = {
         "-0 -r -t -x --null --no-run-if-empty", "-a -d -E -I -L -n -P -s --max-args"
     ),
 }
+_LAUNCHERS |= {f"g{name}": _LAUNCHERS[name] for name in ("env", "nice", "timeout", "xargs")}
+# Package managers' ways to run a program in a project's environment.
+_RUNNERS = {
+    "bundle exec": _Launcher(),
+    "bunx": _Launcher("--bun", "-p --package"),
+    "conda run": _Launcher("--no-capture-output --live-stream", "-n -p --name --prefix"),
+    "direnv exec": _Launcher(operands=1),
+    "npm exec": _Launcher("-y --yes --no", "-p --package"),
+    "npx": _Launcher("-y --yes --no --no-install", "-p --package"),
+    "pdm run": _Launcher(),
+    "pipenv run": _Launcher(),
+    "pipx run": _Launcher("", "--spec"),
+    "pixi run": _Launcher("--frozen --locked", "-e --environment"),
+    "pnpm dlx": _Launcher(),
+    "pnpm exec": _Launcher(),
+    "poetry run": _Launcher(),
+    "uv run": _Launcher(
+        "-q --quiet --frozen --locked --no-sync --no-project --offline --isolated --all-extras "
+        "--all-groups --dev --no-dev --active",
+        "-p --python --with --extra --group --package --project",
+    ),
+    "uvx": _Launcher("-q --quiet --offline", "-p --python --from --with"),
+    "yarn dlx": _Launcher(),
+}
+_RUNNERS |= {f"{name} run": _RUNNERS["conda run"] for name in ("mamba", "micromamba")}
+_LAUNCHERS |= _RUNNERS
 _SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "zsh", "rbash", "mksh"})
 _OPAQUE = frozenset(
     [
@@ -89,6 +115,48 @@ _OPAQUE = frozenset(
         "noglob",
         "unbuffer",
         "caffeinate",
+        "bwrap",
+        "capsh",
+        "chpst",
+        "chronic",
+        "cpulimit",
+        "daemonize",
+        "dbus-run-session",
+        "eatmydata",
+        "entr",
+        "faketime",
+        "firejail",
+        "gdb",
+        "hyperfine",
+        "ifne",
+        "linux32",
+        "linux64",
+        "lldb",
+        "nix-shell",
+        "nocache",
+        "numactl",
+        "perf",
+        "proot",
+        "proxychains",
+        "proxychains4",
+        "pwsh",
+        "powershell",
+        "rlwrap",
+        "sandbox-exec",
+        "screen",
+        "setuidgid",
+        "sshpass",
+        "ssh-agent",
+        "start-stop-daemon",
+        "su-exec",
+        "systemd-cat",
+        "systemd-inhibit",
+        "tini",
+        "tmux",
+        "torsocks",
+        "valgrind",
+        "watchexec",
+        "xvfb-run",
     ]
 )
 _SETTERS = frozenset({"read", "printf", "getopts"})
@@ -114,6 +182,17 @@ def launched_by(
         yield from [_CANNOT_TELL] * any(steers(word) for word in arguments)
     elif program in _LAUNCHERS and not (program == "command" and arguments[:1] in (["-v"], ["-V"])):
         yield from _wrapped(program, list(arguments), steers)
+    elif verbs := [name.split()[1] for name in _RUNNERS if name.startswith(f"{program} ")]:
+        first, *rest = arguments or [""]
+        if first in verbs:
+            yield from _wrapped(f"{program} {first}", rest, steers)
+        elif first is None or (first.startswith("-") and {None, *verbs} & {*rest}):
+            yield _CANNOT_TELL
+
+
+def is_launcher(program: str) -> bool:
+    """Whether its arguments are another command, which is read by itself."""
+    return program in _LAUNCHERS or program in _SHELLS or program == "eval"
 
 
 def changes_folder(words: Words) -> bool:
@@ -169,11 +248,11 @@ def _wrapped(program: str, rest: Words, steers: Callable[[str | None], bool]) ->
             return
     skipped = [*values.values(), *rest[: launcher.operands]]
     del rest[: launcher.operands]
-    while program in ("env", "sudo", "time") and rest and "=" in (rest[0] or ""):
+    while program in ("env", "genv", "sudo", "time") and rest and "=" in (rest[0] or ""):
         yield from [_CANNOT_TELL] * steers(rest.pop(0))
     if None in skipped:  # unquoted, it can be several words
         yield _CANNOT_TELL
-    if program == "xargs":
+    if program in ("xargs", "gxargs"):
         mark = values.get("-I")
         rest = [
             None if word is None or (mark and mark in word) else word for word in rest or ["echo"]

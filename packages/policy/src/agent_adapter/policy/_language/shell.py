@@ -41,6 +41,7 @@ _EVALUATES = {
     "test_command": re.compile(r"\[\[.*\s-(eq|ne|[lg][te])\s|.*\s-v\s", re.DOTALL),
     "declaration_command": re.compile(r"\w+(\s+-\w+)*\s+-\w*i"),
 }
+_FOLDER = re.compile(r'^"?\$(\{(HOME|PWD)\}|(HOME|PWD)\b)')
 _BUILT_IN = ("declaration_command", "unset_command", "test_command")
 
 
@@ -49,6 +50,15 @@ class _Reading:
     commands: list[Words] = field(default_factory=list)
     files: dict[str, list[str | None]] = field(default_factory=lambda: {"reads": [], "writes": []})
     doubt: str = ""
+    keeps_patterns: bool = False
+    """Words with globs or the home folder are kept, and redirections are among the commands."""
+
+    def word(self, node: Node) -> str | None:
+        return _as_typed(node) if self.keeps_patterns else _literal(node)
+
+
+class Pattern(str):
+    """A word that the shell expands as a glob."""
 
 
 def analyse(command: str | list[str]) -> dict[str, Any]:
@@ -85,6 +95,14 @@ def _analysed(command: str | tuple[str, ...]) -> dict[str, Any]:
     return {name: Partial(items, doubt) if doubt else items for name, items in lists.items()}
 
 
+def typed_commands(command: str) -> list[Words]:
+    """The commands that can be made out, in order; a redirection is `[">", file]` or with `<`."""
+    if len(command) > MAX_CHARACTERS:
+        raise Undecided(f"the command is over {MAX_CHARACTERS} characters")
+    _read_script(command, reading := _Reading(keeps_patterns=True), 0)
+    return reading.commands
+
+
 def _names_of(program: str) -> list[str]:
     """Both forms of a path, so that `./ls` is not allowed as `ls`, and `./rm` is denied as `rm`."""
     folder, _, name = program.rpartition("/")
@@ -119,7 +137,7 @@ def _read_script(script: str, reading: _Reading, depth: int) -> None:
             words = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
             inline = [word for part in node.children for word in _after_target(part)]
             reading.doubt = "it has arguments inside a redirection" if inline else reading.doubt
-            _read_command([*map(_literal, words), *strays.get(node.id, ())], reading, depth)
+            _read_command([*map(reading.word, words), *strays.get(node.id, ())], reading, depth)
         elif node.type in _BUILT_IN:
             reading.commands.append([_text(node.children[0]), None])
             is_hidden = any(
@@ -156,7 +174,7 @@ def _steers(word: str | None) -> bool:
 
 def _note_strays(statement: Node, strays: dict[int, Words], reading: _Reading) -> None:
     """The grammar gives a redirection the words after its file, which are the command's."""
-    words = [_literal(word) for part in statement.children for word in _after_target(part)]
+    words = [reading.word(word) for part in statement.children for word in _after_target(part)]
     last = statement.child_by_field_name("body")
     while last is not None and last.type in ("pipeline", "list", "negated_command"):
         last = last.named_children[-1]
@@ -179,6 +197,8 @@ def _read_redirect(node: Node, reading: _Reading) -> None:
         is_descriptor = sign.endswith("&") and (target.type == "number" or _text(target) == "-")
         if not is_descriptor and target.type != "process_substitution":
             reading.files["writes" if ">" in sign else "reads"].append(_literal(target))
+            if reading.keeps_patterns:
+                reading.commands.append([">" if ">" in sign else "<", _as_typed(target)])
 
 
 def _hides_code(node: Node, source: bytes) -> bool:
@@ -231,6 +251,16 @@ def _literal(node: Node) -> str | None:
         parts = [_literal(part) for part in node.children]
         return None if None in parts else "".join(part or "" for part in parts)
     return None
+
+
+def _as_typed(node: Node) -> str | None:
+    """`_literal`, or else the word with `$HOME` as `~` and `$PWD` as `.`, which may be a glob."""
+    if (word := _literal(node)) is not None:
+        return word
+    text = _FOLDER.sub(lambda found: "~" if "HOME" in found[0] else ".", _text(node))
+    if "$" in text or "`" in text or node.type == "process_substitution":
+        return None
+    return Pattern(_ESCAPED.sub(r"\1", re.sub("['\"]", "", text)))
 
 
 def _text(node: Node) -> str:
