@@ -2,6 +2,7 @@ import asyncio
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
@@ -11,6 +12,7 @@ from agent_adapter.audit import (
     AuditSink,
     AuditUnavailable,
     CallableAuditStore,
+    FileAuditStore,
     audit,
     export,
     read_entries,
@@ -195,3 +197,14 @@ audit(key={KEY!r}).record(AuditEntry("note", 1.0))
     subprocess.run([sys.executable, "-c", source], cwd=tmp_path, check=True)
     checked = verify(tmp_path / ".agent_adapter/audit", KEY)
     assert checked.sealed and checked.events == 1
+
+
+def test_short_processes_that_keep_the_log_open_share_a_segment_until_it_is_full(tmp_path):
+    for count in range(1, 13):
+        store = FileAuditStore(tmp_path, key="k" * 16, keep_open=True, max_bytes=3000)
+        store.write(AuditEntry("seen", time.time()))
+        store.close()
+        assert len(list(tmp_path.glob("*.jsonl"))) <= 1 + count // 6
+    checked = verify(tmp_path, key="k" * 16)
+    assert len(list(tmp_path.glob("*.jsonl"))) == 2
+    assert (checked.ok, checked.sealed, checked.recovered) == (True, False, 0)

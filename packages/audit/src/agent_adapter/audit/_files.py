@@ -35,6 +35,8 @@ class FileAuditStore:
         max_bytes: The size at which a segment is sealed, and the next is begun.
         rotate_daily: Also do that when the UTC day changes.
         fsync: Wait for the disk after each entry, or after each `batch`.
+        keep_open: For many short processes: leave the segment unsealed at `close`, and go on with
+            an unsealed one, so that each process does not add a file.
     """
 
     def __init__(
@@ -45,9 +47,10 @@ class FileAuditStore:
         max_bytes: int = 10_000_000,
         rotate_daily: bool = True,
         fsync: bool = True,
+        keep_open: bool = False,
     ) -> None:
         self._max_bytes = require_count("max_bytes", max_bytes)
-        self._rotates_daily, self._syncs = rotate_daily, fsync
+        self._rotates_daily, self._syncs, self._keeps_open = rotate_daily, fsync, keep_open
         self._folder = Folder(folder, Key(key))
         self.folder = self._folder.path
         try:
@@ -72,7 +75,7 @@ class FileAuditStore:
                 self._leave_if_gone()
             if self._writer is None:
                 self._folder.prepare()
-                self._writer = _Writer.of_a_free_chain(self._folder)
+                self._writer = _Writer.of_a_free_chain(self._folder, self._keeps_open)
             writer = self._writer
             is_stale = self._rotates_daily and writer.day != time.time() // _DAY_S
             if writer.is_open and (writer.size >= self._max_bytes or is_stale):
@@ -103,7 +106,7 @@ class FileAuditStore:
         with self._lock:
             writer, self._writer = self._writer, None
             if writer is not None:
-                writer.end()
+                writer.end(seals=not self._keeps_open)
 
     def _leave_if_gone(self) -> None:
         """Entries in a file that was deleted or moved away would be in no log."""
@@ -123,7 +126,7 @@ class _Writer:
         self.day = 0.0
 
     @classmethod
-    def of_a_free_chain(cls, folder: Folder) -> _Writer:
+    def of_a_free_chain(cls, folder: Folder, keeps_open: bool) -> _Writer:
         for name in (f"w{number:03d}" for number in count(1)):
             lock = folder.lock(name)
             try:
@@ -132,7 +135,7 @@ class _Writer:
                 continue
             writer = cls(folder, Chain(folder.key, "", name), lock)
             try:
-                if writer._continue():
+                if writer._continue(keeps_open):
                     return writer
             except BaseException:
                 writer.close_file()
@@ -156,7 +159,7 @@ class _Writer:
             return True
         return not os.path.samestat(named, os.fstat(self._file.fileno()))
 
-    def _continue(self) -> bool:
+    def _continue(self, keeps_open: bool) -> bool:
         """Go to the chain's end, and seal what a crash left open; False if it was tampered with."""
         folder, chain = self._folder, self.chain
         manifest = folder.manifest()
@@ -172,6 +175,7 @@ class _Writer:
                 record = parsed(line) if folder.key.signed(line) else None
                 if torn or record is None or (chain.mac and record.get("prev") != chain.mac):
                     return False
+                self.day = record["ts"] // _DAY_S
                 chain.seq, chain.mac, is_sealed = (
                     record["seq"],
                     record["mac"],
@@ -185,7 +189,8 @@ class _Writer:
             return False
         if not is_sealed:
             self._file = self._opened(self._number)
-            self.seal(recovered=True, torn_bytes=torn)
+            if torn or not (keeps_open and self.size):
+                self.seal(recovered=True, torn_bytes=torn)
         elif self._number and not self.size:
             self._number -= 1
         return True
@@ -223,9 +228,9 @@ class _Writer:
         if self._file is not None:
             os.fsync(self._file.fileno())
 
-    def end(self) -> None:
+    def end(self, *, seals: bool) -> None:
         try:
-            if self.is_open:
+            if self.is_open and seals:
                 self.seal()
         finally:
             self.close_file()

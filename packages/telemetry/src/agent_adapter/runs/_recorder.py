@@ -43,6 +43,8 @@ class Recorder:
         registry: Its tools with any `confirm` rule always count as needing approval.
         source: A label for these runs, such as the service's name.
         policy: With `registry`, so do the tools about which this policy might ask.
+        writer: Letters and digits. Processes that give the same one add to one file for a run,
+            as those must that start and end each other's calls.
     """
 
     def __init__(
@@ -57,7 +59,11 @@ class Recorder:
         registry: Registry | Callable[[], Registry] | None = None,
         source: str = "",
         policy: ToolPolicy | None = None,
+        writer: str = "",
     ) -> None:
+        if writer and not writer.isalnum():
+            raise ConfigError(f"writer takes letters and digits alone, got {writer!r}")
+        self._writer = writer
         self.folder = Path(folder).expanduser().absolute()
         self._keep_runs = require_count("keep_runs", keep_runs)
         self._max_events = require_count("max_events_per_run", max_events_per_run)
@@ -74,7 +80,7 @@ class Recorder:
         atexit.register(self.stop)
 
     def _reset(self) -> None:
-        self.dropped, self._writer_id = 0, secrets.token_hex(4)
+        self.dropped, self._writer_id = 0, self._writer or secrets.token_hex(4)
         self._queue: SimpleQueue[Event | threading.Event | None] = SimpleQueue()
         self._counts: dict[str, int] = {}
         self._content = ContentFilter(*self._captures, self._is_gated)
@@ -154,7 +160,7 @@ class Recorder:
             path = self.folder / f"{key}.{self._writer_id}.jsonl"
             with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 if not file.tell():
-                    file.write(encoded(header(run_id, owner, self._source, self._captures[0])))
+                    lines = encoded(header(run_id, owner, self._source, self._captures[0])) + lines
                     has_new_run = True
                 file.write(lines)
         if has_new_run:
