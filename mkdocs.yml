@@ -102,6 +102,7 @@ nav:
       - tool-search.md
   - Over the wire:
       - gateway.md
+      - coding-agents.md
       - server.md
       - typescript.md
       - mcp.md

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -31,6 +32,7 @@ _ELSEWHERE = {  # name -> the extra that brings it, and what it does
     "eval": ("evals", "Run an agent on cases, and fail below a score."),
     "optimise": ("optimiser", "Propose edits to prompts and tool descriptions."),
     "gateway": ("gateway", "Put MCP servers and APIs behind approvals and a policy."),
+    "hook": ("hook", "Put Claude Code, Codex or Gemini CLI under a policy."),
     "policy": ("policy", "Check a policy file."),
     "ui": ("viewer", "Browse runs, decide approvals and chat, in a local page."),
 }
@@ -55,8 +57,8 @@ class _Root(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         from agent_adapter.authoring import suggestion
+        from agent_adapter.authoring.plugins import load_plugin, plugin_names
         from agent_adapter.errors import ConfigError, MissingDependency
-        from agent_adapter.integrations.discovery import load_plugin, plugin_names
 
         if cmd_name in _OWN:
             command = getattr(import_module(f"._{cmd_name}", __package__), cmd_name)
@@ -82,9 +84,19 @@ def root() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command line and exit. With AA_DEBUG=1 a mistake keeps its traceback."""
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        _run(given)
+    except Exception:
+        if given[:1] != ["hook"]:
+            raise
+        traceback.print_exc()
+        sys.exit(MISTAKE)  # on any other code, a coding agent runs the tool
+
+
+def _run(given: list[str]) -> NoReturn:
     from agent_adapter.errors import AdapterError
 
-    given = list(sys.argv[1:] if arguments is None else arguments)
     try:
         code = root.main(given or ["--help"], "agent-adapter", standalone_mode=False)
     except click.Abort:
