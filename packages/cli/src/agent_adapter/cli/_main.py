@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import distributions, entry_points
 from typing import NoReturn
 
 import click
@@ -17,6 +17,7 @@ from agent_adapter import __version__
 from ._output import FAILED, MISTAKE, say, say_json
 
 GROUP = "agent_adapter.commands"
+_HOOK = "agent-adapter-hook"
 _OWN = {
     "approvals": "List, show, approve, deny and settle parked calls.",
     "doctor": "Check this Python and the installed distributions.",
@@ -62,6 +63,9 @@ class _Root(click.Group):
 
         if cmd_name in _OWN:
             command = getattr(import_module(f"._{cmd_name}", __package__), cmd_name)
+        elif cmd_name == "hook" and (own := next(iter(distributions(name=_HOOK)), None)):
+            # It runs twice for each tool call, so it is spared the scan of every distribution.
+            command = own.entry_points[cmd_name].load()
         elif cmd_name in plugin_names(GROUP):
             command = load_plugin(GROUP, cmd_name, what="command")
         elif cmd_name in _ELSEWHERE:

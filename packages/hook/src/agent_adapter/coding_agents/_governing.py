@@ -30,7 +30,7 @@ from ._events import ToolEvent
 from ._logs import AT_THE_PROMPT, Logs, folder_beside
 from ._parts import Arguments, parts_of
 from ._running import Running
-from ._tools import known_to
+from ._tools import check_against_the_tools
 
 _STRICTNESS = ("allow", "confirm", "deny")
 _REFUSALS = (GuardrailBlocked, RunLimitExceeded)
@@ -45,7 +45,7 @@ _NOT_RUN = "another part of the same call was refused"
 
 def checked_policy(file: Path) -> Policy:
     policy = load_policy(file)
-    policy.meet(known_to(policy.spec))
+    check_against_the_tools(policy)
     return policy
 
 
@@ -148,7 +148,7 @@ class _AgentsCall:
             judged = [(await self._decide(arguments), arguments) for arguments in readings]
             chosen.append(max(judged, key=lambda one: _STRICTNESS.index(one[0].decision)))
         chosen.sort(key=lambda one: one[0].decision != "deny")
-        is_named = any(ask.users or ask.groups for verdict, _ in chosen for ask in verdict.asks)
+        is_named = any(ask.approvers for verdict, _ in chosen for ask in verdict.asks)
         return [arguments for _, arguments in chosen], is_named
 
     async def _decide(self, arguments: Arguments) -> Verdict:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, NoReturn
 
 from pydantic import BaseModel
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from agent_adapter import ToolSpec
 from agent_adapter.authoring import UNTRUSTED
 from agent_adapter.errors import ToolUsageError
-from agent_adapter.policy import PolicySpec
+from agent_adapter.policy import Policy, PolicyError
 from agent_adapter.schema import safe_name
 
 SUBJECTS = {"shell": "command", "read": "path", "write": "path", "fetch": "url"}
@@ -64,6 +64,7 @@ TOOLS = {
     "web_fetch": Tool("fetch", "prompt"),
     "google_web_search": Tool("search", "query"),
 }
+_KINDS = {kind: Tool(kind, name) for kind, name in (SUBJECTS | {"search": "query"}).items()}
 _OTHERS = (
     "Agent AskUserQuestion EnterPlanMode ExitPlanMode Skill Task TodoWrite ToolSearch Workflow "
     "spawn_agent update_plan "
@@ -80,7 +81,8 @@ def spec_of(name: str, alias: str | None = None, *, is_closed: bool = False) -> 
 
     Only a closed one refuses the arguments that are not listed here, as a new release may add any.
     """
-    kind, tool, safe = kind_of(name), TOOLS.get(name), safe_name(name)
+    tool = TOOLS.get(name) or (_KINDS.get(name) if is_closed else None)
+    kind, safe = tool.kind if tool else kind_of(name), safe_name(name)
     schema: dict[str, Any] = {"type": "object", "properties": {}, "additionalProperties": True}
     if tool is not None and is_closed:
         names = [tool.source, *tool.others.split(), *filter(None, [tool.glob])]
@@ -99,15 +101,21 @@ def spec_of(name: str, alias: str | None = None, *, is_closed: bool = False) -> 
     )
 
 
-def known_to(policy: PolicySpec) -> Iterator[ToolSpec]:
-    """The tools of all the agents. No server is asked, so each MCP tool that is named exists."""
-    yield from (spec_of(name, is_closed=True) for name in (*TOOLS, *_OTHERS.split()))
-    named = {name for rule in (*policy.rules, *policy.guards) for name in rule.tools}
-    conditions = (one for rule in policy.rules for one in (rule.when, rule.confirm))
-    named |= {n for c in conditions for use in getattr(c, "uses", {}).values() for n in use.tools}
-    for name in sorted({"mcp__*__*", *named}):
-        if kind_of(name) == MCP:
-            yield spec_of(name.replace("*", "any").replace("?", "x"))
+def check_against_the_tools(policy: Policy) -> None:
+    """Raise `PolicyError` for a rule that fits no agent. An MCP tool is taken to exist."""
+    spec = policy.spec
+    conditions = (one for rule in spec.rules for one in (rule.when, rule.confirm))
+    globs = {g for c in conditions for use in getattr(c, "uses", {}).values() for g in use.tools}
+    globs |= {glob for rule in (*spec.rules, *spec.guards) for glob in rule.tools}
+    mcp = sorted(glob for glob in {"mcp__*__*", *globs} if kind_of(glob) == MCP)
+    served = [spec_of(glob.replace("*", "any").replace("?", "x")) for glob in mcp]
+    names = (*TOOLS, *_OTHERS.split())
+    named = [name for name in names if any(fnmatchcase(name, glob) for glob in globs - {"*"})]
+    try:
+        # This runs before every call, and what fits a kind's own argument fits each of its tools.
+        policy.meet([*(spec_of(name, is_closed=True) for name in (*_KINDS, *named)), *served])
+    except PolicyError:
+        policy.meet([*(spec_of(name, is_closed=True) for name in names), *served])
 
 
 def _never_run(**arguments: Any) -> NoReturn:
