@@ -400,7 +400,7 @@ async def test_a_chat_keeps_the_untrusted_rule_and_goes_on_after_a_decision(shop
     assert await say("r1", Attachment("a.png", "image/png", 3, picture)) == "Read."
     assert model.requests[0].messages[0].parts[0].data == b"png"
     assert await say("r2") == "Waiting for a decision on note."
-    assert "again" in await say("r3")
+    assert await say("r3") == "Waiting for a decision on note." and len(model.requests) == 3
     await shop.executor.decide((await shop.executor.pending())[0].approval_id, True)
     assert await say("r4") == "Noted.\n\nBye." and shop.ran == [("note", "x")]
 

@@ -181,12 +181,10 @@ async def test_parallel_requests_all_surface_and_are_answered_one_by_one(shop):
     assert output["a"] == "refunded 5" and "denied" in output["b"] and len(shop.ran) == 1
 
 
-async def test_a_waiting_thread_takes_no_new_turn_until_it_is_abandoned(shop):
+async def test_only_its_caller_resumes_or_abandons_a_waiting_turn(shop):
     agent = scripted("a", REFUND, "fresh")
     where = {"executor": shop.executor, "thread_id": "t", "user_id": "ann"}
     parked = await agent.run("x", **where)
-    with pytest.raises(ThreadConflict, match="resume or abandon"):
-        await agent.run("y", **where)
     with pytest.raises(ThreadConflict, match="nothing waits"):
         await agent.resume(True, **{**where, "user_id": "bob"})
     with pytest.raises(Forbidden):

@@ -88,10 +88,11 @@ async def test_artifacts_have_versions_and_go_with_their_thread(store):
 
 async def test_a_turn_that_cannot_be_stored_is_in_the_error(shop):
     slow = Hang("slow answer")
-    agent = Agent("a", model=ScriptedModel([slow, Call("refund", {"amount": 1})]), tools=["refund"])
+    agent = Agent("a", model=ScriptedModel(["hello", slow]))
+    await agent.run("hi", executor=shop.executor, thread_id="t")
     first = asyncio.create_task(agent.run("x", executor=shop.executor, thread_id="t"))
     await asyncio.to_thread(slow.reached.wait)
-    await agent.run("y", executor=shop.executor, thread_id="t")
+    await agent.threads.delete("t")
     slow.release()
     with pytest.raises(ThreadConflict) as raised:
         await first

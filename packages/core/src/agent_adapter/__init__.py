@@ -10,7 +10,7 @@ __path__ = extend_path(__path__, __name__)
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from agent_adapter.flow import Flow, FlowRunner
+    from agent_adapter.flow import Flow, FlowRunner, Worker
     from agent_adapter.integrations.discovery import attach
 
     from ._calls import ToolCall, ToolResult
@@ -103,7 +103,7 @@ else:
         },
         {
             "RedisApprovalStore": ("redis", "agent_adapter.stores.redis"),
-            **names_in("flows", "agent_adapter.flow", "Flow FlowRunner"),
+            **names_in("flows", "agent_adapter.flow", "Flow FlowRunner Worker"),
             **names_in("integrations", "agent_adapter.integrations.discovery", "attach"),
         },
     )
@@ -153,6 +153,7 @@ __all__ = [
     "ToolResult",
     "ToolSpec",
     "Usage",
+    "Worker",
     "acall",
     "attach",
     "build_spec",

@@ -8,6 +8,7 @@ import inspect
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from agent_adapter import (
@@ -21,10 +22,11 @@ from agent_adapter import (
     run_sync,
 )
 from agent_adapter.approval import PreparedApproval, as_decision
-from agent_adapter.authoring.reviews import require_same_answer
+from agent_adapter.authoring.reviews import any_is_decided, require_same_answer
 from agent_adapter.chat import ChatAgent
 from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalNotFound, ToolUsageError
 from agent_adapter.exec import agent_tool
+from agent_adapter.state import failing_closed
 
 from ._chat import chat_agent
 from ._core import AgentCore
@@ -32,9 +34,10 @@ from ._delegate import MAX_DEPTH, Delegate
 from ._flows import AgentFlowState, outer_flow
 from ._holding import beginning, end_unended, resuming
 from ._job import Job
+from ._parked import ParkedTurns
 from ._replay import settle
 from ._result import AgentResult
-from ._thread import Thread
+from ._thread import ParkedRun, Thread
 from ._turns import Turn
 
 
@@ -57,6 +60,9 @@ class BaseAgent(AgentCore):
     ) -> AgentResult:
         """Take one turn. If the thread's last was cut short and had this input, it goes on.
 
+        Earlier turns of the thread may be waiting. If the latest waits and had this input, the
+        message has come twice, and that turn is resumed.
+
         Args:
             input: Text, a user's `Message` with its images and files, or any other data.
             executor: Runs the calls; by default the running agent's, or else the default one.
@@ -69,14 +75,16 @@ class BaseAgent(AgentCore):
             on_event: Gets the model's other stream events.
 
         Raises:
-            ThreadConflict: An earlier turn of the thread still waits, or is running this input.
+            ThreadConflict: Another turn of the thread is running this input.
         """
         turn = Turn.of(self, executor, ctx, user_id, thread_id, thread)
         async with beginning(turn, input):
-            job = Job(input=input, executor=turn.executor, ctx=turn.context(state))
-            if isinstance(input, Message):
-                job.input, job.parts = input.content, input.parts
-            return await _take(turn, job, on_text, on_event)
+            if turn.own is None:
+                job = Job(input=input, executor=turn.executor, ctx=turn.context(state))
+                if isinstance(input, Message):
+                    job.input, job.parts = input.content, input.parts
+                return await _take(turn, job, on_text, on_event)
+        return await _go_on(turn, on_text, on_event)
 
     async def resume(
         self,
@@ -94,32 +102,26 @@ class BaseAgent(AgentCore):
         settled: Mapping[str, Any] | None = None,
         rerun_in_doubt: bool = False,
     ) -> AgentResult:
-        """Go on with the turn that waits in a thread; name the thread and its caller as in `run`.
+        """Go on with a turn that waits in a thread; name the thread and its caller as in `run`.
 
         `decision` answers the one open request, or that of `approval_id`. None uses the
-        decisions and results in the approval store. For calls in doubt that have no `approval_id`,
-        `settled` gives each one's value by its `call_id`, or `rerun_in_doubt` runs them again.
+        decisions and results in the approval store, for the oldest turn that has one. For calls
+        in doubt that have no `approval_id`, `settled` gives each one's value by its `call_id`, or
+        `rerun_in_doubt` runs them again.
         """
         turn = Turn.of(self, executor, ctx, user_id, thread_id, thread)
         await turn.read()
-        parked, run = turn.parked, turn.context()
+        asked = {r.approval_id: parked for parked in turn.waiting for r in parked.waiting}
+        ids = [id for id in asked if approval_id in ("", id)]
+        if not ids and (approval_id or decision is not None):
+            raise ApprovalNotFound("the turn waits for no such decision", approval_id=approval_id)
+        if decision is not None and len(ids) > 1:
+            raise ToolUsageError(f"several requests wait: pass approval_id=, one of {ids}")
+        turn.own = asked[approval_id] if approval_id else await _first_answered(turn)
         if decision is not None:
-            ids = [r.approval_id for r in parked.waiting if approval_id in ("", r.approval_id)]
-            if not ids:
-                raise ApprovalNotFound(
-                    "the turn waits for no such decision", approval_id=approval_id
-                )
-            if len(ids) > 1:
-                raise ToolUsageError(f"several requests wait: pass approval_id=, one of {ids}")
-            await _decide(turn, run, ids[0], decision, decided_by)
-        async with resuming(turn):
-            if turn.ended is not None:
-                return await _told(turn.ended, on_text)
-            assert turn.journal is not None
-            settle(turn.journal, settled or {})
-            progress = copy.deepcopy(turn.parked.progress)
-            job = Job(input=None, executor=turn.executor, ctx=turn.context(), progress=progress)
-            return await _take(turn, job, on_text, on_event, rerun_in_doubt)
+            turn.own = asked[ids[0]]
+            await _decide(turn, turn.context(), ids[0], decision, decided_by)
+        return await _go_on(turn, on_text, on_event, settled or {}, rerun_in_doubt)
 
     async def abandon(
         self,
@@ -128,23 +130,33 @@ class BaseAgent(AgentCore):
         executor: Executor | None = None,
         ctx: ToolContext | None = None,
         user_id: str = "",
+        approval_id: str = "",
     ) -> Thread:
-        """End the turn that waits or was cut short, and deny what it has not started."""
+        """End the turns that wait or were cut short, and deny what they have not started.
+
+        With `approval_id`, it ends only the turn that waits for that request.
+        """
         turn = Turn.of(self, executor, ctx, user_id, thread_id, None)
         try:
-            if await end_unended(turn) and turn.thread.parked is None:
+            if not approval_id and await end_unended(turn) and turn.thread.parked is None:
                 return turn.thread
         finally:
             await turn.let_go()
-        denial = ApprovalDecision(approved=False, reason="its turn was abandoned")
-        async with resuming(turn):
-            for request in turn.parked.waiting:
-                with suppress(ApprovalNotFound):
-                    try:
-                        await turn.executor.decide(request.approval_id, denial)
-                    except ApprovalAlreadyDecided:
-                        await turn.executor.withdraw(request.approval_id, reason=denial.reason)
-            return await turn.give_up()
+        await turn.read()
+        ending = [
+            p for p in turn.waiting if not approval_id or p is turn.thread.waiting_for(approval_id)
+        ]
+        if not ending:
+            raise ApprovalNotFound("no turn waits for this request", approval_id=approval_id)
+        for turn.own in ending:
+            async with resuming(turn):
+                await _deny_all(turn)
+                await turn.give_up()
+        return turn.thread
+
+    def parked_runs(self, executor: Executor) -> ParkedTurns:
+        """For a `Worker`: this agent's waiting turns, under `executor`."""
+        return ParkedTurns(self, executor, partial(_take, on_text=None, on_event=None))
 
     def run_sync(self, input: Any, **options: Any) -> AgentResult:
         """`run`, for sync code."""
@@ -186,6 +198,45 @@ class BaseAgent(AgentCore):
     def as_flow(self) -> Flow[AgentFlowState]:
         """A flow from `input` to `output`, for a `FlowRunner` with checkpoints or a `SubFlow`."""
         return outer_flow(self)
+
+
+async def _go_on(
+    turn: Turn,
+    on_text: Callable[[str], object] | None,
+    on_event: Callable[[Any], object] | None,
+    settled: Mapping[str, Any] | None = None,
+    reruns_in_doubt: bool = False,
+) -> AgentResult:
+    async with resuming(turn):
+        if turn.ended is not None:
+            return await _told(turn.ended, on_text)
+        assert turn.journal is not None
+        settle(turn.journal, settled or {})
+        progress = copy.deepcopy(turn.parked.progress)
+        job = Job(input=None, executor=turn.executor, ctx=turn.context(), progress=progress)
+        return await _take(turn, job, on_text, on_event, reruns_in_doubt)
+
+
+async def _first_answered(turn: Turn) -> ParkedRun:
+    """The oldest waiting turn that could get further, or else the oldest."""
+    waiting, port = turn.waiting, turn.executor.approval
+    if len(waiting) > 1 and isinstance(port, PreparedApproval):
+        for parked in waiting:
+            with failing_closed("the approval store"):
+                ids = [request.approval_id for request in parked.waiting]
+                if not ids or await any_is_decided(port.store, ids):
+                    return parked
+    return waiting[0]
+
+
+async def _deny_all(turn: Turn) -> None:
+    denial = ApprovalDecision(approved=False, reason="its turn was abandoned")
+    for request in turn.parked.waiting:
+        with suppress(ApprovalNotFound):
+            try:
+                await turn.executor.decide(request.approval_id, denial)
+            except ApprovalAlreadyDecided:
+                await turn.executor.withdraw(request.approval_id, reason=denial.reason)
 
 
 async def _decide(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
 from typing import Any, Protocol
 
-from agent_adapter import Executor, File, Image, Message, ToolContext
+from agent_adapter import ApprovalRequest, Executor, File, Image, Message, ToolContext
 from agent_adapter.chat import Attachment, ChatAgent, ChatMessage, ChatSession
 from agent_adapter.runtime import call_off_loop
 
@@ -14,18 +14,19 @@ from ._errors import ThreadConflict
 from ._prompt import Instructions
 from ._result import AgentResult
 from ._setting import SETTING, setting
-from ._thread import Thread, dumped, loaded
-from ._turns import CUT_SHORT
+from ._thread import Thread, dumped, loaded, with_parked
+from ._turns import CUT_SHORT, digest_of_input
 
 # A session's history is only text, so what else the thread knows goes in its state.
 _KEPT = "agent_thread"
+_WAITS = {"parked", "parked_later"}
 
 
 class Conversing(Protocol):
     name: str
 
     async def resume(
-        self, *, executor: Executor, ctx: ToolContext, thread: Thread
+        self, *, executor: Executor, ctx: ToolContext, thread: Thread, approval_id: str
     ) -> AgentResult: ...
 
     def stream(self, input: Any, **options: Any) -> AsyncGenerator[str | AgentResult, None]: ...
@@ -42,20 +43,29 @@ def chat_agent(agent: Conversing) -> ChatAgent:
         )
         executor, ctx = session.executor, session.context()
         ctx.state = {}
-        if thread.parked is not None:
+        for parked in thread.waiting:
+            request = next(iter(parked.waiting), None)
+            id = request.approval_id if request else ""
             try:
-                result = await agent.resume(executor=executor, ctx=ctx, thread=thread)
+                result = await agent.resume(
+                    executor=executor, ctx=ctx, thread=thread, approval_id=id
+                )
             except ThreadConflict as conflict:
                 if not conflict.retryable:  # it went on, and the session was not saved after that
-                    session.state[_KEPT] = session.state[_KEPT] | {"parked": None}
+                    left = with_parked(thread, parked, None).model_dump(mode="json", include=_WAITS)
+                    session.state[_KEPT] = session.state[_KEPT] | left
                 raise
             thread = _keep(result, session, len(messages))
-            if result.status == "pending":
-                yield f"{_ending(result)} Send your message again after that."
-                return
-            yield f"{_ending(result) or result.messages[-1].content}\n\n"
+            if result.status != "pending" or _ids(result.pending) - _ids(parked.waiting):
+                yield f"{_ending(result) or result.messages[-1].content}\n\n"
         parts = tuple([await call_off_loop(_part, file) for file in message.attachments])
         said = Message(role="user", content=message.text, parts=parts)
+        # The session's history tells of the turns that wait. A message sent again is no new turn.
+        asked = digest_of_input(agent.name, said)
+        told = tuple(
+            p.id for p in thread.waiting if p is not thread.waiting[-1] or p.asked != asked
+        )
+        thread = thread.model_copy(update={"mentioned": told})
         async with aclosing(agent.stream(said, executor=executor, ctx=ctx, thread=thread)) as reply:
             while True:
                 with setting(instructions=_notes(session)):  # never across a yield
@@ -80,7 +90,7 @@ def _notes(session: ChatSession) -> tuple[Instructions, ...]:
 
 def _keep(result: AgentResult, session: ChatSession, known: int) -> Thread:
     """Keep the thread, with the effects of any turn cut short that follow its `known` messages."""
-    kept = result.thread.model_dump(mode="json", include={"format", "untrusted", "parked"})
+    kept = result.thread.model_dump(mode="json", include={"format", "untrusted", *_WAITS})
     added = result.thread.messages[known:]
     cuts = [number + 1 for number, message in enumerate(added) if message is CUT_SHORT]
     effects = session.state.get(_KEPT, {}).get("effects", [])
@@ -94,6 +104,10 @@ def _ending(result: AgentResult) -> str:
     if waiting := [request.tool for request in (*result.pending, *result.in_doubt)]:
         return f"Waiting for a decision on {', '.join(waiting)}."
     return "" if result.status == "done" else "Stopped at the limit of steps, with no answer."
+
+
+def _ids(requests: Iterable[ApprovalRequest]) -> set[str]:
+    return {request.approval_id for request in requests}
 
 
 def _part(file: Attachment) -> Image | File:

@@ -7,28 +7,35 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from agent_adapter.authoring import to_jsonable
 from agent_adapter.cache import digest
 from agent_adapter.runtime import new_id, new_run_id
 
 from ._errors import ThreadConflict
 from ._journal import Journal
-from ._turns import Turn
+from ._thread import parked_as
+from ._turns import Turn, digest_of_input
 
 
 @asynccontextmanager
 async def beginning(turn: Turn, input: Any) -> AsyncIterator[None]:
-    """Hold a new turn. One that was cut short goes on if it had this input, or else ends."""
+    """Hold a new turn. One that was cut short goes on if it had this input, or else ends.
+
+    If the thread's latest turn had this input and waits, `turn.own` is that one.
+    """
     try:
         if turn.thread.id:
-            await end_unended(turn, asked := digest([turn.agent.name, to_jsonable(input)]))
-            if turn.journal is None:
-                listing = {"input": asked, "run_id": turn.caller.run_id or new_run_id()}
-                turn.journal = Journal(await turn.records(), new_id(), listing)
-        if turn.thread.parked is not None:
-            raise ThreadConflict(
-                f"an earlier turn of thread {turn.thread.id!r} still waits: resume or abandon it"
+            await end_unended(turn, digest_of_input(turn.agent.name, input))
+        if turn.thread.waiting and turn.journal is None:
+            last, asked = turn.thread.waiting[-1], digest_of_input(turn.agent.name, input)
+            turn.own = (
+                last if last.asked == asked and last.id not in turn.thread.mentioned else None
             )
+            if turn.own is None:
+                await turn.move_on()
+        if turn.thread.id and turn.journal is None and turn.own is None:
+            run_id = turn.caller.run_id or new_run_id()
+            listing = {"input": digest_of_input(turn.agent.name, input), "run_id": run_id}
+            turn.journal = Journal(await turn.records(), new_id(), listing)
         yield
     finally:
         await turn.let_go()
@@ -46,9 +53,23 @@ async def resuming(turn: Turn) -> AsyncIterator[None]:
             if not await journal.take(is_patient=True):
                 raise _busy(turn)
             await turn.read()
-            if turn.thread.parked != parked or await turn.catch_up():
+            turn.own = parked_as(turn.thread, parked)
+            if turn.own != parked or await turn.catch_up():
                 await turn.let_go()
         yield
+    finally:
+        await turn.let_go()
+
+
+@asynccontextmanager
+async def taking_over(turn: Turn, run_id: str) -> AsyncIterator[bool]:
+    """Hold the turn of this run that was cut short; false if there is none, or it has a worker."""
+    try:
+        unended = await turn.read()
+        if id := next((id for id, it in unended.items() if it["run_id"] == run_id), ""):
+            turn.journal = Journal(await turn.records(), id, unended[id])
+        is_held = turn.journal is not None and await turn.journal.take(is_patient=False)
+        yield is_held and id in await turn.read()
     finally:
         await turn.let_go()
 
@@ -61,7 +82,7 @@ async def end_unended(turn: Turn, keep: str = "") -> bool:
     passed, has_ended = set[str](), False
     while True:
         left = {id: listing for id, listing in (await turn.read()).items() if id not in passed}
-        if turn.thread.parked is not None or not left:
+        if not left:
             return has_ended
         id = min(left, key=lambda id: (left[id]["input"] == keep, id))
         journal, is_kept = Journal(await turn.records(), id, left[id]), left[id]["input"] == keep
@@ -70,7 +91,7 @@ async def end_unended(turn: Turn, keep: str = "") -> bool:
         if not await journal.take(is_patient=is_kept):
             if is_kept:
                 raise _busy(turn)
-        elif id in await turn.read() and turn.thread.parked is None:
+        elif id in await turn.read():
             if is_kept:
                 return has_ended
             await turn.give_up()

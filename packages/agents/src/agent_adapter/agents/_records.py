@@ -35,6 +35,7 @@ from ._transcripts import PART, Mark
 
 HEAD, SNAPSHOT, OPEN, STEP = "thread", "thread-snapshot", "thread-open", "thread-step"
 ARTIFACT, ARTIFACT_VERSION = "artifact", "artifact-version"
+ANSWER = "thread-answer"
 _FORGOTTEN = "thread-forgotten"
 _MAX_NAME = 256
 
@@ -131,7 +132,7 @@ class ThreadRecords:
                 writes.append(Delete(forgotten.key, forgotten.version))
             return writes, head is not None
 
-        kinds = (PART, SNAPSHOT, STEP, ARTIFACT, ARTIFACT_VERSION)
+        kinds = (PART, SNAPSHOT, STEP, ANSWER, ARTIFACT, ARTIFACT_VERSION)
         with failing_closed():
             # Listed first, so that a new thread under the same id keeps what it stores.
             rest = [record for kind in kinds for record in await self.labelled(kind, self.key)]

@@ -63,7 +63,8 @@ class Agenda:
     ) -> None:
         self._state, self._follower, self._attend, self._what = state, follower, attend, what
         self._concurrency, self._one_per_run = concurrency, one_per_run
-        self._working: dict[st.Key, asyncio.Task[bool]] = {}
+        self._working: dict[st.Key, asyncio.Task[None]] = {}
+        self._woken, self._is_stopped = asyncio.Event(), False
 
     async def run_once(self) -> None:
         """Attend to all that is due now, and wait for that."""
@@ -72,23 +73,20 @@ class Agenda:
             if tasks := list(self._working.values()):
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
 
-    async def run_forever(self, interval_s: float, woken: asyncio.Event) -> None:
-        """Look every `interval_s`, and when `woken`, until cancelled. It outlasts an outage."""
-
-        def make_room(task: asyncio.Task[bool]) -> None:
-            if not task.cancelled() and task.result():
-                woken.set()
-
+    async def run_forever(self, interval_s: float) -> None:
+        """Look every `interval_s`, until it is stopped or cancelled. It outlasts an outage."""
         is_down = False
         try:
             while True:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(interval_s):
-                        await woken.wait()
-                woken.clear()
+                        await self._woken.wait()
+                self._woken.clear()
+                if self._is_stopped:
+                    await asyncio.gather(*self._working.values())
+                    return
                 try:
-                    for task in await self._start_due(time.time(), set()):
-                        task.add_done_callback(make_room)
+                    await self._start_due(time.time(), set())
                     is_down = False
                 except Exception as error:
                     if not is_down:
@@ -99,24 +97,32 @@ class Agenda:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _start_due(self, now: float, passed: set[st.Key]) -> list[asyncio.Task[bool]]:
-        started: list[asyncio.Task[bool]] = []
+    def wake(self) -> None:
+        """Have `run_forever` look now."""
+        self._woken.set()
+
+    def stop(self) -> None:
+        """Have `run_forever` finish what it has begun, and return."""
+        self._is_stopped = True
+        self.wake()
+
+    async def _start_due(self, now: float, passed: set[st.Key]) -> bool:
+        """Whether it started any."""
+        before = len(passed)
         label, after = digest(self._follower), None
         while len(self._working) < self._concurrency:
             page = await self._state.find(FOLLOW_UP, label=label, after=after, limit=16)
             for item in page.records:
                 if int(item.order) > now * 1e6 or len(self._working) >= self._concurrency:
-                    return started
+                    return len(passed) > before
                 if item.key not in passed and item.key not in self._working:
                     passed.add(item.key)
-                    started.append(task := asyncio.create_task(self._work(item)))
-                    self._working[item.key] = task
+                    self._working[item.key] = asyncio.create_task(self._work(item))
             if (after := page.after) is None:
                 break
-        return started
+        return len(passed) > before
 
-    async def _work(self, item: st.Record) -> bool:
-        """Whether this worker got it."""
+    async def _work(self, item: st.Record) -> None:
         body = item.body
         held = digest([self._follower, item.owner, body["run_id"]]) if self._one_per_run else ""
         key = st.Key(f"{FOLLOW_UP}-lease", held or item.key.id)
@@ -125,13 +131,12 @@ class Agenda:
             # Out of the others' way, and due again by itself if this worker dies.
             if not await lease.take([scheduled(item, body, time.time() + LEASE_S)]):
                 await self._state.commit([scheduled(item, body, time.time() + LEASE_S / 10)])
-                return False
+                return
             async with lease:
                 await self._attend_to(item, lease)
-            return True
+            self.wake()  # there is room for the next
         except Exception as error:
             log_failure(_log, f"storing the progress of {self._what}", error)
-            return False
         finally:
             del self._working[item.key]
 
@@ -152,7 +157,9 @@ class Agenda:
         failures = 0
         try:
             await self._attend(follow_up)
-        except ApprovalNotFound:
+        except ApprovalNotFound as error:
+            if error.approval_id != follow_up.approval_id:
+                raise
             follow_up.is_done = True
         except Exception as error:
             failures = item.body.get("failures", 0) + 1

@@ -39,8 +39,8 @@ class Background:
 
     def wake(self) -> None:
         shift, self._has_queued = self.start(), True
-        for woken in shift.alarms:
-            shift.loop.call_soon_threadsafe(woken.set)
+        for agenda in shift.agendas:
+            shift.loop.call_soon_threadsafe(agenda.wake)
 
     def submit(self, work: Coroutine[Any, Any, None]) -> Future[None]:
         shift, self._has_queued = self.start(), True
@@ -66,10 +66,9 @@ class _Shift:
     """One life of the thread."""
 
     def __init__(self, agendas: list[Agenda], interval_s: float) -> None:
-        self._agendas, self._interval_s = agendas, interval_s
+        self.agendas, self._interval_s = agendas, interval_s
         self._tasks: set[asyncio.Task[None]] = set()
         self.loop, self.ended = asyncio.new_event_loop(), asyncio.Event()
-        self.alarms = [asyncio.Event() for _ in agendas]
         self.thread = threading.Thread(target=self._run, name="agent_adapter-outbox", daemon=True)
         self.thread.start()
 
@@ -81,7 +80,7 @@ class _Shift:
     async def drain(self) -> None:
         if self._tasks:
             await asyncio.wait(self._tasks)
-        await asyncio.gather(*(agenda.run_once() for agenda in self._agendas))
+        await asyncio.gather(*(agenda.run_once() for agenda in self.agendas))
 
     def _run(self) -> None:
         # Closing starts a thread, which Python 3.12 refuses while the process exits.
@@ -90,10 +89,7 @@ class _Shift:
 
     async def _serve(self) -> None:
         async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(agenda.run_forever(self._interval_s, woken))
-                for agenda, woken in zip(self._agendas, self.alarms, strict=True)
-            ]
+            tasks = [group.create_task(a.run_forever(self._interval_s)) for a in self.agendas]
             await self.ended.wait()
             if self._tasks:
                 await asyncio.wait(self._tasks)

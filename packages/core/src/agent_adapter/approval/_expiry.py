@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalExpired
+from collections.abc import Iterable
+
+from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalExpired, ApprovalNotFound
 from agent_adapter.runtime._current import CURRENT
 from agent_adapter.tracing import Event, EventSink, EventType, emit
 
@@ -39,3 +41,15 @@ async def still_pending(
             return records
         for record in overdue:
             await lapsed(store, record, sink)
+
+
+async def any_is_decided(store: ApprovalStore, approval_ids: Iterable[str]) -> bool:
+    """Whether a run that waits for these requests could get further."""
+    for approval_id in approval_ids:
+        try:
+            record = await store.get(approval_id)
+            if record.decision is not None or record.overdue:
+                return True
+        except ApprovalNotFound:  # it expired, so the run has to ask again
+            return True
+    return False

@@ -2,6 +2,7 @@
 
 from ._actions import Call, Join, Map, NodeCache, NodeFn, Route, SubFlow
 from ._builder import Flow
+from ._continuing import Continued
 from ._engines import (
     ApprovalNotice,
     DurableFlows,
@@ -20,6 +21,7 @@ from ._worker import Worker
 __all__ = [
     "ApprovalNotice",
     "Call",
+    "Continued",
     "DurableFlows",
     "Flow",
     "FlowCheckpoint",

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, create_model
 from agent_adapter import Registry
 from agent_adapter.approval import as_decision
 from agent_adapter.authoring.calls import store_decision
-from agent_adapter.authoring.reviews import require_same_answer
+from agent_adapter.authoring.reviews import any_is_decided, require_same_answer
 from agent_adapter.authoring.runners import values_of
 from agent_adapter.errors import (
     ApprovalAlreadyDecided,
@@ -23,10 +23,10 @@ from ._merge import validated
 from ._pauses import edits_in
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterator
 
     from agent_adapter import Principal, ToolSpec
-    from agent_adapter.approval import ApprovalDecision, ApprovalRequest, ApprovalStore
+    from agent_adapter.approval import ApprovalDecision, ApprovalRequest
 
     from ._driver import Start
     from ._graph import FlowGraph
@@ -108,14 +108,3 @@ async def has_an_answer(rules: Rules, start: Start, waiting: tuple[ApprovalReque
     if setup.deferred is None or not waiting:
         return not waiting or bool(start.decisions) or setup.approval is not None
     return await any_is_decided(setup.deferred.store, [request.approval_id for request in waiting])
-
-
-async def any_is_decided(store: ApprovalStore, approval_ids: Iterable[str]) -> bool:
-    for approval_id in approval_ids:
-        try:
-            record = await store.get(approval_id)
-            if record.decision is not None or record.overdue:
-                return True
-        except ApprovalNotFound:  # it expired, so the run has to ask again
-            return True
-    return False

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter.approval import ApprovalDecision
 from agent_adapter.authoring.calls import Bridge, caller_of, carrying, in_run, restore, snapshot
+from agent_adapter.authoring.reviews import parking_for
 from agent_adapter.authoring.runners import is_heard
 from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalPending
 from agent_adapter.runtime import new_id
@@ -57,10 +59,17 @@ async def drive(
             shape: dict[str, Any] = {"steps": start.at.steps, "graph": graph.outline}
             emit(ctx.sink, make_event(EventType.FLOW_START, ctx, flow=graph.name, **shape))
         try:
-            async with nullcontext() if log is None else log.held(ctx.run):
-                result = await (
-                    _nested(run, start) if start.is_nested else _steps(run, start, one_step)
-                )
+            steps = (
+                partial(_nested, run, start)
+                if start.is_nested
+                else partial(_steps, run, start, one_step)
+            )
+            if log is None:
+                result = await steps()
+            else:
+                async with log.held(ctx.run):
+                    with parking_for(f"run:{log.head.name}", ctx.run_id):
+                        result = await steps()
             status = result.status
             return result
         except Exception as error:

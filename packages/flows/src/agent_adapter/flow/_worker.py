@@ -1,4 +1,4 @@
-"""A worker that keeps durable runs going."""
+"""A worker that keeps parked agents and durable runs going."""
 
 from __future__ import annotations
 
@@ -6,117 +6,174 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from contextvars import Context, ContextVar
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, Self
 
-from agent_adapter.authoring import log_failure, require_amount, require_count
-from agent_adapter.authoring.runners import RunLog, run_all
-from agent_adapter.errors import AdapterError, ApprovalStoreCorrupt, CheckpointConflict
-from agent_adapter.exec import Backoff
+from agent_adapter import Executor
+from agent_adapter.approval import StateApprovalStore
+from agent_adapter.authoring import log_failure, require_amount, require_count, require_type
+from agent_adapter.authoring.runners import run_all
+from agent_adapter.errors import ConfigError
+from agent_adapter.review import Agenda
+from agent_adapter.runtime import LoopRunner, call_off_loop
 
-from ._answers import any_is_decided
-
-if TYPE_CHECKING:
-    from agent_adapter import ToolContext
-    from agent_adapter.exec.checkpoints import StoredRun
-
-    from ._builder import Flow
-    from ._runner import FlowRunner
+from ._builder import Flow
+from ._continuing import Continued, Continuing, ParkedRuns
+from ._parked import DurableRuns, Loop
+from ._runner import FlowRunner
+from ._sweeping import Sweeping, key_of
 
 _log = logging.getLogger("agent_adapter.flow")
-_BACKOFF = Backoff(base_s=1, max_s=300)
+_results: ContextVar[list[Any] | None] = ContextVar("agent_adapter.worker_results", default=None)
+_PAUSED_EVERY_S = 60.0
+_GRACE_S = 30.0
+
+
+class _Agent(Protocol):
+    def parked_runs(self, executor: Executor) -> ParkedRuns: ...
 
 
 class Worker:
-    """Goes on with each parked run once it has a decision, and each run whose worker died.
+    """Goes on with each parked run once it has a decision, and each durable run whose worker died.
 
-    Any number of workers can share the stores; one of them gets each run.
+    Any number of workers can share the stores; one of them gets each run. In `with` or
+    `async with` it works in the background, and at the end it gives its runs 30 s to finish.
 
     Args:
-        runner: Has the checkpoint store, and the port in whose store decisions arrive.
+        runner: An executor; or, for flows and loops, a `FlowRunner` with their checkpoint key.
         flows: The flows whose runs it takes.
+        agents: The agents whose turns it takes. A turn needs a `thread_id`.
         loops: A tool loop's `stage` -> a function of the run's context, which calls
             `recover_tool_loop(..., ctx.run_id, ctx=ctx, only_if_free=True)`.
-        concurrency: How many runs it works on at once.
+        on_result: Gets a `Continued` for each; sync or async. If it raises, or its worker dies,
+            it is called again later.
+        extras: Live objects for the runs' `ctx.extras`, which is never stored.
+        concurrency: How many runs of each agent, flow or loop it works on at once.
+
+    Raises:
+        ConfigError: It has nothing to work on, or no store in which to find it.
     """
 
     def __init__(
         self,
-        runner: FlowRunner,
+        runner: Executor | FlowRunner,
         flows: Sequence[Flow[Any]] = (),
         *,
-        loops: Mapping[str, Callable[[ToolContext], Awaitable[Any]]] | None = None,
+        agents: Sequence[_Agent] = (),
+        loops: Mapping[str, Loop] | None = None,
+        on_result: Callable[[Continued], Awaitable[object] | object] | None = None,
+        extras: Mapping[str, Any] | None = None,
         concurrency: int = 8,
     ) -> None:
-        self._runner, self._kept = runner, runner.driving.durable()
-        self._flows = {flow.name: flow for flow in flows}
-        self._loops = dict(loops or {})
-        self._concurrency = require_count("concurrency", concurrency)
-        self._setbacks: dict[tuple[str, str], tuple[int, float]] = {}
+        if not isinstance(runner, FlowRunner):
+            runner = FlowRunner(require_type("runner", runner, Executor))
+        if on_result is not None and not callable(on_result):
+            raise ConfigError(f"on_result must be a function, got {type(on_result).__name__}")
+        if not all(isinstance(flow, Flow) for flow in flows):
+            raise ConfigError("flows must be a list of flows: agents go in agents=")
+        if not all(hasattr(agent, "parked_runs") for agent in agents):
+            raise ConfigError("agents must be a list of agent_adapter.agents' agents")
+        executor, live = runner.executor, dict(extras or {})
+        self._on_result, self._concurrency = on_result, require_count("concurrency", concurrency)
+        work: dict[str, Flow[Any] | Loop] = {**(loops or {}), **{f.name: f for f in flows}}
+        durable = {name: DurableRuns(runner, name, each) for name, each in work.items()}
+        store = executor.setup.deferred and executor.setup.deferred.store
+        self._followed: list[Continuing] = []
+        if isinstance(store, StateApprovalStore):
+            self._state = store.state
+            for runs in (*durable.values(), *(agent.parked_runs(executor) for agent in agents)):
+                self._followed.append(Continuing(runs, store, executor.sink, live, self._tell))
+        elif agents:
+            raise ConfigError("a worker finds agents' calls in a state store: give state=")
+        sweeping = partial(Sweeping, runner, durable, bool(self._followed), live, self._tell)
+        self._sweeping = sweeping() if durable or not agents else None
+        self._shift: tuple[asyncio.Task[None], asyncio.Event] | None = None
+        self._thread = LoopRunner(name="agent_adapter-worker")
 
     async def run_once(self) -> list[Any]:
         """Take up the runs that are due now, and give their results. Failures are logged."""
-        jobs = [partial(self._take_up, head) for head in await self._due()]
-        tasks = await run_all(jobs, self._concurrency)
-        return [result for task in tasks if (result := task.result()) is not None]
+        token = _results.set(results := list[Any]())
+        try:
+            for agenda in self._agendas():
+                await agenda.run_once()
+            if (sweeping := self._sweeping) is not None:
+                jobs = [partial(sweeping.take_up, h) for h in await sweeping.due(with_paused=True)]
+                await run_all(jobs, self._concurrency)
+        finally:
+            _results.reset(token)
+        return results
 
     async def run_forever(self, *, interval_s: float = 1.0) -> None:
         """Take up runs as they fall due, until cancelled; it outlasts a store that is down."""
-        require_amount("interval_s", interval_s)
-        working: dict[tuple[str, str], asyncio.Task[Any]] = {}
+        await self._run(require_amount("interval_s", interval_s), asyncio.Event())
+
+    async def __aenter__(self) -> Self:
+        if self._shift is not None:
+            raise ConfigError("this worker is already running")
+        # In a context of its own, or every run would belong to the caller who started it.
+        work = self._run(1.0, stopping := asyncio.Event())
+        self._shift = asyncio.create_task(work, context=Context()), stopping
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        assert self._shift is not None
+        (task, stopping), self._shift = self._shift, None
+        stopping.set()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(task, _GRACE_S)
+
+    def __enter__(self) -> Self:
+        return self._thread.run(self.__aenter__)
+
+    def __exit__(self, *exc_info: object) -> None:
+        with self._thread:
+            self._thread.run(self.__aexit__)
+
+    async def _run(self, interval_s: float, stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:
-            while True:
+            for agenda in (agendas := self._agendas()):
+                group.create_task(agenda.run_forever(interval_s))
+            if self._sweeping is not None:
+                group.create_task(self._sweep(self._sweeping, interval_s, stopping))
+            await stopping.wait()
+            for agenda in agendas:
+                agenda.stop()
+
+    async def _sweep(self, sweeping: Sweeping, interval_s: float, stopping: asyncio.Event) -> None:
+        working: dict[tuple[str, str], asyncio.Task[Any]] = {}
+        paused_at = 0.0
+        async with asyncio.TaskGroup() as group:
+            while not stopping.is_set():
                 working = {key: task for key, task in working.items() if not task.done()}
+                # Each paused run costs a read, and follow-ups tell of nearly all their decisions.
+                with_paused = not self._followed or time.monotonic() >= paused_at
                 try:
-                    for head in await self._due() if len(working) < self._concurrency else ():
-                        if len(working) < self._concurrency and _key(head) not in working:
-                            working[_key(head)] = group.create_task(self._take_up(head))
+                    has_room = len(working) < self._concurrency
+                    due = await sweeping.due(with_paused=with_paused) if has_room else []
+                    for head in due:
+                        if len(working) < self._concurrency and key_of(head) not in working:
+                            working[key_of(head)] = group.create_task(sweeping.take_up(head))
+                    if with_paused and has_room and not due:
+                        paused_at = time.monotonic() + _PAUSED_EVERY_S
                 except Exception as error:
                     log_failure(_log, "listing the runs", error)
-                await asyncio.sleep(interval_s)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(interval_s):
+                        await stopping.wait()
 
-    async def _due(self) -> list[StoredRun]:
-        store, port, now = self._kept.store, self._runner.executor.setup.deferred, time.time()
-        heads = [*await store.list("running"), *await store.list("paused")]
-        listed = set(map(_key, heads))
-        self._setbacks = {key: wait for key, wait in self._setbacks.items() if key in listed}
-        due = []
-        for head in heads:
-            is_ours = head.name in self._flows or head.name in self._loops
-            if (
-                not is_ours
-                or max(head.lease_until, self._setbacks.get(_key(head), (0, 0))[1]) > now
-            ):
-                continue
-            try:
-                if head.status != "paused" or (
-                    port and await any_is_decided(port.store, head.waiting)
-                ):
-                    due.append(head)
-            except ApprovalStoreCorrupt as error:
-                self._set_back(head, error)
-        return due
+    def _agendas(self) -> list[Agenda]:
+        options: dict[str, Any] = {"concurrency": self._concurrency, "one_per_run": True}
+        return [
+            Agenda(self._state, each.runs.follower, each.attend, what="the run", **options)
+            for each in self._followed
+        ]
 
-    async def _take_up(self, head: StoredRun) -> Any:
-        try:
-            if (flow := self._flows.get(head.name)) is not None:
-                return await self._runner.driving.recover(flow, head.run_id, head.owner, None, True)
-            log = await RunLog.read(self._kept, head.run_id, head.owner)
-            return await self._loops[head.name](log.context())
-        except CheckpointConflict:
-            return None
-        except Exception as error:
-            return self._set_back(head, error)
-
-    def _set_back(self, head: StoredRun, error: Exception) -> None:
-        """Wait longer each time before trying a run that could not go on."""
-        failures = self._setbacks.get(_key(head), (0, 0))[0] + 1
-        self._setbacks[_key(head)] = (failures, time.time() + _BACKOFF.delay(failures))
-        if isinstance(error, AdapterError):
-            _log.warning("run %r did not go on: %s", head.run_id, error)
-        else:
-            log_failure(_log, f"going on with run {head.run_id!r}", error)
-
-
-def _key(head: StoredRun) -> tuple[str, str]:
-    return head.owner, head.run_id
+    async def _tell(self, continued: Continued) -> None:
+        if (error := continued.error) is not None:
+            log_failure(_log, f"going on with run {continued.ctx.run_id!r}", error)
+        if self._on_result is not None:
+            await call_off_loop(self._on_result, continued)
+        if (results := _results.get()) is not None and error is None:
+            results.append(continued.result)

@@ -4,6 +4,7 @@ from agent_adapter._fields_of import fields_of, values_of
 from agent_adapter.cache._fingerprint import fingerprint
 from agent_adapter.cache._keys import CacheScope
 from agent_adapter.cache._port import read, write
+from agent_adapter.exec._loop.durable import stored_messages
 from agent_adapter.exec._many.tasks import MAX_TASKS, run_all
 from agent_adapter.exec.checkpoints._journal import Journal, StepScope
 from agent_adapter.exec.checkpoints._log import (
@@ -50,6 +51,7 @@ __all__ = [
     "require_known_format",
     "run_all",
     "sign",
+    "stored_messages",
     "values_of",
     "write",
 ]

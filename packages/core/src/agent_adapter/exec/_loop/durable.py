@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter._messages import Message
 from agent_adapter._scope import carrying
+from agent_adapter.approval._following import parking_for
 from agent_adapter.errors import CheckpointConflict, CheckpointNotFound, ConfigError
 
 from ..checkpoints._journal import Journal
@@ -53,7 +54,8 @@ async def run_durably(
             journal.end_step()
 
     async with log.held(ctx.run):
-        finish = await steps.run(turns, max_steps, save)
+        with parking_for(f"run:{log.head.name}", ctx.run_id):
+            finish = await steps.run(turns, max_steps, save)
         status: Any = "paused" if turns.waiting else "in_doubt" if turns.in_doubt else "done"
         await log.flush(status, (request.approval_id for request in turns.waiting))
     return finish

@@ -13,6 +13,7 @@ from agent_adapter.errors import ToolUsageError
 
 VERSION = 1
 _TYPE = "agent_adapter.approval"
+_ALWAYS_SAID = ("approved", "edited_args", "reason", "decided_by", "decided_at")
 _SIGNED = ("version", "approval_id", "digest", "decision")
 _IGNORED = "the last resume value did not decide this request: make one with the port's answer()"
 
@@ -46,7 +47,9 @@ def signed_answer(key: bytes, asked: object, decision: ApprovalDecision) -> dict
         "approval_id": asked["approval_id"],
         "digest": asked["digest"],
         # As text, which no client or serialiser on the way will reformat.
-        "decision": decision.model_dump_json(exclude_defaults=True),
+        "decision": decision.model_dump_json(
+            include={*_ALWAYS_SAID, *decision.model_dump(exclude_defaults=True)}
+        ),
     }
     return {**answer, "signature": _signature(key, answer)}
 
