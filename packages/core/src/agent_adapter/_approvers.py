@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Protocol
 
 from agent_adapter._checks import require_amount, require_count
-from agent_adapter.errors import ConfigError
+from agent_adapter.errors._base import ConfigError
 
 
 class Voter(Protocol):

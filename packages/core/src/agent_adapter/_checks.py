@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TypeVar
 
-from agent_adapter.errors import ConfigError
+from agent_adapter.errors._base import ConfigError
 
 T = TypeVar("T")
 

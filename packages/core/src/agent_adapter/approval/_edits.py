@@ -8,7 +8,7 @@ from typing import Any
 
 from agent_adapter._digest import canonical_json
 from agent_adapter._redaction import MASK, redact
-from agent_adapter.errors import ToolArgsInvalid
+from agent_adapter.errors._tools import ToolArgsInvalid
 
 _Match = Callable[[str], bool]
 
