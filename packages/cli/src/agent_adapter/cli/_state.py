@@ -5,8 +5,6 @@ from __future__ import annotations
 import click
 
 import agent_adapter as aa
-from agent_adapter.approval import StateApprovalStore
-from agent_adapter.state import open_state
 
 state_option = click.option(
     "--state",
@@ -19,6 +17,9 @@ state_option = click.option(
 
 def on_state(executor: aa.Executor, state: str | None, approvals: str | None) -> aa.Executor:
     """`executor` with its state in `state`, and its calls parked in `approvals`, or else there."""
+    from agent_adapter.approval import StateApprovalStore
+    from agent_adapter.state import open_state
+
     shared = open_state(state) if state else None
     if approvals:
         store = aa.open_store(approvals, "approvals")

@@ -27,7 +27,7 @@ _confirm_option = click.option(
     show_default=True,
     help="Where a person is asked: by the agent if it can ask, or always in the inbox.",
 )
-_exiting = threading.Lock()
+_exiting = threading.RLock()
 
 
 class _Hook(click.Group):
@@ -60,7 +60,7 @@ def answer(
     policy: Path, agent: str | None, state: str | None, confirm: str, timeout: float
 ) -> None:
     """Judge or record the tool call in the agent's event, which is on standard input."""
-    gc.disable()  # the process is short, and collections would be a tenth of its time
+    gc.disable()  # the process is short, and collections would only slow it
     margin = min(timeout / 4, 5)
     deadline = time.monotonic() + timeout - 2 * margin
     late = failure(f"it was not done after {timeout - margin:g} seconds; is the state store up?")
@@ -89,7 +89,9 @@ def _answer(
         return failure("it reads an agent's event on standard input; see `hook install --help`")
     if (event := read_event(sys.stdin.buffer, agent)) is None:
         return Answer()
-    return asyncio.run(govern(event, policy, state, inbox_only, deadline))
+    # Not `asyncio.run`, which waits for threads before it gives the answer.
+    work = govern(event, policy, state, inbox_only, deadline)
+    return asyncio.new_event_loop().run_until_complete(work)
 
 
 def _exit_with(answer: Answer) -> NoReturn:

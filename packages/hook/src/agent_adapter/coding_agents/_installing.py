@@ -23,6 +23,8 @@ from ._governing import checked_policy
 from ._logs import FOLDER
 
 _TIMEOUT_S = 600
+# To look for them, pydantic reads the entry points of every installed distribution.
+_NO_PLUGINS = "PYDANTIC_DISABLE_PLUGINS=__all__"
 _OURS = re.compile(r"agent[-_]adapter['\"]? hook ")
 _OTHER_SETTINGS = (".claude/settings.local.json", ".codex")
 
@@ -75,7 +77,8 @@ def _command(agent: Agent, policy: Path, state: str | None, inbox_only: bool) ->
     words += ["--state", state] if state else []
     words += ["--confirm", "inbox"] * inbox_only
     # Gemini CLI fills in a $NAME even inside quotes. The exit blocks when this Python is gone.
-    return shlex.join(words).replace("$", "$''") + f" || exit {BLOCKS}"
+    quoted = shlex.join(words).replace("$", "$''")
+    return f"{_NO_PLUGINS} {quoted} || exit {BLOCKS}"
 
 
 def _entry(agent: Agent, event: str, command: str) -> dict[str, Any]:

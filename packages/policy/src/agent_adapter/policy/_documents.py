@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import tomllib
 from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
@@ -171,6 +170,8 @@ def _json(text: str) -> tuple[Any, LineOf]:
 
 
 def _toml(text: str) -> tuple[Any, LineOf]:
+    import tomllib
+
     try:
         data = tomllib.loads(text)
     except ValueError as error:

@@ -12,14 +12,13 @@ if TYPE_CHECKING:
     from ._stuck_loop import StuckLoopHook
     from .budgets import BudgetHook
     from .guards._blocklist import BlocklistGuard
+    from .guards._choices import Action, Stage
     from .guards._guard import (
         DEFAULT_STAGES,
-        Action,
         CallableGuard,
         ContentGuard,
         GuardrailHook,
         GuardVerdict,
-        Stage,
     )
     from .guards._injections import find_injections
     from .guards._pii import PIIGuard
@@ -36,14 +35,13 @@ else:
             "._stuck_loop": ["StuckLoopHook"],
             ".budgets": ["BudgetHook"],
             ".guards._blocklist": ["BlocklistGuard"],
+            ".guards._choices": ["Action", "Stage"],
             ".guards._guard": [
                 "DEFAULT_STAGES",
-                "Action",
                 "CallableGuard",
                 "ContentGuard",
                 "GuardrailHook",
                 "GuardVerdict",
-                "Stage",
             ],
             ".guards._injections": ["find_injections"],
             ".guards._pii": ["PIIGuard"],

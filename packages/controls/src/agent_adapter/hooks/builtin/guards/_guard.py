@@ -7,7 +7,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self, get_args
 
 from agent_adapter import LLMRequest, LLMResponse, ToolContext
 from agent_adapter.authoring import is_control_flow, log_failure
@@ -16,8 +16,9 @@ from agent_adapter.hooks import Hook, LLMInvocation, ShortCircuit, ToolInvocatio
 from agent_adapter.runtime import call_off_loop
 from agent_adapter.tracing import EventType, emit, make_event
 
-Stage = Literal["args", "result", "llm_request", "llm_response"]
-Action = Literal["block", "redact", "approve", "flag"]
+from ._choices import Action as Action
+from ._choices import Stage as Stage
+
 DEFAULT_STAGES: tuple[Stage, ...] = ("args", "result", "llm_response")
 _log = logging.getLogger("agent_adapter.hooks")
 
