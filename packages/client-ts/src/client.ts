@@ -1,7 +1,7 @@
 import { errorFor, ProblemError } from "./errors.ts";
 import { eventsIn } from "./sse.ts";
-import type { AnyTools, Approval, Decision, Done, Ledger } from "./types.ts";
-import type { Outcome, Pending, RunEvent, Tool, ToolTypes } from "./types.ts";
+import type { AnyTools, Approval, ApprovalFilters, Decision, Done, Grant, Ledger } from "./types.ts";
+import type { Outcome, Pending, RunEvent, Settlement, Tool, ToolTypes } from "./types.ts";
 
 export interface ClientOptions {
   /** With the server's prefix or mount point, if it has one. */
@@ -82,9 +82,10 @@ export class ToolClient<Tools extends ToolTypes<Tools> = AnyTools> {
 
   /** The calls that this caller made or may decide, oldest first; by default, the pending ones. */
   approvals(
-    options: RequestOptions & { status?: Approval["status"]; runId?: string; limit?: number } = {},
-  ): Promise<{ approvals: Approval[]; more: boolean }> {
-    const filters = { status: options.status, run_id: options.runId, limit: options.limit };
+    options: RequestOptions & ApprovalFilters = {},
+  ): Promise<{ approvals: Approval[]; more: boolean; next: string | null }> {
+    const { status, runId, tool, caller, search, order, after, limit } = options;
+    const filters = { status, run_id: runId, tool, caller, q: search, order, after, limit };
     const given = Object.entries(filters).filter(([, value]) => value !== undefined);
     const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
     return this.#get(`/approvals?${query}`, options);
@@ -94,12 +95,31 @@ export class ToolClient<Tools extends ToolTypes<Tools> = AnyTools> {
     return this.#get(path`/approvals/${id}`, options);
   }
 
-  /** Decide a call; the first decision stands. */
+  /** Decide a call. It stays `pending` if it needs more approvers. */
   decide(id: string, decision: Decision, options: RequestOptions = {}): Promise<Approval> {
     return this.#post(path`/approvals/${id}/decision`, decision, options);
   }
 
-  /** Run your own call that was decided outside this server. */
+  /** Answer a question that a tool has put to you. The call goes on in `run`, or with `resume`. */
+  answer(id: string, answer: unknown, options: RequestOptions = {}): Promise<Approval> {
+    return this.#post(path`/approvals/${id}/decision`, { approved: true, answer }, options);
+  }
+
+  /** Say what became of a call in doubt. */
+  settle(id: string, settlement: Settlement, options: RequestOptions = {}): Promise<Approval> {
+    return this.#post(path`/approvals/${id}/settle`, settlement, options);
+  }
+
+  /** The grants in force that you may revoke. */
+  async grants(options: RequestOptions = {}): Promise<Grant[]> {
+    return (await this.#get<{ grants: Grant[] }>("/grants", options)).grants;
+  }
+
+  async revoke(grantId: string, options: RequestOptions = {}): Promise<void> {
+    await this.#post(path`/grants/${grantId}/revoke`, {}, options);
+  }
+
+  /** Run your own call that was decided outside this server, or whose question you have answered. */
   resume(id: string, options: RequestOptions = {}): Promise<Done | Pending> {
     return this.#post(path`/approvals/${id}/resume`, {}, options);
   }

@@ -7,6 +7,7 @@ interface Shop {
   add: { arguments: { a: number; b: number }; result: number };
   count: { arguments: Record<string, never>; result: number };
   pay: { arguments: { amount: number }; result: string };
+  seat: { arguments: Record<string, never>; result: string };
 }
 
 const baseUrl = `${process.env.SERVER_URL}/v1/`;
@@ -16,7 +17,7 @@ const ann = client({});
 const rita = client({ token: async () => "rita" });
 
 test("it lists tools, calls one and reads the run's ledger", async () => {
-  assert.deepEqual((await ann.tools()).map((tool) => tool.name), ["add", "count", "pay"]);
+  assert.deepEqual((await ann.tools()).map((tool) => tool.name), ["add", "count", "pay", "seat"]);
   const sum: number = await ann.run("add", { a: 1, b: 2 }, { runId: "sums" });
   assert.equal(sum, 3);
   assert.equal((await ann.ledger("sums")).entries[0]?.model, "add");
@@ -71,6 +72,31 @@ test("run waits for the decision, or until it is aborted", async () => {
   await assert.rejects(denied, { kind: "approval-denied", message: /dear/ });
   const stop = new AbortController();
   await assert.rejects(pay(() => stop.abort(), stop.signal), { name: "AbortError" });
+});
+
+test("run goes on after each question is answered", async () => {
+  const answers: Record<string, unknown> = { "Which row?": 12, "Which seat?": "C" };
+  const onPending = async ({ approval_id: id, question }: Pending) => {
+    await assert.rejects(rita.answer(id, 1), { status: 403 });
+    await assert.rejects(ann.answer(id, []), { kind: "tool-args-invalid" });
+    await ann.answer(id, answers[question!.text]);
+  };
+  assert.equal(await ann.run("seat", {}, { onPending, pollMs: 5 }), "row 12, seat C");
+});
+
+test("a grant covers later calls until it is revoked, and lists are paged", async () => {
+  const pay = (amount: number) => ann.call("pay", { amount }, { runId: "granted" });
+  const first = await pay(1);
+  assert(first.status === "pending");
+  const { grant } = await rita.decide(first.approval_id, { approved: true, grant: { covers: "run" } });
+  assert.deepEqual([(await pay(2)).status, await rita.grants(), await ann.grants()], ["ok", [grant], []]);
+  await rita.revoke(grant!.id);
+  assert.equal((await pay(3)).status, "pending");
+  const filters = { status: "decided", runId: "granted", order: "newest", limit: 1 } as const;
+  const latest = await rita.approvals(filters);
+  const earlier = await rita.approvals({ ...filters, after: latest.next! });
+  assert.deepEqual([latest, earlier].map((page) => page.approvals[0]?.arguments.amount), [2, 1]);
+  await assert.rejects(rita.settle(first.approval_id, { rerun: true }), { kind: "not-in-doubt" });
 });
 
 test("events go on across a reconnection, with none lost or repeated", async () => {

@@ -27,6 +27,12 @@ async def pay(amount: int) -> str:
     return f"paid {amount}"
 
 
+@registry.tool(asks=True)
+async def seat(ctx: aa.ToolContext) -> str:
+    """Pick a seat."""
+    return f"row {await ctx.ask('Which row?', int)}, seat {await ctx.ask('Which seat?', str)}"
+
+
 people = {"ann": Principal("ann"), "rita": Principal("rita", frozenset({APPROVER_SCOPE}))}
 app = create_app(
     registry,

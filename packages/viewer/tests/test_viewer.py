@@ -45,10 +45,10 @@ def test_only_this_machines_page_with_the_token_is_served(viewer):
 
 def test_a_bad_answer_leaves_the_call_waiting(shop, viewer):
     parked = shop.run_call_sync(aa.ToolCall(name="refund", arguments={"amount": 1}))
-    server, path = viewer(approvals="approvals.db"), f"api/approvals/{parked.approval_id}"
+    server, path = viewer(approvals="approvals.db"), f"api/approvals/{parked.approval_id}/decision"
     edits = ({"amount": "x", "note": ""}, {"amount": 1})
     for body in (b"{", {"approved": "no"}, *({"approved": True, "edited_args": e} for e in edits)):
-        assert server.ask(path, body)[0] == 400
+        assert server.ask(path, body)[0] in (400, 422)
     assert [server.ask(path, {"approved": False})[0] for _ in range(2)] == [200, 409]
 
 
@@ -152,7 +152,7 @@ def test_a_sync_agents_call_is_approved_in_the_chat(shop, viewer):
 
     def approve(chat, turn):
         for asked in turn["approvals"]:
-            path = f"api/chats/{chat}/approvals/{asked['approval_id']}"
+            path = f"api/chats/{chat}/approvals/{asked['approval_id']}/decision"
             for amount in ("x", 1):
                 server.ask(path, {"approved": True, "edited_args": {"amount": amount}})
 
@@ -199,7 +199,8 @@ def test_a_call_of_an_agents_own_tool_is_edited(shop, viewer):
     (request,) = agent.run_sync("Tip", executor=shop, thread_id="t").pending
     server = viewer(approvals=ApprovalDesk("approvals.db", "bo", executor=shop))
     answers = ({"approved": True, "edited_args": {"amount": amount}} for amount in ("x", 2))
-    assert [server.ask(f"api/approvals/{request.approval_id}", a)[0] for a in answers] == [400, 200]
+    path = f"api/approvals/{request.approval_id}/decision"
+    assert [server.ask(path, answer)[0] for answer in answers] == [400, 200]
     assert (agent.resume_sync(executor=shop, thread_id="t").output, shop.paid) == ("Done.", [2])
 
 

@@ -1,17 +1,10 @@
 """The HTTP tool server: a registry over REST, with run events, approvals, OpenAPI and MCP."""
 
 from agent_adapter import Principal
+from agent_adapter.inbox import APPROVER_SCOPE, DecisionAuthorizer, is_invoker
 
 from ._app import create_app
-from ._auth import (
-    APPROVER_SCOPE,
-    Authenticator,
-    Authorizer,
-    DecisionAuthorizer,
-    TokenVerifier,
-    bearer_auth,
-    is_invoker,
-)
+from ._auth import Authenticator, Authorizer, TokenVerifier, bearer_auth
 from ._lifespan import Readiness
 from ._log import set_log_key
 from ._messages import RequestInfo, ServiceResponse

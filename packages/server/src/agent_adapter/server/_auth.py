@@ -1,4 +1,4 @@
-"""Who a caller is, and what they may decide."""
+"""Who a caller is."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
 from agent_adapter import Principal, ToolSpec
-from agent_adapter.approval import ApprovalRecord
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base.serving import TokenTable, bearer_token
 from agent_adapter.runtime import call_off_loop
@@ -17,11 +16,8 @@ from ._messages import RequestInfo
 if TYPE_CHECKING:
     from mcp.server.auth.provider import AccessToken
 
-APPROVER_SCOPE = "approvals:decide"
-
 Authenticator = Callable[[RequestInfo], Awaitable[Principal | None]]
 Authorizer = Callable[[Principal, ToolSpec, Mapping[str, Any] | None], Awaitable[bool]]
-DecisionAuthorizer = Callable[[Principal, ApprovalRecord], Awaitable[bool]]
 
 
 class TokenVerifier(Protocol):
@@ -64,8 +60,3 @@ def _verifying(verifier: TokenVerifier) -> Authenticator:
         return Principal(caller, frozenset(found.scopes), found.claims or {})
 
     return authenticate
-
-
-def is_invoker(principal: Principal, record: ApprovalRecord) -> bool:
-    """Whether `principal` made the call that `record` waits on."""
-    return record.request.caller.principal_id == principal.id

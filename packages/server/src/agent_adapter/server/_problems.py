@@ -11,6 +11,7 @@ from agent_adapter.authoring import to_jsonable
 from agent_adapter.errors import (
     AdapterError,
     ApprovalAlreadyDecided,
+    CallsPaused,
     ErrorInfo,
     ModelError,
     RecoveryNeedsDecision,
@@ -69,7 +70,8 @@ def problem_for(exc: BaseException) -> Problem:
     """The problem for `exc`; of a foreign exception it tells only the class name."""
     info = ErrorInfo.from_exception(exc)
     kind = ApprovalAlreadyDecided.kind if isinstance(exc, ApprovalAlreadyDecided) else info.kind
-    kind = "store-unavailable" if isinstance(exc, StoreUnavailable) else kind
+    if isinstance(exc, StoreUnavailable) and not isinstance(exc, CallsPaused):
+        kind = "store-unavailable"
     extensions = {name: info.details[name] for name in _EXTENSIONS if name in info.details}
     return Problem(
         type=f"urn:agent-adapter:problem:{kind}",

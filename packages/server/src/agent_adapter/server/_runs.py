@@ -11,10 +11,16 @@ from contextlib import suppress
 
 from agent_adapter.authoring import log_failure, printable, to_jsonable
 from agent_adapter.cost import LedgerPort
-from agent_adapter.integrations.base.serving import RequestRefused
+from agent_adapter.integrations.base.serving import (
+    ID_PATTERN,
+    RequestRefused,
+    choice,
+    matching,
+    whole_number,
+)
 from agent_adapter.tracing import Event
 
-from ._bodies import ID_PATTERN, MAX_NUMBER, choice, matching, number
+from ._bodies import MAX_NUMBER
 from ._callers import RunOwners, context_of
 from ._log import log
 from ._messages import ServiceResponse
@@ -61,7 +67,9 @@ class Runs:
     async def events(self, asked: Asked) -> ServiceResponse:
         request = asked.request
         follow = choice("follow", request.query.get("follow", "true"), "true", "false") == "true"
-        after = number("Last-Event-ID", request.headers.get("last-event-id", "0"), 0, MAX_NUMBER)
+        after = whole_number(
+            "Last-Event-ID", request.headers.get("last-event-id", "0"), 0, MAX_NUMBER
+        )
         owner = await self._owner(asked)
         if list(self._streams.values()).count(owner) >= self._max_streams:
             message = f"you have {self._max_streams} streams open (max_streams); close one"

@@ -18,12 +18,17 @@ from agent_adapter.cache import CachePort
 from agent_adapter.cost import LedgerPort
 from agent_adapter.errors import AdapterError, ConfigError
 from agent_adapter.exec import default_executor
-from agent_adapter.integrations.base.serving import BODY_TIMEOUT_S, MAX_BODY_BYTES, RequestRefused
+from agent_adapter.inbox import DecisionAuthorizer
+from agent_adapter.integrations.base.serving import (
+    BODY_TIMEOUT_S,
+    MAX_BODY_BYTES,
+    RequestRefused,
+    choice,
+)
 from agent_adapter.state import Key, StateLike, failing_closed
 
 from ._approvals import Desk
-from ._auth import Authenticator, Authorizer, DecisionAuthorizer
-from ._bodies import choice
+from ._auth import Authenticator, Authorizer
 from ._callers import RunOwners
 from ._gate import ANONYMOUS, Gate
 from ._keys import Keys
@@ -34,7 +39,6 @@ from ._ports._events import EventStream, MemoryEventStream
 from ._ports._idempotency import IdempotencyStore
 from ._ports._key_stores import as_store
 from ._problems import TryLater, problem_response
-from ._review._page import review_page
 from ._routes import Asked, Route, Router
 from ._runs import Runs
 from ._tools import Tools
@@ -67,6 +71,7 @@ class ToolService:
         stream_timeout_s: When an event stream ends; its client can go on where it was.
         max_streams: How many event streams one caller may have open on a worker.
         default_run_id: The run of each caller's calls that name none; by default, a new one each.
+        sign_out_url: Where `/review` sends a reviewer to end a login that is in a cookie.
     """
 
     def __init__(
@@ -94,6 +99,7 @@ class ToolService:
         max_streams: int = 100,
         state: StateLike | None = None,
         default_run_id: str = "",
+        sign_out_url: str = "",
     ) -> None:
         self.gate = Gate(
             authenticate, allow_anonymous, allow_anonymous_public, allowed_hosts, allowed_origins
@@ -101,7 +107,7 @@ class ToolService:
         self.max_body_bytes = require_count("max_body_bytes", max_body_bytes)
         self.body_timeout_s = require_amount("body_timeout_s", body_timeout_s)
         self._title, self._version = title, version
-        self.executor, reviewing, store = _executors(registry, executor, state, approvals, ledger)
+        self.executor, reviewing = _executors(registry, executor, state, approvals, ledger)
         ttl = require_amount("idempotency_ttl", idempotency_ttl)
         # In memory these are two stores, so that a flood of runs leaves room for keys.
         keys, runs_kept = (Keys(as_store(idempotency, self.executor.state), ttl) for _ in range(2))
@@ -116,7 +122,9 @@ class ToolService:
         )
         if events not in self.executor.sink.sinks:
             self.executor.add_sink(events)
-        desk = Desk(reviewing, store, authorize_decision, keys)
+        desk = Desk(
+            reviewing, authorize_decision, require_type("sign_out_url", sign_out_url, str), keys
+        )
         self.tool_routes = tools = Tools(self.executor, owners, keys, desk, authorize)
         self.router = Router(
             Route("/tools/{name}/call", "POST", tools.call),
@@ -124,13 +132,8 @@ class ToolService:
             Route("/tools", "GET", tools.catalogue),
             Route("/runs/{run_id}/events", "GET", runs.events),
             Route("/runs/{run_id}/ledger", "GET", runs.ledger),
-            Route("/approvals", "GET", desk.listing),
-            Route("/approvals/{approval_id}", "GET", desk.read),
-            Route("/approvals/{approval_id}/decision", "POST", desk.decide),
-            Route("/approvals/{approval_id}/resume", "POST", desk.resume),
-            Route("/approvals/{approval_id}/settle", "POST", desk.settle),
+            *desk.routes(),
             Route("/openapi.json", "GET", self._openapi),
-            Route("/review", "GET", review_page, is_public=True),
             Route("/healthz", "GET", _health, is_public=True),
             Route("/readyz", "GET", self._readiness, is_public=True),
         )
@@ -216,8 +219,8 @@ def _executors(
     state: StateLike | None,
     approvals: ApprovalStore | None,
     ledger: LedgerPort | None,
-) -> tuple[Executor, Executor, ApprovalStore | None]:
-    """The executor for calls, the one for decisions, and the store of the second."""
+) -> tuple[Executor, Executor]:
+    """The executor for calls, and the one for decisions."""
     base = require_type("executor", default_executor() if executor is None else executor, Executor)
     calling = base.derive(registry=require_type("registry", registry, Registry), ledger=ledger)
     if state is not None:
@@ -225,10 +228,10 @@ def _executors(
         calling = base = calling.derive(state=state, approval=port)
     own: ApprovalStore | None = getattr(base.approval, "store", None)
     if approvals is None or approvals is own:
-        return calling, calling, own
+        return calling, calling
     if own is not None:
         raise ConfigError(
             "approvals= is not the store in which the executor parks its calls: leave it out"
         )
     reviewing = calling.derive(approval=DeferredApproval(approvals))
-    return (reviewing if base.approval is None else calling), reviewing, approvals
+    return (reviewing if base.approval is None else calling), reviewing

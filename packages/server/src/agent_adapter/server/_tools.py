@@ -7,11 +7,12 @@ from typing import Any, cast
 from agent_adapter import Executor, Principal, Registry, ToolCall, ToolContext, ToolSpec
 from agent_adapter.authoring import suggestion, to_jsonable
 from agent_adapter.errors import Forbidden, ToolArgsInvalid, ToolNotFound
+from agent_adapter.integrations.base.serving import matching
 from agent_adapter.runtime import call_off_loop
 
 from ._approvals import Desk
 from ._auth import Authorizer
-from ._bodies import KEY_PATTERN, CallBody, decode_call, matching, parse
+from ._bodies import KEY_PATTERN, call_in
 from ._callers import RunOwners, context_of, mint_run_id
 from ._keyed_calls import KeyedCall
 from ._keys import Keys, digest
@@ -59,7 +60,7 @@ class Tools:
         ctx = context_of(principal)
         if (spec := self._find(asked.name, ctx)) is None:
             raise await self._not_found(asked)
-        body = parse(CallBody, asked.request, asked.body, decode_call)
+        body = call_in(asked.request, asked.body)
         if self.authorize is not None:
             await self._require_authority(principal, spec, body.arguments)
         if body.run_id:

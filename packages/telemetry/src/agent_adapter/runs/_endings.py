@@ -45,7 +45,8 @@ class _Writer:
 class Endings:
     def __init__(self) -> None:
         self._writers: dict[str, _Writer] = defaultdict(_Writer)
-        self._asked: dict[str, str] = {}
+        self._asked: dict[str, None] = {}
+        self._asking: dict[str, list[str]] = defaultdict(list)
         self._answered: set[str] = set()
         self._ended = self._recovered = -1.0
         self._bad: dict[str, tuple[float, str]] = {}
@@ -88,8 +89,8 @@ class Endings:
         if not stack:
             writer.open.pop(own, None)
         writer.last, status = ts, data.get("status") or data.get("finish")
-        if status == "cancelled":  # nobody is asked about it any more
-            self._answered.update(name for name, call in self._asked.items() if call == own)
+        if self._asking and status in ("ok", "error", "denied", "cancelled"):
+            self._answered.update(self._asking.pop(own, ()))  # as for a question, or a stopped turn
         if began.is_outermost:
             self._ended = max(self._ended, ts)
         if status in ("pending", "paused"):
@@ -112,7 +113,8 @@ class Endings:
         kind, data, ts = event["type"], event["data"], event["ts"]
         name = str(data.get("approval_id"))
         if kind == "approval.requested":
-            self._asked[name] = event["call_id"]
+            self._asked[name] = None
+            self._asking[event["call_id"]].append(name)
         elif kind in ("approval.decided", "approval.settled"):
             self._answered.add(name)
         elif kind == "approval.stored" and data.get("approved") is False:

@@ -6,16 +6,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from agent_adapter import Decision, MissingDependency
-from agent_adapter.integrations.base.serving import RequestRefused, decode_json
+from agent_adapter import MissingDependency, Principal
+from agent_adapter.integrations.base.serving import RequestRefused, body_as, decode_json
 from agent_adapter.runs import RunFolder, RunSummary
 
 from . import _views
 from ._chat import ChatHost
 from ._desk import ApprovalDesk
 from ._evals import EvalFolder
+from ._search import RunSearch
+from ._waiting import Waiting
 
 
 class _Body(BaseModel):
@@ -24,12 +26,6 @@ class _Body(BaseModel):
 
 class _Tags(_Body):
     tags: list[str]
-
-
-class _Answer(_Body):
-    approved: bool
-    edited_args: dict[str, Any] | None = None
-    reason: str = ""
 
 
 class _Message(_Body):
@@ -41,11 +37,7 @@ B = TypeVar("B", bound=_Body)
 
 
 def _read(body: bytes, shape: type[B]) -> B:
-    try:
-        return shape.model_validate(decode_json(body))
-    except ValidationError as error:
-        faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors())
-        raise RequestRefused("; ".join(faults)) from None
+    return body_as(shape, decode_json(body))
 
 
 def _missing(what: str) -> RequestRefused:
@@ -63,31 +55,36 @@ class Api:
     ) -> None:
         self._folder, self._desk, self._chat = folder, desk, chat
         self._evals, self._cases_dir = evals, cases_dir
+        self._search, self._waiting = RunSearch(folder), Waiting(desk, chat)
         self._open: dict[str, Any] | None = None
 
     def settings(self) -> dict[str, Any]:
         has = {"approvals": self._desk, "chat": self._chat, "cases": self._cases_dir}
         return {name: part is not None for name, part in has.items()}
 
-    def answer(self, method: str, path: list[str], query: Mapping[str, str], body: bytes) -> Any:
+    def answer(
+        self, who: Principal, method: str, path: list[str], query: Mapping[str, str], body: bytes
+    ) -> Any:
         match method, path:
             case "GET", ["runs"]:
-                return _views.listing(self._folder)
+                return _views.listing(self._folder, self._waiting.summary)
+            case "GET", ["search"]:
+                return self._search.keys_with(query.get("q", "").lower().split())
             case _, ["runs", key, *rest]:
                 for folder in [self._folder, *([self._evals.runs] if self._evals else [])]:
                     if (run := folder.find(key)) is not None:
                         return self._about_run(folder, run, [method, *rest], query, body)
                 raise _missing("run: it was not recorded here, or has been dropped")
-            case "GET", ["waiting"]:
-                return 0 if self._desk is None else self._desk.waiting()
-            case "GET", ["approvals"] if self._desk is not None:
-                return self._desk.inbox()
-            case "POST", ["approvals", approval_id] if self._desk is not None:
-                return self._desk.decide(approval_id, **dict(_read(body, _Answer))).status
+            case _, ["approvals" | "grants", *_] if self._desk is not None:
+                return self._desk.answer(who, method, path, query, body)
             case "GET", ["evals"]:
                 return [] if self._evals is None else self._evals.reports()
             case "GET", ["evals", key] if self._evals and (report := self._evals.report(key)):
                 return report
+            case "GET", ["chats", chat_id] if self._chat is not None:
+                return self._waiting.chat(self._chat.view(chat_id))
+            case _, ["chats", chat_id, "approvals", *_] if self._chat is not None:
+                return self._chat.review(chat_id, who, method, path[2:], query, body)
             case _, ["chats", *rest] if self._chat is not None:
                 return _about_chats(self._chat, [method, *rest], query, body)
         raise _missing("page")
@@ -103,12 +100,12 @@ class Api:
         match asked:
             case ["GET"]:
                 if query.get("events") == str(run.events):
-                    return {"run": _views.summary(run)}
+                    return {"run": self._waiting.summary(run)}
                 detail = self._detail(folder, run)
                 bars = [
                     {k: v for k, v in span.items() if k != "events"} for span in detail["spans"]
                 ]
-                return detail | {"run": _views.summary(run), "spans": bars}
+                return detail | {"run": self._waiting.summary(run), "spans": bars}
             case ["GET", "spans", number] if number.isascii() and number.isdigit():
                 for span in self._detail(folder, run)["spans"][int(number[:9]) :][:1]:
                     return span
@@ -133,7 +130,8 @@ class Api:
         if found.skipped:
             raise RequestRefused(f"this run gives no case: {found.skipped[0].reason}")
         written, _ = write_cases(path, found.cases)
-        return f"{'Saved to' if written else 'Already in'} {path}"
+        blank = ", with no expected answer: add one there" * (found.cases[0].case.expected is None)
+        return f"Saved to {path}{blank}" if written else f"Already in {path}"
 
 
 def _about_chats(chat: ChatHost, asked: list[str], query: Mapping[str, str], body: bytes) -> Any:
@@ -142,16 +140,11 @@ def _about_chats(chat: ChatHost, asked: list[str], query: Mapping[str, str], bod
             return chat.store.titles()
         case ["POST"]:
             return chat.store.create().id
-        case ["GET", chat_id]:
-            return chat.view(chat_id)
         case ["POST", chat_id, "files"]:
             return chat.attach(chat_id, query.get("name", ""), query.get("type", ""), body)
         case ["POST", chat_id, "messages"]:
             message = _read(body, _Message)
             return chat.send(chat_id, message.text, message.files)
-        case ["POST", chat_id, "approvals", approval_id]:
-            decision = Decision(**dict(_read(body, _Answer)), decided_by=chat.reviewer)
-            return chat.decide(chat_id, approval_id, decision)
         case ["POST", chat_id, "stop"]:
             return chat.cancel(chat_id)
         case ["POST", chat_id, "delete"]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from agent_adapter import MissingDependency
+from agent_adapter import MissingDependency, Principal
 from agent_adapter.approval import login_name
 from agent_adapter.cli import (
     load_executor,
@@ -41,6 +41,7 @@ _REFERENCE = "MODULE:NAME"
 @state_option
 @click.option("--approvals", envvar="AA_APPROVALS", metavar="URL", help="Another, for the inbox.")
 @click.option("--reviewer", default=login_name, help="Your name; by default, your login.")
+@click.option("--group", "groups", multiple=True, help="A group of approvers that you are in.")
 @click.option("--evals", default=".agent_adapter/evals", metavar="FOLDER", help="Saved reports.")
 @click.option("--import", "imports", multiple=True, metavar="FILE", help="Add OTLP JSON traces.")
 @click.option("--export", "out", metavar="FILE", help="Write one HTML file, and do not serve.")
@@ -62,13 +63,14 @@ def ui(runs: Path | None, imports: tuple[str, ...], out: str | None, **given: An
         say(f"Imported {len(import_otlp(file, folder, capture_content=keeps))} traces from {file}.")
     if out is not None:
         return say(f"Wrote {export(folder, out, run=given['only'])}.")
+    reviewer = Principal(given["reviewer"], claims={"groups": list(given["groups"])})
     executor = load_executor(given["tools"]) if given["tools"] else None
     if (state := given["state"]) is not None:
         require_existing(state)
         executor = on_state(executor or default_executor(), state, given["approvals"])
-    desk = None if executor is None else desk_of(executor, given["reviewer"])
+    desk = None if executor is None else desk_of(executor, reviewer)
     if given["approvals"] and state is None:
-        desk = ApprovalDesk(given["approvals"], given["reviewer"], executor=executor)
+        desk = ApprovalDesk(given["approvals"], reviewer, executor=executor)
     with ExitStack() as stack:
         chat = None
         if given["agent"] or given["model"] or given["memory"]:
@@ -77,7 +79,7 @@ def ui(runs: Path | None, imports: tuple[str, ...], out: str | None, **given: An
                 model=given["model"] and load_model_option(given["model"]),
                 executor=executor,
                 system=given["system"],
-                reviewer=given["reviewer"],
+                reviewer=reviewer,
                 user_id=given["user"],
                 memory=given["memory"] and _memory(given["memory"]),
                 memory_save=given["memory_save"],

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from agent_adapter import DeferredApproval, Executor, Registry
+from agent_adapter import DeferredApproval, Executor, Principal, Registry
 from agent_adapter.chat import ChatAgent
 from agent_adapter.exec import runner_for
 from agent_adapter.models import LLMPort
@@ -38,7 +38,7 @@ def serve(
     max_steps: int = 8,
     turn_timeout: float = 300.0,
     approval_timeout: float = 600.0,
-    reviewer: str = "local",
+    reviewer: str | Principal = "local",
     chat_dir: str | os.PathLike[str] = ".agent_adapter/chats",
     stream: bool = True,
     evals: str | os.PathLike[str] = ".agent_adapter/evals",
@@ -65,7 +65,7 @@ def serve(
         max_steps: Its most model calls in a turn.
         turn_timeout: Seconds for a turn, without its waits for approval.
         approval_timeout: Seconds until an unanswered call is denied.
-        reviewer: The name for decisions.
+        reviewer: The name for decisions, or a `Principal` with `groups`.
         chat_dir: Where conversations and attachments are kept.
         stream: Stream the tool loop's replies.
         evals: The folder of saved eval reports.
@@ -110,7 +110,7 @@ def serve(
         run(server, "chat", open_browser, out)
 
 
-def desk_of(executor: Executor, reviewer: str) -> ApprovalDesk | None:
+def desk_of(executor: Executor, reviewer: str | Principal) -> ApprovalDesk | None:
     if not isinstance(port := executor.approval, DeferredApproval):
         return None
     return ApprovalDesk(port.store, reviewer, executor=executor)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from agent_adapter import AdapterError
+from agent_adapter import AdapterError, Principal
 from agent_adapter.approval import login_name
 from agent_adapter.authoring import log_failure
 from agent_adapter.errors import (
@@ -19,6 +19,7 @@ from agent_adapter.errors import (
     ApprovalForbidden,
     ApprovalNotFound,
     ConfigError,
+    Forbidden,
 )
 from agent_adapter.integrations.base.serving import (
     MAX_BODY_BYTES,
@@ -38,7 +39,12 @@ from ._page import page
 LOOPBACK = "127.0.0.1"
 MAX_FILE_BYTES = 20 * 1024 * 1024
 _log = logging.getLogger("agent_adapter.viewer")
-_STATUSES = {ApprovalForbidden: 403, ApprovalNotFound: 404, ApprovalAlreadyDecided: 409}
+_STATUSES = {
+    Forbidden: 403,
+    ApprovalForbidden: 403,
+    ApprovalNotFound: 404,
+    ApprovalAlreadyDecided: 409,
+}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
@@ -68,10 +74,9 @@ class ViewerServer(ThreadingHTTPServer):
         cases_dir: Path | None = None,
     ) -> None:
         self.token = secrets.token_urlsafe(24)
-        self.tokens, self._closers = (
-            TokenTable({self.token: True}),
-            [p.close for p in (desk, chat) if p],
-        )
+        parts = [part for part in (desk, chat) if part]
+        self._closers = [part.close for part in parts]
+        self._tokens = TokenTable({self.token: parts[0].reviewer if parts else Principal("local")})
         self.api = Api(folder, desk, chat, evals, cases_dir)
         try:
             super().__init__((LOOPBACK, port), _Handler)
@@ -82,6 +87,12 @@ class ViewerServer(ThreadingHTTPServer):
     def url(self) -> str:
         """The page's address."""
         return f"http://{LOOPBACK}:{self.server_address[1]}/?token={self.token}"
+
+    def identify(self, token: str | None) -> Principal:
+        """Who sent a request, and so who decides in the inbox and in chats."""
+        if (reviewer := self._tokens.get(token)) is None:
+            raise RequestRefused("open the whole address that the viewer printed", status=401)
+        return reviewer
 
     def server_close(self) -> None:
         super().server_close()
@@ -99,10 +110,10 @@ class _Handler(BaseHTTPRequestHandler):
         except AdapterError as error:
             known = (code for cls, code in _STATUSES.items() if isinstance(error, cls))
             status = next(known, error.status if isinstance(error, RequestRefused) else 400)
-            kind, body = _json({"error": str(error)})
+            kind, body = _json({"detail": str(error), "kind": _kind_of(error)})
         except Exception as error:
             log_failure(_log, "a request", error)
-            status, kind, body = 503, *_json({"error": f"it failed with {type(error).__name__}"})
+            status, kind, body = 503, *_json({"detail": f"it failed with {type(error).__name__}"})
         with suppress(OSError):  # the page has gone
             self.send_response(status)
             for name, value in {
@@ -122,14 +133,13 @@ class _Handler(BaseHTTPRequestHandler):
         query, path = dict(parse_qsl(url.query)), [unquote(p) for p in url.path.split("/")[1:]]
         is_page = self.command == "GET" and path == [""]
         token = query.get("token") if is_page else bearer_token(self.headers["Authorization"])
-        if not self.server.tokens.get(token):
-            raise RequestRefused("open the whole address that the viewer printed", status=401)
+        who = self.server.identify(token)
         if is_page:
             return "text/html; charset=utf-8", page(self.server.api.settings())
         if path[:1] != ["api"]:
             raise RequestRefused("there is no such page", status=404)
         body = self._body(MAX_FILE_BYTES if path[-1] == "files" else MAX_BODY_BYTES)
-        return _json(self.server.api.answer(self.command, path[1:], query, body))
+        return _json(self.server.api.answer(who, self.command, path[1:], query, body))
 
     def _body(self, limit: int) -> bytes:
         length = self.headers["Content-Length"] or "0"
@@ -139,6 +149,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         """Nothing: the first request's line holds the token."""
+
+
+def _kind_of(error: AdapterError) -> str:
+    return ApprovalAlreadyDecided.kind if isinstance(error, ApprovalAlreadyDecided) else error.kind
 
 
 def _json(value: Any) -> tuple[str, bytes]:
@@ -151,7 +165,7 @@ def make_server(
     host: str = LOOPBACK,
     port: int = 8780,
     approvals: str | Path | ApprovalDesk | None = None,
-    reviewer: str = "",
+    reviewer: str | Principal = "",
     chat: ChatHost | None = None,
     evals: str | Path = ".agent_adapter/evals",
     cases_dir: str | Path = ".agent_adapter/chats",
@@ -163,14 +177,14 @@ def make_server(
         host: Only 127.0.0.1.
         port: 0 picks a free one.
         approvals: An approval store's file or URL, for the inbox.
-        reviewer: The name for its decisions; by default, the login name.
+        reviewer: A name or a `Principal` for decisions; by default, the chat's or the login name.
         chat: For the chat page.
         evals: The folder of saved eval reports.
         cases_dir: Where `cases.jsonl` gets the runs that are saved as eval cases.
     """
     check_host(host)
     if approvals is not None and not isinstance(approvals, ApprovalDesk):
-        approvals = ApprovalDesk(approvals, reviewer or login_name())
+        approvals = ApprovalDesk(approvals, reviewer or (chat.reviewer if chat else login_name()))
     return ViewerServer(
         RunFolder(target), approvals, port, chat, EvalFolder(evals), Path(cases_dir)
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +12,18 @@ from agent_adapter.runs import RunFolder, RunSummary
 from ._layout import layout
 from ._spans import build_spans
 
-_SHOWN = ("key", "run_id", "owner", "source", "name", "status", "started", "updated", "events")
+_SHOWN = (
+    "key",
+    "run_id",
+    "owner",
+    "source",
+    "name",
+    "status",
+    "failure",
+    "started",
+    "updated",
+    "events",
+)
 _TOTALS = ("skipped", "calls", "tokens", "cost_usd", "unpriced", "tags", "capture_content")
 
 
@@ -20,7 +32,7 @@ def summary(run: RunSummary) -> dict[str, Any]:
     return {name: getattr(run, name) for name in (*_SHOWN, *_TOTALS)} | own
 
 
-def listing(folder: RunFolder) -> dict[str, Any]:
+def listing(folder: RunFolder, shown: Callable[[RunSummary], dict[str, Any]]) -> dict[str, Any]:
     runs, counts = folder.refresh(), Counter[tuple[str, str]]()
     for run in runs:
         counts.update(run.shadowed)
@@ -28,7 +40,7 @@ def listing(folder: RunFolder) -> dict[str, Any]:
         {"rule": rule, "decision": decision, "calls": calls}
         for (rule, decision), calls in counts.most_common()
     ]
-    return {"runs": [*map(summary, runs)], "problems": dict(folder.problems), "shadowed": shadowed}
+    return {"runs": [*map(shown, runs)], "problems": dict(folder.problems), "shadowed": shadowed}
 
 
 def detail(folder: RunFolder, run: RunSummary) -> dict[str, Any]:

@@ -8,9 +8,10 @@ from typing import Any, Literal
 from agent_adapter import Registry, ToolSpec
 from agent_adapter.authoring import to_jsonable
 from agent_adapter.errors import ConfigError
+from agent_adapter.inbox import MAX_LISTED, STATUSES
+from agent_adapter.integrations.base.serving import ID_PATTERN
 
-from .._approvals import IN_DOUBT, MAX_LISTED, STATUSES
-from .._bodies import ID_PATTERN, KEY_PATTERN, MAX_NUMBER
+from .._bodies import KEY_PATTERN, MAX_NUMBER
 from .._messages import JSON
 from .._problems import PROBLEM_MEDIA_TYPE
 from .._runs import EVENT_STREAM
@@ -107,9 +108,14 @@ def _own_paths() -> dict[str, Any]:
     # No tool's name has a dot, so these operation ids cannot clash with theirs.
     run, approval = _parameter("run_id", "path", _ID), _parameter("approval_id", "path", _ID)
     filters = (
-        _parameter("status", "query", one_of(*STATUSES, IN_DOUBT)),
+        _parameter("status", "query", one_of(*STATUSES)),
         _parameter("run_id", "query", _ID),
         _parameter("limit", "query", {"type": "integer", "minimum": 1, "maximum": MAX_LISTED}),
+        _parameter("q", "query", TEXT | {"maxLength": 200}),
+        *(_parameter(name, "query", TEXT) for name in ("tool", "caller", "state")),
+        _parameter("order", "query", one_of("oldest", "newest")),
+        _parameter("after", "query", TEXT | {"pattern": "^[0-9]{1,22}$"}),
+        _parameter("brief", "query", FLAG),
     )
     position = {"type": "integer", "minimum": 0, "maximum": MAX_NUMBER}
     following = _parameter("follow", "query", FLAG), _parameter("Last-Event-ID", "header", position)
@@ -128,6 +134,11 @@ def _own_paths() -> dict[str, Any]:
         "/approvals/{approval_id}": _operation(
             "approvals.get", "One of them, and what became of it.", ref("Approval"), approval
         ),
+        "/approvals/{approval_id}/context": _operation(
+            "approvals.context", "What led to it, and calls like it.", ref("Context"), approval
+        ),
+        "/grants": _operation("grants.list", "The grants in force.", ref("Grants")),
+        "/reviewer": _operation("approvals.reviewer", "Who is signed in.", ref("Reviewer")),
         "/openapi.json": _operation("server.openapi", "This document.", OBJECT, dialect),
         "/review": _operation("server.review", "The approver's page.", TEXT, media="text/html")
         | public,
@@ -139,8 +150,11 @@ def _own_paths() -> dict[str, Any]:
     settle = _operation("approvals.settle", "Settle a call in doubt.", ref("Approval"), approval)
     settle["requestBody"] = _content("What became of it.", ref("Settlement")) | {"required": True}
     resume = _operation("approvals.resume", "Run your decided call.", ref("Result"), approval)
+    grant = _parameter("grant_id", "path", _ID)
+    revoke = _operation("grants.revoke", "End a grant.", ref("Status"), grant)
     return {path: {"get": operation} for path, operation in reads.items()} | {
         "/approvals/{approval_id}/decision": {"post": decide},
         "/approvals/{approval_id}/settle": {"post": settle},
+        "/grants/{grant_id}/revoke": {"post": revoke},
         "/approvals/{approval_id}/resume": {"post": _may_wait(resume)},
     }

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._approvals import STATUSES
-from .._bodies import CallBody, DecisionBody, SettlementBody
+from agent_adapter.inbox import STATES, DecisionBody, GrantBody, SettlementBody
+
+from .._bodies import CallBody
 from ._schemas import COMPONENTS, Schema
 
 TEXT, NUMBER, FLAG, OBJECT = ({"type": kind} for kind in ("string", "number", "boolean", "object"))
-_STATES = (*STATUSES, "expired", "started", "ok", "error")
 
 
 def ref(name: str) -> Schema:
@@ -49,8 +49,15 @@ def shapes() -> dict[str, Schema]:
     ids = {"tool": TEXT, "run_id": TEXT, "call_id": TEXT}
     faults = _list(_record(field=TEXT, message=TEXT))
     decision = _record(
-        {"edited_args": OBJECT}, approved=FLAG, reason=TEXT, decided_by=TEXT, decided_at=NUMBER
+        {"edited_args": OBJECT, "edited_text": TEXT, "grant_id": TEXT},
+        approved=FLAG,
+        reason=TEXT,
+        decided_by=TEXT,
+        decided_at=NUMBER,
     )
+    answer = DecisionBody.model_json_schema(ref_template=COMPONENTS + "{model}")
+    del answer["$defs"]
+    question = {"question": _record(text=TEXT, answer_schema=OBJECT)}
     settlement: Schema = SettlementBody.model_json_schema() | {
         "minProperties": 1,
         "maxProperties": 1,
@@ -69,7 +76,7 @@ def shapes() -> dict[str, Schema]:
         "Status": _record(status=TEXT),
         "Media": _record(type=one_of("image", "file"), media_type=TEXT, name=TEXT, data=TEXT),
         "Result": call_result({}),
-        "Pending": _record(status=one_of("pending"), **ids, approval_id=TEXT),
+        "Pending": _record(question, status=one_of("pending"), **ids, approval_id=TEXT),
         "Tool": _record(
             name=TEXT,
             description=TEXT,
@@ -81,24 +88,49 @@ def shapes() -> dict[str, Schema]:
             tags=_list(TEXT),
         ),
         "Tools": _record(tools=_list(ref("Tool"))),
-        "Decision": DecisionBody.model_json_schema(),
+        "Decision": answer,
+        "GrantBody": GrantBody.model_json_schema(),
+        "Grant": _record(
+            id=TEXT, tool=TEXT, caller=TEXT, terms=TEXT, granted_by=TEXT, expires_at=NUMBER
+        ),
+        "Grants": _record(grants=_list(ref("Grant"))),
         "Settlement": settlement,
         "Approval": _record(
-            {"decision": decision, "result": {}, "error": _record(kind=TEXT, message=TEXT)},
+            {
+                "arguments": OBJECT,
+                "arguments_text": TEXT,
+                "settled_by": TEXT,
+                "original_text": TEXT,
+                "revision": {"type": "integer"},
+                "approvers": _list(TEXT),
+                "has_voted": FLAG,
+                "grant": ref("Grant"),
+                "grant_error": TEXT,
+                **question,
+                "decision": decision,
+                "result": {},
+                "error": _record(kind=TEXT, message=TEXT),
+            },
             approval_id=TEXT,
-            status=one_of(*STATUSES),
-            state=one_of(*_STATES),
-            kind=one_of("tool", "node"),
+            status=one_of("pending", "approved", "denied"),
+            state=one_of(*STATES),
+            kind=one_of("tool", "node", "question"),
             **ids,
             requested_by=TEXT,
-            arguments=OBJECT,
-            arguments_text=TEXT,
+            summary=TEXT,
+            edited=FLAG,
             hint=TEXT,
             created_at=NUMBER,
             expires_at=_or_null(NUMBER),
             can_decide=FLAG,
+            can_settle=FLAG,
+            votes=_list(_record(decided_by=TEXT, reason=TEXT, decided_at=NUMBER)),
         ),
-        "Approvals": _record(approvals=_list(ref("Approval")), more=FLAG),
+        "Approvals": _record(approvals=_list(ref("Approval")), more=FLAG, next=_or_null(TEXT)),
+        "Context": _record(
+            conversation=_list(_record(role=TEXT, text=TEXT)), similar=OBJECT, grants=OBJECT
+        ),
+        "Reviewer": _record(id=TEXT, is_reviewer=FLAG, sign_out_url=TEXT),
         "Ledger": _record(
             run_id=TEXT,
             total_usd=NUMBER,

@@ -2,8 +2,18 @@
 const PAGES = { runs: (main, key) => (key ? runPage : runsPage)(main, key), approvals: approvalsPage, chat: chatPage, evals: evalsPage };
 const TABS = DATA.saved ? ["runs"] : Object.keys(PAGES);
 const [tabs, waiting, banner] = [h("nav", { "aria-label": "Pages" }), h("span.badge", { hidden: true }), h("p.banner", { role: "alert" })];
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-let currentMain = h("main");
+let currentMain = h("main"), inbox;
+
+function approvalsPage(main, id) {
+  if (!DATA.approvals) {
+    put(main, h(".narrow", {}, h(".bar", {}, h("h1", {}, "Approvals")),
+      empty("No approval store", "Name the store that your executor parks its calls in.", "agent-adapter ui --state state.db")));
+    return null;
+  }
+  inbox = inboxPage(main, { ask: api, runLink: (context) => `#/runs/${context.run_key}` });
+  inbox.open(id);
+  return inbox.refresh;
+}
 
 function switchTheme() {
   const isDark = (document.documentElement.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
@@ -12,8 +22,10 @@ function switchTheme() {
   if (document.querySelector("canvas")) route();
 }
 
-async function route() {
+function route() {
   const [name, key] = location.hash.slice(2).split("/");
+  if (inbox && name === "approvals") return inbox.open(key && decodeURIComponent(key));
+  inbox = null;
   const tab = TABS.includes(name) ? name : "runs", main = h("main", { tabindex: -1 });
   const title = (text) => text[0].toUpperCase() + text.slice(1);
   currentMain.replaceWith(main);
@@ -23,25 +35,15 @@ async function route() {
   put(banner);
   put(tabs, TABS.map((each) => h("a", { href: `#/${each}`, "aria-current": each === tab && "page" }, title(each), each === "approvals" && waiting)));
   const refresh = PAGES[tab](main, key && decodeURIComponent(key));
-  while (refresh && main.isConnected) {
-    let wait = 3000;
-    try {
-      wait = (await refresh()) || 1000;
-      if (main.isConnected) put(banner);
-    } catch (error) {
-      if (main.isConnected) put(banner, error.message);
-    }
-    if (DATA.saved) return;
-    await pause(wait);
-  }
+  const showFailure = (error) => put(banner, error?.message);
+  if (refresh && DATA.saved) refresh().catch(showFailure);
+  else if (refresh) poll(main, refresh, showFailure);
 }
 
 async function countWaiting() {
-  while (DATA.approvals) {
-    const n = await api("waiting").catch(() => 0);
-    put(waiting, n).hidden = !n;
-    await pause(1500);
-  }
+  const { approvals, more } = await api("approvals?brief=true&limit=50");
+  put(waiting, `${approvals.length}${more ? "+" : ""}`).hidden = !approvals.length;
+  return 1500;
 }
 
 if (!DATA.saved && localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
@@ -50,11 +52,5 @@ document.body.append(
     svg("svg", { viewBox: "0 0 16 16", width: 16, "aria-hidden": "true" }, svg("circle", { cx: 8, cy: 8, r: 6.5, fill: "none", stroke: "currentColor", "stroke-width": 1.5 }), svg("path", { d: "M8 1.5a6.5 6.5 0 0 0 0 13z", fill: "currentColor" })))),
   banner, currentMain);
 addEventListener("hashchange", route);
-addEventListener("keydown", (event) => {
-  const search = document.querySelector("input[type=search]");
-  if (event.key !== "/" || !search || event.target.matches("input, textarea")) return;
-  event.preventDefault();
-  search.focus();
-});
 route();
-countWaiting();
+if (DATA.approvals) poll(tabs, countWaiting, () => {});

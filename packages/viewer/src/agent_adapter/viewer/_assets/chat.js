@@ -1,6 +1,7 @@
 function bubble(said, isLive) {
   return h(`.said.${said.role}`, {},
-    said.calls.length > 0 && h(".chips", {}, said.calls.map((call) => pill(call.status === "error" ? "failed" : call.status, call.status === "ok" ? call.tool : `${call.tool}: ${call.status}`))),
+    said.calls.length > 0 && h(".chips", {}, said.calls.map((call) => pill(call.status === "error" ? "failed" : call.status, call.status === "ok" ? call.tool : `${call.tool}: ${call.status}`)),
+      said.calls.map((call) => call.review && h("a", { href: `#/${call.review}` }, "Review it"))),
     (said.text || (isLive && !said.approvals.length)) && h(".words", {}, said.text || "…"),
     said.files.length > 0 && h(".chips", {}, said.files.map((name) => h("span.tag", {}, name))),
     said.error && h("p.note", {}, said.error),
@@ -18,8 +19,7 @@ function chatPage(main, id) {
   const log = h(".log", { role: "log", tabindex: 0, "aria-label": "Conversation" }, past, live, cards);
   const note = h("p.note", { role: "alert" });
   const send = attempt(note, async () => {
-    if (isBusy) return api(`chats/${id}/stop`, {});
-    if (!input.value.trim() && !files.length) return;
+    if (isBusy || (!input.value.trim() && !files.length)) return;
     const chat = id || (await api("chats", {}));
     const upload = (file) => api(`chats/${chat}/files?${new URLSearchParams({ name: file.name, type: file.type })}`, file);
     if (files.some((file) => file.size > 20 * 2 ** 20)) throw new Error("A file may have 20 MiB.");
@@ -34,6 +34,7 @@ function chatPage(main, id) {
   } });
   const picker = h("input", { type: "file", multiple: true, hidden: true, onchange: () => { choose([...files, ...picker.files]); picker.value = ""; } });
   const button = h("button.primary", { onclick: send }, "Send");
+  const stop = h("button.stop", { hidden: true, onclick: attempt(note, () => api(`chats/${id}/stop`, {})) }, "Stop");
   const remove = attempt(note, async () => {
     if (!confirm("Delete this chat and its files?")) return;
     await api(`chats/${id}/delete`, {});
@@ -41,7 +42,7 @@ function chatPage(main, id) {
   });
   put(main, h(".chat", {},
     h(".side", {}, h(".actions", {}, h("a.button", { href: "#/chat" }, "New chat"), id && h("button", { onclick: remove }, "Delete")), titles),
-    h(".talk", {}, log, note, chosen, h(".composer", {}, input, picker, h("button", { onclick: () => picker.click() }, "Attach"), button))));
+    h(".talk", {}, log, note, stop, chosen, h(".composer", {}, input, picker, h("button", { onclick: () => picker.click() }, "Attach"), button))));
   input.focus();
 
   function choose(wanted) {
@@ -50,8 +51,10 @@ function chatPage(main, id) {
       h("button", { "aria-label": `Remove ${file.name}`, onclick: () => choose(files.filter((other) => other !== file)) }, "×"))));
   }
 
-  const showTitles = whenChanged((chats) => put(titles, chats.map((chat) => h("a.clip", { href: `#/chat/${chat.id}`, "aria-current": chat.id === id && "page" }, chat.title))));
-  const showPast = whenChanged((said) => put(past, said.length ? said.map((one) => bubble(one)) : empty("Start a chat", "Each turn is recorded as a run, and calls that need approval ask you here.")));
+  const showTitles = (chats) => keyed(titles, chats, (chat) => chat.id, (chat) => h("a.clip", { href: `#/chat/${chat.id}`, "aria-current": chat.id === id && "page" }, chat.title));
+  const showPast = (said) => keyed(past, said.length ? said : [null], (one, place) => place,
+    (one) => (one ? bubble(one) : empty("Start a chat", "Each turn is recorded as a run, and calls that need approval ask you here.")));
+  const ask = (path, body) => api(`chats/${id}/${path}`, body);
   const showLive = whenChanged((turn) => put(live, turn && bubble(turn, true)));
 
   async function refresh() {
@@ -60,9 +63,9 @@ function chatPage(main, id) {
     const wasAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 60;
     showPast(said);
     showLive(turn);
-    keyed(cards, turn?.approvals || [], (request) => request.approval_id,
-      (request) => approvalCard(request, (answer) => api(`chats/${id}/approvals/${request.approval_id}`, answer)));
-    if (isBusy !== Boolean(turn)) put(button, (isBusy = Boolean(turn)) ? "Stop" : "Send");
+    keyed(cards, turn?.approvals || [], (request) => request.approval_id, (request) => requestCard(request, { ask }).element, () => "");
+    button.disabled = isBusy = Boolean(turn);
+    stop.hidden = !isBusy;
     if (wasAtEnd) log.scrollTop = log.scrollHeight;
     return isBusy ? 80 : 400;
   }

@@ -97,7 +97,7 @@ function timeline(onSelect) {
     list.classList.toggle("has-spend", run.tokens > 0 || run.cost_usd > 0);
     draw();
     if (spans[selected]) onSelect(spans[selected]);
-    else select(0);
+    else select(["failed", "denied"].includes(run.status) ? Math.max(spans.findLastIndex((span) => span.status === run.status), 0) : 0);
   }
 
   return { element, show, select };

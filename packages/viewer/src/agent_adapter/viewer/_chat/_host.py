@@ -5,19 +5,30 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent_adapter import AdapterError, Decision, Executor, Message, Registry
+from agent_adapter import AdapterError, Executor, Message, Principal, Registry
 from agent_adapter.authoring import log_failure, require_amount, require_count
-from agent_adapter.chat import Attachment, ChatAgent, ChatMessage, ChatSession, reply_pieces
+from agent_adapter.chat import (
+    CUT_SHORT,
+    Attachment,
+    ChatAgent,
+    ChatMessage,
+    ChatSession,
+    reply_pieces,
+)
 from agent_adapter.errors import ConfigError
 from agent_adapter.exec import runner_for
 from agent_adapter.integrations.base.serving import RequestRefused
 from agent_adapter.models import LLMPort
+from agent_adapter.runs import RUN_FAILED
 from agent_adapter.runtime import LoopRunner, new_run_id, use_context
+from agent_adapter.tracing import emit, make_event
 
+from .._reviewing import as_reviewer
 from ._model_agent import ModelAgent, as_message
 from ._remembering import Remembering
 from ._store import ChatStore, Conversation, Said
@@ -44,7 +55,7 @@ class ChatHost:
         max_steps: int = 8,
         turn_timeout: float = 300.0,
         approval_timeout: float = 600.0,
-        reviewer: str = "local",
+        reviewer: str | Principal = "local",
         chat_dir: str | os.PathLike[str] = ".agent_adapter/chats",
         stream: bool = True,
         user_id: str = "",
@@ -71,7 +82,7 @@ class ChatHost:
             self._memory = Remembering(memory, user_id, model, memory_save, memory_every, recall_k)
         elif memory_save != "none":
             raise ConfigError("memory_save needs a memory: pass memory=, or --memory")
-        self.reviewer, self._user_id = reviewer, user_id
+        self.reviewer, self._user_id = as_reviewer(reviewer), user_id
         self.store = ChatStore(Path(chat_dir).expanduser().absolute(), user_id)
         self._loop = LoopRunner(name="agent_adapter-chat")
         self._turns: dict[str, Turn] = {}
@@ -84,10 +95,11 @@ class ChatHost:
     def view(self, chat_id: str) -> dict[str, Any]:
         async def view() -> dict[str, Any]:  # on the loop, so that a turn cannot end in between
             said, turn = self.store.load(chat_id).said, self._turns.get(chat_id)
-            return {
-                "said": [message.model_dump() for message in said],
-                "turn": turn and turn.view(),
-            }
+            past = {"said": [message.model_dump() for message in said], "turn": None}
+            if turn is None:
+                return past
+            so_far, asked = turn.said.model_dump(), await turn.inbox.listing(self.reviewer, {})
+            return past | {"turn": so_far | {"approvals": asked["approvals"]}}
 
         return self._loop.run(view())
 
@@ -110,18 +122,29 @@ class ChatHost:
             chat.said.append(Said(role="user", text=text, files=[file.name for file in files]))
             self.store.save(chat)
             ctx = self.executor.context(new_run_id(), user_id=self._user_id)
-            turn = self._turns[chat_id] = Turn(ctx.run_id, ctx.owner, self._approval_timeout)
+            turn = self._turns[chat_id] = Turn(self.executor, ctx, self._approval_timeout)
             turn.task = asyncio.create_task(self._run(chat, ChatMessage(text, files), turn))
 
         self._loop.run(start())
 
-    def decide(self, chat_id: str, approval_id: str, decision: Decision) -> None:
-        async def answer() -> None:
-            if (turn := self._turns.get(chat_id)) is None:
-                raise RequestRefused("that call no longer waits for a decision", status=404)
-            turn.answer(approval_id, decision, self.executor.registry)
+    def review(
+        self,
+        chat_id: str,
+        who: Principal,
+        method: str,
+        path: list[str],
+        query: Mapping[str, str],
+        body: bytes,
+    ) -> Any:
+        """The JSON of one of the inbox's routes, for the calls of the chat's running turn."""
+        if (turn := self._turns.get(chat_id)) is None:
+            raise RequestRefused("that call no longer waits for a decision", status=404)
+        return self._loop.run(turn.inbox.answer(who, method, path, query, body))
 
-        self._loop.run(answer())
+    def answering(self, run_key: str) -> str | None:
+        """The id of the chat whose running turn is this run."""
+        turns = list(self._turns.items())
+        return next((chat_id for chat_id, turn in turns if turn.said.run == run_key), None)
 
     def cancel(self, chat_id: str) -> None:
         if (turn := self._turns.get(chat_id)) is not None and turn.task is not None:
@@ -138,7 +161,7 @@ class ChatHost:
     async def _run(self, chat: Conversation, message: ChatMessage, turn: Turn) -> None:
         executor = self.executor.derive(approval=turn)
         session = ChatSession(
-            chat.id, tuple(chat.history), chat.state, executor, turn.run_id, self._user_id
+            chat.id, tuple(chat.history), chat.state, executor, turn.ctx.run_id, self._user_id
         )
         executor.add_sink(turn)
         try:
@@ -150,7 +173,10 @@ class ChatHost:
         except Exception as error:
             turn.said.error = self._explained(error, turn)
         finally:
-            turn.end()
+            turn.deadline = None
+            if turn.said.error:
+                why = {"error_kind": "the-turn-did-not-finish", "message": turn.said.error}
+                emit(turn.ctx.sink, make_event(RUN_FAILED, turn.ctx, **why))
             executor.sink.remove(turn)
             del self._turns[chat.id]
             chat.said.append(turn.said)
@@ -162,12 +188,16 @@ class ChatHost:
         if self._memory is not None:
             session = replace(session, memories=await self._memory.recalled(message.text, session))
         chat.history.append(as_message(message))
-        if isinstance(self._agent, ModelAgent):
-            await self._agent.reply(chat.history, session, turn.add_text)
-        else:
-            async for piece in reply_pieces(self._agent, message, session):
-                turn.add_text(piece)
-            chat.history.append(Message(role="assistant", content=turn.said.text))
+        try:
+            if isinstance(self._agent, ModelAgent):
+                await self._agent.reply(chat.history, session, turn.add_text)
+            else:
+                async for piece in reply_pieces(self._agent, message, session):
+                    turn.add_text(piece)
+                chat.history.append(Message(role="assistant", content=turn.said.text))
+        except BaseException:  # or the next turn would not know of its calls, and make them again
+            chat.history += [*turn.calls_made(), CUT_SHORT]
+            raise
         if self._memory is not None:
             texts = [said.text for said in (*chat.said, turn.said)]
             await self._memory.save(list(zip(texts[::2], texts[1::2], strict=False)), session)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import takewhile
 
 from agent_adapter import File, Image, Message, Registry, ToolError, run_tool_loop
 from agent_adapter.chat import ChatMessage, ChatSession
@@ -44,40 +43,22 @@ class ModelAgent:
     async def reply(
         self, history: list[Message], session: ChatSession, on_text: Callable[[str], None]
     ) -> None:
-        """Add the turn to `history`, even if it fails: its calls may have had their effects."""
+        """Add the turn to `history`, if it ends in an answer."""
         facts = "".join(f"\n- {hit.record.text}" for hit in session.memories)
         system = "\n\n".join(filter(None, [self.system, facts and f"Notes on this user:{facts}"]))
         opening = [Message(role="system", content=system)] * bool(system)
-
-        def keep(messages: Sequence[Message]) -> None:
-            history[:] = messages[len(opening) :] or history
-
-        try:
-            result = await run_tool_loop(
-                self.model,
-                self.registry,
-                [*opening, *history],
-                executor=session.executor,
-                ctx=session.context(),
-                max_steps=self.max_steps,
-                stage="chat",
-                on_text=on_text if self.streams else None,
-                on_history=keep,
-            )
-        except BaseException as error:
-            keep(getattr(error, "history", ()))
-            _close(history)
-            raise
-        keep(result.messages)
-        _close(history)
+        result = await run_tool_loop(
+            self.model,
+            self.registry,
+            [*opening, *history],
+            executor=session.executor,
+            ctx=session.context(),
+            max_steps=self.max_steps,
+            stage="chat",
+            on_text=on_text if self.streams else None,
+        )
         if not self.streams:
             on_text(result.final.text)
         if result.finish != "stop":
             raise ToolError(f"the model had no answer after {self.max_steps} steps (max_steps)")
-
-
-def _close(history: list[Message]) -> None:
-    """A call with no result would be made by the next turn, though it may have had its effect."""
-    results = len(list(takewhile(lambda message: message.role == "tool", reversed(history))))
-    if len(history[-results - 1].tool_calls) > results:
-        history.append(Message(role="assistant", content="That turn was cut short."))
+        history[:] = result.messages[len(opening) :]

@@ -1,1 +1,0 @@
-"""The page on which an approver decides calls."""
