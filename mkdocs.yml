@@ -48,6 +48,7 @@ nav:
       - schemas.md
       - executor.md
       - approvals.md
+      - inbox.md
       - hooks.md
       - caching.md
       - sync.md

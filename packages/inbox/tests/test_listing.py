@@ -66,18 +66,18 @@ async def test_ten_thousand_waiting_calls_cost_a_page_at_a_time():
     async def within(operations, records, work):
         state.operations = state.size = 0
         reply = await work
-        print(state.operations, state.size // one, state.size, len(json.dumps(reply)))
+        assert state.operations <= operations and state.size <= records * one
         assert len(json.dumps(reply)) < 15_000
         return reply
 
     first = await within(1, 70, inbox.listing(RITA, page))
     await within(1, 70, inbox.listing(RITA, page | {"after": first["next"]}))
-    newest = await within(20, 1200, inbox.listing(RITA, page | {"order": "newest"}))
+    newest = await within(50, 400, inbox.listing(RITA, page | {"order": "newest"}))
     assert newest["approvals"][0]["approval_id"] == "apr_11998"
-    await within(60, 1500, inbox.listing(RITA, page | {"status": "decided", "order": "newest"}))
+    await within(130, 700, inbox.listing(RITA, page | {"status": "decided", "order": "newest"}))
     await within(4, 2, inbox.listing(RITA, page | {"status": "in_doubt"}))
     await within(1, 2, inbox.read(RITA, "apr_7000"))
-    await within(70, 2000, inbox.context(RITA, "apr_7000"))
+    await within(160, 1500, inbox.context(RITA, "apr_7000"))
     await within(8, 10, inbox.decide(RITA, "apr_7000", DecisionBody(approved=True)))
     assert (await within(33, 2200, inbox.listing(RITA, page | {"q": "hunter2"})))["more"]
     assert await every_page(inbox, q="payee-11998.") == [11998]

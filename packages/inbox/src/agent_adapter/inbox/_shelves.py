@@ -59,11 +59,13 @@ async def oldest_first(shelf: Shelf, after: int | None) -> AsyncIterator[Placed]
 
 async def newest_first(shelf: Shelf, before: int) -> AsyncIterator[Placed]:
     """A store reads only forwards, so a stretch of over a batch is halved until one fits."""
-    stretches = [(0, before)]
+    stretches, given = [(0, before)], 0
     while stretches:
         start, end = stretches.pop()
-        batch = [placed for placed in await shelf(start, _STEP) if placed[0] < end]
-        if len(batch) < _STEP or end - batch[0][0] < 2:
+        step = min(8 + given, _STEP)  # small while most batches are read only to be halved
+        batch = [placed for placed in await shelf(start, step) if placed[0] < end]
+        if len(batch) < step or end - batch[0][0] < 2:
+            given += len(batch)
             for placed in reversed(batch):
                 yield placed
         else:
