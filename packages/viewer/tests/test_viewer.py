@@ -246,3 +246,75 @@ def test_the_inbox_shows_a_call_in_doubt_that_needed_no_approval(shop):
         assert [call["tool"] for call in desk.inbox()["in_doubt"]] == ["charge"]
     finally:
         desk.close()
+
+
+class SmallSums(aa.Hook):
+    def before_tool(self, inv):
+        if inv.call.arguments.get("amount", 0) > 100:
+            raise aa.errors.GuardrailBlocked("too much")
+
+
+def test_in_a_chat_a_refused_edit_stays_open_and_a_question_is_answered(shop, viewer):
+    @shop.registry.tool
+    async def seat(ctx: aa.ToolContext) -> str:
+        """Pick a seat."""
+        return f"row {await ctx.ask('Which row?', int)}"
+
+    replies = [{"approved": True, "edited_args": {"amount": 500}}, {"approved": False}]
+    replies, statuses = [*replies, {"approved": True, "answer": 7}], []
+
+    def reply(chat, turn):
+        for asked in turn["approvals"]:
+            path = f"api/chats/{chat}/approvals/{asked['approval_id']}/decision"
+            statuses.append(server.ask(path, replies.pop(0))[0])
+
+    model = ScriptedModel([Call("refund", {"amount": 3}), Call("seat"), "Done."])
+    server = viewer(chat=ChatHost(model=model, executor=shop.derive(hooks=[SmallSums()])))
+    _, said = say(server, "go", meanwhile=reply)
+    assert (statuses, [c["status"] for c in said["calls"]]) == ([400, 200, 200], ["denied", "ok"])
+    assert model.requests[-1].messages[-1].content == "row 7"
+    shop.recorder.flush()
+    assert [run["status"] for run in server.ask("api/runs")[1]["runs"]] == ["ok"]
+
+
+def test_a_loop_makes_up_for_an_earlier_failure_but_not_for_one_beside_it(shop):
+    ctx, said = shop.context("r"), [aa.Message(role="user", content="Go")]
+
+    def loop(model):
+        return aa.run_tool_loop(model, shop.registry, said, executor=shop, ctx=ctx)
+
+    async def side_by_side():
+        async def late(request):
+            await asyncio.wait([failing])
+            return {"text": "Fine."}
+
+        other = asyncio.create_task(loop(aa.CallableModel(late)))
+        failing = asyncio.create_task(loop(ScriptedModel([aa.errors.ModelTimeout("slow")])))
+        await asyncio.gather(other, failing, return_exceptions=True)
+
+    def standing(work):
+        aa.run_sync(work)
+        shop.recorder.flush()
+        (run,) = RunFolder("runs").refresh()
+        return run.status, run.failure
+
+    assert standing(side_by_side()) == ("failed", "scripted: model timeout")
+    assert standing(loop(ScriptedModel([Call("echo"), "Sorry."]))) == ("ok", "")
+
+
+def test_a_run_waits_through_a_refused_edit_and_is_ok_only_once_its_call_has_run(shop, viewer):
+    parked = shop.run_call_sync(aa.ToolCall(name="refund", arguments={"amount": 1})).approval_id
+    server = viewer(approvals="approvals.db")
+
+    def status():
+        shop.recorder.flush()
+        return [run["status"] for run in server.ask("api/runs")[1]["runs"]]
+
+    edit = aa.Decision(approved=True, edited_args={"amount": 500})
+    with pytest.raises(aa.errors.GuardrailBlocked):
+        shop.derive(hooks=[SmallSums()]).decide_sync(parked, edit)
+    assert status() == ["pending"]
+    shop.decide_sync(parked, True)
+    assert status() == ["approved"]
+    shop.resume_sync(parked)
+    assert status() == ["ok"]

@@ -48,12 +48,15 @@ class Endings:
         self._asked: dict[str, None] = {}
         self._asking: dict[str, list[str]] = defaultdict(list)
         self._answered: set[str] = set()
+        self._refused: dict[str, str] = {}
         self._ended = self._recovered = -1.0
         self._bad: dict[str, tuple[float, str]] = {}
 
     @property
     def waiting(self) -> list[str]:
-        return [name for name in self._asked if name not in self._answered]
+        return [
+            name for name in self._asked if not (name in self._answered or name in self._refused)
+        ]
 
     def is_busy(self, segment: str) -> bool:
         return bool(self._writers[segment].open)
@@ -64,10 +67,15 @@ class Endings:
         if any(writer.open and writer.last >= self._ended for writer in self._writers.values()):
             return "running" if time.time() - updated < _SILENT_FOR_S else "interrupted"
         standing = [status for status, (ts, _) in self._bad.items() if ts > self._recovered]
+        standing += ["denied"] * bool(self._refusal())
         return max(standing, key=("denied", "failed").index, default="ok")
 
     def reason(self, status: str) -> str:
-        return self._bad.get(status, (0, ""))[1]
+        return (status == "denied" and self._refusal()) or self._bad.get(status, (0, ""))[1]
+
+    def _refusal(self) -> str:
+        """A denial that the run has not come back to, and so has not dealt with."""
+        return next((why for name, why in self._refused.items() if name not in self._answered), "")
 
     def start(self, event: Line, segment: str) -> None:
         writer, own, parent = self._writers[segment], event["call_id"], event["parent_id"]
@@ -89,6 +97,7 @@ class Endings:
         if not stack:
             writer.open.pop(own, None)
         writer.last, status = ts, data.get("status") or data.get("finish")
+        status = "pending" if data.get("is_trial") else status
         if self._asking and status in ("ok", "error", "denied", "cancelled"):
             self._answered.update(self._asking.pop(own, ()))  # as for a question, or a stopped turn
         if began.is_outermost:
@@ -118,8 +127,9 @@ class Endings:
         elif kind in ("approval.decided", "approval.settled"):
             self._answered.add(name)
         elif kind == "approval.stored" and data.get("approved") is False:
-            self._answered.add(name)
-            self._bad["denied"] = (ts, f"{data.get('tool')}: {_KINDS['approval-denied']}")
+            self._refused[name] = f"{data.get('tool')}: {_KINDS['approval-denied']}"
+        elif kind == "approval.expired":
+            self._refused[name] = f"{data.get('tool')}: nobody decided in time"
         elif kind == RUN_FAILED:
             self._bad["failed"] = (ts, _reason("", data))
         elif kind == "agent.run" and data.get("status") == "error" and not self.is_busy(segment):

@@ -126,6 +126,8 @@ def report(call: Call, result: ToolResult) -> None:
             call.emit(EventType.POLICY_DECIDED, rule=rule, decision="deny", shadow=False)
         kind, data["error_kind"], data["message"] = EventType.TOOL_ERROR, error.kind, error.message
         data["exception"] = error.exception
+        if call.ask.resumed is not None and call.ask.resumed.is_unsaved and not result.attempts:
+            data["is_trial"] = True  # a reviewer's edit was tried, and the call itself still waits
     emit_to(
         call.sinks, Event(kind, ctx.run_id, who.id, ctx.parent_call_id, time(), data, who.owner)
     )

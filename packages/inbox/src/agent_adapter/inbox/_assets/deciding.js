@@ -49,7 +49,7 @@ function decisionForm(request, grants, send, note) {
     editor.focus();
   } }, "Edit");
   return [h("h3", {}, request.edited ? "Arguments, as an approver has edited them" : "Arguments"), shown, editor, asAsked(request.original_text), reach.element,
-    h(".actions", {}, reason, request.kind === "tool" && edit, guarded("button.danger", { onclick: answer }, "Deny"), approve)];
+    h(".actions", {}, reason, edit, guarded("button.danger", { onclick: answer }, "Deny"), approve)];
 }
 
 const asAsked = (text) => text && h("details", {}, h("summary", {}, "As they were asked for"), h("pre", {}, text));

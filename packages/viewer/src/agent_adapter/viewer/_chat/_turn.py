@@ -42,6 +42,7 @@ class Turn:
         self.inbox = LocalInbox(executor.derive(approval=DeferredApproval(self._store)))
         self._timeout, self._time_left, self._asking = approval_timeout, 0.0, 0
         self._latest: dict[str, tuple[dict[str, str], dict[str, Any]]] = {}
+        self._requests: set[str] = set()
         self._outermost: list[dict[str, Any]] = []
 
     def add_text(self, piece: str) -> None:
@@ -49,6 +50,8 @@ class Turn:
 
     def emit(self, event: Event, /) -> None:
         if event.run_id != self.ctx.run_id or not event.type.startswith(("tool.", "approval.")):
+            return
+        if event.call_id in self._requests:  # the inbox is trying an edit
             return
         if event.type == "tool.start":
             chip = {"id": event.call_id, "tool": event.data["tool"], "status": "running"}
@@ -100,6 +103,7 @@ class Turn:
             deadline.reschedule(None)  # the reviewer's time is not the agent's
         # Under its own id, since a model can use a call's id again, and each needs its decision.
         await self._store.create(request.copy_with(call_id=name))
+        self._requests.add(name)
         self._asking += 1
 
         async def is_over() -> bool | None:
