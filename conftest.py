@@ -150,6 +150,15 @@ def bubblewrap():
 
 
 @pytest.fixture
+def slack():
+    """A stand-in for Slack's Web API, which the real SDK talks to."""
+    with runpy.run_path(str(Path(__file__).parent / "packages/slack/tests/stand_in.py"))[
+        "Slack"
+    ]() as api:
+        yield api
+
+
+@pytest.fixture
 def page():
     """A Playwright page in the system's Chromium, for a sync test; a script error fails it."""
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):

@@ -295,3 +295,26 @@ async def test_a_dead_workers_task_is_taken_over_and_its_call_is_not_repeated(
         await executor.settle((await executor.in_doubt())[0].approval_id, value="seen")
         assert result(await agent.send("go", taskId=id)) == "seen"
     assert shop.log.count("started") == 1
+
+
+async def test_a_tools_question_is_answered_with_a_message(shop, wire):
+    async def order(ctx: aa.ToolContext) -> int:
+        """Ask how many."""
+        return await ctx.ask("How many?", int)
+
+    shop.registry.wrap(order, asks=True)
+    async with wire(shop.app()) as agent:
+        task = await agent.send({"tool": "order"})
+        assert (told(task)["question"], told(task)["schema"]) == ("How many?", {"type": "integer"})
+        for answer, ends in (("many", "INPUT_REQUIRED"), (3, "COMPLETED")):
+            assert state(await agent.send({"answer": answer}, taskId=task["id"])) == ends
+
+
+async def test_a_client_does_not_approve_what_is_kept_for_others(shop, wire):
+    shop.registry.wrap(
+        lambda: shop.paid.append(1), name="wire", description="Wire.", approvers={"count": 1}
+    )
+    async with wire(shop.app(client_approval=True)) as agent:
+        task = await agent.send({"tool": "wire"})
+        assert state(await agent.send({"approve": True}, taskId=task["id"])) == "INPUT_REQUIRED"
+    assert shop.paid == []

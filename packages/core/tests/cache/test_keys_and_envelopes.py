@@ -73,7 +73,10 @@ def test_whatever_can_change_a_reply_changes_the_key():
 
 
 def test_format_1_keys_and_envelopes_are_fixed():
-    assert key_of_tool({"a": 1}) == "aa:v1:tool:f:run:ebdb72448fad0594245a8b69ad771bcc"
+    assert (
+        key_of_tool({"a": 1})
+        == "aa:v1:tool:f:run:ebdb72448fad0594245a8b69ad771bcc@06af6ac70d6e4bb1"
+    )
     assert gcache_key("aa", "m", "abc") == "aa:v1:gcache:m:abc"
     golden = b'{"v":1,"kind":"tool","stored_at":5.0,"payload":[null]}'
     assert decode(golden, "tool") == Envelope("tool", 5.0, [None])

@@ -4,28 +4,20 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import wraps
-from inspect import isawaitable
-from pathlib import Path
 from typing import Any
 
 import click
 
 import agent_adapter as aa
-from agent_adapter.approval import ApprovalRecord, ApprovalStore, approval_context, login_name
-from agent_adapter.errors import ApprovalNotFound, ConfigError
+from agent_adapter.approval import ApprovalRecord, approval_context
 
-from ._output import FAILED, PENDING, json_option, json_value, say, say_json, say_table, shortened
-from ._references import load_executor
-from ._state import on_state, state_option
+from ._desk import Desk, by_option, on_store
+from ._output import FAILED, PENDING, json_value, say, say_json, say_table, shortened
+from ._state import state_option
 
 _STATES = ("pending", "in-doubt", "approved", "done", "denied", "expired")
 _CHOICES = (*_STATES, "all")
-_by = click.option("--by", default=login_name, help="Your name; by default, your login.")
 _reason = click.option("--reason", default="", help="Kept with the decision.")
 _id = click.argument("approval_id")
 
@@ -33,75 +25,6 @@ _id = click.argument("approval_id")
 @click.group()
 def approvals() -> None:
     """List, show, approve, deny and settle the parked calls of any store."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Desk:
-    executor: aa.Executor
-    store: ApprovalStore
-
-    def under(self, source: str | None) -> aa.Executor:
-        """The executor that `source` names, on this desk's stores."""
-        own = self.executor
-        return (
-            own
-            if source is None
-            else load_executor(source).derive(state=own.state, approval=own.approval)
-        )
-
-    async def get(self, approval_id: str) -> ApprovalRecord:
-        try:
-            return await self.store.get(approval_id)
-        except ApprovalNotFound:  # a call in doubt need not have had an approval
-            for record in await self.executor.in_doubt():
-                if record.approval_id == approval_id:
-                    return record
-            raise
-
-
-@asynccontextmanager
-async def _opened(state: str | None, store: str | None) -> AsyncIterator[_Desk]:
-    if not (state or store):
-        raise click.UsageError("Name the executor's file or URL with --state, or in AA_STATE.")
-    for option, url in (("--state", state), ("--store", store)):
-        file = (url or "://").removeprefix("sqlite:///")
-        if "://" not in file and not Path(file).expanduser().is_file():  # noqa: ASYNC240
-            # Opening would create it, and a mistyped path would look like an empty inbox.
-            raise ConfigError(
-                f"{option} names no file that exists: give the executor's file or URL"
-            )
-    executor = on_state(aa.Executor(aa.Registry()), state, store)
-    assert isinstance(executor.approval, aa.DeferredApproval)
-    try:
-        yield _Desk(executor, executor.approval.store)
-    except (aa.AdapterError, click.ClickException):
-        raise
-    except Exception as error:  # a driver's message can hold the URL, and so a password
-        option = "--store" if store else "--state"
-        raise ConfigError(
-            f"cannot use the store ({type(error).__name__}): check {option}"
-        ) from error
-    finally:
-        for opened in (executor.approval.store, executor.state):
-            close = getattr(opened, "aclose", None) or getattr(opened, "close", None)
-            if close is not None and isawaitable(closing := close()):
-                await closing
-
-
-def _on_store(work: Callable[..., Coroutine[Any, Any, int | None]]) -> Callable[..., None]:
-    about = "The approvals' store, if it is not the state's."
-
-    @click.option("--store", envvar="AA_APPROVALS", show_envvar=True, help=about)
-    @json_option
-    @wraps(work)
-    def command(store: str | None, state: str | None, **options: Any) -> None:
-        async def run() -> int | None:
-            async with _opened(state, store) as desk:
-                return await work(desk, **options)
-
-        raise click.exceptions.Exit(aa.run_sync(run()) or 0)
-
-    return command
 
 
 def _state(record: ApprovalRecord) -> str:
@@ -125,6 +48,10 @@ def _facts(record: ApprovalRecord) -> dict[str, Any]:
         "decided_by": decision and decision.decided_by,
         "reason": decision and decision.reason,
         "edited": decision is not None and decision.edited_args is not None,
+        "revision": request.revision,
+        "needs": [] if decision else list(map(str, record.still_needs)),
+        "approved_by": [vote.decided_by for vote in record.votes],
+        "question": request.question and request.question.model_dump(),
     }
 
 
@@ -152,10 +79,8 @@ def _store_or_statuses(
     type=click.Choice(_CHOICES),
     help="List these instead; it can be repeated.",
 )
-@_on_store
-async def list_calls(
-    desk: _Desk, statuses: tuple[str, ...], also: list[str], as_json: bool
-) -> None:
+@on_store
+async def list_calls(desk: Desk, statuses: tuple[str, ...], also: list[str], as_json: bool) -> None:
     """List the calls that wait for a decision, and those in doubt."""
     states = [*statuses, *also]
     stored = await desk.store.list(None if states else "pending")
@@ -178,14 +103,16 @@ async def list_calls(
 @approvals.command()
 @_id
 @state_option
-@_on_store
-async def show(desk: _Desk, approval_id: str, as_json: bool) -> None:
+@on_store
+async def show(desk: Desk, approval_id: str, as_json: bool) -> None:
     """Show a call in full, and how similar ones were decided."""
     record = await desk.get(approval_id)
     facts, similar = _facts(record), approval_context(record.request, await desk.store.list())
     if as_json:
         return say_json(facts | {"similar": similar})
     facts["similar"] = f"{similar.approved} approved, {similar.denied} denied"
+    facts |= {name: ", ".join(facts[name]) for name in ("needs", "approved_by")}
+    facts["question"] = facts["question"] and json.dumps(facts["question"], ensure_ascii=False)
     facts["arguments"] = json.dumps(facts["arguments"], ensure_ascii=False)
     return say_table(["FIELD", "VALUE"], (pair for pair in facts.items() if pair[1]))
 
@@ -202,32 +129,45 @@ def _report(record: ApprovalRecord, as_json: bool, message: str) -> None:
 @click.option("--edit", metavar="JSON", help="The arguments to change; it needs --executor.")
 @click.option("--executor", "source", metavar="MODULE:NAME", help="Its executor or registry.")
 @click.option("--run", is_flag=True, help="Run the call here and now; it needs --executor.")
-@_by
+@by_option
 @click.option("--group", multiple=True, help="A group of yours, for a call that needs one.")
+@click.option("--revision", default=0, help="That of `show`, if another approver has edited it.")
 @_reason
 @state_option
-@_on_store
+@on_store
 async def approve(
-    desk: _Desk,
+    desk: Desk,
     approval_id: str,
     edit: str | None,
     source: str | None,
     run: bool,
     by: str,
     group: tuple[str, ...],
+    revision: int,
     reason: str,
     as_json: bool,
 ) -> int:
     """Approve a call. It runs when its worker, or its caller, comes back to it."""
     if (edit or run) and source is None:
         raise click.UsageError("--edit and --run need the tool: name it with --executor.")
-    request, executor = (await desk.store.get(approval_id)).request, desk.under(source)
-    edited = None if edit is None else request.arguments | json_value("--edit", edit)
+    record, executor = await desk.store.get(approval_id), desk.under(source)
+    request = record.request
+    edited = None if edit is None else request.current_arguments | json_value("--edit", edit)
     decision = aa.Decision(
-        approved=True, edited_args=edited, reason=reason, decided_by=by, groups=group
+        approved=True, edited_args=edited, reason=reason, decided_by=by, groups=group, seen=revision
     )
+    if revision != request.revision and record.decision is None:
+        raise click.UsageError(
+            f"This call is at revision {request.revision}: `show` it, and give --revision."
+        )
     if not run:
-        _report(await executor.decide(approval_id, decision), as_json, "is approved.")
+        record = await executor.decide(approval_id, decision)
+        needs = " and ".join(map(str, record.still_needs))
+        _report(
+            record,
+            as_json,
+            "is approved." if record.decision else f"has your vote. It needs {needs}.",
+        )
         return 0
     result = await executor.resume(approval_id, decision)
     if as_json:
@@ -240,11 +180,27 @@ async def approve(
 
 @approvals.command()
 @_id
-@_by
+@click.argument("value", metavar="JSON")
+@by_option
+@state_option
+@on_store
+async def answer(desk: Desk, approval_id: str, value: str, by: str, as_json: bool) -> None:
+    """Answer a tool's question."""
+    if (await desk.store.get(approval_id)).request.question is None:
+        raise click.UsageError("This request is no question: approve or deny it.")
+    decision = aa.Decision(approved=True, answer=json_value("JSON", value, is_object=False))
+    _report(
+        await desk.executor.decide(approval_id, decision, decided_by=by), as_json, "is answered."
+    )
+
+
+@approvals.command()
+@_id
+@by_option
 @_reason
 @state_option
-@_on_store
-async def deny(desk: _Desk, approval_id: str, by: str, reason: str, as_json: bool) -> None:
+@on_store
+async def deny(desk: Desk, approval_id: str, by: str, reason: str, as_json: bool) -> None:
     """Deny a call, or take back an approval whose call has not started."""
     if not await desk.executor.withdraw(approval_id, reason=reason, decided_by=by):
         await desk.executor.decide(
@@ -258,11 +214,11 @@ async def deny(desk: _Desk, approval_id: str, by: str, reason: str, as_json: boo
 @click.option("--value", metavar="JSON", help="It worked, and gave this.")
 @click.option("--error", metavar="TEXT", help="It failed, and the model is told this.")
 @click.option("--rerun", is_flag=True, help="It had no effect, and may run again.")
-@_by
+@by_option
 @state_option
-@_on_store
+@on_store
 async def settle(
-    desk: _Desk,
+    desk: Desk,
     approval_id: str,
     value: str | None,
     error: str | None,

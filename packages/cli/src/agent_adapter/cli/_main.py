@@ -20,12 +20,16 @@ GROUP = "agent_adapter.commands"
 _HOOK = "agent-adapter-hook"
 _OWN = {
     "approvals": "List, show, approve, deny and settle parked calls.",
+    "caller": "Export or erase all that is held on one user or principal.",
     "doctor": "Check this Python and the installed distributions.",
+    "grants": "Make, list and revoke approvals that are given in advance.",
     "guide": "Print a guide for coding agents.",
     "init": "Write a starter project.",
     "migrate": "Find a framework's own tools, and suggest registry code.",
+    "pause": "Stop calls on every worker, or list what is stopped.",
     "serve": "Serve a registry over HTTP or MCP.",
     "tools": "List, show, call and check a registry's tools.",
+    "unpause": "Let paused calls go on.",
 }
 _ELSEWHERE = {  # name -> the extra that brings it, and what it does
     "audit": ("audit", "Verify or export an audit log."),
@@ -62,7 +66,9 @@ class _Root(click.Group):
         from agent_adapter.errors import ConfigError, MissingDependency
 
         if cmd_name in _OWN:
-            command = getattr(import_module(f"._{cmd_name}", __package__), cmd_name)
+            command = getattr(
+                import_module(f"._{cmd_name.removeprefix('un')}", __package__), cmd_name
+            )
         elif cmd_name == "hook" and (own := next(iter(distributions(name=_HOOK)), None)):
             # It runs twice for each tool call, so it is spared the scan of every distribution.
             command = own.entry_points[cmd_name].load()

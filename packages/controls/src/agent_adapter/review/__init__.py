@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         confirm_from_config,
     )
     from ._webhook import WebhookNotifier, verify_webhook
+    from ._wording import arguments_text, checked_inbox_url, fact_lines, headline, link_to
 else:
     __getattr__ = lazy_names(
         __name__,
@@ -43,6 +44,13 @@ else:
                 "RuleEvidence",
                 "accept",
                 "confirm_from_config",
+            ],
+            "._wording": [
+                "arguments_text",
+                "checked_inbox_url",
+                "fact_lines",
+                "headline",
+                "link_to",
             ],
             "._webhook": ["WebhookNotifier", "verify_webhook"],
         },
@@ -70,9 +78,14 @@ __all__ = [
     "WebhookNotifier",
     "accept",
     "approval_context",
+    "arguments_text",
+    "checked_inbox_url",
     "checked_kinds",
     "confirm_from_config",
+    "fact_lines",
     "granted",
+    "headline",
+    "link_to",
     "login_name",
     "propose_rules",
     "verify_webhook",

@@ -123,6 +123,11 @@ class ApprovalRequest(Record):
         return [*map(Approvers.of, (*data.get("approvers", ()), *data.get("edits_approvers", ())))]
 
     @property
+    def waiting_call_id(self) -> str:
+        """The id of the call that waits: for a question, the one that asked it."""
+        return str(self.resume_data.get("asker", [self.call_id])[0])
+
+    @property
     def current_arguments(self) -> dict[str, Any]:
         """What an approval would run."""
         return self.arguments if self.amended is None else self.amended

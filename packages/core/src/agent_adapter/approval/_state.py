@@ -188,6 +188,13 @@ class StateApprovalStore(RecordStore):
 
         return forget
 
+    def deleting(self, stored: st.Record) -> builtins.list[st.Write]:
+        """The writes that delete a request in any state, and leave its pointer."""
+        writes: builtins.list[st.Write] = [st.Delete(stored.key, stored.version)]
+        if ended := stored.body.get("ended"):
+            writes.append(st.Delete(st.Key(f"{self._kind}-ended", stored.key.id), ended))
+        return [*writes, st.Add(self._count, -1)] if stored.body.get("is_counted") else writes
+
     async def _update(self, approval_id: str, change: Change) -> tuple[ApprovalRecord, bool]:
         return (await st.commit_all(self.state, [self.changing(approval_id, change)]))[0]
 
@@ -269,16 +276,12 @@ class StateApprovalStore(RecordStore):
 
     async def _drop(self, stored: st.Record, *, keeps_pointer: bool) -> bool:
         request, body = _decoded(stored).request, stored.body
-        writes: builtins.list[st.Write] = [
-            st.Delete(stored.key, stored.version),
+        pointer = (
             self._pointing(request, body["pointer"], 0, may_shed=True)
             if keeps_pointer
-            else st.Delete(self._pointer_of(request), body["pointer"]),
-        ]
-        if body["is_counted"]:
-            ended = st.Key(f"{self._kind}-ended", stored.key.id)
-            writes += [st.Delete(ended, body["ended"]), st.Add(self._count, -1)]
-        return await self.state.commit(writes)
+            else st.Delete(self._pointer_of(request), body["pointer"])
+        )
+        return await self.state.commit([*self.deleting(stored), pointer])
 
     async def _pointed_at(self, pointer: st.Record) -> st.Record | None:
         try:

@@ -6,7 +6,7 @@ from agent_adapter._digest import canonical_json, digest
 from agent_adapter._lazy import lazy_names, names_in
 
 from ._envelope import Envelope, decode, encode
-from ._keys import KEY_VERSION, gcache_key, llm_key, tool_key
+from ._keys import KEY_VERSION, gcache_key, llm_key, owner_suffix, tool_key
 from ._llm import LLMResponseCache
 from ._memory import MemoryCache
 from ._port import CachePort
@@ -39,5 +39,6 @@ __all__ = [
     "encode",
     "gcache_key",
     "llm_key",
+    "owner_suffix",
     "tool_key",
 ]

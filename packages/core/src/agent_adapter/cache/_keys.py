@@ -41,7 +41,7 @@ def tool_key(
     elif not (within := run_id if scope == "run" else thread_id):
         return ""
     material = digest([tool, owner, within, dict(args)])
-    return f"{namespace}:v{KEY_VERSION}:tool:{tool}:{scope}:{material}"
+    return f"{namespace}:v{KEY_VERSION}:tool:{tool}:{scope}:{material}{owner_suffix(owner)}"
 
 
 def llm_key(
@@ -56,7 +56,13 @@ def llm_key(
     """The key of a model's reply; `fields` are the port's settings that change it."""
     asked = request.model_dump(exclude=_LEFT_OUT)
     settings = fingerprint([dict(fields), request.extra, request.compression])
-    return f"{namespace}:v{KEY_VERSION}:llm:{digest([owner, provider, model, asked, settings])}"
+    material = digest([owner, provider, model, asked, settings])
+    return f"{namespace}:v{KEY_VERSION}:llm:{material}{owner_suffix(owner)}"
+
+
+def owner_suffix(owner: str) -> str:
+    """What the keys of one caller's entries end with, so that they can be erased."""
+    return owner and f"@{digest(owner)[:16]}"
 
 
 def gcache_key(namespace: str, model: str, prefix_digest: str) -> str:

@@ -62,6 +62,11 @@ class MemoryCache:
         with self._lock:
             self._remove(key)
 
+    async def keys_ending(self, suffix: str) -> list[str]:
+        """The keys that end so, for erasing a caller."""
+        with self._lock:
+            return [key for key in self._values if key.endswith(suffix)]
+
     def _remove(self, key: str) -> None:
         if (removed := self._values.pop(key, None)) is not None:
             self._bytes -= len(removed[0])

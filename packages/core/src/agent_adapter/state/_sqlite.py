@@ -68,6 +68,10 @@ class SQLiteStateStore:
         """Close the file; the next use opens it again."""
         self._database.close()
 
+    async def scrub(self) -> bool:
+        """Rewrite the file without its deleted text; false if a reader keeps that in the log."""
+        return await self._database.scrub()
+
     async def get(self, keys: Sequence[Key], /) -> list[Record | None]:
         await self.migrations.finish(self)
         return await self._database.read(lambda db: self._table.get(db.execute, keys))

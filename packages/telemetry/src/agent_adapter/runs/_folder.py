@@ -101,6 +101,13 @@ class RunFolder:
         else:
             path.unlink(missing_ok=True)
 
+    def delete(self, key: str) -> None:
+        """Delete a run's files and its tags, as of the last `refresh`."""
+        with self._lock:
+            paths = [path for path, segment in self._segments.items() if segment.key == key]
+        for path in (*paths, self._home / f"{key}{_TAGS}"):
+            path.unlink(missing_ok=True)
+
     @property
     def _home(self) -> Path:
         return self.target.parent if self.target.is_file() else self.target

@@ -44,7 +44,7 @@ from agent_adapter.runtime import call_off_loop
 
 from ._callers import Authorizer, principal_in
 from ._card import TARGET
-from ._messages import answer_in, call_in
+from ._messages import call_in, decision_in
 from ._parts import data_part, parts_of
 
 APPROVAL_ID = "agent-adapter/approval_id"
@@ -59,6 +59,7 @@ class ToolAgent(AgentExecutor):
 
     A parked call leaves its task `input-required`, and any message to that task makes the call
     again. With `client_approval`, a message of `{"approve": true}` or false decides it first.
+    A tool's question is answered with a message of `{"answer": ...}`.
     """
 
     def __init__(
@@ -104,7 +105,7 @@ class ToolAgent(AgentExecutor):
         notes: list[Part] = []
         try:
             ctx = _context_of(context, updater)
-            if self._client_port is not None and approval_id:
+            if approval_id:
                 await self._take_answer(approval_id, message, ctx)
             result = await self._call(first, ctx)
             notes = [Part(text=result.edit_notice)] if result.edited is not None else []
@@ -179,7 +180,10 @@ class ToolAgent(AgentExecutor):
         request = parked.request
         about: dict[str, Any] = {"approval_id": request.approval_id, "tool": request.tool}
         how = "once a reviewer has decided, send any message to this task"
-        if self._client_port is not None:
+        if request.question is not None:
+            about |= {"question": request.question.text, "schema": request.question.answer_schema}
+            how = f'it asks "{request.question.text}": send {{"answer": ...}} to this task'
+        elif self._client_port is not None and not request.approvers:
             about |= {"arguments": request.shown_arguments, "hint": request.hint}
             how = 'send {"approve": true} or {"approve": false} to this task'
         parts = [Part(text=f"{parked}; {how}"), data_part(model_visible_error(parked) | about)]
@@ -190,13 +194,15 @@ class ToolAgent(AgentExecutor):
         )
 
     async def _take_answer(self, approval_id: str, message: Message, ctx: ToolContext) -> None:
-        runner, approved = self._runner(), answer_in(message, self._max_bytes)
-        if approved is not None and isinstance(runner, Executor):
-            reason = "" if approved else "the client declined"
-            decision = ApprovalDecision(approved=approved, reason=reason)
-            who = "a2a-client" + (f":{ctx.principal.id}" if ctx.principal else "")
-            # An earlier answer stands, and a request that the store has lost is made afresh.
-            with suppress(ApprovalAlreadyDecided, ApprovalNotFound):
+        runner, decision = self._runner(), decision_in(message, self._max_bytes)
+        if decision is None or not isinstance(runner, Executor) or runner.setup.deferred is None:
+            return
+        who = "a2a-client" + (f":{ctx.principal.id}" if ctx.principal else "")
+        # An earlier answer stands, a lost request is made afresh, and a misfit is asked again.
+        with suppress(ApprovalAlreadyDecided, ApprovalNotFound, ToolArgsInvalid):
+            request = (await runner.setup.approvals.get(approval_id)).request
+            is_an_approval = decision.answer is None and not request.approvers
+            if request.question is not None or (self._client_port is not None and is_an_approval):
                 await runner.decide(approval_id, decision, decided_by=who)
 
     async def give_up(self, task: Task) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from a2a.types import Message
 
+from agent_adapter.approval import ApprovalDecision
 from agent_adapter.integrations.base.serving import RequestRefused, decode_json
 
 from ._card import HOW_TO_CALL
@@ -39,10 +40,15 @@ def call_in(message: Message, max_bytes: int) -> tuple[str, Any]:
     return calls[0]["tool"], calls[0].get("arguments")
 
 
-def answer_in(message: Message, max_bytes: int) -> bool | None:
-    """Under `client_approval`: yes, no, or None for a message that is no answer."""
+def decision_in(message: Message, max_bytes: int) -> ApprovalDecision | None:
+    """A yes, a no or the answer to a question; None for a message that is none of these."""
     try:
-        answers = [data["approve"] for data in objects_in(message, max_bytes) if "approve" in data]
+        said = [data for data in objects_in(message, max_bytes) if {"approve", "answer"} & {*data}]
     except RequestRefused:
         return None
-    return answers[0] if len(answers) == 1 and isinstance(answers[0], bool) else None
+    if len(said) != 1 or not isinstance(approved := said[0].get("approve", True), bool):
+        return None
+    if approved and "approve" not in said[0] and said[0]["answer"] is None:
+        return None
+    reason = "" if approved else "the client declined"
+    return ApprovalDecision(approved=approved, reason=reason, answer=said[0].get("answer"))

@@ -40,6 +40,8 @@ _DECLINED = "the user declined"
 class _Answer:
     agrees: bool
     edited: dict[str, Any] | None = None
+    value: Any = None
+    """The answer to a tool's question."""
 
 
 class Approvals:
@@ -72,6 +74,7 @@ class Approvals:
                 request.approval_id,
                 request.expires_at or 0.0,
                 turn=turn,
+                is_question=request.question is not None,
             )
             for request, outer_id in parked
         ]
@@ -81,21 +84,25 @@ class Approvals:
             for call in calls:  # nobody could go on with them
                 await self._deny(call.approval_id, str(full), "")
             raise
-        return [self._interrupt(call, r.hint) for call, (r, _) in zip(opened, parked, strict=True)]
+        return [self._interrupt(call, r) for call, (r, _) in zip(opened, parked, strict=True)]
 
     async def answer(self, run_input: RunAgentInput, principal: str) -> list[PendingCall]:
         """Store what the request's `resume` leads to; on a fault its interrupts stay open."""
         if not (entries := run_input.resume):
             return []
-        answers = [self._read(entry) for entry in entries]
         ids = [entry.interrupt_id for entry in entries]
         calls = await self._table.take(ids, thread_id=run_input.thread_id, principal=principal)
         try:
+            answers = [self._read(entry, call) for entry, call in zip(entries, calls, strict=True)]
             if len({call.run_id for call in calls}) > 1:
                 raise AGUIInputInvalid("resume answers interrupts of several runs; send each alone")
             for call, answer in zip(calls, answers, strict=True):
                 if not answer.agrees:
                     await self._deny(call.approval_id, _DECLINED, principal)
+                elif call.is_question:
+                    with suppress(ApprovalAlreadyDecided):  # by a resume that then failed
+                        given = Decision(approved=True, answer=answer.value)
+                        await self.executor.decide(call.approval_id, given, decided_by=principal)
                 elif self._asked is not None:
                     await self._ask(self._asked, call, answer)
         except BaseException:
@@ -109,9 +116,11 @@ class Approvals:
             with suppress(ApprovalStoreFull, StoreUnavailable):
                 await uncancelled(self._table.add(list(paused)))
 
-    def _read(self, entry: ResumeEntry) -> _Answer:
+    def _read(self, entry: ResumeEntry, call: PendingCall) -> _Answer:
         if entry.status == "cancelled":
             return _Answer(False)
+        if call.is_question:
+            return _Answer(True, value=entry.payload)
         payload = entry.payload if isinstance(entry.payload, dict) else {"approved": entry.payload}
         agrees, edited = payload.get("approved"), payload.get("editedArgs")
         if not isinstance(agrees, bool) or not isinstance(edited, dict | None):
@@ -154,17 +163,22 @@ class Approvals:
             decision = decision.model_copy(update={"edited_args": answer.edited})
         await self.executor.decide(call.approval_id, decision)
 
-    def _interrupt(self, call: PendingCall, hint: str) -> Interrupt:
-        fields: dict[str, Any] = {"approved": {"type": "boolean"}}
-        if self._asked is not None:
-            fields["editedArgs"] = {"type": "object"}
-        said = f"Run {call.tool}?" if self._asked else f"{call.tool} waits for a reviewer."
+    def _interrupt(self, call: PendingCall, request: ApprovalRequest) -> Interrupt:
+        if (question := request.question) is not None:
+            reason, message, schema = "input_required", question.text, question.answer_schema
+        else:
+            fields: dict[str, Any] = {"approved": {"type": "boolean"}}
+            if self._asked is not None:
+                fields["editedArgs"] = {"type": "object"}
+            said = f"Run {call.tool}?" if self._asked else f"{call.tool} waits for a reviewer."
+            reason, message = "tool_call", f"{said} ({request.hint})" if request.hint else said
+            schema = {"type": "object", "properties": fields, "required": ["approved"]}
         return Interrupt(
             id=call.interrupt_id,
-            reason="tool_call",
-            message=f"{said} ({hint})" if hint else said,
+            reason=reason,
+            message=message,
             tool_call_id=call.call_id,
-            response_schema={"type": "object", "properties": fields, "required": ["approved"]},
+            response_schema=schema,
             expires_at=datetime.fromtimestamp(call.expires_at, UTC).isoformat(timespec="seconds"),
             metadata={
                 "tool": call.tool,
@@ -177,5 +191,5 @@ class Approvals:
 def _turn_of(requests: Sequence[ApprovalRequest]) -> tuple[Message, ...]:
     """The paused turn of an agent that kept no history of its own."""
     outer = [request for request in requests if not request.caller.parent_call_id]
-    calls = tuple(ToolCall(name=r.tool, arguments=r.arguments, id=r.call_id) for r in outer)
+    calls = tuple(ToolCall(name=r.tool, arguments=r.arguments, id=r.waiting_call_id) for r in outer)
     return (Message(role="assistant", tool_calls=calls),) if calls else ()

@@ -52,6 +52,8 @@ class PendingCall:
     _: KW_ONLY
     turn: tuple[Message, ...] = field(default=(), repr=False)
     """The reply that made the call, with the results of its other calls."""
+    is_question: bool = False
+    """The tool has asked its user something, and waits for no approval."""
 
 
 class InterruptTable:

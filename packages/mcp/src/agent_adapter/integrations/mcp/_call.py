@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,17 +13,19 @@ import anyio
 
 from agent_adapter import Executor, ToolContext
 from agent_adapter.approval import ApprovalDecision, ApprovalRequest, ApprovalStore
-from agent_adapter.authoring import log_failure, printable, to_text
+from agent_adapter.authoring import log_failure
 from agent_adapter.errors import (
     AdapterError,
     ApprovalAlreadyDecided,
     ApprovalNotFound,
     ApprovalPending,
     RecoveryNeedsDecision,
+    ToolArgsInvalid,
 )
 from agent_adapter.integrations.base import ToolRunner, served_result
 from agent_adapter.state import wait_for
 
+from ._forms import decision_in
 from ._results import ServedTool, Wire, error_result
 
 Waiter = Callable[[ApprovalRequest], Awaitable[bool]]
@@ -40,6 +42,9 @@ class Call:
     ctx: ToolContext
     runner: ToolRunner
     asks_client: bool
+    """The client's user approves its calls."""
+    can_ask: bool = False
+    """The client takes elicitations."""
     parked: ApprovalRequest | None = None
     is_back: bool = False
     """An identical call has a request, which this one takes up."""
@@ -67,7 +72,9 @@ class Call:
             except ApprovalPending as error:
                 request = self.parked = error.request
                 # The request of a call inside this one has that call's id, not ours.
-                call_id = self.ctx.call_id if request.caller.parent_call_id else request.call_id
+                call_id = (
+                    self.ctx.call_id if request.caller.parent_call_id else request.waiting_call_id
+                )
                 self.ctx = replace(self.ctx, run_id=request.run_id, call_id=call_id)
                 if self.store is None or not await _waited(wait, request):
                     return error_result(error, run_id=request.run_id, call_id=call_id)
@@ -99,11 +106,26 @@ class Call:
 
         return await wait_for(answer, every_s=POLL_S)
 
-    async def decide(self, approval_id: str, approved: bool, reason: str = "") -> None:
+    def is_for_client(self, request: ApprovalRequest) -> bool:
+        """Whether the client's user answers it. A caller is never one of a call's approvers."""
+        if request.question is not None:
+            return self.can_ask
+        return self.asks_client and not request.approvers
+
+    async def take_reply(self, approval_id: str, reply: object) -> bool:
+        """Store the client's reply to an elicitation; false if it is no answer."""
+        assert self.store is not None
+        try:
+            request = (await self.store.get(approval_id)).request
+            if self.is_for_client(request):
+                await self.decide(approval_id, decision_in(reply, request))
+        except (ApprovalNotFound, ToolArgsInvalid) as error:
+            return isinstance(error, ApprovalNotFound)
+        return True
+
+    async def decide(self, approval_id: str, decision: ApprovalDecision) -> None:
         """Store the client's answer. An earlier one stands, and a lost request is made afresh."""
         assert isinstance(self.runner, Executor)
-        reason = reason or ("" if approved else "the client's user declined")
-        decision = ApprovalDecision(approved=approved, reason=reason)
         who = "mcp-client" + (f":{self.ctx.principal.id}" if self.ctx.principal else "")
         with suppress(ApprovalAlreadyDecided, ApprovalNotFound):
             await self.runner.decide(approval_id, decision, decided_by=who)
@@ -112,7 +134,7 @@ class Call:
         """Nobody should approve, or resume, a call that its caller has given up."""
         if isinstance(self.runner, Executor):
             reason = "the caller cancelled the task"
-            await self.decide(approval_id, False, reason)
+            await self.decide(approval_id, ApprovalDecision(approved=False, reason=reason))
             await self.runner.withdraw(approval_id, reason=reason)
 
 
@@ -122,24 +144,6 @@ async def _waited(wait: Waiter, request: ApprovalRequest) -> bool:
     except Exception as error:
         log_failure(_log, f"waiting for approval {request.approval_id}", error)
         return False
-
-
-def question(request: ApprovalRequest) -> Wire:
-    """The elicitation that asks the client's user about a call."""
-    shown = printable(to_text(request.shown_arguments))
-    hint = f" ({printable(request.hint)})" if request.hint else ""
-    approve = {"type": "boolean", "title": "Approve", "default": False}
-    schema = {"type": "object", "properties": {"approve": approve}, "required": ["approve"]}
-    message = f"Run {request.tool} with {shown}?{hint}"
-    params = {"mode": "form", "message": message, "requestedSchema": schema}
-    return {"method": "elicitation/create", "params": params}
-
-
-def is_yes(answer: object) -> bool:
-    if not isinstance(answer, Mapping) or answer.get("action") != "accept":
-        return False
-    content = answer.get("content")
-    return isinstance(content, Mapping) and content.get("approve") is True
 
 
 async def stop(*tasks: asyncio.Task[Any]) -> None:

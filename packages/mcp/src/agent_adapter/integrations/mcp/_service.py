@@ -6,7 +6,6 @@ import asyncio
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from mcp import MCPError
@@ -14,15 +13,16 @@ from mcp.types import INVALID_PARAMS, CallToolRequestParams, ListToolsResult
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from agent_adapter import Executor, Registry, ToolContext, ToolSpec
-from agent_adapter.approval import ApprovalRequest, AutoDeny
+from agent_adapter.approval import ApprovalDecision, ApprovalRequest, AutoDeny
 from agent_adapter.errors import ToolNotFound
 from agent_adapter.exec import default_executor
 from agent_adapter.integrations.base import ToolRunner, WaitingRoom, exportable, parked_run
 from agent_adapter.state import StateStore
 
-from ._call import Call, is_yes, question, stop
+from ._call import Call, stop
 from ._callers import Callers, Request
 from ._endpoint import CANCELS_ONCE
+from ._forms import elicitation
 from ._meta import CALL_ID_META, RUN_ID_META
 from ._progress import Progress
 from ._results import ServedTool, Wire, error_result
@@ -85,19 +85,21 @@ class Service:
             except ToolNotFound as error:
                 return error_result(error)
         call = self._call(request, spec, params.arguments or {}, ctx)
-        if params.request_state is not None and call.asks_client:
+        if params.request_state is not None and call.can_ask:
             await self._take_answer(call, params)
         elif not (ctx.call_id or call.asks_client) and call.store is not None:
             await self._rejoin(call)
         result = await self._run(request, call)
         if call.parked is None or result["resultType"] == "task":
             return result
-        if not (call.asks_client and request.protocol_version in MODERN_PROTOCOL_VERSIONS):
+        if not (
+            call.is_for_client(call.parked) and request.protocol_version in MODERN_PROTOCOL_VERSIONS
+        ):
             return result
         key = call.parked.approval_id
         return {
             "resultType": "input_required",
-            "inputRequests": {key: question(call.parked)},
+            "inputRequests": {key: elicitation(call.parked)},
             "requestState": json.dumps([ctx.owner, call.ctx.run_id, call.ctx.call_id, key]),
         }
 
@@ -135,7 +137,8 @@ class Service:
             )
         if self.tasks is not None and accepts_tasks(request) and isinstance(runner, Executor):
             runner = runner.derive(records_undeclared=True)  # for a worker that takes it over
-        return Call(self._tool(spec), arguments, ctx, runner, asks)
+        parks = isinstance(runner, Executor) and runner.setup.deferred is not None
+        return Call(self._tool(spec), arguments, ctx, runner, asks, parks and _can_ask(request))
 
     async def _take_answer(self, call: Call, params: CallToolRequestParams) -> None:
         # The SDK has unsealed the state, and checked that it is for this tool and these arguments.
@@ -144,7 +147,7 @@ class Service:
             raise MCPError(INVALID_PARAMS, "Invalid or expired requestState")
         call.ctx.run_id, call.ctx.call_id = run_id, call_id
         if (answer := (params.input_responses or {}).get(key)) is not None:
-            await call.decide(key, is_yes(answer.model_dump()))
+            await call.take_reply(key, answer.model_dump())
 
     async def _run(self, request: Request, call: Call) -> Wire:
         if self.tasks is not None and accepts_tasks(request):
@@ -152,11 +155,13 @@ class Service:
             return await self.tasks.run(request, call, reports)
         progress = Progress() if "progress_token" in (request.meta or ()) else None
         call.ctx.sink = progress
-        if call.asks_client:
-            wait = partial(_ask_in_session, request, call)
-        else:
-            began = asyncio.get_running_loop().time()
-            wait = partial(call.hold, until=lambda: began + self.approval_wait_s())
+        began = asyncio.get_running_loop().time()
+
+        async def wait(parked: ApprovalRequest) -> bool:
+            if call.is_for_client(parked):
+                return await _ask_in_session(request, call, parked)
+            return await call.hold(parked, until=lambda: began + self.approval_wait_s())
+
         if progress is None and CANCELS_ONCE in getattr(request.request, "scope", ()):
             return await call.run(wait)  # it needs no task to shelter its clean-up
         work = asyncio.create_task(call.run(wait))
@@ -187,7 +192,7 @@ def _can_ask(request: Request) -> bool:
 async def _ask_in_session(request: Request, call: Call, parked: ApprovalRequest) -> bool:
     if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
         return False  # the question goes back as the result
-    asked = question(parked)["params"]
+    asked = elicitation(parked)["params"]
     try:
         async with asyncio.timeout(ANSWER_WITHIN_S):
             answer = await request.session.elicit_form(
@@ -196,7 +201,7 @@ async def _ask_in_session(request: Request, call: Call, parked: ApprovalRequest)
     except (MCPError, ValueError):  # nobody has said no, so the call is only left waiting
         return False
     except TimeoutError:
-        await call.decide(parked.approval_id, False, "the client gave no answer")
-    else:
-        await call.decide(parked.approval_id, is_yes(answer.model_dump()))
-    return True
+        silence = ApprovalDecision(approved=False, reason="the client gave no answer")
+        await call.decide(parked.approval_id, silence)
+        return True
+    return await call.take_reply(parked.approval_id, answer.model_dump())

@@ -9,13 +9,14 @@ from datetime import UTC, datetime
 
 from mcp.types import INTERNAL_ERROR
 
-from agent_adapter.approval import ApprovalRequest
+from agent_adapter.approval import ApprovalDecision, ApprovalRequest
 from agent_adapter.authoring import log_failure
 from agent_adapter.errors import StoreUnavailable
 from agent_adapter.runtime import new_id
 from agent_adapter.state import Lease, failing_closed, wait_for
 
-from ._call import Call, question, stop
+from ._call import Call, stop
+from ._forms import DECLINED, elicitation
 from ._progress import Progress
 from ._results import Wire
 from ._task_options import TaskOptions
@@ -102,9 +103,9 @@ class Task:
     async def _wait(self, request: ApprovalRequest) -> bool:
         key = self._approval_id = request.approval_id
         waiting: Wire = {"status": "working", "statusMessage": f"waiting for approval {key}"}
-        if self.call.asks_client:
-            waiting |= {"status": "input_required", "inputRequests": {key: question(request)}}
-        elif self._url is not None:
+        if self.call.is_for_client(request):
+            waiting |= {"status": "input_required", "inputRequests": {key: elicitation(request)}}
+        elif self._url is not None and request.question is None:
             url = self._url.replace("{approval_id}", key)
             params = {"mode": "url", "url": url, "message": f"{request.tool} needs an approval"}
             visit = {"method": "elicitation/create", "params": params}
@@ -131,8 +132,10 @@ class Task:
         for approved in (False, True) if "inputRequests" in self._waiting else ():
             if not await self._store.flagged(self.id, answer_flag(key, approved)):
                 continue
-            if self.call.asks_client:
-                await self.call.decide(key, approved)
+            if self.call.is_for_client(request):
+                await self.call.decide(
+                    key, ApprovalDecision(approved=True) if approved else DECLINED
+                )
             else:  # the user has seen the link; only a reviewer decides
                 self._waiting = {
                     "status": "working",

@@ -32,8 +32,9 @@ from agent_adapter.runtime import new_id, new_run_id
 from agent_adapter.state import Key, Lease, StateStore
 from agent_adapter.stores.base import other_format
 
-from ._call import Call, is_yes, stop
+from ._call import Call, stop
 from ._callers import Callers, Request
+from ._forms import is_yes
 from ._meta import TASKS_EXTENSION
 from ._progress import Progress
 from ._results import Wire
@@ -230,8 +231,23 @@ class Tasks:
         for key, answer in (params.input_responses or {}).items():
             if key in asked:
                 with _hiding_failures():
-                    await self._store.flag(params.task_id, answer_flag(key, is_yes(answer)))
+                    if not await self._answers_question(request, params.task_id, key, answer):
+                        await self._store.flag(params.task_id, answer_flag(key, is_yes(answer)))
         return {}
+
+    async def _answers_question(
+        self, request: Request, task_id: str, key: str, reply: object
+    ) -> bool:
+        """A flag cannot carry an answer, so this worker stores it where the task's will look."""
+        if not (made := (await self._store.get(task_id) or {}).get("call")):
+            return False
+        ctx = ToolContext(principal=await self._callers.identify(request))
+        call = self._remake(request, made["tool"], made["arguments"], ctx)
+        with suppress(ApprovalNotFound):
+            if call and call.store and (await call.store.get(key)).request.question is not None:
+                await call.take_reply(key, reply)
+                return True
+        return False
 
     async def _cancel(self, request: Request, params: TaskParams) -> Wire:
         task, ctx = await self._read(request, params)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -60,6 +61,15 @@ class RedisCache:
 
     async def delete(self, key: str) -> None:
         await self._send("DEL", key)
+
+    async def keys_ending(self, suffix: str) -> list[str]:
+        """The keys that end so, for erasing a caller. Here a failure of Redis is raised."""
+        prefix, ending = (
+            re.sub(r"[*?\[\]\\]", r"\\\g<0>", text) for text in (self._prefix, suffix)
+        )
+        keys = self._clients.get().scan_iter(match=f"{prefix}*{ending}", count=1000)
+        names = {key if isinstance(key, str) else key.decode() async for key in keys}
+        return [name.removeprefix(self._prefix) for name in names]
 
     async def aclose(self) -> None:
         """Close the running loop's connections now, rather than when the loop ends."""
