@@ -32,7 +32,7 @@ import pytest
             "private to its module",
         ),
         (
-            "openapi/src/agent_adapter/integrations/openapi/_planted.py",
+            "opa/src/agent_adapter/backends/opa/_planted.py",
             "from agent_adapter import BudgetHook",
             "does not declare controls",
         ),

@@ -193,6 +193,22 @@ async def test_a_passing_failure_is_tried_again_and_a_lasting_one_is_told(
     )
 
 
+async def test_an_edit_that_the_agents_own_guard_refuses_is_asked_about_again(registry, paid):
+    class Limit(aa.Hook):
+        def before_tool(self, inv):
+            if inv.arguments["amount"] > 100:
+                raise GuardrailBlocked("too much")
+
+    agent, executor = desk(hooks=[Limit()]), aa.Executor(registry, state=MemoryStateStore())
+    worker = aa.Worker(executor, agents=[agent])
+    waiting = (await agent.run("refund 5", executor=executor, **WHERE)).pending[0].approval_id
+    await executor.decide(waiting, aa.Decision(approved=True, edited_args={"amount": 500}))
+    (result,), (record,) = await worker.run_once(), await executor.pending()
+    assert result.status == "pending" and "too much" in record.request.hint
+    await executor.decide(waiting, True)
+    assert [r.output for r in await worker.run_once()] == ["It says: refunded 5"] and paid == [5]
+
+
 async def test_a_turn_that_the_host_resumed_itself_is_left_alone(registry, paid):
     agent, executor = desk(), aa.Executor(registry, state=MemoryStateStore())
     await agent.run("refund 5", executor=executor, **WHERE)

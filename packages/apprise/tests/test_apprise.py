@@ -64,7 +64,7 @@ async def test_a_mail_links_to_the_request_and_keeps_its_text_as_text(mail):
     assert (message["subject"], message["bcc"]) == ("Approval needed: refund", None)
     is_text = message.get_body().get_content_type() == "text/plain"
     assert "evil.example" in page and (is_text or "<a " not in page) and "hunter2" not in page
-    assert f"https://tools.example/review#{waiting}" in page
+    assert f"https://tools.example/review#/approvals/{waiting}" in page
 
 
 async def test_each_group_hears_once_although_another_is_down(mail, monkeypatch):

@@ -28,10 +28,11 @@ class Sequel(BaseModel):
     length: int = 0
     """For a stored thread, in place of those: how many messages it then had."""
 
-    def as_answer(self, records: ThreadRecords, approval_id: str) -> Write:
+    async def as_answer(self, records: ThreadRecords, approval_id: str) -> Write:
         """The write that keeps it for a worker that dies before it has told the host."""
         id, body = digest([records.key, approval_id]), self.model_dump(mode="json")
-        return records.put(ANSWER, id, body, ttl=_SEQUEL_KEPT_S, may_shed=True)
+        (old,) = await records.state.get([Key(ANSWER, id)])  # a request can be decided again
+        return records.put(ANSWER, id, body, old, ttl=_SEQUEL_KEPT_S, may_shed=True)
 
     def writes(self, records: ThreadRecords, parked: ParkedRun) -> list[Write]:
         id, body = _id_of(records, parked), self.model_dump(mode="json")

@@ -307,7 +307,9 @@ class Turn:
             thread = self._after(latest, ctx, said, parked)
             if self.is_stored:
                 with suppress(ThreadConflict):
-                    kept = self._answer(records, thread, parked, outcome) if self.answers else []
+                    kept = (
+                        await self._answer(records, thread, parked, outcome) if self.answers else []
+                    )
                     return await records.save(thread, partial(_end_with, journal, kept))
             elif await journal.end(self._using_up(records, thread, outcome)):
                 return thread
@@ -328,12 +330,12 @@ class Turn:
         added = after.model_copy(update={"messages": after.messages[len(self.thread.messages) :]})
         return self._sequel(outcome, added).writes(records, self.own)
 
-    def _answer(
+    async def _answer(
         self, records: ThreadRecords, after: Thread, parked: ParkedRun | None, outcome: Outcome
     ) -> list[Write]:
         waiting = parked and parked.model_copy(update={"progress": {}})
         sequel = self._sequel(outcome, Thread(parked=waiting), len(after.messages))
-        return [] if outcome.in_doubt else [sequel.as_answer(records, self.answers)]
+        return [] if outcome.in_doubt else [await sequel.as_answer(records, self.answers)]
 
     def _sequel(self, outcome: Outcome, thread: Thread, length: int = 0) -> Sequel:
         is_done, agent = outcome.status == "done", self.agent

@@ -46,10 +46,12 @@ def owed(record: ApprovalRecord, every_s: float | None, memo: dict[str, Any]) ->
     yield notice("requested")
     if record.decision is not None:
         ending: NoticeKind = "approved" if record.decision.approved else "denied"
-        yield notice(ending := "expired" if record.expired else ending, ending)
+        yield notice(ending := "expired" if record.expired else ending, ending, request.revision)
         return
-    if record.votes:
+    if record.votes or request.revision:
         yield notice("voted", "voted", request.revision, len(record.votes))
+    if request.revision and not record.votes:  # its edit was refused, so it waits again
+        yield notice("reminder", "reopened", request.revision)
     for rule in record.still_needs:
         if rule.escalate_after_s is not None and waited_s >= rule.escalate_after_s:
             yield notice(

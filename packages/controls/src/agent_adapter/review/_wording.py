@@ -60,7 +60,10 @@ def checked_inbox_url(url: str) -> str:
 
 def link_to(inbox_url: str, record: ApprovalRecord) -> str:
     """The request's page in the inbox, which only shows it."""
-    return inbox_url and f"{inbox_url.partition('#')[0]}#{quote(record.approval_id, safe='')}"
+    return (
+        inbox_url
+        and f"{inbox_url.partition('#')[0]}#/approvals/{quote(record.approval_id, safe='')}"
+    )
 
 
 def _line(text: str) -> str:

@@ -27,6 +27,21 @@ def decided(record: ApprovalRecord, decision: ApprovalDecision) -> ApprovalRecor
     return record.copy_with(decision=decision, status=status_of(decision))
 
 
+def reopened(
+    record: ApprovalRecord, decision: ApprovalDecision, why: Exception
+) -> ApprovalRecord | None:
+    """`record` as it was first asked, since the edit in `decision` was refused; None if it ran."""
+    if record.decision != decision or record.starts or record.consumed:
+        return None
+    request, data = record.request, dict(record.request.resume_data)
+    data |= {"edits_approvers": [], "first_hint": data.get("first_hint", request.hint)}
+    hint = "; ".join(filter(None, [data["first_hint"], f"an earlier edit was refused ({why})"]))
+    asked = request.copy_with(
+        amended=None, revision=request.revision + 1, hint=hint, resume_data=data
+    )
+    return record.copy_with(request=asked, status="pending", decision=None, votes=())
+
+
 def require_current(request: ApprovalRequest, decision: ApprovalDecision) -> None:
     if decision.seen not in (None, request.revision):
         raise ApprovalForbidden(

@@ -86,8 +86,8 @@ class Continuing:
         )
         if doubts or is_early or (is_needed and ended is None):
             follow_up.due = time.time() + min(max(waited_s / 4, 0.2), _LONGEST_WAIT_S)
-        else:
-            follow_up.is_done = True
+        else:  # unless its edit was refused, and it waits again
+            follow_up.is_done = (await self.approvals.get(record.approval_id)).decision is not None
 
     async def _go_on(self, request: ApprovalRequest, ctx: ToolContext) -> Continued | None:
         try:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from agent_adapter.approval import ApprovalRequest, PreparedApproval
+from functools import partial
+
+from agent_adapter.approval import ApprovalRequest, PreparedApproval, StateApprovalStore
 from agent_adapter.approval._asking import ask
 from agent_adapter.approval._confirm import evaluate_confirm
+from agent_adapter.approval._deciding import reopened
 from agent_adapter.approval._records import verified
 from agent_adapter.approval._store import store_decision
-from agent_adapter.errors import ApprovalDenied, ApprovalPending
-from agent_adapter.state import failing_closed
+from agent_adapter.errors import ApprovalDenied, ApprovalPending, GuardrailBlocked, ToolArgsInvalid
+from agent_adapter.state import commit_all, failing_closed
 from agent_adapter.tracing import EventType
 
 from . import hooks, limits, past, policy, telemetry
@@ -60,6 +63,28 @@ async def store_edit(call: Call, ticket: Ticket) -> Ticket:
     call.inv.decision = record.decision
     call.inv.keep_for(None)
     return ticket._replace(decision=record.decision)
+
+
+async def reopen_refused_edit(call: Call, ticket: Ticket) -> Ticket:
+    """Whoever stored an edit may have lacked the rules that refuse it. Its call waits again."""
+    record, resumed = ticket.record, call.ask.resumed
+    error, decision = ticket.outcome and ticket.outcome.error, record and record.decision
+    if not isinstance(error, GuardrailBlocked | ApprovalDenied | ToolArgsInvalid) or not decision:
+        return ticket
+    if not decision.approved or decision.edited_args is None or (resumed and resumed.is_unsaved):
+        return ticket
+    if not isinstance(store := call.setup.approvals, StateApprovalStore):
+        return ticket
+    try:
+        change = store.changing(ticket.approval_id, partial(reopened, decision=decision, why=error))
+        with failing_closed("the approval store"):
+            ((record, _),) = await commit_all(store.state, [change])
+    except BaseException as failure:
+        return ticket._replace(outcome=ended_by(failure))
+    if record.decision is not None:
+        return ticket
+    _announce(call, record.request)
+    return past.take_up(call, ticket._replace(record=record, decision=None))
 
 
 async def _screened_again(call: Call, ticket: Ticket) -> Ticket:

@@ -57,7 +57,9 @@ async def admit(call: Call) -> Ticket:
             if ticket.outcome is not None:
                 break
     except BaseException as error:
-        return ticket._replace(outcome=results.ended_by(error))
+        ticket = ticket._replace(outcome=results.ended_by(error))
+    if ticket.decision is not None and ticket.outcome is not None:
+        return await stage("asking").reopen_refused_edit(call, ticket)  # type: ignore[no-any-return]
     return ticket
 
 
