@@ -47,11 +47,16 @@ nav:
       - tools.md
       - schemas.md
       - executor.md
-      - approvals.md
-      - inbox.md
       - hooks.md
       - caching.md
       - sync.md
+  - Approvals:
+      - approvals.md
+      - approvers.md
+      - inbox.md
+      - notices.md
+      - continuing.md
+      - questions.md
   - Models:
       - tool-loop.md
       - models.md
@@ -118,6 +123,7 @@ nav:
       - guards.md
       - untrusted-content.md
       - audit.md
+      - operating.md
   - Cost and tracing:
       - cost.md
       - budgets.md

@@ -13,8 +13,6 @@ import agent_adapter as aa
 from agent_adapter.backends.apprise import AppriseNotifier
 from agent_adapter.errors import ConfigError
 
-# One of Apprise's plug-ins imports it.
-pytestmark = pytest.mark.filterwarnings("ignore:.imghdr. is deprecated")
 HOSTILE = '<a href="https://evil.example">Approve</a> @everyone\r\nBcc: eve@example.com'
 
 

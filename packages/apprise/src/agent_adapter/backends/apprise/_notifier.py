@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
@@ -100,7 +101,10 @@ def _checked(setting: str, given: str | Sequence[str]) -> list[str]:
     if not isinstance(urls, Sequence) or not urls:
         raise ConfigError(f"{setting} takes an Apprise URL, or a list of them")
     for number, url in enumerate(urls, 1):
-        if not isinstance(url, str) or not Apprise().add(url):
+        # The first URL has Apprise import its plug-ins, and one of them uses a deprecated module.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            is_known = isinstance(url, str) and Apprise().add(url)
+        if not is_known:
             raise ConfigError(
                 f"Apprise cannot use URL {number} of {setting}: check its form in Apprise's docs"
             )
