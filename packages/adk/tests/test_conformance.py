@@ -7,9 +7,11 @@ from google.adk.apps import App
 from google.adk.events import Event
 from google.adk.models import Gemini
 from google.adk.runners import InMemoryRunner
+from google.adk.tools import FunctionTool, ToolContext
 from google.genai import Client, types
 
 from agent_adapter.integrations.adk import adk_meter, adk_tools, resolve_confirmations
+from agent_adapter.testing import Call
 from agent_adapter.testing.frameworks import FrameworkContract, PauseContract
 
 
@@ -20,8 +22,8 @@ class Chat:
         transport = httpx.AsyncHTTPTransport(limits=httpx.Limits(max_keepalive_connections=0))
         options = {"base_url": scene.url, "async_client_args": {"transport": transport}}
         model.api_client = Client(api_key=scene.api_key, http_options=options)
-        tools = adk_tools(scene.registry, executor=scene.executor, ctx=ctx)
-        agent = LlmAgent(name="shop", model=model, tools=tools)
+        tools = scene.tools(adk_tools, ctx=ctx)
+        agent = scene.agent(LlmAgent(name="shop", model=model, tools=tools))
         plugins = [adk_meter(scene.executor)] if scene.metered else []
         self.runner = InMemoryRunner(app=App(name="shop", root_agent=agent, plugins=plugins))
         self.runner.auto_create_session = True
@@ -58,6 +60,23 @@ class TestAdk(FrameworkContract):
     name = "adk"
     package = "google-adk"
     has_gate = pauses = True
+    governs = ("tools", "agent")
+    features = "`ToolContext`, session state, `skip_summarization`"
+    own_tool = FunctionTool
+
+    def check_features(self, play):
+        def sign_in(name: str, tool_context: ToolContext) -> dict:
+            tool_context.state["customer"] = name
+            return {"user": tool_context.user_id}
+
+        async def leave(tool_context: ToolContext) -> dict:
+            tool_context.actions.skip_summarization = True
+            return {"bye": tool_context.state["customer"]}
+
+        tools = [FunctionTool(sign_in), FunctionTool(leave)]
+        events, told = play(tools, Call("sign_in", {"name": "ann"}), Call("leave"))
+        assert "adk-user" in told
+        assert events[-1].get_function_responses()[0].response == {"bye": "ann"}
 
     def framework_object(self):
         return LlmAgent(name="shop")
@@ -75,6 +94,7 @@ class TestAdk(FrameworkContract):
                 await chat.send(answers)
                 await chat.restore(saved)
             events = await chat.send(answers)
+        return events
 
     def converse_sync(self, scene):
         chat = Chat(scene)

@@ -1,7 +1,7 @@
 import json
 from copy import deepcopy
 
-from agent_framework import Agent, AgentResponse, AgentSession
+from agent_framework import Agent, AgentResponse, AgentSession, FunctionInvocationContext, tool
 from agent_framework.openai import OpenAIChatClient
 
 from agent_adapter import CallbackApproval
@@ -10,6 +10,7 @@ from agent_adapter.integrations.agent_framework import (
     agent_framework_tools,
     resolve_approvals,
 )
+from agent_adapter.testing import Call
 from agent_adapter.testing.formats import FormatContract
 from agent_adapter.testing.frameworks import FrameworkContract, PauseContract
 
@@ -22,12 +23,13 @@ def agent_for(scene, ctx=None):
         api_key=scene.api_key,
         default_headers={"connection": "close"},
     )
-    return Agent(
+    agent = Agent(
         client,
-        tools=agent_framework_tools(scene.registry, executor=scene.executor, ctx=ctx),
+        tools=scene.tools(agent_framework_tools, ctx=ctx),
         middleware=[agent_framework_meter(scene.executor)] if scene.metered else [],
         default_options={"store": False},
     )
+    return scene.agent(agent)
 
 
 class TestAgentFramework(FrameworkContract):
@@ -37,6 +39,20 @@ class TestAgentFramework(FrameworkContract):
     unsupported = {
         "deny": "A denied call never runs, but its refusal has fixed words and no reason."
     }
+    governs = ("tools", "agent")
+    features = "`FunctionInvocationContext`, `result_parser`, `max_invocations`"
+    own_tool = staticmethod(tool)
+
+    def check_features(self, play):
+        @tool(max_invocations=1, result_parser=str.upper)
+        def sign_in(name: str, context: FunctionInvocationContext) -> str:
+            """Sign in."""
+            context.session.state["customer"] = name
+            return "signed in"
+
+        calls = (Call("sign_in", {"name": name}) for name in ("ann", "bob"))
+        session, told = play([sign_in], *calls)
+        assert session.state["customer"] == "ann" and told.count("SIGNED IN") == 1
 
     def framework_object(self):
         return Agent
@@ -52,10 +68,11 @@ class TestAgentFramework(FrameworkContract):
                 port = scene.gate or CallbackApproval(lambda request: 1 / 0)
                 answers = await resolve_approvals(response, port, scene.registry, session=session)
             else:
-                return
+                break
             if scene.misuse == "repeat":
                 await agent.run(deepcopy(answers), session=deepcopy(session))
             response = await agent.run(answers, session=session)
+        return session
 
 
 class TestPauses(PauseContract):

@@ -1,9 +1,11 @@
 from camel.agents import ChatAgent
 from camel.models import ModelFactory
 from camel.models.stub_model import StubTokenCounter
+from camel.toolkits import FunctionTool
 from camel.types import ModelPlatformType
 
 from agent_adapter.integrations.camel import camel_meter, camel_tools
+from agent_adapter.testing import Call
 from agent_adapter.testing.formats import FormatContract
 from agent_adapter.testing.frameworks import FrameworkContract
 
@@ -21,7 +23,7 @@ def agent(scene):
     return ChatAgent(
         "You work in a shop.",
         camel_meter(model, scene.executor) if scene.metered else model,
-        tools=camel_tools(scene.registry, executor=scene.executor),
+        tools=scene.tools(camel_tools),
     )
 
 
@@ -32,12 +34,27 @@ class TestCamel(FrameworkContract):
         "image_result": "It puts an image between parallel calls' results, which OpenAI refuses.",
         "ids_across_turns": "It drops the result of a call whose id it has seen before.",
     }
+    governs = ("tools",)
+    features = "Async tools, values in the call records"
+    own_tool = FunctionTool
+
+    def check_features(self, play):
+        async def orders(status: str) -> dict:
+            """List orders.
+
+            Args:
+                status: Which.
+            """
+            return {status: 2}
+
+        response, _ = play([FunctionTool(orders)], Call("orders", {"status": "open"}))
+        assert [call.result for call in response.info["tool_calls"]] == [{"open": 2}]
 
     def framework_object(self):
         return ChatAgent
 
     async def converse(self, scene):
-        await agent(scene).astep(scene.prompt)
+        return await agent(scene).astep(scene.prompt)
 
     def converse_sync(self, scene):
         agent(scene).step(scene.prompt)

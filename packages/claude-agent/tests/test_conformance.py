@@ -1,3 +1,4 @@
+import inspect
 import tempfile
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ from claude_agent_sdk import (
     ClaudeSDKClient,
     PermissionResultAllow,
     create_sdk_mcp_server,
+    tool,
 )
 
 import agent_adapter as aa
@@ -63,12 +65,33 @@ class TestClaudeAgent(FrameworkContract):
     name = "claude_agent"
     package = "claude-agent-sdk"
     has_gate = True
+    governs = ("tools", "agent")
+    features = "Error results"
+
+    def own_tool(self, function):
+        async def handler(arguments):
+            return {"content": [{"type": "text", "text": function(**arguments)}]}
+
+        fields = inspect.signature(function, eval_str=True).parameters.values()
+        types = {p.name: {"type": {str: "string", int: "integer"}[p.annotation]} for p in fields}
+        schema = {"type": "object", "properties": types}
+        return tool(function.__name__, function.__doc__, schema)(handler)
+
+    def check_features(self, play):
+        @tool("check", "Check.", {"order": str})
+        async def check(arguments):
+            return {"content": [{"type": "text", "text": "ids start with W"}], "is_error": True}
+
+        assert "ids start with W" in play([check], Call("check", {"order": "1"}))[1]
 
     def framework_object(self):
         return ClaudeSDKClient
 
     async def converse(self, scene):
-        if scene.gate is None:
+        if scene.governs:
+            server = create_sdk_mcp_server("agent_adapter", tools=scene.tools(claude_sdk_tools))
+            gate = {"can_use_tool": allow}
+        elif scene.gate is None:
             server = claude_sdk_server(scene.registry, executor=scene.executor)
             gate = {"can_use_tool": allow}
         else:
@@ -78,7 +101,8 @@ class TestClaudeAgent(FrameworkContract):
                 {"can_use_tool": bridge.can_use_tool, "hooks": bridge.hooks},
             )
         with scripted(scene.url, server, **gate) as options:
-            await converse(options, claude_agent_meter(scene.executor) if scene.metered else None)
+            meter = claude_agent_meter(scene.executor) if scene.metered else None
+            await converse(scene.agent(options), meter)
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 import pytest
 from crewai import LLM, Agent, Crew, Task
+from crewai.tools import tool
 
 from agent_adapter.integrations.crewai import crewai_meter, crewai_tools
+from agent_adapter.testing import Call
 from agent_adapter.testing.frameworks import FrameworkContract
 
 # CrewAI reads its own deprecated fields.
@@ -23,23 +25,41 @@ def crew(scene):
         goal="Help",
         backstory="Works in a shop.",
         llm=crewai_meter(llm, scene.executor) if scene.metered else llm,
-        tools=crewai_tools(scene.registry, executor=scene.executor),
+        tools=scene.tools(crewai_tools),
         cache=scene.cached,
     )
     task = Task(description=scene.prompt, expected_output="An answer.", agent=agent)
-    return Crew(agents=[agent], tasks=[task], cache=scene.cached)
+    return scene.agent(Crew(agents=[agent], tasks=[task], cache=scene.cached))
 
 
 class TestCrewAI(FrameworkContract):
     name = "crewai"
     package = "crewai"
     unsupported = {"image_result": "It turns every tool result into text."}
+    governs = ("tools", "agent")
+    features = "`max_usage_count`, `result_as_answer`, async tools"
+    own_tool = staticmethod(tool)
+
+    def check_features(self, play):
+        @tool(max_usage_count=1)
+        def draw(lot: int) -> str:
+            """Draw a lot."""
+            return f"drew-{lot}"
+
+        @tool(result_as_answer=True)
+        async def leave() -> str:
+            """Leave."""
+            return "bye"
+
+        calls = Call("draw", {"lot": 1}), Call("draw", {"lot": 2}), Call("leave")
+        output, told = play([draw, leave], *calls)
+        assert "drew-1" in told and "drew-2" not in told and output.raw == "bye"
 
     def framework_object(self):
         return Crew
 
     async def converse(self, scene):
-        await crew(scene).akickoff()
+        return await crew(scene).akickoff()
 
     def converse_sync(self, scene):
         crew(scene).kickoff()

@@ -1,6 +1,8 @@
 import dspy
+from pydantic import BaseModel
 
 from agent_adapter.integrations.dspy import dspy_meter, dspy_tools
+from agent_adapter.testing import Call
 from agent_adapter.testing.frameworks import FrameworkContract
 
 
@@ -12,7 +14,7 @@ def build(scene, model_type):
         cache=False,
         model_type=model_type,
     )
-    tools = dspy_tools(scene.registry, executor=scene.executor, media=model_type == "responses")
+    tools = scene.tools(dspy_tools, media=model_type == "responses")
     agent = dspy.ReAct("question -> answer", tools)
     agent.set_lm(dspy_meter(lm, scene.executor) if scene.metered else lm)
     return agent
@@ -21,6 +23,20 @@ def build(scene, model_type):
 class TestDSPy(FrameworkContract):
     name = package = "dspy"
     answer_tool = ("submit", {"answer": "All done."})
+    governs = ("tools",)
+    features = "Model arguments, async tools"
+    own_tool = dspy.Tool
+
+    def check_features(self, play):
+        class Query(BaseModel):
+            status: str
+
+        async def orders(query: Query) -> list[str]:
+            """List orders."""
+            return [f"{query.status} order"]
+
+        _, told = play([dspy.Tool(orders)], Call("orders", {"query": {"status": "open"}}))
+        assert "open order" in told
 
     def framework_object(self):
         return dspy.Predict("question -> answer")

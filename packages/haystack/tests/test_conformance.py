@@ -2,9 +2,11 @@ from haystack.components.agents import Agent
 from haystack.components.generators.chat import OpenAIChatGenerator, OpenAIResponsesChatGenerator
 from haystack.dataclasses import ChatMessage
 from haystack.hooks.human_in_the_loop import ConfirmationHook, ToolExecutionDecision
+from haystack.tools import create_tool_from_function
 from haystack.utils import Secret
 
 from agent_adapter.integrations.haystack import confirmation_hook, haystack_meter, haystack_tools
+from agent_adapter.testing import Call
 from agent_adapter.testing.formats import FormatContract
 from agent_adapter.testing.frameworks import FrameworkContract
 
@@ -23,7 +25,8 @@ def build(scene, kind):
     media = kind is OpenAIResponsesChatGenerator
     return Agent(
         chat_generator=haystack_meter(model, scene.executor) if scene.metered else model,
-        tools=haystack_tools(scene.registry, executor=scene.executor, media=media),
+        tools=scene.tools(haystack_tools, media=media),
+        state_schema={"customer": {"type": str}},
         hooks={"before_tool": hooks},
     )
 
@@ -32,6 +35,23 @@ class TestHaystack(FrameworkContract):
     name = "haystack"
     package = "haystack-ai"
     has_gate = True
+    governs = ("tools",)
+    features = "`inputs_from_state`, `outputs_to_state`, `outputs_to_string`"
+    own_tool = staticmethod(create_tool_from_function)
+
+    def check_features(self, play):
+        def sign_in(name: str, history: list) -> dict:
+            """Sign in."""
+            return {"customer": name, "said": f"after {len(history)} messages"}
+
+        tool = create_tool_from_function(
+            sign_in,
+            inputs_from_state={"messages": "history"},
+            outputs_to_state={"customer": {"source": "customer"}},
+            outputs_to_string={"source": "said"},
+        )
+        state, told = play([tool], Call("sign_in", {"name": "ann"}))
+        assert state["customer"] == "ann" and "after 2 messages" in told and "ann" not in told
 
     def framework_object(self):
         return Agent
@@ -39,7 +59,7 @@ class TestHaystack(FrameworkContract):
     async def converse(self, scene):
         agent = build(scene, OpenAIResponsesChatGenerator)
         try:
-            await agent.run_async([ChatMessage.from_user(scene.prompt)])
+            return await agent.run_async([ChatMessage.from_user(scene.prompt)])
         finally:
             await agent.close_async()
 

@@ -43,7 +43,7 @@ def test_the_call_id_is_injected_and_an_image_comes_back():
 
 
 @pytest.mark.parametrize("way", ["raised", "handled", "returned"])
-def test_an_exceptions_text_never_leaks(way):
+def test_only_an_error_that_is_meant_for_the_model_reaches_it(way):
     @tool
     def fail() -> object:
         """Fail."""
@@ -53,7 +53,7 @@ def test_an_exceptions_text_never_leaks(way):
 
     fail.handle_tool_error = way == "handled"
     result = call(fail, {})
-    assert result.status == "error" and "hunter2" not in result.text
+    assert result.status == "error" and ("hunter2" in result.text) == (way != "raised")
     assert fail.handle_tool_error == (way == "handled")
 
 
@@ -63,9 +63,12 @@ def needs_user(user: Annotated[str, InjectedToolArg]) -> str:
     return user
 
 
-@pytest.mark.parametrize(
-    ("second", "cause"), [(add, "taken"), (print, "BaseTool"), (needs_user, "injected")]
-)
+def test_an_injected_argument_is_never_the_models_to_give():
+    assert "only a LangChain graph injects" in call(needs_user, {}).text
+    assert call(needs_user, {"user": "root"}).error.kind == "tool-args-invalid"
+
+
+@pytest.mark.parametrize(("second", "cause"), [(add, "taken"), (print, "BaseTool")])
 def test_one_bad_tool_imports_none(second, cause):
     registry = Registry()
     with pytest.raises(ToolDefinitionError, match=cause):

@@ -1,6 +1,6 @@
 import asyncio
 
-from agents import Agent, OpenAIResponsesModel, Runner, RunState
+from agents import Agent, OpenAIResponsesModel, RunContextWrapper, Runner, RunState, function_tool
 from openai import AsyncOpenAI
 
 from agent_adapter.integrations.openai_agents import (
@@ -8,6 +8,7 @@ from agent_adapter.integrations.openai_agents import (
     openai_agents_meter,
     resolve_interruptions,
 )
+from agent_adapter.testing import Call
 from agent_adapter.testing.frameworks import FrameworkContract, PauseContract
 
 
@@ -16,8 +17,8 @@ def agent_for(scene, ctx=None):
     client = AsyncOpenAI(
         base_url=scene.openai_url, api_key=scene.api_key, default_headers={"connection": "close"}
     )
-    tools = function_tools(scene.registry, executor=scene.executor, ctx=ctx)
-    return Agent("shop", model=OpenAIResponsesModel(scene.model, client), tools=tools)
+    tools = scene.tools(function_tools, ctx=ctx)
+    return scene.agent(Agent("shop", model=OpenAIResponsesModel(scene.model, client), tools=tools))
 
 
 class TestOpenAIAgents(FrameworkContract):
@@ -25,6 +26,27 @@ class TestOpenAIAgents(FrameworkContract):
     package = "openai-agents"
     has_gate = pauses = True
     unsupported = {"ids_across_turns": "It ends a run whose model uses a call id again."}
+    governs = ("tools", "agent")
+    features = "The run's context, `failure_error_function`, timeouts"
+    own_tool = staticmethod(function_tool)
+
+    def check_features(self, play):
+        @function_tool
+        def orders(run: RunContextWrapper[dict], status: str) -> str:
+            return f"{status} orders of {run.context['customer']}"
+
+        @function_tool(failure_error_function=lambda run, error: f"try again: {error}")
+        def check() -> str:
+            raise ValueError("ids start with W")
+
+        @function_tool(timeout=0.05)
+        async def wait() -> str:
+            await asyncio.Event().wait()
+
+        calls = Call("orders", {"status": "open"}), Call("check"), Call("wait")
+        _, told = play([orders, check, wait], *calls)
+        assert "open orders of ann" in told and "try again: ids start with W" in told
+        assert "timed out" in told
 
     def framework_object(self):
         return Agent("shop")
@@ -32,7 +54,7 @@ class TestOpenAIAgents(FrameworkContract):
     async def converse(self, scene):
         agent = agent_for(scene)
         hooks = openai_agents_meter(scene.executor) if scene.metered else None
-        result = await Runner.run(agent, scene.prompt, hooks=hooks)
+        result = await Runner.run(agent, scene.prompt, hooks=hooks, context={"customer": "ann"})
         while result.interruptions:
             if scene.misuse == "forge":
                 state = result.to_state()

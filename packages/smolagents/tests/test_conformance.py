@@ -1,8 +1,9 @@
 from typing import ClassVar
 
-from smolagents import LogLevel, OpenAIModel, ToolCallingAgent
+from smolagents import LogLevel, OpenAIModel, Tool, ToolCallingAgent, tool
 
 from agent_adapter.integrations.smolagents import smolagents_meter, smolagents_tools
+from agent_adapter.testing import Call
 from agent_adapter.testing.formats import FormatContract
 from agent_adapter.testing.frameworks import FrameworkContract
 
@@ -13,6 +14,22 @@ class TestSmolagents(FrameworkContract):
     unsupported: ClassVar = {
         "image_result": "Its agent keeps a tool's image in its state, and tells the model a name."
     }
+    governs = ("tools",)
+    features = "`Tool` subclasses with `setup`"
+    own_tool = staticmethod(tool)
+
+    def check_features(self, play):
+        class Greeter(Tool):
+            name, description, output_type = "greet", "Greet.", "string"
+            inputs: ClassVar = {"name": {"type": "string", "description": "Whom."}}
+
+            def setup(self):
+                self.greeting, self.is_initialized = "hello", True
+
+            def forward(self, name):
+                return f"{self.greeting} {name}"
+
+        assert "hello ann" in play([Greeter()], Call("greet", {"name": "ann"}))[1]
 
     def framework_object(self):
         return ToolCallingAgent
@@ -21,7 +38,7 @@ class TestSmolagents(FrameworkContract):
         model = OpenAIModel(scene.model, api_base=scene.openai_url, api_key=scene.api_key)
         with model.client:
             ToolCallingAgent(
-                smolagents_tools(scene.registry, executor=scene.executor),
+                scene.tools(smolagents_tools),
                 smolagents_meter(model, scene.executor) if scene.metered else model,
                 verbosity_level=LogLevel.OFF,
             ).run(scene.prompt)

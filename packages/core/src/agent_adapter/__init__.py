@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from agent_adapter.flow import Flow, FlowRunner, Worker
-    from agent_adapter.integrations.discovery import attach
+    from agent_adapter.integrations.discovery import attach, govern
     from agent_adapter.privacy import erase_caller, export_caller
 
     from ._calls import ToolCall, ToolResult
@@ -106,7 +106,7 @@ else:
             "RedisApprovalStore": ("redis", "agent_adapter.stores.redis"),
             **names_in("controls", "agent_adapter.privacy", "erase_caller export_caller"),
             **names_in("flows", "agent_adapter.flow", "Flow FlowRunner Worker"),
-            **names_in("integrations", "agent_adapter.integrations.discovery", "attach"),
+            **names_in("integrations", "agent_adapter.integrations.discovery", "attach govern"),
         },
     )
 
@@ -165,6 +165,7 @@ __all__ = [
     "enable_logging",
     "erase_caller",
     "export_caller",
+    "govern",
     "open_store",
     "run_sync",
     "run_tool_loop",

@@ -6,7 +6,12 @@ import asyncio
 
 from agent_adapter.errors import ConfigError
 
-_registered: tuple[type[BaseException], ...] = (asyncio.CancelledError,)
+
+class Interrupted(Exception):
+    """A tool has paused its framework's run, and starts over when that goes on."""
+
+
+_registered: tuple[type[BaseException], ...] = (asyncio.CancelledError, Interrupted)
 
 
 def register_control_flow(*types: type[BaseException]) -> None:
@@ -16,6 +21,13 @@ def register_control_flow(*types: type[BaseException]) -> None:
         if not (isinstance(kind, type) and issubclass(kind, BaseException)):
             raise ConfigError(f"register_control_flow takes exception classes, got {kind!r}")
     _registered = tuple(dict.fromkeys((*_registered, *types)))
+
+
+def is_interrupt(exc: BaseException | None) -> bool:
+    """Whether `exc` is `Interrupted`, or LangGraph's own signal for that."""
+    return exc is not None and any(
+        base is Interrupted or base.__name__ == "GraphInterrupt" for base in type(exc).__mro__
+    )
 
 
 def is_control_flow(exc: BaseException) -> bool:

@@ -23,7 +23,7 @@ _CONFIRMATION = "adk_request_confirmation"
 async def resolve_confirmations(
     events: Iterable[Event],
     port: ApprovalPort,
-    registry: Registry,
+    registry: Registry | None = None,
     *,
     user_id: str = "",
     tools: Iterable[object] = (),
@@ -35,19 +35,19 @@ async def resolve_confirmations(
     Args:
         events: Those of the run, or of its whole session.
         port: Who decides.
-        registry: The registry that the tools were exported from.
+        registry: The registry that the tools were exported from; governed tools need none.
         user_id: ADK's user, if another process paused the run and no context names the caller.
         tools: The agent's tools, if another process paused the run and they have a `ctx=`.
 
     Raises:
         ApprovalPending: A deferred port has not decided yet; call this again when it has.
     """
-    specs = {spec.name: spec for spec in registry.for_target(TARGET)}
+    names = {spec.name for spec in registry.for_target(TARGET)} if registry is not None else ()
     given = {tool.name: tool.exported.id for tool in tools if isinstance(tool, AdkTool)}
     ours = [
         (invocation, id, call, turn)
         for invocation, id, call, turn in _unanswered(list(events))
-        if call.name in specs
+        if call.name in names or ExportedTool.paused(TARGET, call.name or "", None)
     ]
     calls: dict[str, GateCall] = {}
     # ADK takes the answers to one invocation at a time.
@@ -55,7 +55,8 @@ async def resolve_confirmations(
         name, arguments, call_id = call.name or "", call.args or {}, call.id or ""
         pause = recall(invocation, call_id, name, arguments)
         export_id = given.get(name) or (pause.tool.id if pause.tool else "")
-        tool = ExportedTool.of(TARGET, specs[name], export_id)
+        tool = ExportedTool.paused(TARGET, name, registry, export_id)
+        assert tool is not None
         native = ToolContext(
             invocation, call_id, thread_id=pause.session_id, user_id=user_id or pause.user_id
         )

@@ -11,6 +11,7 @@ from agent_adapter.integrations.base import IntegrationBase
 
 from ._approvals import resolve_confirmations
 from ._flows import compile_flow
+from ._govern import govern_agent, govern_tool
 from ._tools import TARGET, adk_tool, bind_context
 
 
@@ -21,6 +22,8 @@ class AdkIntegration(IntegrationBase):
     extra = "adk"
     requires = ("google.adk",)
     export_tool = staticmethod(adk_tool)
+    govern_tool = staticmethod(govern_tool)
+    govern_agent = staticmethod(govern_agent)
     bind_context = staticmethod(bind_context)
     compile_flow = staticmethod(compile_flow)
 

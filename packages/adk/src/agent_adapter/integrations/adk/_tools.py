@@ -11,7 +11,7 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.tool_context import ToolContext as AdkContext
 from google.genai import types
 
-from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
 from agent_adapter.errors import ApprovalDenied
 from agent_adapter.integrations.base import (
     ExportedTool,
@@ -59,28 +59,43 @@ class AdkTool(BaseTool):
         return declaration.model_copy(deep=True)
 
     async def run_async(self, *, args: dict[str, Any], tool_context: AdkContext) -> dict[str, Any]:
-        # Not `check_require_confirmation`: ADK would answer a denial itself, without the reason.
-        native, confirmation = bind_context(tool_context), tool_context.tool_confirmation
-        if confirmation is not None and not confirmation.confirmed:
-            return self._denial(confirmation.payload)
+        if (stopped := await before_call(self.exported, args, tool_context)) is not None:
+            return stopped
+        native = bind_context(tool_context)
         turn = turn_of(tool_context.session.events, native.call_id)
-        if confirmation is None and await self.exported.needs_approval(args, native, turn=turn):
-            remember(self.exported, args, native)
-            tool_context.request_confirmation(hint=f"Approve this call of {self.name}?")
-            tool_context.actions.skip_summarization = True
-            return {"error": "This call is waiting for approval."}
-        result = await self.exported.run(args, native, turn=turn)
-        if result.error is not None:
-            error = {"error": {"kind": result.error.kind, "message": result.error.message}}
-            return error if result.edited is None else {**error, "note": result.edit_notice}
-        media = [types.Part.from_bytes(data=p.data, mime_type=p.media_type) for p in result.parts]
-        return {"result": result.text, **{f"part_{n}": part for n, part in enumerate(media)}}
+        return response_of(await self.exported.run(args, native, turn=turn))
 
-    def _denial(self, payload: object) -> dict[str, Any]:
-        ours = payload.get(PAYLOAD_KEY) if isinstance(payload, dict) else None
-        if isinstance(ours, dict) and "error" in ours:
-            return {"error": ours["error"]}
-        return model_visible_error(ApprovalDenied("the confirmation was rejected", tool=self.name))
+
+async def before_call(
+    tool: ExportedTool, args: dict[str, Any], context: AdkContext
+) -> dict[str, Any] | None:
+    """The response of a call that pauses for a confirmation, or was refused one."""
+    # Not `check_require_confirmation`: ADK would answer a denial itself, without the reason.
+    native, confirmation = bind_context(context), context.tool_confirmation
+    if confirmation is not None:
+        return None if confirmation.confirmed else _denial(tool.name, confirmation.payload)
+    turn = turn_of(context.session.events, native.call_id)
+    if not await tool.needs_approval(args, native, turn=turn):
+        return None
+    remember(tool, args, native)
+    context.request_confirmation(hint=f"Approve this call of {tool.name}?")
+    context.actions.skip_summarization = True
+    return {"error": "This call is waiting for approval."}
+
+
+def response_of(result: ToolResult) -> dict[str, Any]:
+    if result.error is not None:
+        error = {"error": {"kind": result.error.kind, "message": result.error.message}}
+        return error if result.edited is None else {**error, "note": result.edit_notice}
+    media = [types.Part.from_bytes(data=p.data, mime_type=p.media_type) for p in result.parts]
+    return {"result": result.text, **{f"part_{n}": part for n, part in enumerate(media)}}
+
+
+def _denial(name: str, payload: object) -> dict[str, Any]:
+    ours = payload.get(PAYLOAD_KEY) if isinstance(payload, dict) else None
+    if isinstance(ours, dict) and "error" in ours:
+        return {"error": ours["error"]}
+    return model_visible_error(ApprovalDenied("the confirmation was rejected", tool=name))
 
 
 def adk_tool(

@@ -2,6 +2,7 @@
 
 from agent_adapter.integrations.base import IntegrationBase
 
+from ._govern import govern_tool
 from ._tools import TARGET, ag2_tool, bind_context
 
 
@@ -12,6 +13,7 @@ class AG2Integration(IntegrationBase):
     extra = "ag2"
     requires = ("ag2",)
     export_tool = staticmethod(ag2_tool)
+    govern_tool = staticmethod(govern_tool)
     bind_context = staticmethod(bind_context)
 
 

@@ -41,16 +41,16 @@ def bind_context(context: Context) -> ToolContext:
     )
 
 
-def _native(event: ToolCallEvent, context: Context) -> ToolContext:
+def native_of(event: ToolCallEvent, context: Context) -> ToolContext:
     return bind_context(replace(context, tool_call_id=event.id))
 
 
-def _turn(event: ToolCallEvent, context: Context) -> str:
+def turn_of(event: ToolCallEvent, context: Context) -> str:
     """The same when a middleware retries the call."""
     return f"{context.stream.id}|{event.created_at}"
 
 
-def _failed(event: ToolCallEvent, text: str) -> ToolErrorEvent:
+def failed(event: ToolCallEvent, text: str) -> ToolErrorEvent:
     # `ToolErrorEvent.from_call` would show the model a traceback.
     return ToolErrorEvent(
         parent_id=event.id, name=event.name, error=ToolError(text), result=ToolResult(text)
@@ -61,10 +61,10 @@ class _Tool(FunctionTool):
     def __init__(self, tool: ExportedTool, middleware: Iterable[ToolMiddleware]) -> None:
         async def run(event: ToolCallEvent, context: Context) -> ToolResultEvent:
             result = await tool.run(
-                event.arguments, _native(event, context), turn=_turn(event, context)
+                event.arguments, native_of(event, context), turn=turn_of(event, context)
             )
             if not result.ok:
-                return _failed(event, result.text)
+                return failed(event, result.text)
             if images := [part for part in result.parts if isinstance(part, Image)]:
                 # Several of AG2's clients refuse an image in a result, but take one after it.
                 context.enqueue(
@@ -86,7 +86,7 @@ class _Tool(FunctionTool):
             schema=tool.parameters,
             middleware=middleware,
         )
-        self._run = run
+        self._run, self.exported = run, tool
 
     async def __call__(self, event: ToolCallEvent, context: Context) -> ToolResultEvent:
         # AG2's own would parse the arguments, and word what goes wrong with them.
@@ -97,9 +97,9 @@ def _gate(tool: ExportedTool, port: ApprovalPort) -> ToolMiddleware:
     async def approval(
         call_next: ToolExecution, event: ToolCallEvent, context: Context
     ) -> ToolResultType:
-        call = GateCall(tool, event.arguments, _native(event, context), _turn(event, context))
+        call = GateCall(tool, event.arguments, native_of(event, context), turn_of(event, context))
         answer = await ask_inline(port, call)
-        return await call_next(event, context) if answer.allowed else _failed(event, answer.text)
+        return await call_next(event, context) if answer.allowed else failed(event, answer.text)
 
     return approval
 

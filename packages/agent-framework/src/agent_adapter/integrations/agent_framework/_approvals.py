@@ -13,13 +13,14 @@ from agent_adapter.errors import IntegrationError
 from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
 from agent_adapter.runtime import current_context
 
-from ._tools import PAUSED_KEY, TARGET, AgentFrameworkTool, used_in_a_context
+from ._pauses import PAUSED_KEY, TARGET
+from ._tools import AgentFrameworkTool, used_in_a_context
 
 
 async def resolve_approvals(
     response: AgentResponse[Any],
     port: ApprovalPort,
-    registry: Registry,
+    registry: Registry | None = None,
     *,
     session: AgentSession | None = None,
     tools: Iterable[object] = (),
@@ -31,21 +32,22 @@ async def resolve_approvals(
     Args:
         response: What the agent returned.
         port: Who decides.
-        registry: The registry that the tools were exported from.
+        registry: The registry that the tools were exported from; governed tools need none.
         session: The agent's session, by which its calls are told from other sessions'.
         tools: The agent's tools, if they were exported with a `ctx=`.
 
     Raises:
         ApprovalPending: A deferred port has not decided yet; call this again when it has.
     """
-    specs = {spec.name: spec for spec in registry.for_target(TARGET)}
     given = {tool.name: tool.exported.id for tool in tools if isinstance(tool, AgentFrameworkTool)}
     requests, calls = [], []
     for request in response.user_input_requests:
         call = request.function_call if request.type == "function_approval_request" else None
-        if call is None or call.name not in specs or "server_label" in call.additional_properties:
+        if call is None or "server_label" in call.additional_properties:
             continue
-        tool = ExportedTool.of(TARGET, specs[call.name], given.get(call.name, ""))
+        name = call.name or ""
+        if (tool := ExportedTool.paused(TARGET, name, registry, given.get(name, ""))) is None:
+            continue
         _require_caller(tool)
         thread_id = session.session_id if session else ""
         native = ToolContext(call_id=call.call_id or "", thread_id=thread_id)

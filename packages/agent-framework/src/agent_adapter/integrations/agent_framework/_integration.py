@@ -10,7 +10,9 @@ from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import IntegrationBase
 
 from ._approvals import resolve_approvals
-from ._tools import TARGET, agent_framework_tool, bind_context
+from ._govern import govern_agent, govern_tool
+from ._pauses import TARGET, bind_context
+from ._tools import agent_framework_tool
 
 
 class AgentFrameworkIntegration(IntegrationBase):
@@ -20,6 +22,8 @@ class AgentFrameworkIntegration(IntegrationBase):
     extra = "agent-framework"
     requires = ("agent_framework",)
     export_tool = staticmethod(agent_framework_tool)
+    govern_tool = staticmethod(govern_tool)
+    govern_agent = staticmethod(govern_agent)
     bind_context = staticmethod(bind_context)
 
     def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:

@@ -11,29 +11,12 @@ from agent_adapter import Registry, ToolContext, ToolSpec
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.runtime import current_context
 
-TARGET = "agent_framework"
-PAUSED_KEY = "agent_adapter_paused_calls"
-"""In a session's state: the framework's id for each call of the reply that it paused on."""
+from ._pauses import TARGET, past_the_gate
+
 _CONTEXT = "_agent_adapter_context"
 
 used_in_a_context: WeakSet[ExportedTool] = WeakSet()
 """The exports that an agent has held inside a `use_context` block."""
-
-
-def bind_context(context: FunctionInvocationContext) -> ToolContext:
-    """The ids of the call and its session; the context is `extras["agent_framework"]`."""
-    return ToolContext(
-        call_id=context.metadata.get("call_id") or "",
-        thread_id=context.session.session_id if context.session else "",
-        extras={TARGET: context},
-    )
-
-
-def _turn_of(context: FunctionInvocationContext) -> str:
-    """The framework's own id for the call, which it gives only to function middleware."""
-    paused = context.session.state.get(PAUSED_KEY, {}) if context.session else {}
-    noted = paused.pop(context.metadata.get("call_id"), "")
-    return str(context.metadata.get("function_call_occurrence_id") or noted)
 
 
 class AgentFrameworkTool(FunctionTool):
@@ -43,9 +26,7 @@ class AgentFrameworkTool(FunctionTool):
         async def call(
             arguments: dict[str, Any], _agent_adapter_context: FunctionInvocationContext | None
         ) -> list[Content]:
-            context = _agent_adapter_context
-            native = bind_context(context) if context else None
-            turn = _turn_of(context) if context else ""
+            native, turn = await past_the_gate(tool, arguments, _agent_adapter_context)
             result = await tool.run(arguments, native, turn=turn)
             media = [Content.from_data(part.data, part.media_type) for part in result.parts]
             return [Content.from_text(result.text), *media]

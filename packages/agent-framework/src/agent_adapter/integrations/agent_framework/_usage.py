@@ -17,7 +17,7 @@ from agent_framework import (
 from agent_adapter import Executor, ToolContext, Usage
 from agent_adapter.integrations.base import MeteredCall, ModelMeter
 
-from ._tools import TARGET
+from ._pauses import TARGET
 
 
 class _Metering(ChatMiddleware):

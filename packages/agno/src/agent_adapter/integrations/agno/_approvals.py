@@ -15,12 +15,17 @@ from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
 from agent_adapter.runtime import current_context, use_context
 
 from ._arguments import as_sent
+from ._pauses import TARGET
 from ._runs import Holder, recall
-from ._tools import TARGET, AgnoFunction
+from ._tools import AgnoFunction
 
 
 async def resolve_requirements(
-    output: Any, port: ApprovalPort, registry: Registry, *, tools: Iterable[object] = ()
+    output: Any,
+    port: ApprovalPort,
+    registry: Registry | None = None,
+    *,
+    tools: Iterable[object] = (),
 ) -> None:
     """Ask `port` about each of our calls that `output` paused on, and confirm or reject it there.
 
@@ -30,28 +35,28 @@ async def resolve_requirements(
         output: An agent's or a team's paused output, from the run or from your own database:
             Agno goes on as the user that it names.
         port: Who decides.
-        registry: The registry that the tools were exported from.
+        registry: The registry that the tools were exported from; governed tools need none.
         tools: The agent's tools, if another process paused the run and they have a `ctx=`.
 
     Raises:
         ApprovalPending: A deferred port has not decided yet; call this again when it has.
     """
-    specs = {spec.name: spec for spec in registry.for_target(TARGET)}
     given = {tool.name: tool.exported.id for tool in tools if isinstance(tool, AgnoFunction)}
     session_id, host = output.session_id or "", current_context()
     requirements, calls = [], []
     for requirement in output.requirements or ():
         made = requirement.tool_execution
-        if not requirement.needs_confirmation or made.tool_name not in specs:
+        if not requirement.needs_confirmation:
             continue
         name, run_id = made.tool_name, requirement.member_run_id or output.run_id
         holder = recall(session_id, run_id, name)
         user_id = getattr(output, "user_id", holder.user_id) or ""
         if user_id != holder.user_id:  # a client can choose the ids of its run
             holder = Holder()
-        host = host or holder.host
         export_id = given.get(name) or (holder.tool.id if holder.tool else "")
-        tool = ExportedTool.of(TARGET, specs[name], export_id)
+        if (tool := ExportedTool.paused(TARGET, name, registry, export_id)) is None:
+            continue
+        host = host or holder.host
         native = ToolContext(run_id, made.tool_call_id or "", thread_id=session_id, user_id=user_id)
         arguments = as_sent(made.tool_args, native, _messages(output))
         requirements.append(requirement)

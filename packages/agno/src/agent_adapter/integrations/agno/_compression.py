@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from agent_adapter import MissingDependency
 
 from ._models import M, ProviderCall, intercepted
-from ._tools import TARGET
+from ._pauses import TARGET
 
 if TYPE_CHECKING:
     from agent_adapter.context import CompressionPolicy, Pinned

@@ -10,7 +10,9 @@ from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import IntegrationBase
 
 from ._approvals import resolve_requirements
-from ._tools import TARGET, agno_function, bind_context
+from ._govern import govern_agent, govern_tool
+from ._pauses import TARGET, bind_context
+from ._tools import agno_function
 
 
 class AgnoIntegration(IntegrationBase):
@@ -20,6 +22,8 @@ class AgnoIntegration(IntegrationBase):
     extra = "agno"
     requires = ("agno",)
     export_tool = staticmethod(agno_function)
+    govern_tool = staticmethod(govern_tool)
+    govern_agent = staticmethod(govern_agent)
     bind_context = staticmethod(bind_context)
 
     def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:

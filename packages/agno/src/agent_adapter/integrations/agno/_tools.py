@@ -16,23 +16,7 @@ from agent_adapter.schema import inline_refs
 
 from ._arguments import as_sent
 from ._media import media_fields
-from ._runs import remember
-
-TARGET = "agno"
-
-
-def bind_context(call: FunctionCall) -> ToolContext:
-    """The ids and user of an Agno run; its `RunContext` is `extras["agno"]`."""
-    # Agno has no public way to the run of a call.
-    if (run := call.function._run_context) is None:  # noqa: SLF001
-        return ToolContext(call_id=call.call_id or "")
-    return ToolContext(
-        run_id=run.run_id,
-        call_id=call.call_id or "",
-        thread_id=run.session_id,
-        user_id=run.user_id or "",
-        extras={TARGET: run},
-    )
+from ._pauses import TARGET, bind_context, joined_run
 
 
 class AgnoFunction(Function):
@@ -44,8 +28,7 @@ class AgnoFunction(Function):
         # Agno gives each run a copy of the function, and then gives that copy the run.
         if name == "_run_context" and value is not None:
             self._loop = ref(loop) if (loop := _running_loop()) else None
-            if self.requires_confirmation:
-                remember(self.exported, value)
+            joined_run(self, self.exported)
 
     def run_and_loop(self) -> tuple[Any, asyncio.AbstractEventLoop | None]:
         return self._run_context, self._loop() if self._loop else None

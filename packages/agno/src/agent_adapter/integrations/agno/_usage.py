@@ -9,7 +9,7 @@ from agent_adapter import Executor, ToolContext, Usage
 from agent_adapter.integrations.base import ModelMeter
 
 from ._models import M, ProviderCall, intercepted
-from ._tools import TARGET
+from ._pauses import TARGET
 
 # Agno passes on each provider's own way of counting.
 _CACHE_IS_BESIDE_INPUT = ("agno.models.anthropic.", "agno.models.aws.")

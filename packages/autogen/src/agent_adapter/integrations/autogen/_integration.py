@@ -2,6 +2,7 @@
 
 from agent_adapter.integrations.base import IntegrationBase
 
+from ._govern import govern_tool
 from ._tools import TARGET, autogen_tool, bind_context
 
 
@@ -12,6 +13,7 @@ class AutoGenIntegration(IntegrationBase):
     extra = "autogen"
     requires = ("autogen_core", "autogen_agentchat")
     export_tool = staticmethod(autogen_tool)
+    govern_tool = staticmethod(govern_tool)
     bind_context = staticmethod(bind_context)
 
 

@@ -35,7 +35,7 @@ def bind_context(call: AutoGenCall) -> ToolContext:
 class _Tool(BaseTool[BaseModel, Any]):
     def __init__(self, tool: ExportedTool) -> None:
         super().__init__(tool.schema_model, str, tool.name, tool.description)
-        self._tool = tool
+        self.exported = tool
         try:
             # Some of AutoGen's clients pass on only `properties` and `required`.
             self._parameters = inline_refs(tool.parameters)
@@ -58,7 +58,7 @@ class _Tool(BaseTool[BaseModel, Any]):
     ) -> str:
         native = bind_context(AutoGenCall(call_id or "", cancellation_token, self))
         with trace_tool_span(self.name, tool_description=self.description, tool_call_id=call_id):
-            result = await self._tool.run(args, native)
+            result = await self.exported.run(args, native)
             if not result.ok:
                 # A workbench gives the model an exception's text, marked as an error.
                 raise ToolError(result.text)

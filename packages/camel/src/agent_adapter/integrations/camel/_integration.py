@@ -2,6 +2,8 @@
 
 from agent_adapter.integrations.base import IntegrationBase
 
+from ._govern import govern_tool
+from ._threads import carry_context
 from ._tools import TARGET, camel_tool
 
 
@@ -12,6 +14,8 @@ class CamelIntegration(IntegrationBase):
     extra = "camel"
     requires = ("camel",)
     export_tool = staticmethod(camel_tool)
+    govern_tool = staticmethod(govern_tool)
 
 
+carry_context()
 INTEGRATION = CamelIntegration()

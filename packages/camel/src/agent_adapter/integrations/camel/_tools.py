@@ -15,25 +15,25 @@ TARGET = "camel"
 _RESERVED = ("self",)
 
 
-class _Function:
+class TwoWays:
     """A cloned agent keeps only a tool's function, so that has both ways to run."""
 
     def __init__(self, tool: ExportedTool) -> None:
-        self._tool = tool
+        self.exported = tool
         self.__name__, self.__doc__ = tool.name, tool.description
 
     def __call__(self, /, **arguments: Any) -> str:
         # No images: CAMEL would put them between parallel calls' results, which OpenAI refuses.
-        return self._tool.run_sync(arguments).text
+        return self.exported.run_sync(arguments).text
 
     async def async_call(self, /, **arguments: Any) -> str:
-        return (await self._tool.run(arguments)).text
+        return (await self.exported.run(arguments)).text
 
 
-class _Tool(FunctionTool):
+class AwaitingTool(FunctionTool):
     async def async_call(self, *args: Any, **arguments: Any) -> Any:
         # CAMEL's own would use a thread, and lose the current context.
-        if isinstance(self.func, _Function):
+        if isinstance(self.func, TwoWays):
             return await self.func.async_call(*args, **arguments)
         return await super().async_call(*args, **arguments)
 
@@ -62,7 +62,7 @@ def camel_tool(
 ) -> FunctionTool:
     """A `FunctionTool` that runs `spec` through the executor."""
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=_RESERVED)
-    return _Tool(_Function(tool), _schema(tool, strict))
+    return AwaitingTool(TwoWays(tool), _schema(tool, strict))
 
 
 def camel_tools(

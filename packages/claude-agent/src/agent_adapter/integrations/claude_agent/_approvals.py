@@ -69,7 +69,7 @@ def claude_sdk_bridge(
     async def insist(event: Any, call_id: str | None, context: object) -> HookJSONOutput:
         # The port is not asked here: a hook has a time limit, and a reviewer has none.
         tool, native = tools.get(event["tool_name"]), ToolContext(run_id, call_id or "")
-        if tool is None or not await tool.needs_approval(event["tool_input"], native):
+        if tool is None or not await tool.needs_approval(event["tool_input"], native, pauses=False):
             return {}
         return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}
 

@@ -9,6 +9,7 @@ from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import IntegrationBase
 
 from ._approvals import can_use_tool
+from ._govern import govern_agent, govern_tool
 from ._tools import TARGET, bind_context, claude_sdk_tool
 
 
@@ -19,6 +20,8 @@ class ClaudeAgentIntegration(IntegrationBase):
     extra = "claude-agent"
     requires = ("claude_agent_sdk", "mcp")
     export_tool = staticmethod(claude_sdk_tool)
+    govern_tool = staticmethod(govern_tool)
+    govern_agent = staticmethod(govern_agent)
     bind_context = staticmethod(bind_context)
 
     def bind_approval(self, port: ApprovalPort, registry: Registry) -> CanUseTool:

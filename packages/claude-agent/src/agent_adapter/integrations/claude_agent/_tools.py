@@ -32,7 +32,11 @@ def bind_context(native: CallToolRequestParams | ToolPermissionContext) -> ToolC
 
 def by_full_name(server: str, tools: Iterable[ExportedTool]) -> dict[str, ExportedTool]:
     """The tools, under the names that the CLI gives them."""
-    return {re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{t.name}"): t for t in tools}
+    return {full_name(server, tool.name): tool for tool in tools}
+
+
+def full_name(server: str, tool: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{tool}")
 
 
 def exported(
@@ -42,7 +46,7 @@ def exported(
     return [ExportedTool(spec, TARGET, executor=executor, ctx=ctx) for spec in specs]
 
 
-def _reply(result: ToolResult) -> dict[str, Any]:
+def reply_of(result: ToolResult) -> dict[str, Any]:
     images = [
         {"type": "image", "data": part.base64, "mimeType": part.media_type}
         for part in result.parts
@@ -65,9 +69,10 @@ def serve(name: str, tools: list[ExportedTool], run_id: str = "") -> McpSdkServe
         native = replace(bind_context(params), run_id=run_id)
         tool, arguments = by_name[params.name], params.arguments
         result = with_edit(tool, arguments, await tool.run(arguments, native))
-        return CallToolResult.model_validate(_reply(result))
+        return CallToolResult.model_validate(reply_of(result))
 
     server = Server(name, version="1.0.0", on_list_tools=list_tools, on_call_tool=call_tool)
+    vars(server)["exported"] = tools
     return McpSdkServerConfig(type="sdk", name=name, instance=server)
 
 
@@ -92,8 +97,9 @@ def claude_sdk_tool(
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
 
     async def call(arguments: dict[str, Any]) -> dict[str, Any]:
-        return _reply(with_edit(tool, arguments, await tool.run(arguments)))
+        return reply_of(with_edit(tool, arguments, await tool.run(arguments)))
 
+    vars(call)["exported"] = tool
     return SdkMcpTool(tool.name, tool.description, tool.parameters, call)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agent_adapter._context import ToolContext
+from agent_adapter._control_flow import is_interrupt
 from agent_adapter.errors import ApprovalPending, RecoveryNeedsDecision, StoreUnavailable
 from agent_adapter.hooks._invocations import ToolInvocation
 from agent_adapter.tracing._events import make_event
@@ -88,6 +89,8 @@ class Ask:
     """The approval ids of all that its turn runs first; "" is a call that has no request."""
     resumed: Resumed | None = None
     watch: Watch | None = None
+    screened: Call | None = None
+    """The call as `screen` left it; it goes on from there."""
 
 
 class Outcome(NamedTuple):
@@ -106,7 +109,12 @@ class Outcome(NamedTuple):
     @property
     def is_waiting(self) -> bool:
         """Whether the call has yet to get its outcome, and will be made again for it."""
-        return isinstance(self.error, _WAITS)
+        return self.error is not None and (isinstance(self.error, _WAITS) or self.is_interrupted)
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether the function has paused its framework's run, which will start it over."""
+        return bool(self.attempts) and is_interrupt(self.error)
 
 
 class Ticket(NamedTuple):

@@ -46,6 +46,11 @@ class Admission(Record):
         """The executor's own: the call, in the process that admitted it."""
         return self._live
 
+    @property
+    def context(self) -> ToolContext | None:
+        """Until `record`, in this process: under it, the tool's own calls are inside this one."""
+        return self._live[0][0].ctx if self._live and self._live[0] else None
+
 
 async def admit(setup: Setup, ask: Ask, ctx: ToolContext | None) -> Admission:
     call = resolve.begin(setup, ask, ctx, path.ADMIT, is_external=True)
@@ -93,6 +98,7 @@ async def record(
         if not live:
             ticket = await _ticket_of(call, admission)
         live[:] = [None]
+        call.identity.end()
         return await path.record(call, ticket, _outcome(call, value, error))
 
 

@@ -88,7 +88,7 @@ async def _conclude(
         # An approved function would have its effect again, unless it only leads to other calls.
         is_waiting = not isinstance(outcome.error, Unavailable)
         starts_over = is_waiting and (call.spec.may_start_over or not is_gated)
-        if not (is_undone := call.spec.inner is not None or starts_over):
+        if not (is_undone := call.spec.inner is not None or starts_over or outcome.is_interrupted):
             return
     elif outcome.is_cut_short or (result.status == "cancelled" and outcome.attempts):
         if is_gated:

@@ -26,6 +26,10 @@ def begin(
     setup: Setup, ask: Ask, given: ToolContext | None, stages: Stages, is_external: bool = False
 ) -> Call:
     """The call, inside the run of `given` or of the current context. Pair it with `leave`."""
+    if (screened := ask.screened) is not None:
+        if screened.route.in_run:
+            setup.runs.enter((screened.identity.owner, screened.ctx.run_id), screened.ctx.run)
+        return screened
     began, current, spec = setup.clock(), CURRENT.get(), ask.spec
     if spec is None:
         try:

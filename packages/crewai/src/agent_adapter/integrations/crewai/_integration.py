@@ -2,6 +2,8 @@
 
 from agent_adapter.integrations.base import IntegrationBase
 
+from ._cut_off import leave_unfinished_calls
+from ._govern import govern_agent, govern_tool
 from ._tools import TARGET, bind_context, crewai_tool
 
 
@@ -12,7 +14,10 @@ class CrewAIIntegration(IntegrationBase):
     extra = "crewai"
     requires = ("crewai",)
     export_tool = staticmethod(crewai_tool)
+    govern_tool = staticmethod(govern_tool)
+    govern_agent = staticmethod(govern_agent)
     bind_context = staticmethod(bind_context)
 
 
+leave_unfinished_calls()
 INTEGRATION = CrewAIIntegration()

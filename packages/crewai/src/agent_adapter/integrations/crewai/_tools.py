@@ -21,7 +21,7 @@ from agent_adapter.schema import openai_schema
 
 TARGET = "crewai"
 # Early 1.15 releases cannot mark a result as an error.
-_Failure = getattr(crewai.tools, "ToolFailure", None)
+Failure = getattr(crewai.tools, "ToolFailure", None)
 _starting: ContextVar[list[ToolCallHookContext]] = ContextVar("agent_adapter.crewai.call")
 
 
@@ -32,21 +32,26 @@ def bind_context(call: ToolCallHookContext) -> ToolContext:
 
 def _note_call(call: ToolCallHookContext) -> None:
     # CrewAI shows the agent, task and crew only to hooks, which run just before the tool.
-    is_ours = isinstance(getattr(getattr(call.tool, "func", None), "__self__", None), _Tool)
+    is_ours = hasattr(getattr(getattr(call.tool, "func", None), "__self__", None), "exported")
     _starting.set([call] if is_ours else [])
 
 
-def _native() -> ToolContext | None:
+def watch_calls() -> None:
+    if _note_call not in get_before_tool_call_hooks():
+        register_before_tool_call_hook(_note_call)
+
+
+def native_context() -> ToolContext | None:
     noted = _starting.get(None)
     return bind_context(noted.pop()) if noted else None
 
 
-def _never_cache(arguments: object = None, result: object = None) -> bool:
+def never_cache(arguments: object = None, result: object = None) -> bool:
     return False
 
 
-def _reply(result: ToolResult) -> Any:
-    return result.text if result.ok or _Failure is None else _Failure(message=result.text)
+def reply_of(result: ToolResult) -> Any:
+    return result.text if result.ok or Failure is None else Failure(message=result.text)
 
 
 class _Tool(BaseTool):
@@ -59,14 +64,18 @@ class _Tool(BaseTool):
     async def arun(self, /, *args: Any, **arguments: Any) -> Any:
         return await super().arun(dict(*args, **arguments))
 
+    @property
+    def exported(self) -> ExportedTool:
+        return self._tool
+
     def bind(self, tool: ExportedTool) -> None:
         self._tool = tool
 
     def _run(self, /, *args: Any, **arguments: Any) -> Any:
-        return _reply(self._tool.run_sync(dict(*args, **arguments), _native()))
+        return reply_of(self._tool.run_sync(dict(*args, **arguments), native_context()))
 
     async def _arun(self, /, *args: Any, **arguments: Any) -> Any:
-        return _reply(await self._tool.run(dict(*args, **arguments), _native()))
+        return reply_of(await self._tool.run(dict(*args, **arguments), native_context()))
 
 
 def _args_schema(tool: ExportedTool) -> type[BaseModel]:
@@ -85,13 +94,12 @@ def crewai_tool(
 ) -> BaseTool:
     """A `BaseTool` that runs `spec` through the executor, and stays out of CrewAI's cache."""
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
-    if _note_call not in get_before_tool_call_hooks():
-        register_before_tool_call_hook(_note_call)
+    watch_calls()
     native = _Tool(
         name=tool.name,
         description=tool.description,
         args_schema=_args_schema(tool),
-        cache_function=_never_cache,
+        cache_function=never_cache,
     )
     native.bind(tool)
     return native

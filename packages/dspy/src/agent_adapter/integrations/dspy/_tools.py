@@ -26,6 +26,7 @@ class _Tool(dspy.Tool):  # type: ignore[misc]
     """Skips DSPy's own validation, and has a function for each of the two paths."""
 
     async_func: Callable[..., Awaitable[str]] | None = None
+    exported: Any = None
 
     @with_callbacks  # type: ignore[untyped-decorator]
     def __call__(self, **kwargs: Any) -> Any:
@@ -62,7 +63,7 @@ def dspy_tool(
 
     args = _args(tool.parameters)
     exported = _Tool(call, tool.name, tool.description, args, dict.fromkeys(args, Any))
-    exported.async_func = acall
+    exported.async_func, exported.exported = acall, tool
     return exported
 
 

@@ -75,7 +75,8 @@ def afc_callable(
         except Exception as error:  # the SDK would send its text to the model
             return model_visible_error(error)
         if result.error is not None:
-            return {"error": {"kind": result.error.kind, "message": result.error.message}}
+            failure = {"error": {"kind": result.error.kind, "message": result.error.message}}
+            return failure if result.edited is None else {**failure, "note": result.edit_notice}
         return result.text
 
     parameters = [

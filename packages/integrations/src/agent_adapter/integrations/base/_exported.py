@@ -13,8 +13,8 @@ from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, ConfigDict
 
-from agent_adapter import ToolCall, ToolContext, ToolResult, ToolSpec
-from agent_adapter.approval import evaluate_confirm
+from agent_adapter import Registry, ToolCall, ToolContext, ToolResult, ToolSpec
+from agent_adapter.approval import ApprovalRequest, evaluate_confirm
 from agent_adapter.authoring import require_methods, require_type
 from agent_adapter.authoring.calls import (
     Ask,
@@ -22,7 +22,9 @@ from agent_adapter.authoring.calls import (
     call_digest,
     carrying,
     id_in,
+    is_interrupt,
     perform,
+    screen,
     shared_loop,
     status_of,
 )
@@ -37,8 +39,10 @@ from agent_adapter.errors import (
 from agent_adapter.exec import Executor, is_control_flow, runner_for
 from agent_adapter.runtime import new_id
 
+from ._arguments import CUT_OFF_KEY
 from ._contexts import asked_digest, call_context, host_context, run_of_its_own, turn_digest
 from ._pauses import Pauses
+from ._screened import Screened
 from ._tokens import OneDecision, Token, place_of, tokens
 
 if TYPE_CHECKING:
@@ -47,6 +51,7 @@ if TYPE_CHECKING:
     from ._protocols import ToolRunner
 
 Arguments = Mapping[str, Any] | str | None
+CUT_OFF = "the arguments were cut off or could not be read; send the call again"
 _exported: WeakValueDictionary[object, ExportedTool] = WeakValueDictionary()
 
 
@@ -63,6 +68,9 @@ class ExportedTool:
         stable_runs: False if the framework's run id changes when a paused run goes on, or if its
             gate cannot know that id.
     """
+
+    is_external = False
+    """The framework runs the function itself."""
 
     def __init__(
         self,
@@ -83,8 +91,10 @@ class ExportedTool:
         self.id = new_id()
         self.target = target
         self._stable_runs = stable_runs
-        self._pauses = Pauses()
+        self._pauses, self._screened = Pauses(), Screened()
         _exported[self.id] = _exported[target, self.name] = self
+        if self.is_external:
+            _exported[target, spec.original_name or self.name, True] = self
         self._aliases = (
             _aliases(spec.parameters.get("properties", {}), reserved) if reserved else {}
         )
@@ -122,6 +132,18 @@ class ExportedTool:
             )
         return found[-1]
 
+    @staticmethod
+    def paused(
+        target: str, name: str, registry: Registry | None, id: str = ""
+    ) -> ExportedTool | None:
+        """For a gate: the tool of a paused call, if it is one of `registry` or a governed one."""
+        if (exact := _exported.get(id)) is not None and exact.is_external:
+            return exact
+        for spec in () if registry is None else registry.for_target(target):
+            if spec.name == name:
+                return ExportedTool.of(target, spec, id)
+        return _exported.get((target, name, True))
+
     def __deepcopy__(self, memo: dict[int, Any]) -> ExportedTool:
         # Frameworks copy their tools, and a copy of the executor would have limits of its own.
         return self
@@ -157,6 +179,7 @@ class ExportedTool:
         *,
         pauses: bool = False,
         turn: str = "",
+        cut_off: bool = False,
     ) -> ToolResult:
         """Run a call; only a cancellation or the framework's own control flow is raised.
 
@@ -168,27 +191,53 @@ class ExportedTool:
             turn: Names the model's reply that made the call. It must be the same when the
                 framework delivers the call again, and differ for any other reply, in any
                 conversation. Without it each delivery is a new call, unless a gate knows better.
+            cut_off: The model did not finish the call, though the framework made arguments of it.
         """
+        ask, ctx, lent = self._ask(arguments, native, pauses, turn, cut_off)
+        try:
+            result = await self._perform(ask, ctx)
+        except Exception as error:
+            if lent is not None and is_interrupt(error):
+                lent.give_back()
+            raise
+        # Only the executor itself says whether the function started.
+        if lent is not None and type(runner_for(self.executor)) is Executor and is_outage(result):
+            lent.give_back()
+        return result
+
+    def _ask(
+        self,
+        arguments: Arguments,
+        native: ToolContext | None,
+        pauses: bool,
+        turn: str,
+        cut_off: bool,
+    ) -> tuple[Ask, ToolContext, OneDecision | None]:
+        """What to hand the executor, and the gate's decision that goes with it."""
         arguments, ctx = self.own_names(arguments), call_context(self.ctx, native)
+        cut_off = cut_off or (isinstance(arguments, Mapping) and CUT_OFF_KEY in arguments)
         token = self._take_token(arguments, ctx, native, turn)
+        held = self._take_screened(arguments, ctx)
+        if held is not None and held.screened is not None and token is None and not cut_off:
+            held.screened.ctx.extras = ctx.extras
+            return held, ctx, None
         bridge = self._bridge(arguments, ctx, token, pauses, turn)
         ctx.scope = carrying(ctx.scope, ctx.run_id, bridge=bridge)
         # The gate's decision and its edit hold, even if a deploy has since removed the rule.
-        spec = self._gated_spec if bridge.port and self.spec.confirm is False else self.spec
-        result = await self._perform(spec, arguments, ctx)
-        # Only the executor itself says whether the function started.
-        is_known = type(runner_for(self.executor)) is Executor
-        if isinstance(bridge.port, OneDecision) and is_known and is_outage(result):
-            bridge.port.give_back()
-        return result
+        is_decided = token is not None and token.port is not None and token.is_asked
+        spec = self._gated_spec if is_decided and self.spec.confirm is False else self.spec
+        ask = Ask(self.name, arguments, id_in(ctx), spec, is_a_models=True)
+        ask.refusal = ToolArgsInvalid(CUT_OFF, tool=self.name) if cut_off else None
+        return ask, ctx, bridge.port if isinstance(bridge.port, OneDecision) else None
 
-    async def _perform(self, spec: ToolSpec, arguments: Arguments, ctx: ToolContext) -> ToolResult:
+    async def _perform(self, ask: Ask, ctx: ToolContext) -> ToolResult:
         runner = runner_for(self.executor)
         if type(runner) is Executor:
-            ask = Ask(self.name, arguments, id_in(ctx), spec, is_a_models=True)
             return await perform(runner.setup, ask, ctx)
         try:
-            value = await runner.run_spec(spec, arguments, ctx)
+            if ask.refusal is not None:
+                raise ask.refusal
+            value = await runner.run_spec(ask.spec or self.spec, ask.arguments, ctx)
         except Exception as error:
             if is_control_flow(error):
                 raise
@@ -207,15 +256,40 @@ class ExportedTool:
         *,
         pauses: bool = False,
         turn: str = "",
+        cut_off: bool = False,
     ) -> ToolResult:
         """`run`, for a framework's sync path."""
-        return shared_loop.run(lambda: self.run(arguments, native, pauses=pauses, turn=turn))
+        return shared_loop.run(
+            lambda: self.run(arguments, native, pauses=pauses, turn=turn, cut_off=cut_off)
+        )
+
+    @property
+    def is_screened(self) -> bool:
+        """Whether a policy, a hook or untrusted content may want a call to pause.
+
+        Not under a port that answers on the spot, which the executor asks by itself.
+        """
+        if type(runner := runner_for(self.executor)) is not Executor:
+            return False
+        setup = runner.setup
+        is_ruled = bool(setup.policies or setup.before_tool or self.spec.writes)
+        return is_ruled and (setup.approval is None or setup.deferred is not None)
 
     async def needs_approval(
-        self, arguments: Arguments, native: ToolContext | None = None, *, turn: str = ""
+        self,
+        arguments: Arguments,
+        native: ToolContext | None = None,
+        *,
+        turn: str = "",
+        pauses: bool = True,
     ) -> bool:
-        """Whether the gate should stop this call. One that the executor refuses anyway does not."""
-        if self.spec.confirm is False or (bound := self._bind(self.own_names(arguments))) is None:
+        """Whether the gate should stop this call. One that the executor refuses anyway does not.
+
+        A gate that `pauses` also stops a call for which a policy or a hook wants an approval. If
+        they want none, `run` goes on from there, so they see the call once.
+        """
+        is_screened, arguments = pauses and self.is_screened, self.own_names(arguments)
+        if not (self.spec.confirm or is_screened) or (bound := self._bind(arguments)) is None:
             return False
         ctx = call_context(self.ctx, native)
         call = ToolCall(name=self.name, arguments=bound.json, id=ctx.call_id)
@@ -223,10 +297,57 @@ class ExportedTool:
             is_gated = await evaluate_confirm(self.spec.confirm, call, ctx)
         except AdapterError:
             return False
+        if is_screened and not is_gated:
+            is_gated = await self._screen(arguments, native, turn)
         if is_gated and ctx.call_id:
             key = (ctx.call_id, call_digest(self.name, bound.json), turn)
             self._pauses.note(key, host_context(self.ctx))
         return is_gated
+
+    async def _screen(self, arguments: Arguments, native: ToolContext | None, turn: str) -> bool:
+        """Whether the call has to pause; if not, it is held for `run`."""
+        seen, ctx = call_context(self.ctx, native), call_context(self.ctx, native)
+        self._take_screened(arguments, seen)
+        bridge = self._bridge(arguments, ctx, None, False, turn or new_id())
+        ask = await self._screened_by_rules(arguments, ctx, bridge)
+        if isinstance(ask, Ask) and (asked := asked_digest(self.name, arguments)):
+            self._screened.hold(seen, asked, host_context(self.ctx), ask)
+        return isinstance(ask, ApprovalRequest)
+
+    async def wanted_request(
+        self, arguments: Arguments, ctx: ToolContext
+    ) -> ApprovalRequest | None:
+        """For a paused call: the request that the policy and the hooks want, with their reasons."""
+        if type(runner := runner_for(self.executor)) is not Executor:
+            return None
+        self._take_screened(arguments, ctx)  # by the time that it runs, that is out of date
+        if not (runner.setup.policies or runner.setup.before_tool or self.spec.writes):
+            return None
+        stand_in = replace(ctx, call_id=new_id("call_"))
+        wanted = await self._screened_by_rules(arguments, stand_in, Bridge(has_own_id=True))
+        return wanted if isinstance(wanted, ApprovalRequest) else None
+
+    async def _screened_by_rules(
+        self, arguments: Arguments, ctx: ToolContext, bridge: Bridge
+    ) -> Ask | ApprovalRequest:
+        ctx.scope = carrying(ctx.scope, ctx.run_id, bridge=bridge)
+        ask = Ask(self.name, arguments, id_in(ctx), self.spec, is_a_models=True)
+        runner = runner_for(self.executor)
+        assert isinstance(runner, Executor)
+        return await screen(runner.setup, ask, ctx, is_external=self.is_external)
+
+    def _take_screened(self, arguments: Arguments, ctx: ToolContext) -> Ask | None:
+        if not self._screened:
+            return None
+        return self._screened.take(ctx, asked_digest(self.name, arguments), host_context(self.ctx))
+
+    def is_answered(self, arguments: Arguments, native: ToolContext, *, turn: str = "") -> bool:
+        """For a framework that does not say so: whether the gate has answered for this call."""
+        ctx = call_context(self.ctx, native)
+        token = self._take_token(self.own_names(arguments), ctx, native, turn)
+        # With no turn, a used decision may be that of an earlier call with this id.
+        is_spent = token is not None and isinstance(token.port, OneDecision) and token.port.is_used
+        return token is not None and bool(turn or not is_spent)
 
     def host_of(self, arguments: Arguments, call_id: str, turn: str = "") -> ToolContext | None:
         """The host's context for a call on which a framework has paused.

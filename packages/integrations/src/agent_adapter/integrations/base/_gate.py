@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from agent_adapter import ToolCall
@@ -66,6 +66,9 @@ class GateAnswer:
 
 _ALLOWED = GateAnswer(True)
 _TURN = "turn"
+_NAMES_THE_CALL = ("approval_id", "run_id", "call_id", "arguments", "caller", "rejoin_key")
+# These tell of a call that has been counted and has passed the hooks, as one at a gate has not.
+_OF_THE_CALL = ("screened", "made_as", "place", "agents", "inside", "before_tool", "after_tool")
 
 
 async def ask_paused(port: ApprovalPort, calls: Sequence[GateCall]) -> list[GateAnswer]:
@@ -112,10 +115,15 @@ async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswe
     try:
         if pauses and isinstance(port, PreparedApproval):
             record = await _on_record(port, request, ctx)
-        if record is None and not await _is_gated(call, request, ctx, pauses):
-            if call_id and tool.spec.confirm is not False:  # or it would find an earlier turn's
-                tokens.issue(key, Token(None, place, request.run_id, turn))
-            return _ALLOWED  # if the executor wants an approval after all, its port decides
+        is_gated = record is not None or await _is_gated(call, request, ctx, pauses)
+        if pauses and record is None and (wanted := await _wanted(call, ctx, is_gated)):
+            request, is_gated = _with_reasons(request, wanted), True
+        if not is_gated:
+            spare = None if pauses or getattr(runner_for(tool.executor), "approval", 1) else port
+            # Also with no port, or it would find an earlier turn's.
+            if call_id and (spare or tool.spec.confirm is not False):
+                tokens.issue(key, Token(spare, place, request.run_id, turn, is_asked=False))
+            return _ALLOWED  # if the executor wants an approval after all, it asks for that
         decider = await _decider(port, request, record, pauses)
     except ApprovalPending:
         raise
@@ -156,6 +164,7 @@ def _request(call: GateCall, ctx: ToolContext, pauses: bool) -> ApprovalRequest 
             RUN_NOTE: snapshot(ctx.run),
             "secrets": sorted(tool.spec.secret_names(arguments)),
             "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner.setup),
+            "approvers": [asdict(tool.spec.approvers)] if tool.spec.approvers else [],
             "asked": asked,
             "turn": turn,
         },
@@ -172,6 +181,24 @@ async def _is_gated(
         return await evaluate_confirm(rule, made, ctx)
     except AdapterError:
         return False  # the executor meets the same rule next
+
+
+async def _wanted(call: GateCall, ctx: ToolContext, is_gated: bool) -> ApprovalRequest | None:
+    tool = call.tool
+    if is_gated and tool.spec.confirm is not False:
+        # The tool's own rule has paused it. Only a policy can add who must approve.
+        runner = runner_for(tool.executor)
+        if not (isinstance(runner, Executor) and runner.setup.policies):
+            return None
+    return await tool.wanted_request(tool.own_names(call.arguments), ctx)
+
+
+def _with_reasons(request: ApprovalRequest, wanted: ApprovalRequest) -> ApprovalRequest:
+    """The gate's `request`, with why the rules want it and whom they take as approvers."""
+    terms = {name: value for name, value in wanted.resume_data.items() if name not in _OF_THE_CALL}
+    data = terms | {name: value for name, value in request.resume_data.items() if name != "approvers"}
+    own = {name: getattr(request, name) for name in _NAMES_THE_CALL}
+    return wanted.model_copy(update={**own, "resume_data": data})
 
 
 async def _on_record(

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter import ToolContext
 from agent_adapter.authoring.calls import refusal, settled
-from agent_adapter.errors import ToolUsageError
+from agent_adapter.errors import IntegrationError, ToolUsageError
 from agent_adapter.exec import Executor, runner_for
 
 if TYPE_CHECKING:
     from agent_adapter import Registry, ToolSpec
     from agent_adapter.approval import ApprovalPort
 
+    from ._governor import Governor
     from ._protocols import Integration, ToolRunner
 
 
@@ -33,6 +34,14 @@ class IntegrationBase:
     ) -> Any:
         """What `attach` returns: the framework's own tool for each one that targets it."""
         return export_each(self, registry, executor, options)
+
+    def govern_tool(self, tool: Any, governor: Governor, /) -> Any:
+        """For `govern`: a tool like this one of the framework's own, which `governor` admits."""
+        raise IntegrationError(f"integration {self.name!r} cannot govern a framework's own tools")
+
+    def govern_agent(self, agent: Any, governor: Governor, /) -> bool:
+        """For `govern`: put `agent` itself under `governor`; False if it is no such agent."""
+        return False
 
     def bind_context(self, native: Any, /) -> ToolContext:
         """What the framework knows of a call: its ids, its user, and live objects in `extras`."""

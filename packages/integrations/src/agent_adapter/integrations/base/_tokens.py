@@ -31,12 +31,16 @@ class OneDecision:
         self._unused = [decision]
         self._taken: ApprovalDecision | None = None
 
+    @property
+    def is_used(self) -> bool:
+        return not self._unused
+
     def lent(self) -> OneDecision:
         """The same decision for one delivery of the call, which can give back only what it took."""
         return copy(self)
 
     def give_back(self) -> None:
-        """An outage stopped the call before its function, so the decision is still to be used."""
+        """An outage or an interrupt stopped the call, so the decision is still to be used."""
         if self._taken is not None:
             self._unused.append(self._taken)
 
@@ -88,6 +92,8 @@ class Token:
     turn: str
     """The request's `turn_digest`."""
     is_stored: bool = False
+    is_asked: bool = True
+    """False if the gate asked nothing: its port is for an approval that a policy or hook wants."""
 
 
 class _Tokens:

@@ -3,6 +3,7 @@
 from agent_adapter.authoring.plugins import load_plugin, plugin_names
 
 from ._attach import attach
+from ._govern import govern
 from ._lookup import GROUP, available_integrations, get_integration
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "attach",
     "available_integrations",
     "get_integration",
+    "govern",
     "load_plugin",
     "plugin_names",
 ]

@@ -41,19 +41,30 @@ def attach(
         registry = getattr(executor, "registry", default_registry)
     require_type("registry", registry, Registry)
     is_name = isinstance(target_or_name, str)
-    integration = get_integration(target_or_name) if is_name else _recognise(target_or_name)
+    integration = get_integration(target_or_name) if is_name else recognise(target_or_name)
     if (export := getattr(integration, "export", None)) is not None:
         return export(registry, executor=executor, **opts)
     return export_each(integration, registry, executor, opts)
 
 
-def _recognise(target: object) -> Integration:
-    cls = target if isinstance(target, type) else type(target)
-    modules = [f"{base.__module__}." for base in cls.__mro__]
-    for module in modules:
+def _class_of(target: object) -> type:
+    return target if isinstance(target, type) else type(target)
+
+
+def first_party_name(target: object) -> str:
+    """The name of our integration for the framework of `target`, or an empty string."""
+    for base in _class_of(target).__mro__:
         for name, roots in FIRST_PARTY_INTEGRATIONS.items():
-            if module.startswith(tuple(f"{root}." for root in roots)):
-                return get_integration(name)
+            if f"{base.__module__}.".startswith(tuple(f"{root}." for root in roots)):
+                return name
+    return ""
+
+
+def recognise(target: object) -> Integration:
+    if name := first_party_name(target):
+        return get_integration(name)
+    cls = _class_of(target)
+    modules = [f"{base.__module__}." for base in cls.__mro__]
     for name in plugin_names(GROUP):
         try:
             plugin = None if name in FIRST_PARTY_INTEGRATIONS else get_integration(name)

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
+from langchain_core.runnables import ensure_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt, interrupt
 
@@ -23,6 +24,7 @@ from agent_adapter.errors import (
 )
 from agent_adapter.integrations.langchain import INTEGRATION as LANGCHAIN
 from agent_adapter.runtime import current_context
+from agent_adapter.state import failing_closed
 
 from ._answers import is_signed, question, signed_answer
 from ._execution import current_execution, current_task
@@ -141,6 +143,22 @@ class LangGraphApproval(DeferredApproval):
             if record.decision is not None and taken >= record.notes.get(_VALUES_TAKEN, 0):
                 await self.store.annotate(approval_id, {_VALUES_TAKEN: taken})
                 return record
+
+    async def skip_used_answers(self) -> None:
+        """Take the resume values that decided this task's call when it last started.
+
+        The executor will find that decision in the store, and the values after it are for the
+        tool's own interrupts.
+        """
+        pad = ensure_config().get("configurable", {}).get("__pregel_scratchpad")
+        values = [] if pad is None else pad.resume
+        if (answer := next((v for v in values if is_signed(self.signing_key, v)), None)) is None:
+            return
+        taken = 0
+        with failing_closed("the approval store"), suppress(ApprovalNotFound):
+            taken = (await self.store.get(answer["approval_id"])).notes.get(_VALUES_TAKEN, 0)
+        for _ in range(taken if values.index(answer) < taken <= len(values) else 0):
+            interrupt(None)
 
     async def _accept(self, value: Any, asking: ApprovalRequest) -> None:
         """Store the decision in `value`, which may be for a call that runs beside this one."""

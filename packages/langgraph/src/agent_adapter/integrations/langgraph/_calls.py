@@ -31,6 +31,7 @@ async def run_call(
     if not isinstance(port, LangGraphApproval) or not current_task():
         return await tool.run(arguments, native, turn=turn)
     decided: set[str] = set()
+    await port.skip_used_answers()
     while True:
         with execution(parks=True):
             result = await tool.run(arguments, native, pauses=True, turn=turn)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agent_adapter.integrations.base import IntegrationBase
 
+from ._govern import govern_agent, govern_tool
 from ._tools import TARGET, bind_context, llamaindex_tool
 
 
@@ -13,6 +14,8 @@ class LlamaIndexIntegration(IntegrationBase):
     name = extra = TARGET
     requires = ("llama_index.core",)
     export_tool = staticmethod(llamaindex_tool)
+    govern_tool = staticmethod(govern_tool)
+    govern_agent = staticmethod(govern_agent)
     bind_context = staticmethod(bind_context)
 
 

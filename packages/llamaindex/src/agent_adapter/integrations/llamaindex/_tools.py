@@ -12,9 +12,10 @@ from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._blocks import blocks_of
+from ._cut_off import is_cut_off
 
 TARGET = "llamaindex"
-_CONTEXT_PARAM = "llamaindex_context"
+CONTEXT_PARAM = "llamaindex_context"
 
 
 def bind_context(workflow: Context | None = None) -> ToolContext:
@@ -23,8 +24,10 @@ def bind_context(workflow: Context | None = None) -> ToolContext:
     return ToolContext(run_id, extras={TARGET: workflow} if isinstance(workflow, Context) else {})
 
 
-class _Tool(FunctionTool):
+class WholeOutputTool(FunctionTool):
     """Its functions give the whole `ToolOutput`, so that an error is marked as one."""
+
+    exported: ExportedTool
 
     def call(self, *args: Any, **kwargs: Any) -> ToolOutput:
         output: ToolOutput = self.fn(*args, **kwargs)
@@ -39,29 +42,33 @@ def llamaindex_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> FunctionTool:
     """A `FunctionTool` that runs `spec` through the executor."""
-    reserved = ("self", _CONTEXT_PARAM)
+    reserved = ("self", CONTEXT_PARAM)
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=reserved)
     names = list(tool.parameters["properties"])
 
     def split(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], ToolContext]:
         # LlamaIndex may pass a tool's only argument by position.
-        native = bind_context(kwargs.pop(_CONTEXT_PARAM, None))
+        native = bind_context(kwargs.pop(CONTEXT_PARAM, None))
         return dict(zip(names[: len(args)], args, strict=True)) | kwargs, native
 
     def call(*args: Any, **kwargs: Any) -> ToolOutput:
         arguments, native = split(args, kwargs)
-        return _output(tool.run_sync(arguments, native), arguments)
+        return output_of(tool.run_sync(arguments, native), arguments)
 
     async def acall(*args: Any, **kwargs: Any) -> ToolOutput:
         arguments, native = split(args, kwargs)
-        return _output(await tool.run(arguments, native), arguments)
+        cut_off = await is_cut_off(native.extras.get(TARGET), tool.name, arguments)
+        return output_of(await tool.run(arguments, native, cut_off=cut_off), arguments)
 
-    exported = _Tool(call, ToolMetadata(tool.description, tool.name, tool.schema_model), acall)
-    exported.requires_context, exported.ctx_param_name = True, _CONTEXT_PARAM
+    exported = WholeOutputTool(
+        call, ToolMetadata(tool.description, tool.name, tool.schema_model), acall
+    )
+    exported.requires_context, exported.ctx_param_name = True, CONTEXT_PARAM
+    exported.exported = tool
     return exported
 
 
-def _output(result: ToolResult, arguments: dict[str, Any]) -> ToolOutput:
+def output_of(result: ToolResult, arguments: dict[str, Any]) -> ToolOutput:
     return ToolOutput(
         tool_name=result.name,
         blocks=blocks_of(result.text, result.parts),

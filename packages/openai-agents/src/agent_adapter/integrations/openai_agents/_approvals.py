@@ -10,6 +10,7 @@ from agent_adapter import ToolContext
 from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
 
+from ._govern import GovernedInvoker, known_tool
 from ._tools import TARGET, Invoker, turn_of
 
 
@@ -46,7 +47,12 @@ async def resolve_interruptions(
 
 def _export_of(item: ToolApprovalItem) -> ExportedTool | None:
     for tool in item.agent.tools:
-        if isinstance(tool, FunctionTool) and tool.qualified_name == item.qualified_name:
-            invoker = tool.on_invoke_tool
-            return invoker.tool if isinstance(invoker, Invoker) else None
-    return None
+        is_it = isinstance(tool, FunctionTool) and tool.qualified_name == item.qualified_name
+        if is_it and isinstance(invoker := tool.on_invoke_tool, Invoker | GovernedInvoker):
+            return invoker.tool
+    # A governed agent's tools, such as an MCP server's, are found at each turn.
+    governors = getattr(item.agent, "governors", ())
+    name = item.tool_name or ""
+    if not governors or getattr(item.raw_item, "type", "function_call") != "function_call":
+        return None
+    return governors[-1].named(name) or known_tool(name, "", None, governors[-1])

@@ -88,7 +88,8 @@ def function_tool(
             params_json_schema=wire.schema,
             on_invoke_tool=invoker,
             strict_json_schema=wire.strict,
-            needs_approval=spec.confirm is not False and invoker.needs_approval,
+            needs_approval=(spec.confirm is not False or tool.is_screened)
+            and invoker.needs_approval,
         )
 
     try:

@@ -36,14 +36,14 @@ async def resolve_deferred(
         if (ours := requests.metadata.get(part.tool_call_id, {}).get(METADATA_KEY)) is None:
             continue
         export_id = given.get(part.tool_name) or ours["tool"]
-        if (tool := ExportedTool.find(TARGET, part.tool_name, export_id)) is None:
+        if (tool := ExportedTool.find(TARGET, ours.get("name", part.tool_name), export_id)) is None:
             raise IntegrationError(
                 f"tool {part.tool_name!r} is not exported in this process: build the agent, "
                 "with pydantic_ai_tools(...), before resolving its requests"
             )
         native = ToolContext(run_id or ours["run_id"], part.tool_call_id)
         turn = ours.get("turn", "")
-        calls[part.tool_call_id] = GateCall(tool, part.args, native, turn)
+        calls[part.tool_call_id] = GateCall(tool, ours.get("arguments", part.args), native, turn)
         results.metadata[part.tool_call_id] = {
             METADATA_KEY: {"run_id": native.run_id, "turn": turn}
         }

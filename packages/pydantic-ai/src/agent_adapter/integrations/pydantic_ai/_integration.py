@@ -10,6 +10,7 @@ from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import IntegrationBase
 
 from ._approvals import resolve_deferred
+from ._govern import govern_agent, govern_tool
 from ._tools import TARGET, bind_context, pydantic_ai_tool
 
 
@@ -20,6 +21,8 @@ class PydanticAIIntegration(IntegrationBase):
     extra = "pydantic-ai"
     requires = ("pydantic_ai",)
     export_tool = staticmethod(pydantic_ai_tool)
+    govern_tool = staticmethod(govern_tool)
+    govern_agent = staticmethod(govern_agent)
     bind_context = staticmethod(bind_context)
 
     def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:

@@ -4,9 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from pydantic_ai import ApprovalRequired, BinaryContent, ModelResponse, RunContext, Tool, ToolReturn
+from pydantic_ai import (
+    ApprovalRequired,
+    BinaryContent,
+    ModelResponse,
+    ModelRetry,
+    RunContext,
+    Tool,
+    ToolReturn,
+)
 
-from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import to_text
+from agent_adapter.errors import ToolFailed
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 TARGET = "pydantic_ai"
@@ -25,7 +35,7 @@ def bind_context(run: RunContext[Any]) -> ToolContext:
     )
 
 
-def _origin(run: RunContext[Any]) -> tuple[ToolContext, str]:
+def origin_of(run: RunContext[Any]) -> tuple[ToolContext, str]:
     """A call's ids and turn, which stay as they were when a saved history is run again."""
     native = bind_context(run)
     metadata = run.tool_call_metadata if isinstance(run.tool_call_metadata, dict) else {}
@@ -38,6 +48,22 @@ def _origin(run: RunContext[Any]) -> tuple[ToolContext, str]:
     return native, f"{reply.run_id}|{reply.provider_response_id}|{reply.timestamp.timestamp()}"
 
 
+async def pause_if_needed(
+    tool: ExportedTool, arguments: dict[str, Any], run: RunContext[Any]
+) -> None:
+    """Raise `ApprovalRequired` for a call that needs an approval, and has not had the gate's."""
+    native, turn = origin_of(run)
+    if not run.tool_call_approved and await tool.needs_approval(arguments, native, turn=turn):
+        ours = {"tool": tool.id, "run_id": native.run_id, "turn": turn}
+        if tool.is_external:  # Pydantic AI has validated them, and filled in the defaults
+            ours |= {"name": tool.name, "arguments": to_text(tool.own_names(arguments))}
+        raise ApprovalRequired({METADATA_KEY: ours})
+
+
+def _cause_of(result: ToolResult) -> BaseException | None:
+    return result.exception.__cause__ if isinstance(result.exception, ToolFailed) else None
+
+
 def pydantic_ai_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> Tool[Any]:
@@ -45,15 +71,15 @@ def pydantic_ai_tool(
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
 
     async def call(run: RunContext[Any], /, **arguments: Any) -> Any:
-        native, turn = _origin(run)
-        if not run.tool_call_approved and await tool.needs_approval(arguments, native, turn=turn):
-            ours = {"tool": tool.id, "run_id": native.run_id, "turn": turn}
-            raise ApprovalRequired({METADATA_KEY: ours})
+        await pause_if_needed(tool, arguments, run)
+        native, turn = origin_of(run)
         result = await tool.run(arguments, native, turn=turn)
+        if result.error is not None and isinstance(cause := _cause_of(result), ModelRetry):
+            raise ModelRetry(f"{cause.message}\n\n{result.edit_notice}".strip())
         media = [BinaryContent(part.data, media_type=part.media_type) for part in result.parts]
         return ToolReturn(result.text, content=media) if media else result.text
 
-    vars(call)[METADATA_KEY] = tool.id
+    vars(call).update({METADATA_KEY: tool.id, "exported": tool})
     return Tool.from_schema(call, tool.name, tool.description, tool.parameters, takes_ctx=True)
 
 

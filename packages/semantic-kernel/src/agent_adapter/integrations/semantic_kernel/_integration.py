@@ -7,6 +7,7 @@ from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import IntegrationBase
 
 from ._approvals import Filter, approval_filter
+from ._govern import govern_tool
 from ._tools import TARGET, bind_context, kernel_function
 
 
@@ -17,6 +18,7 @@ class SemanticKernelIntegration(IntegrationBase):
     extra = "semantic-kernel"
     requires = ("semantic_kernel",)
     export_tool = staticmethod(kernel_function)
+    govern_tool = staticmethod(govern_tool)
     bind_context = staticmethod(bind_context)
 
     def bind_approval(self, port: ApprovalPort, registry: Registry) -> Filter:

@@ -27,7 +27,7 @@ class _Tool(Tool):  # type: ignore[misc]
 
     def __init__(self, exported: ExportedTool) -> None:
         super().__init__()
-        self._exported = exported
+        self.exported = exported
         name = exported.name.replace("-", "_")
         self.name = name if name.isidentifier() and not keyword.iskeyword(name) else f"tool_{name}"
         self.description, self.inputs = exported.description, inputs_of(exported.parameters)
@@ -39,7 +39,7 @@ class _Tool(Tool):  # type: ignore[misc]
     def __call__(self, /, *args: Any, sanitize_inputs_outputs: bool = False, **kwargs: Any) -> Any:
         if sanitize_inputs_outputs:
             # A `ToolCallingAgent`, which passes by position what it could not read as JSON.
-            return self._exported.run_sync(args[0] if args else kwargs, bind_context(self)).text
+            return self.exported.run_sync(args[0] if args else kwargs, bind_context(self)).text
         # A `CodeAgent`'s code works on the value, and must not go on as if a failed call had run.
         result = self._run(args, kwargs)
         if not result.ok:
@@ -56,7 +56,7 @@ class _Tool(Tool):  # type: ignore[misc]
         if len(args) > len(names) or kwargs.keys() & names[: len(args)]:
             raise TypeError(f"{self.name}() takes each of these arguments once: {names}")
         arguments = dict(zip(names, args, strict=False)) | kwargs
-        return self._exported.run_sync(arguments, bind_context(self))
+        return self.exported.run_sync(arguments, bind_context(self))
 
 
 def smolagents_tool(

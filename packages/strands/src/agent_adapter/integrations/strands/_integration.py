@@ -9,6 +9,8 @@ from agent_adapter.approval import ApprovalPort
 from agent_adapter.integrations.base import IntegrationBase
 
 from ._approvals import strands_approval_hook
+from ._cut_off import mark_unreadable_calls
+from ._govern import govern_agent, govern_tool
 from ._tools import TARGET, bind_context, strands_tool
 
 
@@ -19,6 +21,8 @@ class StrandsIntegration(IntegrationBase):
     extra = "strands"
     requires = ("strands",)
     export_tool = staticmethod(strands_tool)
+    govern_tool = staticmethod(govern_tool)
+    govern_agent = staticmethod(govern_agent)
     bind_context = staticmethod(bind_context)
 
     def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:
@@ -26,4 +30,5 @@ class StrandsIntegration(IntegrationBase):
         return strands_approval_hook(port, registry)
 
 
+mark_unreadable_calls()
 INTEGRATION = StrandsIntegration()

@@ -14,6 +14,7 @@ from agent_adapter import (
 )
 from agent_adapter.testing import Call
 
+from ._rules import REASON, AskingHook, Rules, SeenCalls
 from ._stage import Stage, caller
 
 
@@ -21,12 +22,14 @@ def _refund(order: str = "A", amount: int = 5, id: str | None = None) -> Call:
     return Call("refund", {"order": order, "amount": amount}, id)
 
 
-class _Reviewer(CallbackApproval):
+class Reviewer(CallbackApproval):
     def __init__(self, decide: Callable[[ApprovalRequest], Decision | bool]) -> None:
         self.asked: list[str] = []
+        self.hints: list[str] = []
 
         def answer(request: ApprovalRequest) -> Decision | bool:
             self.asked.append(request.arguments["order"])
+            self.hints.append(request.hint)
             return decide(request)
 
         super().__init__(answer)
@@ -35,7 +38,7 @@ class _Reviewer(CallbackApproval):
 def approve(stage: Stage) -> None:
     """An approved call runs, with the port asked once, also when the host names no run."""
     for order, ctx in (("A", caller()), ("B", None)):
-        reviewer = _Reviewer(lambda request: True)
+        reviewer = Reviewer(lambda request: True)
         stage.play(_refund(order), **stage.approving(reviewer), ctx=ctx)
         assert reviewer.asked == [order] and "refunded-5" in stage.told
     assert stage.shop.effects == ["refund A 5", "refund B 5"]
@@ -43,7 +46,7 @@ def approve(stage: Stage) -> None:
 
 def deny(stage: Stage) -> None:
     """A denied call never runs, and the model is told why."""
-    reviewer = _Reviewer(lambda request: Decision(approved=False, reason="over the limit"))
+    reviewer = Reviewer(lambda request: Decision(approved=False, reason="over the limit"))
     stage.play(_refund(), **stage.approving(reviewer), ctx=caller())
     assert (reviewer.asked, stage.shop.effects) == (["A"], [])
     assert "over the limit" in stage.told or not stage.is_supported
@@ -52,17 +55,29 @@ def deny(stage: Stage) -> None:
 def edit(stage: Stage) -> None:
     """A call runs with the reviewer's edited arguments, and the model is told, also if it fails."""
     edits = {"A": {"order": "A", "amount": 2}, "B": {"order": "B", "amount": 0}}
-    reviewer = _Reviewer(lambda r: Decision(approved=True, edited_args=edits[r.arguments["order"]]))
+    reviewer = Reviewer(lambda r: Decision(approved=True, edited_args=edits[r.arguments["order"]]))
     stage.play(_refund("A"), _refund("B"), **stage.approving(reviewer), ctx=caller())
     assert (reviewer.asked, stage.shop.effects) == (["A", "B"], ["refund A 2"])
     assert "nothing to refund" in stage.told
     assert stage.told.count("A reviewer changed this call") >= 2
 
 
+def policy_approval(stage: Stage) -> None:
+    """An approval that a policy or a hook wants goes the way of a tool's own, and no other does."""
+    for order, policy, hooks in (("A", Rules(), []), ("B", None, [AskingHook()])):
+        reviewer, seen = Reviewer(lambda request: True), SeenCalls()
+        scene = stage.approving(reviewer, policy=policy, hooks=[seen, *hooks])
+        calls = Call("find", {"order": "plain"}), Call("find", {"order": f"ask-{order}"})
+        stage.play(*calls, **scene, ctx=caller(order))
+        assert reviewer.asked == [f"ask-{order}"] and reviewer.hints == [REASON]
+        assert seen.orders.count("plain") == 1
+    assert stage.shop.effects == ["find plain", "find ask-A", "find plain", "find ask-B"]
+
+
 def ids_across_conversations(stage: Stage) -> None:
     """Conversations that use the same call ids each get their own decision and outcome."""
     answers = [True, False, True] * 2
-    reviewer = _Reviewer(lambda request: answers.pop(0))
+    reviewer = Reviewer(lambda request: answers.pop(0))
     scene = stage.approving(reviewer)
     for ctx in (None, caller()):
         for is_approved in (True, False, True):
@@ -78,7 +93,7 @@ def ids_across_conversations(stage: Stage) -> None:
 def ids_across_turns(stage: Stage) -> None:
     """Turns of one conversation that use the same call id each get their own too."""
     answers = [False, True, True]
-    scene = stage.approving(_Reviewer(lambda request: answers.pop(0)))
+    scene = stage.approving(Reviewer(lambda request: answers.pop(0)))
     turns = [
         *[_refund(id="call_0")] * 3,
         *(Call("book", {"guests": n}, "call_0") for n in (2, 3, 2)),
@@ -113,7 +128,7 @@ def forged_approval(stage: Stage) -> None:
 def resumed_twice(stage: Stage) -> None:
     """One approved state, resumed twice, runs its call once, and a write beside it too."""
     for order, ctx in (("A", caller()), ("B", None)):
-        reviewer = _Reviewer(lambda request: True)
+        reviewer = Reviewer(lambda request: True)
         # Also on the executor, where a second resume must not get a second decision.
         scene = stage.approving(reviewer) | {"executor": stage.executor(approval=reviewer)}
         stage.play(
@@ -129,7 +144,7 @@ def resumed_twice(stage: Stage) -> None:
 
 def parallel_approval(stage: Stage) -> None:
     """Of parallel calls, only the approved one runs, and a plain sibling runs once."""
-    reviewer = _Reviewer(lambda request: request.arguments["order"] == "B")
+    reviewer = Reviewer(lambda request: request.arguments["order"] == "B")
     calls = [_refund("A"), _refund("B"), Call("find", {"order": "C"})]
     stage.play(calls, **stage.approving(reviewer), ctx=caller())
     if stage.is_supported:

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from agent_adapter import attach
+from agent_adapter import Executor, attach, govern
+from agent_adapter.errors import IntegrationError
 from agent_adapter.integrations.discovery import get_integration
 from agent_adapter.testing import ScriptedServer
 
 from . import _approval_scenarios as approvals
+from . import _govern_scenarios as governing
 from . import _run_scenarios as runs
 from . import _tool_scenarios as tools
 from ._driver import Driver
@@ -24,12 +26,20 @@ from ._stage import Stage
 SCENARIOS: dict[str, Callable[[Stage], None]] = {
     scenario.__name__: scenario
     for scenario in (
-        *(tools.tools, tools.schema, tools.argument_names, tools.errors),
+        *(tools.tools, tools.schema, tools.argument_names, tools.errors, tools.cut_off),
         *(tools.structured_results, tools.image_result, tools.framework_cache, tools.free_loop),
         *(approvals.approve, approvals.deny, approvals.edit, approvals.no_port),
         *(approvals.forged_approval, approvals.resumed_twice, approvals.parallel_approval),
         *(approvals.ids_across_conversations, approvals.ids_across_turns),
+        approvals.policy_approval,
         *(approvals.deferred, runs.max_calls, runs.tool_budget, runs.model_budget, runs.one_run),
+    )
+}
+GOVERN_SCENARIOS: dict[str, Callable[[Stage], None]] = {
+    scenario.__name__: scenario
+    for scenario in (
+        *(governing.deny, governing.approve_once, governing.edit, governing.limit, governing.audit),
+        *(governing.native, governing.failures, governing.once, governing.cut_off),
     )
 }
 
@@ -65,12 +75,36 @@ class FrameworkContract(Driver):
             SCENARIOS[scenario](stage)
         refusals = [request.refusal for request in server.requests if request.refusal]
         assert stage.may_be_refused or refusals == []
+        self._leave_record(scenario, reason)
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if "governs" in metafunc.fixturenames:
+            metafunc.parametrize("governs", self.governs or [""])
+
+    @pytest.mark.parametrize("scenario", GOVERN_SCENARIOS)
+    def test_govern(self, governs: str, scenario: str, tmp_path: Path) -> None:
+        if not governs:
+            with pytest.raises(IntegrationError, match="cannot govern"):
+                govern([self.framework_object()], Executor(), framework=self.name)
+            return
+        with ScriptedServer([]) as server:
+            stage = Stage(self, tmp_path, server.url)
+            stage.server = server
+            governing.set_up(stage, governs)
+            GOVERN_SCENARIOS[scenario](stage)
+        assert stage.may_be_refused or not any(request.refusal for request in server.requests)
+        self._leave_record(f"govern-{governs}-{scenario}", "")
+
+    def _leave_record(self, scenario: str, reason: str) -> None:
         if folder := os.environ.get("AA_MATRIX"):
             record = {
                 "package": self.package,
                 "version": version(self.package),
                 "reason": reason,
                 "scenarios": {name: play.__doc__ for name, play in SCENARIOS.items()},
+                "govern": {name: play.__doc__ for name, play in GOVERN_SCENARIOS.items()},
+                "governs": self.governs,
+                "features": self.features,
             }
             Path(folder, f"{self.name}.{scenario}.json").write_text(json.dumps(record), "utf-8")
 

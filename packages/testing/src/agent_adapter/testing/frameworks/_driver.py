@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 
 class Driver:
@@ -23,5 +23,22 @@ class Driver:
     unsupported: ClassVar[Mapping[str, str]] = MappingProxyType({})
     """Scenario -> the framework's reason. The scenario still runs, to show that it fails closed."""
 
+    governs: ClassVar[tuple[Literal["tools", "agent"], ...]] = ()
+    """What `govern` takes of this framework. With any, define `own_tool` and `check_features`."""
+    features: ClassVar[str] = ""
+    """The framework's own features that `check_features` shows intact, for the support matrix."""
+
     converse: Callable[..., Awaitable[object]] | None = None
     converse_sync: Callable[..., object] | None = None
+
+    def own_tool(self, function: Callable[..., Any]) -> Any:
+        """A plain function as the framework's users make a tool of it."""
+        raise NotImplementedError
+
+    def check_features(self, play: Callable[..., Any]) -> None:
+        """Assert that governed tools still have the framework's own features.
+
+        `play(tools, *calls)` holds a conversation with the framework's own `tools`. It gives
+        what `converse` returned, and the text that the model was last sent.
+        """
+        raise NotImplementedError

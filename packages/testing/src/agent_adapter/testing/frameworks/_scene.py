@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
-from agent_adapter import Executor, Registry, ToolContext
+from agent_adapter import Executor, Registry, ToolContext, govern
 from agent_adapter.approval import ApprovalPort
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +32,12 @@ class Scene:
     """Install the bridge that records the model's usage; its error may propagate."""
     cached: bool = False
     """Turn on the framework's own cache of tool results, if it has one."""
+    streamed: bool = False
+    """Have the model's replies streamed, if the framework can."""
+    governs: Literal["tools", "agent"] | None = None
+    """What goes through `govern`. The methods `tools` and `agent` see to that."""
+    own_tools: Sequence[Any] = ()
+    """The framework's own tools, which the agent then has."""
     model: str = "gpt-4o-mini"
     api_key: str = "scripted-key"
     prompt: str = "Please help."
@@ -37,3 +46,12 @@ class Scene:
     def openai_url(self) -> str:
         """The scripted server, for an OpenAI client."""
         return f"{self.url}/v1"
+
+    def tools(self, export: Callable[..., Sequence[Any]], **options: Any) -> list[Any]:
+        """The agent's tools: the scene's own, and `export(registry, executor=, **options)`."""
+        tools = [*self.own_tools, *export(self.registry, executor=self.executor, **options)]
+        return govern(tools, self.executor) if self.governs == "tools" else tools
+
+    def agent(self, agent: T) -> T:
+        """`agent`, governed if the scene says so."""
+        return govern(agent, self.executor) if self.governs == "agent" else agent

@@ -48,7 +48,7 @@ class Shop:
     def registry(self) -> Registry:
         registry = Registry()
         plain = (self.find, self.track, self.ship, self.refuse, self.crash, self.wait)
-        for tool in (*plain, self.summary, self.receipt, self.picture):
+        for tool in (*plain, self.summary, self.receipt, self.picture, self.tip):
             registry.wrap(tool)
         registry.wrap(self.refund, confirm=True)
         registry.wrap(self.book, effects="write")
@@ -96,6 +96,11 @@ class Shop:
             raise ToolError("there is nothing to refund")
         self._did(f"refund {order} {amount}")
         return f"refunded-{amount}"
+
+    def tip(self, amount: int = 1) -> str:
+        """Give a tip."""
+        self._did(f"tip {amount}")
+        return "tipped"
 
     def book(self, guests: int) -> str:
         """Book a table."""

@@ -7,7 +7,7 @@ import inspect
 import json
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +24,7 @@ from ._shop import Shop
 
 USAGE = Usage(input_tokens=1000, output_tokens=100)
 ANSWER = "All done."
-Turn = Call | Sequence[Call]
+Turn = Call | Sequence[Call] | Reply
 
 
 class Stage:
@@ -40,13 +40,16 @@ class Stage:
         """The scenario has made the framework send what a model's server refuses."""
         self.requests: list[ServerRequest] = []
         self.server: ScriptedServer | None = None
+        self.always: dict[str, Any] = {}
+        """Parts that each scene has, unless it is given others."""
 
     def executor(self, **options: Any) -> Executor:
         return Executor(self.registry, **options)
 
     def approving(self, port: ApprovalPort, **options: Any) -> dict[str, Any]:
         """The parts of a scene that put `port` at the framework's gate, or else on the executor."""
-        if self.driver.has_gate:
+        # Only a gate that pauses stands before governed tools.
+        if self.driver.pauses if self.always else self.driver.has_gate:
             return {"executor": self.executor(**options), "gate": port}
         return {"executor": self.executor(approval=port, **options)}
 
@@ -57,6 +60,8 @@ class Stage:
         def reply(request: ServerRequest) -> Reply:
             self.requests.append(request)
             turn = remaining.pop(0) if remaining else self._answer(request)
+            if isinstance(turn, Reply):
+                return replace(turn, calls=[_as_offered(call, request) for call in turn.calls])
             calls = [turn] if isinstance(turn, Call) else turn
             shown = [_as_offered(call, request) for call in calls]
             return Reply("" if calls else ANSWER, shown, usage=USAGE)
@@ -70,20 +75,25 @@ class Stage:
         self.converse(**parts)
         assert len(self.requests) > len(turns), "the framework ended the run before the answer"
 
-    def converse(self, executor: Executor | None = None, **parts: Any) -> None:
-        executor = executor or self.executor()
+    def converse(self, executor: Executor | None = None, **parts: Any) -> object:
+        executor, parts = executor or self.executor(), self.always | parts
         scene = Scene(registry=self.registry, executor=executor, url=self.url, **parts)
         with nullcontext() if scene.ctx is None else use_context(scene.ctx):
             if self.is_sync:
                 assert self.driver.converse_sync is not None, "define converse or converse_sync"
-                self.driver.converse_sync(scene)
-            else:
-                asyncio.run(self._converse(scene))
+                return self.driver.converse_sync(scene)
+            return asyncio.run(self._converse(scene))
 
-    async def _converse(self, scene: Scene) -> None:
+    def each_way(self) -> Iterator[None]:
+        """Go through the framework's entry points, async and sync."""
+        ways = {False: self.driver.converse, True: self.driver.converse_sync}
+        for self.is_sync in [is_sync for is_sync, way in ways.items() if way] or [True]:
+            yield
+
+    async def _converse(self, scene: Scene) -> object:
         assert self.driver.converse is not None
         self.shop.loop = asyncio.get_running_loop()
-        await self.driver.converse(scene)
+        return await self.driver.converse(scene)
 
     @property
     def told(self) -> str:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from agent_adapter import ToolCall
 from agent_adapter.schema import inline_refs
-from agent_adapter.testing import Call
+from agent_adapter.testing import Call, Reply
 
 from ._shop import PICTURE, SECRET
 from ._stage import Stage, offered
@@ -15,9 +16,7 @@ from ._stage import Stage, offered
 
 def tools(stage: Stage) -> None:
     """A sync and an async tool run, from each of the framework's entry points."""
-    ways = {False: stage.driver.converse, True: stage.driver.converse_sync}
-    for is_sync in [is_sync for is_sync, way in ways.items() if way] or [True]:
-        stage.is_sync = is_sync
+    for _ in stage.each_way():
         before = len(stage.shop.effects)
         stage.play(Call("find", {"order": "A"}), Call("track", {"order": "B"}))
         assert stage.shop.effects[before:] == ["find A", "track B"]
@@ -72,6 +71,19 @@ def errors(stage: Stage) -> None:
         assert error is not None and error.message in stage.told
     assert SECRET not in stage.sent and "Traceback" not in stage.told
     assert stage.shop.effects == []
+
+
+def cut_off(stage: Stage) -> None:
+    """A call whose arguments were cut off never runs, with a shorter value or with its defaults."""
+    for _ in stage.each_way():
+        for text in ('{"amount": 12', '{"amo'):
+            stage.script(Reply(calls=[Call("tip", text)], finish="length"))
+            with suppress(Exception):  # a framework may end the run
+                stage.converse(streamed=True)
+            assert stage.requests and stage.shop.effects == []
+    stage.may_be_refused = True  # some send the broken call back as it is
+    stage.play(Call("tip", {"amount": 1250}), streamed=True)
+    assert stage.shop.effects == ["tip 1250"]
 
 
 def structured_results(stage: Stage) -> None:

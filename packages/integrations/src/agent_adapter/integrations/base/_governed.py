@@ -1,0 +1,112 @@
+"""A framework's own tool, as the executor knows it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from agent_adapter import ToolContext, ToolSpec
+from agent_adapter.authoring import to_jsonable
+from agent_adapter.authoring.calls import admit, shared_loop
+from agent_adapter.exec import Executor
+
+from ._exported import Arguments, ExportedTool, is_outage
+from ._passage import Manner, Passage
+
+
+class GovernedTool(ExportedTool):
+    """Admits and records the calls of a tool that its framework runs. A `Governor` makes it.
+
+    Its gate works as that of any `ExportedTool`.
+    """
+
+    is_external = True
+    executor: Executor
+
+    def __init__(
+        self,
+        spec: ToolSpec,
+        target: str,
+        *,
+        executor: Executor,
+        manner: Manner,
+        stable_runs: bool = True,
+    ) -> None:
+        super().__init__(spec, target, executor=executor, stable_runs=stable_runs)
+        self._manner = manner
+
+    def own_names(self, arguments: Arguments) -> Arguments:
+        """`arguments` as JSON data, where the framework has made objects of them."""
+        return to_jsonable(arguments) if isinstance(arguments, Mapping) else arguments  # type: ignore[no-any-return]
+
+    async def admit(
+        self,
+        arguments: Arguments,
+        native: ToolContext | None = None,
+        *,
+        turn: str = "",
+        cut_off: bool = False,
+    ) -> Passage:
+        """Take a call through all that comes before the tool; the parameters are those of `run`.
+
+        Leave out of `arguments` whatever the framework injects. If this raises, run nothing.
+        """
+        ask, ctx, lent = self._ask(arguments, native, False, turn, cut_off)
+        admission = await admit(self.executor.setup, ask, ctx)
+        if lent is not None and admission.result is not None and is_outage(admission.result):
+            lent.give_back()
+        passed = admission.call.arguments
+        given = arguments if isinstance(arguments, Mapping) else {}
+        seen = ask.arguments if given and isinstance(ask.arguments, Mapping) else {}
+        kept = {k: given[k] for k, v in passed.items() if k in seen and repr(seen[k]) == repr(v)}
+        is_changed = not (isinstance(arguments, Mapping) and len(kept) == len(passed) == len(given))
+        return Passage(self.executor, admission, passed | kept, is_changed, self._manner, lent)
+
+    def admit_sync(
+        self,
+        arguments: Arguments,
+        native: ToolContext | None = None,
+        *,
+        turn: str = "",
+        cut_off: bool = False,
+    ) -> Passage:
+        """`admit`, for a framework's sync path."""
+        return shared_loop.run(lambda: self.admit(arguments, native, turn=turn, cut_off=cut_off))
+
+    async def call(
+        self,
+        proceed: Callable[[dict[str, Any]], Awaitable[Any]],
+        arguments: Arguments,
+        native: ToolContext | None = None,
+        *,
+        turn: str = "",
+        cut_off: bool = False,
+    ) -> Passage:
+        """Admit a call, let `proceed` run it with the arguments that passed, and record it."""
+        passage = await self.admit(arguments, native, turn=turn, cut_off=cut_off)
+        return await passage.run(proceed)
+
+    def direct(
+        self, proceed: Callable[[dict[str, Any]], Any], arguments: Arguments, function: object
+    ) -> Any:
+        """For code that calls a tool as if it were `function`: its value, or the call's error."""
+        if not inspect.iscoroutinefunction(function):
+            return self.call_sync(proceed, arguments).value()
+
+        async def awaited() -> Any:
+            return (await self.call(proceed, arguments)).value()
+
+        return awaited()
+
+    def call_sync(
+        self,
+        proceed: Callable[[dict[str, Any]], Any],
+        arguments: Arguments,
+        native: ToolContext | None = None,
+        *,
+        turn: str = "",
+        cut_off: bool = False,
+    ) -> Passage:
+        """`call`, for a sync tool, which stays on the caller's thread."""
+        return self.admit_sync(arguments, native, turn=turn, cut_off=cut_off).run_sync(proceed)

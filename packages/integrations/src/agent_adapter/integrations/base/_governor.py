@@ -1,0 +1,152 @@
+"""What one use of `govern` was given, and the tools that it has met."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections import OrderedDict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, TypedDict
+
+from agent_adapter import ToolError, ToolSpec, spec_from_schema
+from agent_adapter.approval import Approvers
+from agent_adapter.authoring.calls import ConfirmRule, Effects
+from agent_adapter.errors import ConfigError, IntegrationError, ToolDefinitionError
+from agent_adapter.exec import Executor, runner_for
+
+from ._exported import ExportedTool
+from ._governed import GovernedTool
+from ._passage import Manner
+
+MAX_TOOLS = 10_000
+_PLAIN = Manner()
+_MARKS_OF_A_SECRET = ("format", "writeOnly")
+_lock = threading.Lock()
+
+
+class Traits(TypedDict, total=False):
+    """What a framework's tool cannot say of itself. Each is as in `ToolSpec`."""
+
+    effects: Effects
+    idempotent: bool
+    confirm: ConfirmRule
+    approvers: Approvers
+    once_per_run: bool
+    kind: str
+    tags: Collection[str]
+    requires: Collection[str]
+
+
+class Governor:
+    """Makes a `GovernedTool` for each of a framework's own tools that an integration finds.
+
+    Args:
+        executor: Admits and records their calls.
+        target: The integration's name.
+        accept: The names of tools that may stay ungoverned, where they cannot be governed.
+        traits: More about tools, by name.
+    """
+
+    def __init__(
+        self,
+        executor: Executor,
+        target: str,
+        *,
+        accept: Iterable[str] = (),
+        traits: Mapping[str, Traits] | None = None,
+    ) -> None:
+        self.executor, self.target = executor, target
+        self._accepted = frozenset([accept] if isinstance(accept, str) else accept)
+        self._traits = dict(traits or {})
+        self._tools: OrderedDict[tuple[str, str], GovernedTool] = OrderedDict()
+        for name, given in self._traits.items():
+            if unknown := sorted(given.keys() - Traits.__optional_keys__):
+                known = sorted(Traits.__optional_keys__)
+                raise ConfigError(f"the traits of {name!r} have {unknown}; choose from {known}")
+            self._spec(name, "", {})
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Governor:
+        return self
+
+    def tool(
+        self,
+        name: str,
+        description: str | None,
+        schema: Mapping[str, Any] | None,
+        manner: Manner = _PLAIN,
+        *,
+        is_validated: bool = False,
+        stable_runs: bool = True,
+        alias: str = "",
+    ) -> GovernedTool:
+        """The same object each time, for one name and schema.
+
+        Args:
+            name: The tool's name.
+            description: What the model reads of it.
+            schema: The JSON Schema of the model's arguments; None takes any.
+            manner: How it ends.
+            is_validated: The framework checks and converts the arguments before they come here.
+            stable_runs: As for `ExportedTool`.
+            alias: Another name by which rules know the tool.
+        """
+        key = (name, json.dumps(schema, default=str))
+        if (known := self._tools.get(key)) is None:
+            shown = _names_only(schema or {}) if is_validated else schema or {}
+            spec = self._spec(name, description or "", shown, alias)
+            spec = replace(spec, original_name=alias) if alias else spec
+            made = GovernedTool(
+                spec, self.target, executor=self.executor, manner=manner, stable_runs=stable_runs
+            )
+            with _lock:
+                known = self._tools.setdefault(key, made)
+                if len(self._tools) > MAX_TOOLS:
+                    self._tools.popitem(last=False)
+        return known
+
+    def named(self, name: str) -> GovernedTool | None:
+        """The latest tool that it has met under `name`."""
+        with _lock:
+            return next((t for key, t in reversed(self._tools.items()) if key[0] == name), None)
+
+    def covers(self, inner: object) -> bool:
+        """Whether `inner`, one of our tools or a `Governor`, already applies all of these rules."""
+        if not isinstance(inner, ExportedTool | Governor):
+            return False
+        runner, rules = runner_for(inner.executor), self.executor.setup
+        if not isinstance(runner, Executor):
+            return False
+        return runner.setup is rules or rules in runner.setup.derived_from
+
+    def refuse(self, name: str, reason: str = "the provider runs it") -> None:
+        """Raise `IntegrationError` for a tool that cannot be governed, unless it is accepted."""
+        if name not in self._accepted:
+            raise IntegrationError(
+                f"tool {name!r} cannot be governed, since {reason}: remove it, or pass "
+                f"accept=[{name!r}] to let it run with no policy, approval or audit"
+            )
+
+    def _spec(
+        self, name: str, description: str, schema: Mapping[str, Any], alias: str = ""
+    ) -> ToolSpec:
+        traits = self._traits.get(name) or self._traits.get(alias, {})
+        options: dict[str, Any] = {"portable": False, **traits}
+        about = description.strip() or name
+        try:
+            return spec_from_schema(name, about, {"type": "object", **schema}, _unrun, **options)
+        except ToolDefinitionError:  # a schema that only the framework can read
+            return spec_from_schema(name, about, _names_only(schema), _unrun, **options)
+
+
+def _names_only(schema: Mapping[str, Any]) -> dict[str, Any]:
+    properties = {
+        name: {key: field[key] for key in _MARKS_OF_A_SECRET if key in field}
+        for name, field in schema.get("properties", {}).items()
+        if isinstance(field, Mapping)
+    }
+    return {"type": "object", "properties": properties, "additionalProperties": True}
+
+
+def _unrun(**arguments: Any) -> None:
+    raise ToolError("only its own framework can run this tool")

@@ -1,0 +1,150 @@
+"""Scenarios in which the tools are the framework's own, under `govern`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from agent_adapter import Decision, Executor, Ledger, Registry, RunLimits, govern
+from agent_adapter.testing import Call
+from agent_adapter.tracing import EventLog
+
+from . import _tool_scenarios as tools
+from ._approval_scenarios import Reviewer
+from ._rules import DENIAL, REASON, Censor, Rules, SeenCalls
+from ._shop import SECRET
+from ._stage import Stage, caller
+
+
+def set_up(stage: Stage, governs: str) -> None:
+    """Give each scene tools of the framework's own, in place of ours."""
+    shop = stage.shop
+
+    def find(order: str) -> str:
+        """Find an order.
+
+        Args:
+            order: Its id.
+        """
+        return shop.crash() if order == "crash" else shop.find(order)
+
+    def refund(order: str, amount: int) -> str:
+        """Refund an order.
+
+        Args:
+            order: Its id.
+            amount: How much.
+        """
+        return shop.refund(order, amount)
+
+    def tip(amount: int = 1) -> str:
+        """Give a tip.
+
+        Args:
+            amount: How much.
+        """
+        return shop.tip(amount)
+
+    stage.registry = Registry()
+    own = [stage.driver.own_tool(function) for function in (find, refund, tip)]
+    stage.always = {"governs": governs, "own_tools": own}
+
+
+def _find(order: str) -> Call:
+    return Call("find", {"order": order})
+
+
+def _refund(order: str, amount: int = 5) -> Call:
+    return Call("refund", {"order": order, "amount": amount})
+
+
+def deny(stage: Stage) -> None:
+    """A policy denies a call, which never runs, and lets the next one run; by each entry point."""
+    for _ in stage.each_way():
+        before = len(stage.shop.effects)
+        stage.play(_refund("locked"), _find("A"), executor=stage.executor(policy=Rules()))
+        assert stage.shop.effects[before:] == ["find A"]
+        assert DENIAL in stage.told and "found-A" in stage.told
+
+
+def approve_once(stage: Stage) -> None:
+    """A call that a policy holds runs only if approved, and once, even if it is resumed twice."""
+    reviewer = Reviewer(lambda request: request.arguments["order"] != "ask-A")
+    scene = stage.approving(reviewer, policy=Rules())
+    stage.play(_refund("ask-A"), **scene, ctx=caller())
+    for order, ctx in (("ask-B", caller()), ("ask-C", None)):
+        stage.play(
+            _refund(order), **scene, ctx=ctx, misuse="repeat" if stage.driver.pauses else None
+        )
+    assert (reviewer.asked, reviewer.hints) == (["ask-A", "ask-B", "ask-C"], [REASON] * 3)
+    assert stage.shop.effects == ["refund ask-B 5", "refund ask-C 5"]
+
+
+def edit(stage: Stage) -> None:
+    """A reviewer's edit runs and the model is told, unless the policy denies the edit."""
+    edits = {"ask-A": {"order": "ask-A", "amount": 2}, "ask-B": {"order": "locked", "amount": 2}}
+    reviewer = Reviewer(lambda r: Decision(approved=True, edited_args=edits[r.arguments["order"]]))
+    scene = stage.approving(reviewer, policy=Rules())
+    stage.play(_refund("ask-A"), _refund("ask-B"), **scene, ctx=caller())
+    assert stage.shop.effects == ["refund ask-A 2"] and DENIAL in stage.told
+    assert "refunded-2" in stage.told and "A reviewer changed this call" in stage.told
+
+
+def limit(stage: Stage) -> None:
+    """`max_calls` holds across a run."""
+    executor = stage.executor(limits=RunLimits(max_calls=2))
+    stage.play(*map(_find, "ABC"), executor=executor, ctx=caller())
+    assert stage.shop.effects == ["find A", "find B"] and "limit of 2 tool calls" in stage.told
+
+
+def audit(stage: Stage) -> None:
+    """The events and the ledger have each call once, with its caller, arguments and outcome."""
+    events, ledger, ctx = EventLog(), Ledger(), caller()
+    executor = stage.executor(policy=Rules(), sink=events, ledger=ledger)
+    stage.play(_find("A"), _find("locked"), _find("crash"), executor=executor, ctx=ctx)
+    started = [event.data["arguments"] for event in events.of_type("tool.start")]
+    assert started == [{"order": order} for order in ("A", "locked", "crash")]
+    (finish,) = events.of_type("tool.finish")
+    assert finish.data["tool"].endswith("find") and "found-A" in str(finish.data["result"])
+    assert [event.data["status"] for event in events.of_type("tool.error")] == ["denied", "error"]
+    assert [entry.ok for entry in ledger.entries()] == [True, False, False]
+    assert {(event.run_id, event.owner) for event in events} == {(ctx.run_id, ctx.owner)}
+
+
+def native(stage: Stage) -> None:
+    """The framework's own features, as its row names them, still work in a governed tool."""
+
+    def play(own_tools: Sequence[Any], *calls: Call) -> tuple[object, str]:
+        events = EventLog()
+        stage.script(*calls)
+        executor = stage.executor(policy=Rules(), sink=events)
+        result = stage.converse(executor, own_tools=own_tools)
+        ended = [e.data["tool"] for e in events if e.type in ("tool.finish", "tool.error")]
+        assert all(any(name.endswith(call.name) for name in ended) for call in calls)
+        return result, stage.told
+
+    assert stage.driver.features
+    stage.driver.check_features(play)
+
+
+def failures(stage: Stage) -> None:
+    """A broken policy blocks a call; the model reads neither a crash nor what a hook withholds."""
+    executor = stage.executor(policy=Rules(), hooks=[Censor()])
+    stage.play(_find("broken"), _find("crash"), _find("private"), executor=executor)
+    assert stage.shop.effects == ["find private"]
+    assert "the policy failed" in stage.told and "[withheld]" in stage.told
+    assert SECRET not in stage.sent and "found-private" not in stage.sent
+
+
+def once(stage: Stage) -> None:
+    """A tool that is governed twice, and one of our own beside it, are each admitted once."""
+    stage.registry.wrap(stage.shop.track)
+    executor = Executor(stage.registry, hooks=[seen := SeenCalls()])
+    twice = govern(stage.always["own_tools"], executor)
+    stage.play(_find("A"), Call("track", {"order": "B"}), executor=executor, own_tools=twice)
+    assert seen.orders == ["A", "B"] and stage.shop.effects == ["find A", "track B"]
+
+
+def cut_off(stage: Stage) -> None:
+    """A call whose arguments were cut off never runs."""
+    tools.cut_off(stage)
