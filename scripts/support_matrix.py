@@ -23,6 +23,12 @@ each framework's own agent loop and model client against a scripted server. No h
 called. `scripts/test -s matrix` writes this page. A framework passes every scenario that its row
 does not name; each one that it names was run too, and fails closed.
 """
+GOVERN = """## Govern
+
+Here the tools are the framework's own, under [`aa.govern`](govern.md). Where it takes both a list
+and an agent, each column was run for both.
+"""
+KINDS = {"tools": "a list", "agent": "an agent"}
 
 
 @dataclass
@@ -30,6 +36,10 @@ class Framework:
     package: str = ""
     versions: set[str] = field(default_factory=set)
     reasons: dict[str, str] = field(default_factory=dict)
+    governs: list[str] = field(default_factory=list)
+    """What `govern` takes. Each of them has passed every one of its scenarios."""
+    governed: list[str] = field(default_factory=list)
+    features: str = ""
 
 
 def read(folders: list[str]) -> dict[str, Framework]:
@@ -41,20 +51,23 @@ def read(folders: list[str]) -> dict[str, Framework]:
             runs[name][scenario] = json.loads(file.read_text("utf-8"))
         for name, records in runs.items():
             first = next(iter(records.values()))
-            if missing := set(first["scenarios"]) - set(records):
+            governed = [f"govern-{kind}-{s}" for kind in first["governs"] for s in first["govern"]]
+            if missing := {*first["scenarios"], *governed} - set(records):
                 sys.exit(f"{name} did not pass {sorted(missing)} in {folder}")
             framework = frameworks[name]
             framework.package = first["package"]
             framework.versions.add(first["version"])
+            framework.governs, framework.features = first["governs"], first["features"]
+            framework.governed = [s for s in first["govern"] if first["governs"]]
             framework.reasons = {
                 scenario: records[scenario]["reason"] for scenario in first["scenarios"]
             }
     return dict(sorted(frameworks.items()))
 
 
-def scenarios(folders: list[str]) -> dict[str, str]:
+def scenarios(folders: list[str], kind: str) -> dict[str, str]:
     file = next(file for folder in folders for file in Path(folder).glob("*.json"))
-    return json.loads(file.read_text("utf-8"))["scenarios"]
+    return json.loads(file.read_text("utf-8"))[kind]
 
 
 def results(framework: Framework) -> str:
@@ -63,11 +76,19 @@ def results(framework: Framework) -> str:
     return f"| {passed} | {'<br>'.join(unsupported)} |"
 
 
+def govern_row(name: str, framework: Framework) -> str:
+    takes = " and ".join(KINDS[kind] for kind in framework.governs) or "nothing"
+    cells = dict.fromkeys(framework.governed, "yes") | {"native": framework.features}
+    return f"{link(name)} {' | '.join([takes, *(cells[s] for s in framework.governed)])} |"
+
+
 def link(name: str) -> str:
     return f"| [{name}](frameworks/{name.replace('_', '-')}.md) |"
 
 
-def page(frameworks: dict[str, Framework], described: dict[str, str]) -> str:
+def page(
+    frameworks: dict[str, Framework], described: dict[str, str], govern: dict[str, str]
+) -> str:
     lines = [
         INTRODUCTION,
         "| Framework | Versions run | Passed | Unsupported |",
@@ -76,6 +97,11 @@ def page(frameworks: dict[str, Framework], described: dict[str, str]) -> str:
     for name, framework in frameworks.items():
         in_order = sorted(framework.versions, key=lambda v: list(map(int, re.findall(r"\d+", v))))
         lines.append(f"{link(name)} {framework.package} {', '.join(in_order)} {results(framework)}")
+    lines += ["", GOVERN, f"| Framework | Takes | {' | '.join(f'`{s}`' for s in govern)} |"]
+    lines += ["|---" * (2 + len(govern)) + "|"]
+    lines += [govern_row(name, framework) for name, framework in frameworks.items()]
+    lines += ["", "| Column | Shows |", "|---|---|"]
+    lines += [f"| `{scenario}` | {claim} |" for scenario, claim in govern.items()]
     lines += ["", "## Scenarios", "", "| Scenario | Shows |", "|---|---|"]
     lines += [f"| `{scenario}` | {claim} |" for scenario, claim in described.items()]
     return "\n".join(lines) + "\n"
@@ -86,13 +112,16 @@ def main() -> int:
     if not (frameworks := read(folders)):
         sys.exit("no records: run `scripts/test -s tests` first")
     if "--check" not in sys.argv:
-        PAGE.write_text(page(frameworks, scenarios(folders)), "utf-8")
+        PAGE.write_text(
+            page(frameworks, scenarios(folders, "scenarios"), scenarios(folders, "govern")), "utf-8"
+        )
         return 0
     rows = PAGE.read_text("utf-8").splitlines()
     stale = [
         name
         for name, framework in frameworks.items()
         if not any(r.startswith(link(name)) and r.endswith(results(framework)) for r in rows)
+        or govern_row(name, framework) not in rows
     ]
     if stale:
         print(f"{PAGE.name} is stale for {stale}: run `scripts/test -s matrix`", file=sys.stderr)

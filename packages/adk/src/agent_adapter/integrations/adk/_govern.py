@@ -9,9 +9,10 @@ from weakref import WeakKeyDictionary
 from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.apps import App
 from google.adk.runners import Runner
-from google.adk.tools import AgentTool, FunctionTool
+from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.base_toolset import BaseToolset
+from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext as AdkContext
 
 from agent_adapter.authoring.calls import Interrupted
@@ -29,7 +30,7 @@ _wanted: WeakKeyDictionary[AdkContext, list[Governor]] = WeakKeyDictionary()
 
 def _known(tool: BaseTool, governor: Governor) -> GovernedTool:
     declared = tool._get_declaration()  # noqa: SLF001
-    schema = declared and declared.parameters_json_schema
+    schema: Any = declared and declared.parameters_json_schema
     if declared is not None and schema is None and declared.parameters is not None:
         schema = declared.parameters.json_schema.model_dump(
             mode="json", by_alias=True, exclude_none=True
@@ -145,7 +146,8 @@ def _add_callback(agent: LlmAgent, governor: Governor) -> bool:
         return False
     if agent.code_executor is not None:
         governor.refuse("code_executor", "the code that it runs is not a tool call")
-    tools = [t if isinstance(t, BaseTool) else FunctionTool(t) for t in agent.tools if _is_tool(t)]
+    own: list[Any] = list(filter(_is_tool, agent.tools))
+    tools = [tool if isinstance(tool, BaseTool) else FunctionTool(tool) for tool in own]
     tools = [tool for tool in tools if _is_callable(tool, governor)]
     agent.before_tool_callback = [*callbacks, _BeforeTool(governor)]
     for tool in tools:

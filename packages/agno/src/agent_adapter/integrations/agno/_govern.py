@@ -62,7 +62,7 @@ def _govern_toolkit(toolkit: Toolkit, governor: Governor) -> Toolkit:
 
 
 def _govern_function(original: Any, governor: Governor) -> Function:
-    own = type(original)
+    own: Any = type(original)
     sample = original.model_copy(deep=True)
     sample.process_entrypoint()
     schema = None if sample.requires_user_input else sample.parameters

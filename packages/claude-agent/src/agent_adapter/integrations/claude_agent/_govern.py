@@ -38,7 +38,7 @@ def govern_tool(tool: Any, governor: Governor) -> Any:
 
     async def handler(arguments: dict[str, Any]) -> dict[str, Any]:
         passage = await governed.call(tool.handler, arguments)
-        return passage.output if passage.is_intact else reply_of(passage.result)  # type: ignore[no-any-return]
+        return passage.output if passage.is_intact else reply_of(passage.result)
 
     vars(handler)["exported"] = governed
     changed = copy(tool)

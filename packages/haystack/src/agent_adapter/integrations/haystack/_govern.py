@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from haystack.components.agents import State
-from haystack.tools import Toolset, create_tool_from_function
+from haystack.tools import Toolset
 from haystack.tools.errors import ToolInvocationError
+from haystack.tools.from_function import create_tool_from_function
 from haystack.tools.tool import Tool
 
 from agent_adapter.integrations.base import Governor, Passage, overridden

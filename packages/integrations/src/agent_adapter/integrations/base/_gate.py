@@ -12,6 +12,7 @@ from agent_adapter.approval import (
     ApprovalDecision,
     ApprovalRecord,
     ApprovalRequest,
+    Approvers,
     PreparedApproval,
     evaluate_confirm,
 )
@@ -119,7 +120,10 @@ async def _answer(port: ApprovalPort, call: GateCall, pauses: bool) -> GateAnswe
         if pauses and record is None and (wanted := await _wanted(call, ctx, is_gated)):
             request, is_gated = _with_reasons(request, wanted), True
         if not is_gated:
-            spare = None if pauses or getattr(runner_for(tool.executor), "approval", 1) else port
+            runner = runner_for(tool.executor)
+            spare = (
+                port if not pauses and type(runner) is Executor and not runner.approval else None
+            )
             # Also with no port, or it would find an earlier turn's.
             if call_id and (spare or tool.spec.confirm is not False):
                 tokens.issue(key, Token(spare, place, request.run_id, turn, is_asked=False))
@@ -164,7 +168,7 @@ def _request(call: GateCall, ctx: ToolContext, pauses: bool) -> ApprovalRequest 
             RUN_NOTE: snapshot(ctx.run),
             "secrets": sorted(tool.spec.secret_names(arguments)),
             "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner.setup),
-            "approvers": [asdict(tool.spec.approvers)] if tool.spec.approvers else [],
+            "approvers": [asdict(Approvers.of(named))] if (named := tool.spec.approvers) else [],
             "asked": asked,
             "turn": turn,
         },
@@ -196,7 +200,9 @@ async def _wanted(call: GateCall, ctx: ToolContext, is_gated: bool) -> ApprovalR
 def _with_reasons(request: ApprovalRequest, wanted: ApprovalRequest) -> ApprovalRequest:
     """The gate's `request`, with why the rules want it and whom they take as approvers."""
     terms = {name: value for name, value in wanted.resume_data.items() if name not in _OF_THE_CALL}
-    data = terms | {name: value for name, value in request.resume_data.items() if name != "approvers"}
+    data = terms | {
+        name: value for name, value in request.resume_data.items() if name != "approvers"
+    }
     own = {name: getattr(request, name) for name in _NAMES_THE_CALL}
     return wanted.model_copy(update={**own, "resume_data": data})
 

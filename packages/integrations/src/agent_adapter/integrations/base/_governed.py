@@ -38,7 +38,7 @@ class GovernedTool(ExportedTool):
 
     def own_names(self, arguments: Arguments) -> Arguments:
         """`arguments` as JSON data, where the framework has made objects of them."""
-        return to_jsonable(arguments) if isinstance(arguments, Mapping) else arguments  # type: ignore[no-any-return]
+        return to_jsonable(arguments) if isinstance(arguments, Mapping) else arguments
 
     async def admit(
         self,

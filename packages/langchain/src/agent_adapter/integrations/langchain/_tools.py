@@ -26,7 +26,9 @@ class _Tool(StructuredTool):
     """The tool that was imported, whose injected arguments this one asks for."""
 
     def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
-        return (self.inner or super()).get_input_schema(config)
+        if self.inner is None:
+            return super().get_input_schema(config)
+        return self.inner.get_input_schema(config)
 
     def _filter_injected_args(self, tool_input: dict[str, Any]) -> dict[str, Any]:
         if self.inner is None:

@@ -47,8 +47,9 @@ async def resolve_interruptions(
 
 def _export_of(item: ToolApprovalItem) -> ExportedTool | None:
     for tool in item.agent.tools:
-        is_it = isinstance(tool, FunctionTool) and tool.qualified_name == item.qualified_name
-        if is_it and isinstance(invoker := tool.on_invoke_tool, Invoker | GovernedInvoker):
+        if not isinstance(tool, FunctionTool) or tool.qualified_name != item.qualified_name:
+            continue
+        if isinstance(invoker := tool.on_invoke_tool, Invoker | GovernedInvoker):
             return invoker.tool
     # A governed agent's tools, such as an MCP server's, are found at each turn.
     governors = getattr(item.agent, "governors", ())

@@ -30,7 +30,7 @@ def govern_tool(tool: Any, governor: Governor) -> Any:
     if governor.covers(getattr(tool, "exported", None)):
         return tool
     shown = [p for p in tool.parameters if p.name and p.include_in_function_choices]
-    schema = {"properties": {p.name: p.schema_data or {} for p in shown}}
+    schema = {"properties": {str(p.name): p.schema_data or {} for p in shown}}
     governed = governor.tool(tool.name, tool.description, schema, _MANNER)
     own: Any = type(tool)
 

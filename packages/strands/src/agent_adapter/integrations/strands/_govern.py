@@ -65,7 +65,7 @@ def govern_tool(tool: Any, governor: Governor) -> Any:
         return tool
     if isinstance(tool, ToolProvider):
         return _Provider(tool, governor)
-    original = tool.as_tool() if isinstance(tool, Agent) else tool
+    original: Any = tool.as_tool() if isinstance(tool, Agent) else tool
     original = as_tool(original) if inspect.isfunction(tool) or inspect.ismethod(tool) else original
     if not isinstance(original, AgentTool):
         name = getattr(tool, "__name__", str(tool))
