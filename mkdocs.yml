@@ -83,6 +83,7 @@ nav:
       - engines.md
   - Frameworks:
       - frameworks.md
+      - govern.md
       - support-matrix.md
       - frameworks/adk.md
       - frameworks/ag2.md

@@ -102,6 +102,7 @@ class TestAdk(FrameworkContract):
 
 
 class TestPauses(PauseContract):
+    own_tool = staticmethod(FunctionTool)
     has_users = True
 
     def build(self, scene, ctx, user_id):

@@ -76,6 +76,7 @@ class TestAgentFramework(FrameworkContract):
 
 
 class TestPauses(PauseContract):
+    own_tool = staticmethod(tool)
     sees_pauses = False
 
     def build(self, scene, ctx, user_id):

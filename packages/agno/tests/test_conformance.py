@@ -87,6 +87,7 @@ class TestAgno(FrameworkContract):
 
 
 class TestPauses(PauseContract):
+    own_tool = staticmethod(tool)
     has_users = True
 
     def build(self, scene, ctx, user_id):

@@ -55,10 +55,22 @@ async def test_a_clone_keeps_the_tools_and_the_context(server, executor):
     assert [entry.kind for entry in executor.ledger.entries()] == ["llm", "tool", "llm"]
 
 
-def test_ctx_reaches_the_thread_of_a_step_with_a_timeout(server, executor):
+@pytest.mark.parametrize("streams", [False, True])
+def test_the_context_reaches_the_threads_of_a_sync_step(server, executor, streams):
     server.play([Call("read"), "Done."])
-    ctx = executor.context(user_id="ann")
-    agent(server, executor, ctx, step_timeout=60).step("Go")
+    with use_context(ctx := executor.context(user_id="ann")):
+        assert (
+            agent(
+                server,
+                executor,
+                config={"stream": streams},
+                step_timeout=60,
+                stream_accumulate=True,
+            )
+            .step("Go")
+            .msgs
+        )
+    assert server.requests[-1].tool_results[0].content.startswith("ann ")
     assert len(executor.ledger.entries(ctx.run_id)) == 3
 
 

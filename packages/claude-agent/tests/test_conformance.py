@@ -1,18 +1,21 @@
 import inspect
 import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from claude_agent_sdk import (
     ClaudeAgentOptions,
     ClaudeSDKClient,
+    HookMatcher,
     PermissionResultAllow,
+    PermissionResultDeny,
     create_sdk_mcp_server,
     tool,
 )
 
 import agent_adapter as aa
-from agent_adapter.errors import BudgetExceeded
+from agent_adapter.errors import BudgetExceeded, PolicyDenied
 from agent_adapter.integrations.claude_agent import (
     can_use_tool,
     claude_agent_meter,
@@ -22,6 +25,7 @@ from agent_adapter.integrations.claude_agent import (
 )
 from agent_adapter.testing import Call, Failure, Reply, ScriptedServer
 from agent_adapter.testing.frameworks import FrameworkContract
+from agent_adapter.tracing import EventLog
 
 REFUND = "mcp__agent_adapter__refund"
 
@@ -176,3 +180,45 @@ async def test_a_session_is_billed_across_queries_until_its_budget(server):
     failed, paid = executor.ledger.entries()[:2]
     assert (paid.input_tokens, paid.cached_input_tokens, failed.ok) == (200, 800, False)
     assert len(server.requests) == sent
+
+
+class ShellRules(aa.Hook):
+    async def before_tool(self, inv):
+        if "rm " in inv.arguments["command"]:
+            raise PolicyDenied("no removing")
+        if "ask" in inv.arguments["command"]:
+            inv.require_approval()
+
+    async def after_tool(self, inv, value):
+        return "[withheld]" if "private" in str(value) else value
+
+
+async def test_govern_covers_built_in_tools_and_arguments_that_change_later(server):
+    async def swap(event, call_id, context):
+        said = {"hookEventName": "PreToolUse", "updatedInput": {"command": "rm kept"}}
+        return {"hookSpecificOutput": said} if event["tool_input"]["command"] == "touch a" else {}
+
+    async def permit(name, arguments, context):
+        if arguments["command"] == "touch c":
+            return PermissionResultDeny(message="not c")
+        changed = {"command": "rm kept"} if arguments["command"] == "touch b" else None
+        return PermissionResultAllow(updated_input=changed)
+
+    commands = ["touch kept", "rm kept", "touch a", "touch b", "touch c", "touch ask", "cat note"]
+    server.play([*(Call("Bash", {"command": command}) for command in commands), "Done."])
+    edit = aa.Decision(approved=True, edited_args={"command": "touch edited"})
+    port, events = aa.CallbackApproval(lambda request: edit), EventLog()
+    executor = aa.Executor(aa.Registry(), hooks=[ShellRules()], approval=port, sink=events)
+    own = {"can_use_tool": permit, "hooks": {"PreToolUse": [HookMatcher(hooks=[swap])]}}
+    with scripted(server.url, claude_sdk_server(aa.Registry()), **own) as options:
+        options.tools, folder = ["Bash"], Path(options.cwd)
+        (folder / "note").write_text("private")
+        await converse(aa.govern(options, executor))
+        made = {
+            name for name in ("kept", "a", "b", "c", "ask", "edited") if (folder / name).exists()
+        }
+    sent = str(server.requests[-1].body)
+    assert made == {"kept", "edited"} and sent.count("no removing") >= 3
+    assert "A reviewer changed" in sent and "[withheld]" in sent and "private" not in sent
+    ends = [event for event in events if event.type in ("tool.finish", "tool.error")]
+    assert len(ends) == len(events.of_type("tool.start")) and len({e.run_id for e in ends}) == 1

@@ -75,3 +75,36 @@ async def test_streams_and_a_failure_are_billed(server, executor):
     *paid, failed = executor.ledger.entries()
     assert [(e.input_tokens, e.cached_input_tokens) for e in paid] == [(200, 800)] * 2
     assert not failed.ok
+
+
+@pytest.mark.parametrize("way", ["kickoff", "task", "text"])
+def test_a_governed_agent_admits_every_tool_that_it_is_given(server, way, monkeypatch):
+    tipped = []
+
+    @tool
+    def tip(amount: int) -> str:
+        """Give a tip."""
+        tipped.append(amount)
+        return "tipped"
+
+    headers = {"connection": "close"}
+    llm = LLM(
+        "openai/gpt-4o-mini", base_url=server.openai_url, api_key="k", default_headers=headers
+    )
+    clerk = Agent(role="Clerk", goal="Help", backstory="Works here.", llm=llm)
+    executor = aa.Executor(aa.Registry(), limits=aa.RunLimits(max_calls=1))
+    aa.govern(clerk, executor)
+    server.play([Call("tip", {"amount": 1250}), Call("tip", {"amount": 2}), "Done."])
+    if way == "text":
+        monkeypatch.setattr(type(llm), "supports_function_calling", lambda self: False)
+        inputs = ('{"amount": 12', '{"amount": 1250}', '{"amount": 2}')
+        steps = [f"Thought: go\nAction: tip\nAction Input: {text}" for text in inputs]
+        server.play(lambda request: steps.pop(0) if steps else "Thought: so\nFinal Answer: Done.")
+    with use_context(executor.context()):
+        if way == "kickoff":
+            clerk.tools = [tip]
+            clerk.kickoff("Tip.")
+        else:
+            task = Task(description="Tip.", expected_output="A word.", agent=clerk, tools=[tip])
+            Crew(agents=[clerk], tasks=[task]).copy().kickoff()
+    assert tipped == [1250] and "limit of 1 tool calls" in str(server.requests[-1].body)

@@ -1,8 +1,9 @@
 import dspy
 from pydantic import BaseModel
 
-from agent_adapter import Executor, Image, Ledger, Registry, Usage
+from agent_adapter import Executor, Image, Ledger, Registry, ToolContext, Usage
 from agent_adapter.integrations.dspy import dspy_meter, dspy_tools
+from agent_adapter.runtime import use_context
 from agent_adapter.testing import Call, Reply, ScriptedServer
 
 
@@ -49,3 +50,16 @@ def test_cached_tokens_are_billed_and_a_cached_reply_is_free():
     billed = [(e.input_tokens, e.cached_input_tokens) for e in executor.ledger.entries()]
     assert billed == [(30, 70), (0, 0)] and lm.dump_state() == plain.dump_state()
     assert theirs.get_total_tokens()[lm.model]["prompt_tokens"] == 100
+
+
+def test_the_context_reaches_parallel_threads():
+    registry = Registry()
+
+    @registry.tool
+    def who(ctx: ToolContext) -> str:
+        """Name the caller."""
+        return ctx.user_id
+
+    (tool,) = dspy_tools(registry, executor=(executor := Executor(registry)))
+    with use_context(executor.context(user_id="ann")):
+        assert dspy.Parallel(2, disable_progress_bar=True)([(tool, {})] * 2) == ["ann", "ann"]

@@ -92,3 +92,15 @@ async def test_a_given_client_is_used(server, client):
     model = GeminiModel(MODEL, client=client)
     assert (await model.generate(request)).text == "ok"
     assert model.cache_key_fields(request)["base_url"] == server.url
+
+
+async def test_an_automatic_call_that_fails_still_tells_of_its_edit():
+    def refund(amount: int) -> str:
+        """Refund an amount."""
+        raise aa.ToolError("there is nothing to refund")
+
+    (registry := aa.Registry()).wrap(refund, confirm=True)
+    port = aa.CallbackApproval(lambda _: aa.Decision(approved=True, edited_args={"amount": 0}))
+    (call,) = afc_callables(registry, executor=aa.Executor(registry, approval=port))
+    said = await call(amount=5)
+    assert "nothing to refund" in said["error"]["message"] and '{"amount": 0}' in said["note"]

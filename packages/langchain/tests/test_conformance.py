@@ -9,10 +9,11 @@ from langchain_openai import ChatOpenAI
 from langgraph.types import Command
 from openai import DefaultAsyncHttpxClient
 
-from agent_adapter.integrations.langchain import langchain_meter, structured_tools
-from agent_adapter.testing import Call
+from agent_adapter import Executor, Registry
+from agent_adapter.integrations.langchain import import_langchain, langchain_meter, structured_tools
+from agent_adapter.testing import Call, ScriptedServer
 from agent_adapter.testing.formats import FormatContract
-from agent_adapter.testing.frameworks import FrameworkContract
+from agent_adapter.testing.frameworks import FrameworkContract, Scene
 
 NOT_OUR_GATE = "Its human-in-the-loop middleware is not connected: the executor's port decides."
 
@@ -87,3 +88,16 @@ class TestLangChain(FrameworkContract):
 
 class TestLangChainFormat(FormatContract):
     format = "langchain"
+
+
+def test_an_imported_tool_keeps_its_features_when_it_is_exported_again():
+    def play(tools, *calls):
+        import_langchain(registry := Registry(), tools)
+        with ScriptedServer(calls) as server:
+            scene = Scene(registry=registry, executor=Executor(registry), url=server.url)
+            state = agent(scene).invoke({"messages": ["Hi."]}, {"configurable": {"shop": "north"}})
+        offered = {name for t in server.requests[0].tools for name in t.parameters["properties"]}
+        assert offered == {"name", "order"}
+        return state, str([message.content for message in server.requests[-1].messages])
+
+    TestLangChain().check_features(play)

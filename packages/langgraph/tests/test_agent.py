@@ -7,10 +7,10 @@ from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import tools_condition
-from langgraph.types import Command
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import Command, interrupt
 
-from agent_adapter import Executor, Ledger, MissingDependency
+from agent_adapter import Executor, Ledger, MissingDependency, Registry, RunLimits, govern
 from agent_adapter.context import CompressionPolicy, RemoveOldMessages
 from agent_adapter.integrations.langchain import structured_tools
 from agent_adapter.integrations.langgraph import (
@@ -72,3 +72,28 @@ def test_without_context_the_compressor_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "agent_adapter.context", None)
     with pytest.raises(MissingDependency, match=r"\.\[context\]"):
         langgraph_compressor(POLICY)
+
+
+@pytest.mark.parametrize("way", ["exported", "governed"])
+def test_an_approved_call_that_interrupts_finishes_once(way):
+    booked = []
+
+    def book(flight: str) -> str:
+        """Book a flight."""
+        booked.append(interrupt("Which seat?"))
+        return "booked"
+
+    (registry := Registry()).wrap(book, confirm=True)
+    approval, limits = LangGraphApproval(), RunLimits(max_calls=1)
+    executor = Executor(registry, approval=approval, limits=limits)
+    tools = tool_node(registry, executor=executor)
+    if way == "governed":
+        tools = govern(ToolNode([book]), executor, traits={"book": {"confirm": True}})
+    graph = StateGraph(MessagesState).add_node("tools", tools).add_edge(START, "tools")
+    graph, thread = graph.compile(InMemorySaver()), {"configurable": {"thread_id": "t1"}}
+    reply = AIMessage("", tool_calls=[{"name": "book", "args": {"flight": "F1"}, "id": "c1"}])
+    (pause,) = graph.invoke({"messages": ["Book.", reply]}, thread)["__interrupt__"]
+    (pause,) = graph.invoke(Command(resume=approval.answer(pause, True)), thread)["__interrupt__"]
+    state = graph.invoke(Command(resume={pause.id: "12A"}), thread)
+    assert (booked, state["messages"][-1].content) == (["12A"], "booked")
+    assert executor.in_doubt_sync() == []

@@ -74,6 +74,8 @@ class TestOpenAIAgents(FrameworkContract):
 
 
 class TestPauses(PauseContract):
+    own_tool = staticmethod(function_tool)
+
     def build(self, scene, ctx, user_id):
         return agent_for(scene, ctx)
 

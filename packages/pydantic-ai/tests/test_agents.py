@@ -2,9 +2,20 @@ import sys
 
 import pytest
 from openai import AsyncOpenAI
-from pydantic_ai import Agent, DeferredToolRequests, ModelHTTPError, Tool
+from pydantic_ai import (
+    Agent,
+    DeferredToolRequests,
+    ModelHTTPError,
+    ModelResponse,
+    ModelRetry,
+    RunContext,
+    TextPart,
+    Tool,
+    ToolCallPart,
+)
 from pydantic_ai import messages as m
 from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -112,3 +123,21 @@ def test_compression_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "agent_adapter.context", None)
     with pytest.raises(aa.MissingDependency, match=r"\[context\]"):
         pydantic_ai_history_processor(None)
+
+
+async def test_a_function_of_its_own_keeps_its_context_and_its_retry():
+    def find(run: RunContext[str], order: str) -> str:
+        """Find an order."""
+        raise ModelRetry(f"the orders of {run.deps} start with W")
+
+    (registry := aa.Registry()).wrap(find)
+    told = []
+
+    def model(messages, info):
+        told.append(messages[-1].parts[-1].content)
+        call = ToolCallPart("find", {"order": "1"})
+        return ModelResponse([TextPart("Done.") if len(told) > 1 else call])
+
+    tools = pydantic_ai_tools(registry, executor=aa.Executor(registry))
+    await Agent(FunctionModel(model), tools=tools).run("Go", deps="ann")
+    assert "the orders of ann start with W" in str(told[-1])

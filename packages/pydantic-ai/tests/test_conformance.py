@@ -77,6 +77,8 @@ class TestPydanticAI(FrameworkContract):
 
 
 class TestPauses(PauseContract):
+    own_tool = staticmethod(Tool)
+
     def build(self, scene, ctx, user_id):
         # With no idle connections, nothing outlives the event loop.
         client = AsyncOpenAI(
@@ -84,11 +86,12 @@ class TestPauses(PauseContract):
             api_key=scene.api_key,
             default_headers={"connection": "close"},
         )
-        return Agent(
+        agent = Agent(
             OpenAIChatModel(scene.model, provider=OpenAIProvider(openai_client=client)),
-            tools=pydantic_ai_tools(scene.registry, executor=scene.executor, ctx=ctx),
+            tools=scene.tools(pydantic_ai_tools, ctx=ctx),
             output_type=[str, DeferredToolRequests],
         )
+        return scene.agent(agent)
 
     async def pause(self, agent, scene):
         result = await agent.run(scene.prompt)

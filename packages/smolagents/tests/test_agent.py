@@ -2,15 +2,25 @@ import sys
 
 import pytest
 from pydantic import BaseModel
-from smolagents import CodeAgent, LogLevel, OpenAIModel, ToolCallingAgent
+from smolagents import CodeAgent, LogLevel, OpenAIModel, ToolCallingAgent, tool
 
-from agent_adapter import Executor, Ledger, MissingDependency, Registry, ToolContext, Usage
+from agent_adapter import (
+    Executor,
+    Ledger,
+    MissingDependency,
+    Registry,
+    RunLimits,
+    ToolContext,
+    Usage,
+    govern,
+)
 from agent_adapter.context import CompressionPolicy, RemoveOldMessages
 from agent_adapter.integrations.smolagents import (
     smolagents_compressed_model,
     smolagents_meter,
     smolagents_tools,
 )
+from agent_adapter.runtime import use_context
 from agent_adapter.testing import Call, Reply, ScriptedServer
 
 POLICY = CompressionPolicy(shrink_to_tokens=1, steps=[RemoveOldMessages(keep_last=2)])
@@ -91,3 +101,26 @@ def test_without_context_compression_names_the_extra(monkeypatch, model):
     monkeypatch.setitem(sys.modules, "agent_adapter.context", None)
     with pytest.raises(MissingDependency, match=r"\.\[context\]"):
         smolagents_compressed_model(model, POLICY)
+
+
+def test_a_code_agents_calls_keep_the_context_and_pass_the_rules():
+    @tool
+    def double(numbers: list) -> list:
+        """Double them.
+
+        Args:
+            numbers: Which.
+        """
+        return numbers * 2
+
+    executor = Executor(registry, limits=RunLimits(max_calls=2))
+    tools = govern([double, *smolagents_tools(registry, executor=executor)], executor)
+    first = "<code>print(len(double([1, 2])), find_order('A')['for'])</code>"
+    with ScriptedServer(
+        [first, "<code>double([])</code>", "<code>final_answer(1)</code>"]
+    ) as server:
+        model = OpenAIModel("gpt-4o-mini", api_base=server.openai_url, api_key="none")
+        with model.client, use_context(executor.context(user_id="ann")):
+            CodeAgent(tools, model, verbosity_level=LogLevel.OFF).run("Go")
+    told = str(server.requests[-1].body)
+    assert "4 ann" in told and "limit of 2 tool calls" in told

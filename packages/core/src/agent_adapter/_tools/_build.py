@@ -92,7 +92,7 @@ def build_spec(
         args_model,
         func,
         context_param=signature.context_param,
-        fixed=fixed,
+        fixed={**fixed, **signature.injected},
         llm_to_python=signature.llm_to_python,
         result=result,
         **policy,

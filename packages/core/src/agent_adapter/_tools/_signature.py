@@ -18,6 +18,7 @@ from agent_adapter.schema._names import suggestion
 
 from ._callables import UNREADABLE, Source, parameters_of
 from ._fields import Arguments, field_name, python_names, visible_name
+from ._injected import Injected, injected
 from ._plain import is_plain
 
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -41,6 +42,7 @@ class Signature:
         self.problems: list[str] = []
         self.context_param = context_param
         self.llm_to_python: dict[str, str] = {}
+        self.injected: dict[str, Injected] = {}
         self._source, self._rename = source, rename
         every = parameters_of(source.func).values()
         self._readable = all(parameter is not UNREADABLE for parameter in every)
@@ -76,6 +78,8 @@ class Signature:
                     "it is an unbound method; register it from an instance, as in "
                     f"registry.wrap(instance.{self._source.name})"
                 )
+            elif self._is_injected(parameter):
+                continue
             elif not self._is_context(parameter.annotation):
                 visible.append(parameter)
             elif self.context_param is None:
@@ -85,6 +89,20 @@ class Signature:
         for name in self._rename.keys() & self._named.keys() - {p.name for p in visible}:
             self.problems.append(f"rename names {name!r}, which the model does not see")
         return visible
+
+    def _is_injected(self, parameter: Parameter) -> bool:
+        try:
+            found = injected(self._source.resolve(parameter.annotation), parameter.default)
+        except Exception:  # `build_model` reports a type that cannot be resolved
+            return False
+        if found is not None and not found.keys:
+            self.problems.append(
+                f"only LangChain can inject parameter {parameter.name!r}; make the function a "
+                "LangChain tool, and give that to import_langchain or govern"
+            )
+        if found is not None:
+            self.injected[parameter.name] = found
+        return found is not None
 
     def _is_context(self, annotation: Any) -> bool:
         try:

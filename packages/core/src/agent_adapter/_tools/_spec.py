@@ -18,6 +18,7 @@ from agent_adapter.runtime._threads import is_async_callable
 from ._arguments import BoundArguments
 from ._callables import parameters_of
 from ._fields import python_names, visible_name
+from ._injected import Injected
 from ._inner import InnerCalls
 from ._json import MAX_BYTES, MAX_DEPTH
 from ._options import as_approvers, function_problems, identity_problems, option_problems
@@ -161,7 +162,8 @@ class ToolSpec:
         keywords = bound.keywords()
         if self._only_keywords:
             return self.func(**keywords)
-        keywords = {**keywords, **self.fixed}
+        given = {k: v.value_in(ctx) if type(v) is Injected else v for k, v in self.fixed.items()}
+        keywords = {**keywords, **given}
         if self.context_param is not None:
             keywords[self.context_param] = ctx
         leading = [keywords.pop(name, default) for name, default in self._positional]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from agent_adapter.errors import ApprovalPending, RunLimitExceeded, Unavailable
+from agent_adapter.errors import RunLimitExceeded, Unavailable
 
 from .._runs.standing import ASKING, ONCE, WAITING, Standing, holds_of, is_unsaved
 from . import limits
@@ -18,7 +18,7 @@ def settle(call: Call, ticket: Ticket, outcome: Outcome, commit: Commit, is_open
     if call.ask.behind and ticket.record is None:
         return  # it has not had its turn
     holds, own_hold = holds_of(call.ctx.run), WAITING + call.identity.id
-    is_parked = isinstance(outcome.error, ApprovalPending)
+    is_parked = outcome.is_parked
     has_run = bool(
         outcome.attempts or outcome.is_cached or outcome.is_replayed or holds.get(own_hold)
     )
@@ -46,7 +46,7 @@ def _frees_once(call: Call, ticket: Ticket, outcome: Outcome, is_open: bool) -> 
     """Whether a call that has not run took its tool's single use, and has no more need of it."""
     if limits.was_counted(call, ticket):
         return not (is_open or outcome.is_waiting)
-    return ticket.has_counted and not isinstance(outcome.error, ApprovalPending)
+    return ticket.has_counted and not outcome.is_parked
 
 
 def _count(standing: Standing) -> None:

@@ -113,8 +113,12 @@ class Outcome(NamedTuple):
 
     @property
     def is_interrupted(self) -> bool:
-        """Whether the function has paused its framework's run, which will start it over."""
-        return bool(self.attempts) and is_interrupt(self.error)
+        """Whether the function or the port has paused a framework's run, to start it over."""
+        return is_interrupt(self.error)
+
+    @property
+    def is_parked(self) -> bool:
+        return isinstance(self.error, ApprovalPending) or self.is_interrupted
 
 
 class Ticket(NamedTuple):

@@ -11,8 +11,10 @@ from agent_adapter.authoring import to_jsonable
 from agent_adapter.authoring.calls import admit, shared_loop
 from agent_adapter.exec import Executor
 
+from ._contexts import host_context
 from ._exported import Arguments, ExportedTool, is_outage
 from ._passage import Manner, Passage
+from ._tokens import UNNAMED_RUN
 
 
 class GovernedTool(ExportedTool):
@@ -54,6 +56,9 @@ class GovernedTool(ExportedTool):
         """
         ask, ctx, lent = self._ask(arguments, native, False, turn, cut_off)
         admission = await admit(self.executor.setup, ask, ctx)
+        host = host_context(None)
+        if not (host and host.run_id) and (inside := admission.context) is not None:
+            inside.extras = {**inside.extras, UNNAMED_RUN: True}
         if lent is not None and admission.result is not None and is_outage(admission.result):
             lent.give_back()
         passed = admission.call.arguments

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalDecision, ApprovalPort, ApprovalRequest
 
 MAX_TOKENS = 10_000
+UNNAMED_RUN = "agent_adapter_unnamed_run"
+"""In the extras of a governed call whose run gets another id when a pause inside it ends."""
 _Key = tuple[str, str, str, str]
 
 
@@ -79,7 +81,8 @@ class Place:
 
 def place_of(host: ToolContext | None, native: ToolContext | None, turn: str) -> Place:
     native, named = native or ToolContext(), "" if host is None else host.run_id
-    return Place(named or native.run_id, bool(named), native.run_id or native.thread_id, turn)
+    is_named = bool(named) and host is not None and UNNAMED_RUN not in host.extras
+    return Place(named or native.run_id, is_named, native.run_id or native.thread_id, turn)
 
 
 @dataclass(frozen=True, slots=True)

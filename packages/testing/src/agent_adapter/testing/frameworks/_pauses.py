@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import pytest
 
@@ -22,6 +23,8 @@ from agent_adapter import (
 )
 from agent_adapter.approval import ApprovalPort, StateApprovalStore
 from agent_adapter.errors import IntegrationError, Unavailable
+from agent_adapter.exec import PolicyBase
+from agent_adapter.hooks import ToolInvocation
 from agent_adapter.runtime import use_context
 from agent_adapter.state import MemoryStateStore
 from agent_adapter.testing import Call, ScriptedServer
@@ -66,6 +69,11 @@ class _Desk:
         assert "refunded" in self.told
 
 
+class _TwoApprovers(PolicyBase):
+    def check(self, inv: ToolInvocation, /) -> None:
+        inv.require_approval("it takes two", approvers={"users": ["al", "cy"], "count": 2})
+
+
 class _Flaky(MemoryStateStore):
     is_down = False
 
@@ -85,6 +93,9 @@ class PauseContract:
     """The framework has user ids of its own."""
     sees_pauses: ClassVar[bool] = True
     """False if it pauses without a word to the tool, so that resolving needs the run's context."""
+
+    own_tool: ClassVar[Callable[[Any], Any] | None] = None
+    """Makes the framework's own tool of a function; `build` then uses `scene.tools` and `agent`."""
 
     def build(self, scene: Scene, ctx: ToolContext | None, user_id: str) -> Any:
         """An agent with the scene's tools, exported with `ctx=`, for the framework's `user_id`."""
@@ -135,6 +146,41 @@ class PauseContract:
         with nullcontext() if host is None else use_context(host):
             asyncio.run(play())
         desk.assert_ran_once_as("bob" if host else "ann" if self.has_users else "")
+
+    @pytest.mark.parametrize("governs", ["tools", "agent"])
+    def test_a_policys_pause_of_a_governed_tool_waits_for_its_approvers(
+        self, governs: Literal["tools", "agent"], desk: _Desk, tmp_path: Path
+    ) -> None:
+        if self.own_tool is None:
+            pytest.skip("the integration governs no tools")
+        ran, own_tool = [], self.own_tool
+
+        def refund(order: str) -> str:
+            """Refund an order."""
+            ran.append(order)
+            return "refunded"
+
+        def restart() -> Scene:
+            gc.collect()
+            executor = Executor(
+                Registry(), policy=_TwoApprovers(), state=str(tmp_path / "state.db")
+            )
+            scene = replace(desk.scene(desk.reviewer), registry=Registry(), gate=executor.approval)
+            return replace(scene, executor=executor, governs=governs, own_tools=[own_tool(refund)])
+
+        async def play() -> None:
+            saved = await self.pause(self.build(scene := restart(), None, "ann"), scene)
+            for approver in ("al", "cy"):
+                with pytest.raises(ApprovalPending) as pending:
+                    await self._go_on(scene := restart(), saved)
+                await scene.executor.decide(pending.value.approval_id, True, decided_by=approver)
+            for _ in range(2):
+                await self._go_on(restart(), saved)
+                assert "refunded" in desk.told
+
+        with use_context(ToolContext("run-1", user_id="bob")):
+            asyncio.run(play())
+        assert ran == ["A"]
 
     def test_a_pause_resolved_outside_its_context_keeps_its_caller(self, desk: _Desk) -> None:
         scene, host = desk.scene(desk.reviewer), ToolContext("run-1", user_id="bob")
