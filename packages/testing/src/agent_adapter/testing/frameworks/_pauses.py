@@ -94,7 +94,7 @@ class PauseContract:
     sees_pauses: ClassVar[bool] = True
     """False if it pauses without a word to the tool, so that resolving needs the run's context."""
 
-    own_tool: ClassVar[Callable[[Any], Any] | None] = None
+    own_tool: Callable[[Any], Any] | None = None
     """Makes the framework's own tool of a function; `build` then uses `scene.tools` and `agent`."""
 
     def build(self, scene: Scene, ctx: ToolContext | None, user_id: str) -> Any:
