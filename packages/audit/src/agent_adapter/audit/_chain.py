@@ -36,14 +36,14 @@ class Chain:
         put(line)
         self.seq, self.mac = self.seq + 1, mac
 
-    def add_entry(self, entry: AuditEntry, put: Callable[[bytes], object]) -> None:
+    def add_entry(self, entry: AuditEntry, put: Callable[[bytes], object], **more: Any) -> None:
         named = {"action": entry.action, "run_id": entry.run_id, "call_id": entry.call_id}
         fields = to_jsonable({**named, "source": entry.source, "data": entry.data})
-        self.add(EVENT, put, ts=entry.ts, **_shortened(fields))
+        self.add(EVENT, put, ts=entry.ts, **shortened(fields), **more)
 
 
-def _shortened(value: Any) -> Any:
+def shortened(value: Any) -> Any:
     """A model chooses some of these texts, such as the name of a tool that does not exist."""
     if isinstance(value, dict):
-        return {key: _shortened(item) for key, item in value.items()}
+        return {key: shortened(item) for key, item in value.items()}
     return value[:_MAX_TEXT] + "..." if isinstance(value, str) and value[_MAX_TEXT:] else value

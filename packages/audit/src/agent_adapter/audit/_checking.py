@@ -56,6 +56,11 @@ class ChainCheck:
             return f"it is not the record that {known[1]} knows: the log was rolled back"
         return problem
 
+    def skip_to(self, seq: int, mac: str) -> None:
+        """Begin after this record, since it and those before it were past their time."""
+        self.seq, self.mac = seq, mac
+        self._expected = {n: known for n, known in self._expected.items() if n > seq}
+
     def finish(self) -> None:
         for seq, (_, witness) in self._expected.items():
             self._report(

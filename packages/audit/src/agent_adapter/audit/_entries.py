@@ -52,6 +52,8 @@ class AuditEntry:
     call_id: str = ""
     data: Mapping[str, Any] = field(default_factory=dict)
     source: str = "sdk"
+    owner: str = field(default="", kw_only=True, repr=False, compare=False)
+    """Who the digest in `data["caller"]` stands for. Feeds get it, and the log never does."""
 
 
 class Selector:
@@ -85,7 +87,7 @@ class Selector:
         for key in ("input", "text") if action == EventType.AGENT_RUN else ("arguments",):
             if key in facts:
                 data[f"{key}_digest"] = self._digest(canonical_json(to_jsonable(facts[key])))
-        return AuditEntry(action, event.ts, event.run_id, event.call_id, data)
+        return AuditEntry(action, event.ts, event.run_id, event.call_id, data, owner=event.owner)
 
     def _follow(self, event: Event) -> None:
         with self._lock:

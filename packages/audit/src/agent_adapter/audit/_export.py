@@ -7,8 +7,7 @@ import heapq
 import io
 import json
 import math
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime, time
 from typing import Any, Literal, TextIO
 
@@ -17,8 +16,10 @@ from agent_adapter.errors import ConfigError
 
 from ._chain import EVENT
 from ._errors import AuditLogInvalid
-from ._folder import Folder, Head, lines_of
-from ._signing import AuditRecord, Key, parsed
+from ._folder import Head
+from ._logs import FolderLog, SharedLog, Where, opened
+from ._shared import has_outlived_the_rest
+from ._signing import AuditRecord, parsed
 from ._verify import verify
 
 Moment = float | str | date | datetime | None
@@ -27,27 +28,32 @@ _OWN_COLUMNS = ("action", "run_id", "call_id", "source", "chain", "seq")
 _DATA_COLUMNS = ("tool", "approval_id", "approved", "decided_by", "status", "caller")
 
 
-def read_entries(
-    path: str | os.PathLike[str], key: str | bytes | None = None
-) -> Iterator[dict[str, Any]]:
-    """The event records of the log in `path`, oldest first, one at a time.
+def read_entries(path: Where, key: str | bytes | None = None) -> Iterator[dict[str, Any]]:
+    """The event records of the log in a folder or a store, oldest first, one at a time.
 
     Raises:
         AuditLogInvalid: The log does not verify; the whole of it is checked first.
     """
     if not (checked := verify(path, key)).ok:
         raise AuditLogInvalid(checked.summary())
-    folder = Folder(path, Key(key))
-    segments = folder.segments()
-    chains = (_events(folder, name, segments[name], head) for name, head in checked.heads.items())
-    return heapq.merge(*chains, key=lambda record: record["ts"])
+    return _merged(path, key, checked.heads)
 
 
-def _events(folder: Folder, chain: str, numbers: list[int], head: Head) -> Iterator[AuditRecord]:
-    """Up to the verified `head`, and checked again, since the files may have changed since."""
-    mac = ""
-    for line in (line for n in numbers for line in lines_of(folder.segment(chain, n))):
-        record = parsed(line) if folder.key.signed(line) else None
+def _merged(
+    path: Where, key: str | bytes | None, heads: Mapping[str, Head]
+) -> Iterator[AuditRecord]:
+    with opened(path, key) as log:
+        chains = (_events(log, name, head) for name, head in heads.items())
+        yield from heapq.merge(*chains, key=lambda record: record["ts"])
+
+
+def _events(log: FolderLog | SharedLog, chain: str, head: Head) -> Iterator[AuditRecord]:
+    """Up to the verified `head`, and checked again, since the log may have changed since."""
+    mac = log.manifest().starts.get(chain, (0, 0, ""))[2] if isinstance(log, FolderLog) else ""
+    for line in log.lines(chain):
+        record = parsed(line) if log.key.signed(line) else None
+        if record is not None and not mac and has_outlived_the_rest(record):
+            mac = record["prev"]
         if record is None or (record.get("chain"), record.get("prev")) != (chain, mac):
             break
         if record["type"] == EVENT:
@@ -58,7 +64,7 @@ def _events(folder: Folder, chain: str, numbers: list[int], head: Head) -> Itera
 
 
 def export(
-    path: str | os.PathLike[str],
+    path: Where,
     *,
     since: Moment = None,
     until: Moment = None,
@@ -73,7 +79,7 @@ def export(
 
 def export_to(
     out: TextIO,
-    path: str | os.PathLike[str],
+    path: Where,
     *,
     since: Moment = None,
     until: Moment = None,
@@ -86,7 +92,7 @@ def export_to(
     """
     if format not in ("jsonl", "csv"):
         raise ConfigError(f"format must be 'jsonl' or 'csv', got {format!r}")
-    start, end = _seconds("since", since, -math.inf), _seconds("until", until, math.inf)
+    start, end = seconds_of("since", since, -math.inf), seconds_of("until", until, math.inf)
     records, table, count = read_entries(path, key), csv.writer(out, lineterminator="\n"), 0
     if format == "csv":
         table.writerow(["time", *_OWN_COLUMNS, *_DATA_COLUMNS, "data"])
@@ -117,7 +123,7 @@ def _is_formula(text: str) -> bool:
     return text.lstrip(' "').startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20"))
 
 
-def _seconds(name: str, moment: Moment, default: float) -> float:
+def seconds_of(name: str, moment: Moment, default: float) -> float:
     if moment is None:
         return default
     if isinstance(moment, int | float) and not isinstance(moment, bool) and not math.isnan(moment):

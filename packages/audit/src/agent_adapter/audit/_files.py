@@ -13,7 +13,7 @@ from itertools import count
 
 from filelock import FileLock, Timeout
 
-from agent_adapter.authoring import require_count, reset_after_fork
+from agent_adapter.authoring import require_amount, require_count, reset_after_fork
 from agent_adapter.errors import ConfigError
 
 from ._chain import OPEN, SEAL, Chain
@@ -37,6 +37,7 @@ class FileAuditStore:
         fsync: Wait for the disk after each entry, or after each `batch`.
         keep_open: For many short processes: leave the segment unsealed at `close`, and go on with
             an unsealed one, so that each process does not add a file.
+        keep_days: When a segment is begun, delete those whose events are all older than this.
     """
 
     def __init__(
@@ -48,7 +49,9 @@ class FileAuditStore:
         rotate_daily: bool = True,
         fsync: bool = True,
         keep_open: bool = False,
+        keep_days: float | None = None,
     ) -> None:
+        self._keep_days = keep_days if keep_days is None else require_amount("keep_days", keep_days)
         self._max_bytes = require_count("max_bytes", max_bytes)
         self._rotates_daily, self._syncs, self._keeps_open = rotate_daily, fsync, keep_open
         self._folder = Folder(folder, Key(key))
@@ -82,6 +85,8 @@ class FileAuditStore:
                 writer.seal()
             if not writer.is_open:
                 writer.open()
+                if self._keep_days is not None:
+                    self._folder.drop_older(time.time() - self._keep_days * _DAY_S)
             writer.chain.add_entry(entry, writer.append)
             if self._syncs and not self._is_batching:
                 writer.sync()

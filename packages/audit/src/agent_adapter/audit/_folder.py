@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -26,6 +27,8 @@ class Manifest:
     log_id: str
     heads: dict[str, Head] = field(default_factory=dict)
     """Chain -> the number and signature of its latest opening or seal."""
+    starts: dict[str, tuple[int, int, str]] = field(default_factory=dict)
+    """Chain -> its first kept segment, and the number and signature of the record before it."""
 
 
 class Folder:
@@ -70,7 +73,8 @@ class Folder:
                 f"{MANIFEST} was edited or damaged: restore it, or use a new folder"
             )
         heads = {chain: (seq, mac) for chain, (seq, mac) in record["heads"].items()}
-        return Manifest(record["log"], heads)
+        starts = {chain: (a, b, c) for chain, (a, b, c) in record.get("starts", {}).items()}
+        return Manifest(record["log"], heads, starts)
 
     def prepare(self) -> Manifest:
         """The manifest; in a folder with no log, a new one."""
@@ -86,11 +90,42 @@ class Folder:
             manifest.heads[chain] = head
             self._save(manifest)
 
+    def drop_older(self, moment: float) -> None:
+        """Delete each chain's leading segments that ended before `moment`, but never its last."""
+        with self.lock("manifest"):
+            manifest, segments = self.manifest(), self.segments()
+            starts = dict(manifest.starts)
+            for chain, numbers in segments.items():
+                for number in numbers[:-1]:
+                    if number < (first := starts.get(chain, (1,))[0]):
+                        continue
+                    # Only from the signed start on, or this would cover up a deleted segment.
+                    if number > first or not (seal := self._old_seal(chain, number, moment)):
+                        break
+                    starts[chain] = (number + 1, seal["seq"], seal["mac"])
+            if starts != manifest.starts:
+                self._save(Manifest(manifest.log_id, manifest.heads, starts))
+        for chain, (first, _, _) in starts.items():
+            for number in (number for number in segments.get(chain, ()) if number < first):
+                self.segment(chain, number).unlink(missing_ok=True)
+
+    def _old_seal(self, chain: str, number: int, moment: float) -> dict[str, Any] | None:
+        """The segment's seal, if its last event is from before `moment`."""
+        with self.segment(chain, number).open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - 2 * MAX_LINE_BYTES, 0))
+            ending = file.read().splitlines(keepends=True)[-2:]
+        if len(ending) < 2 or not all(map(self.key.signed, ending)):
+            return None
+        last, seal = (parsed(line) or {} for line in ending)
+        is_sealed = seal.get("type") == "seal" and seal.get("prev") == last.get("mac")
+        return seal if is_sealed and seal["chain"] == chain and last["ts"] < moment else None
+
     def _save(self, manifest: Manifest) -> None:
         record = {"v": FORMAT, "type": "manifest", "key_id": self.key.id, "log": manifest.log_id}
+        starts = {"starts": manifest.starts} if manifest.starts else {}
         draft = self.path / f"{MANIFEST}.new"
         with open(draft, "wb", opener=private) as file:
-            file.write(self.key.sign(record | {"heads": manifest.heads})[0])
+            file.write(self.key.sign(record | {"heads": manifest.heads} | starts)[0])
             file.flush()
             os.fsync(file.fileno())
         self._sync_names()  # a segment that the manifest names must outlast a power cut

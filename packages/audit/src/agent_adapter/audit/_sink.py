@@ -8,9 +8,10 @@ import os
 import threading
 import time
 from collections import deque
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from agent_adapter import Executor
 from agent_adapter.authoring import (
@@ -32,10 +33,16 @@ from ._files import FileAuditStore
 from ._processes import at_childs_exit, may_end_abruptly
 from ._stores import AuditStore
 
+if TYPE_CHECKING:
+    from agent_adapter.sinks import BatchWriter
+
+    from ._feeds import AuditFeed
+
 _log = logging.getLogger("agent_adapter.audit")
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.05, 5.0
 _STOP_TIMEOUT_S = 30.0
 _MOST_LAG_S = 1.0
+_MOST_UNFED = 100_000
 _MOST_REFUSALS = 100_000  # waiting in memory; more are only counted
 
 
@@ -51,6 +58,7 @@ class AuditSink(RequiredSink):
         max_queue: How many entries may wait before the log counts as behind.
         all_calls: Log the outcome of every tool call, not only of approved and refused ones.
         timeout_s: How long a call waits for the store, before `AuditUnavailable`.
+        feeds: Each gets a copy of what is stored. One that fails is tried again, and stops no call.
     """
 
     def __init__(
@@ -61,7 +69,9 @@ class AuditSink(RequiredSink):
         max_queue: int = 10000,
         all_calls: bool = False,
         timeout_s: float = 5.0,
+        feeds: Sequence[AuditFeed] = (),
     ) -> None:
+        self._feeds = [_writer_for(feed) for feed in feeds]
         self.store = require_type("store", store, AuditStore)
         self._is_strict, self._pid = fail_closed, os.getpid()
         self._max_queue = require_count("max_queue", max_queue)
@@ -79,6 +89,7 @@ class AuditSink(RequiredSink):
         self._must_store = 0  # how many entries no tool may start without
         self._behind_since = 0.0
         self._failure = ""
+        self._unfed: list[AuditEntry] = []
 
     def emit(self, event: Event, /) -> None:
         if not self._is_stopped and (entry := self._selector.entry_for(event)) is not None:
@@ -151,6 +162,8 @@ class AuditSink(RequiredSink):
             self._thread.join(_STOP_TIMEOUT_S)
         elif not was_stopped:
             self._close()
+        for feed in self._feeds:
+            feed.stop(self._timeout_s)
 
     def __enter__(self) -> Self:
         return self
@@ -186,7 +199,7 @@ class AuditSink(RequiredSink):
             with getattr(self.store, "batch", nullcontext)():
                 for _ in range(len(self._queue)):
                     self.store.write(self._queue[0])
-                    self._queue.popleft()
+                    self._unfed.append(self._queue.popleft())
                     self._written += 1
                 if lost := self._lost:
                     self.store.write(AuditEntry("audit.lost", time.time(), data={"count": lost}))
@@ -197,6 +210,10 @@ class AuditSink(RequiredSink):
             if not self._failure:
                 log_failure(_log, "the audit log's store", error)
             return type(error).__name__
+        for feed in self._feeds:
+            for entry in self._unfed:
+                feed.write(entry)
+        self._unfed.clear()
         return ""
 
     def _close(self) -> None:
@@ -204,6 +221,13 @@ class AuditSink(RequiredSink):
             self.store.close()
         except Exception as error:
             log_failure(_log, "sealing the audit log", error)
+
+
+def _writer_for(feed: AuditFeed) -> BatchWriter[AuditEntry]:
+    from agent_adapter.sinks import BatchWriter
+
+    require_methods("each of feeds", feed, "send")
+    return BatchWriter(feed.send, _MOST_UNFED, f"audit feed {type(feed).__name__}")
 
 
 def audit(
@@ -216,6 +240,8 @@ def audit(
     fsync: bool = True,
     fail_closed: bool = False,
     all_calls: bool = False,
+    keep_days: float | None = None,
+    feeds: Sequence[AuditFeed] = (),
 ) -> AuditSink:
     """Log `executor`, or the default one, in `folder` or in `store`; `stop()` the result to seal.
 
@@ -224,10 +250,12 @@ def audit(
     """
     runner = require_type("executor", runner_for(executor), Executor)
     if store is None:
-        store = FileAuditStore(folder, key=key, max_bytes=max_bytes, fsync=fsync)
-    elif key is not None:
-        raise ConfigError("a store has its own key: pass key= to the store, and not to audit")
-    sink = AuditSink(store, fail_closed=fail_closed, all_calls=all_calls)
+        store = FileAuditStore(
+            folder, key=key, max_bytes=max_bytes, fsync=fsync, keep_days=keep_days
+        )
+    elif key is not None or keep_days is not None:
+        raise ConfigError("a store has its own key and keep_days: pass those to the store")
+    sink = AuditSink(store, fail_closed=fail_closed, all_calls=all_calls, feeds=feeds)
     runner.add_sink(sink)
     PROCESS_SINK.add(sink)
     return sink

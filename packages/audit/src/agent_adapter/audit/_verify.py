@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from agent_adapter.authoring import printable
@@ -15,6 +15,8 @@ from agent_adapter.errors import ConfigError
 from ._checking import ChainCheck
 from ._errors import AuditLogInvalid
 from ._folder import Folder, Head, Manifest, is_torn, lines_of
+from ._logs import FolderLog, SharedLog, Where, opened
+from ._shared import has_outlived_the_rest
 from ._signing import Key, parsed, portable
 
 MAX_PROBLEMS = 100
@@ -84,41 +86,66 @@ class _Findings:
 
 
 def verify(
-    path: str | os.PathLike[str], key: str | bytes | None = None, *, anchor: str | None = None
+    path: Where, key: str | bytes | None = None, *, anchor: str | None = None
 ) -> AuditVerification:
-    """Check the log in the folder `path`, which may be in use.
+    """Check a log, which may be in use.
 
     Args:
-        path: The folder.
+        path: Its folder; or the URL, the SQLite file or the object of the store that holds it.
         key: The log's key; by default, that in `AA_AUDIT_KEY`.
-        anchor: That of an earlier verification; the log must still hold all that it held then.
+        anchor: That of an earlier verification; the log must still hold all that it held then,
+            so it must be younger than the log's `keep_days`.
     """
-    folder, findings = Folder(path, Key(key)), _Findings()
-    anchored = _read_anchor(anchor or "")
-    try:
-        manifest = folder.manifest()  # first: whatever it names has been written by then
-        segments = folder.segments()
-    except (AuditLogInvalid, OSError) as error:
-        is_there = folder.path.is_dir()
-        findings.report(str(error) if is_there else f"{folder.path} is not an audit log's folder")
-        return findings.result("")
-    if anchor and anchored.log_id != manifest.log_id:
-        findings.report("the anchor is of another log: this one has taken its place")
-    for name in sorted({*segments, *manifest.heads, *anchored.heads}):
-        witnesses = ((manifest, "the manifest"), (anchored, "the anchor"))
-        heads = [(known.heads[name], who) for known, who in witnesses if name in known.heads]
-        expected = {seq: (mac, who) for (seq, mac), who in heads}
-        findings.chains.append(
-            check := ChainCheck(name, manifest.log_id, findings.report, expected)
-        )
-        _check_chain(folder, check, segments.get(name, []), findings)
+    findings, anchored = _Findings(), _read_anchor(anchor or "")
+    with opened(path, key) as log:
+        try:
+            # In this order: whatever the manifest names has been written by then.
+            found = log.chains() if isinstance(log, SharedLog) else set()
+            manifest = log.manifest()
+            segments = log.segments() if isinstance(log, FolderLog) else {}
+        except (AuditLogInvalid, OSError) as error:
+            is_there = isinstance(log, SharedLog) or log.path.is_dir()
+            findings.report(str(error) if is_there else f"{path} is not an audit log's folder")
+            return findings.result("")
+        if anchor and anchored.log_id != manifest.log_id:
+            findings.report("the anchor is of another log: this one has taken its place")
+        for name in sorted({*found, *segments, *manifest.heads, *anchored.heads}):
+            witnesses = ((manifest, "the manifest"), (anchored, "the anchor"))
+            heads = [(known.heads[name], who) for known, who in witnesses if name in known.heads]
+            expected = {seq: (mac, who) for (seq, mac), who in heads}
+            check = ChainCheck(name, manifest.log_id, findings.report, expected)
+            findings.chains.append(check)
+            if isinstance(log, SharedLog):
+                _check_shared(log, check, name in manifest.heads, findings)
+            else:
+                first, seq, mac = manifest.starts.get(name, (1, -1, ""))
+                check.skip_to(seq, mac)
+                _check_chain(
+                    log,
+                    check,
+                    [first - 1, *(n for n in segments.get(name, ()) if n >= first)],
+                    findings,
+                )
     return findings.result(manifest.log_id)
+
+
+def _check_shared(log: SharedLog, check: ChainCheck, has_head: bool, findings: _Findings) -> None:
+    for place, line in enumerate(log.lines(check.name), 1):
+        record, is_signed = parsed(line), log.key.signed(line)
+        if place == 1 and record and is_signed and has_outlived_the_rest(record):
+            check.skip_to(record["seq"] - 1, record["prev"])
+        if problem := check.take(record, is_signed):
+            findings.report(f"chain {check.name}, record {place}: {problem}")
+    if check.records and not has_head:
+        findings.report(f"the head of chain {check.name} is missing")
+    check.finish()
 
 
 def _check_chain(
     folder: Folder, check: ChainCheck, numbers: list[int], findings: _Findings
 ) -> None:
-    for before, number in zip([0, *numbers], numbers, strict=False):
+    """`numbers` starts with that of the segment before the first one."""
+    for before, number in pairwise(numbers):
         if number != before + 1:
             findings.report(f"segment {folder.segment(check.name, before + 1).name} is missing")
         path, is_last, place = folder.segment(check.name, number), number == numbers[-1], 0

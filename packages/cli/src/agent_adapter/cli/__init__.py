@@ -1,7 +1,7 @@
 """The command line, and what a distribution needs to add a command to it."""
 
 from ._main import main
-from ._output import FAILED, PENDING, json_option, say, say_json
+from ._output import FAILED, PENDING, json_option, say, say_json, say_table
 from ._references import load_executor, load_model_option, load_reference
 from ._state import on_state, state_option
 
@@ -16,5 +16,6 @@ __all__ = [
     "on_state",
     "say",
     "say_json",
+    "say_table",
     "state_option",
 ]

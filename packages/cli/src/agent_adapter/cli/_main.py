@@ -32,7 +32,7 @@ _OWN = {
     "unpause": "Let paused calls go on.",
 }
 _ELSEWHERE = {  # name -> the extra that brings it, and what it does
-    "audit": ("audit", "Verify or export an audit log."),
+    "audit": ("audit", "Search, verify or export an audit log."),
     "demo": ("viewer", "See a refund wait for your approval, in the viewer."),
     "eval": ("evals", "Run an agent on cases, and fail below a score."),
     "optimise": ("optimiser", "Propose edits to prompts and tool descriptions."),

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from agent_adapter import Executor, Principal, ToolContext
+from agent_adapter import Executor, Principal
 from agent_adapter import state as st
 from agent_adapter.approval import StateApprovalStore, as_decision
 from agent_adapter.authoring import require_methods, require_type, to_jsonable
+from agent_adapter.authoring.calls import owners_named
 from agent_adapter.cache import owner_suffix
 from agent_adapter.errors import ConfigError, ToolUsageError
 from agent_adapter.hooks import redact
@@ -151,13 +152,7 @@ class _Places:
         )
         if missing := [str(folder) for folder in self._folders if not folder.is_dir()]:
             raise ConfigError(f"runs names {missing[0]}, which is no folder")
-        forms = (
-            [(caller, principal)] if principal else [(caller, ""), ("", caller), (caller, caller)]
-        )
-        self.owners = [
-            ToolContext(user_id=user, principal=Principal(id) if id else None).owner
-            for user, id in forms
-        ]
+        self.owners = owners_named(caller, principal)
         self._is_narrowed, setup = bool(principal), executor.setup
         approvals = setup.deferred and setup.deferred.store
         self._has_own_approvals = approvals is not None and not isinstance(

@@ -20,7 +20,7 @@ ERASED = (
     *("grant", *CALLS, "approval-follow-up", "checkpoint", "checkpoint-part", "checkpoint-purged"),
     *("thread", "thread-open", "thread-step", "thread-snapshot", "thread-part", "thread-sequel"),
     *("thread-answer", "thread-forgotten", "artifact", "artifact-version"),
-    *("history", "history-chunk", "repeats", "circuit", "hook-call"),
+    *("history", "history-chunk", "repeats", "circuit", "hook-call", "audit-name"),
     *("idempotency-key", "mcp-task", "a2a-task", "ag-ui-open", "ag-ui-pause"),
 )
 DISOWNED = ("call", "run", "used-checkpoint", "thread-used")

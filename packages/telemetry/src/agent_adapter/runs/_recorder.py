@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import atexit
 import logging
+import math
 import os
 import secrets
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +17,13 @@ from queue import Empty, SimpleQueue
 from typing import Self
 
 from agent_adapter import Registry
-from agent_adapter.authoring import log_failure, require_count, require_type, reset_after_fork
+from agent_adapter.authoring import (
+    log_failure,
+    require_amount,
+    require_count,
+    require_type,
+    reset_after_fork,
+)
 from agent_adapter.errors import ConfigError
 from agent_adapter.exec import Executor, PolicyBase, ToolPolicy, runner_for
 from agent_adapter.tracing import Event, EventType, SinkHub
@@ -27,6 +35,7 @@ from ._files import DEFAULT_FOLDER, SEGMENT, encoded, header, run_key
 _log = logging.getLogger("agent_adapter.runs")
 _MAX_KNOWN_RUNS, _MAX_BATCH = 10_000, 5000
 _ALWAYS_KEPT = (EventType.FLOW_FINISH, EventType.LOOP_FINISH, RUN_FAILED)
+_PRUNE_EVERY_S = 3600.0
 _TRUNCATED = "custom.recorder.truncated"
 
 
@@ -45,6 +54,7 @@ class Recorder:
         policy: With `registry`, so do the tools about which this policy might ask.
         writer: Letters and digits. Processes that give the same one add to one file for a run,
             as those must that start and end each other's calls.
+        keep_days: Runs with no event for this long are deleted too, unless they have a tag.
     """
 
     def __init__(
@@ -60,7 +70,12 @@ class Recorder:
         source: str = "",
         policy: ToolPolicy | None = None,
         writer: str = "",
+        keep_days: float | None = None,
     ) -> None:
+        self._keep_s = (
+            math.inf if keep_days is None else require_amount("keep_days", keep_days) * 86400
+        )
+        self._pruned_at = 0.0
         if writer and not writer.isalnum():
             raise ConfigError(f"writer takes letters and digits alone, got {writer!r}")
         self._writer = writer
@@ -163,7 +178,8 @@ class Recorder:
                     lines = encoded(header(run_id, owner, self._source, self._captures[0])) + lines
                     has_new_run = True
                 file.write(lines)
-        if has_new_run:
+        if has_new_run or time.time() - self._pruned_at > _PRUNE_EVERY_S:
+            self._pruned_at = time.time()
             self._prune()
 
     def _line(self, key: str, event: Event) -> bytes:
@@ -185,13 +201,15 @@ class Recorder:
         for path in self.folder.iterdir():
             if named := SEGMENT.fullmatch(path.name):
                 files[named[1]].append(path)
-        if len(files) <= self._keep_runs:
+        if len(files) <= self._keep_runs and self._keep_s == math.inf:
             return
         with suppress(FileNotFoundError):  # another process is doing the same
             loose = [paths for key, paths in files.items() if not self._is_tagged(key)]
-            loose.sort(key=lambda paths: max(path.stat().st_mtime_ns for path in paths))
-            for path in (path for paths in loose[: -self._keep_runs] for path in paths):
-                path.unlink()
+            dated = sorted((max(p.stat().st_mtime_ns for p in paths), paths) for paths in loose)
+            for place, (changed_ns, paths) in enumerate(reversed(dated)):
+                if place >= self._keep_runs or time.time() - changed_ns / 1e9 > self._keep_s:
+                    for path in paths:
+                        path.unlink()
 
     def _is_tagged(self, key: str) -> bool:
         return (self.folder / f"{key}.tags.json").exists()
@@ -205,6 +223,7 @@ def record(
     keep_runs: int = 200,
     source: str = "",
     capture_confirm_content: bool = False,
+    keep_days: float | None = None,
 ) -> Recorder:
     """Record the runs of `executor`, or of the default one; `Recorder` describes the options."""
     runner = require_type("executor", runner_for(executor), Executor)
@@ -213,6 +232,7 @@ def record(
         capture_content=capture_content,
         capture_confirm_content=capture_confirm_content,
         keep_runs=keep_runs,
+        keep_days=keep_days,
         registry=runner.registry,
         source=source,
     )

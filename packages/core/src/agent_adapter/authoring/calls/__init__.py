@@ -18,7 +18,7 @@ from agent_adapter.exec._call.results import status_of
 from agent_adapter.exec._call.reuse import id_in_turn, prepare_in_turn
 from agent_adapter.exec._call.screening import screen
 from agent_adapter.exec._policy import refusal, settled
-from agent_adapter.exec._runs.callers import RUN_NOTE, caller_of, context_for
+from agent_adapter.exec._runs.callers import RUN_NOTE, caller_of, context_for, owners_named
 from agent_adapter.exec._runs.contexts import checked_context, id_in, in_run
 from agent_adapter.exec._runs.standing import restore, snapshot
 from agent_adapter.runtime._bridge import shared_loop
@@ -51,6 +51,7 @@ __all__ = [
     "in_run",
     "is_interrupt",
     "is_shadowed",
+    "owners_named",
     "perform",
     "prepare_in_turn",
     "refusal",

@@ -30,6 +30,12 @@ def caller_of(ctx: ToolContext) -> Caller:
     )
 
 
+def owners_named(caller: str, principal: str = "") -> list[str]:
+    """The owners that a user's or a principal's id stands for; or that user's under `principal`."""
+    forms = [(caller, principal)] if principal else [(caller, ""), ("", caller), (caller, caller)]
+    return [ToolContext(user_id=u, principal=Principal(p) if p else None).owner for u, p in forms]
+
+
 def context_of(request: ApprovalRequest, extras: dict[str, Any] | None = None) -> ToolContext:
     return context_for(request.caller, request.run_id, request.call_id, extras)
 
