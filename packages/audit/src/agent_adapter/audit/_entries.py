@@ -36,6 +36,9 @@ _KEPT: dict[str, tuple[str, ...]] = {
     EventType.MEMORY_EXPORTED: ("backend", "count"),
     EventType.POLICY_DECIDED: ("tool", "rule", "decision", "shadow"),
     EventType.POLICY_APPLIED: ("source", "env", "digest"),
+    "settings.loaded": ("source", "digest", "lock"),
+    "settings.refused": ("source",),
+    "lock.changed": ("source", "tool", "change", "digest"),
 }
 _ENDS = (EventType.TOOL_FINISH, EventType.TOOL_ERROR)
 _REFUSED_KINDS = ("run-limit-exceeded", "recovery-needs-decision", "paused")

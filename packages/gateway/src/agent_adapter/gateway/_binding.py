@@ -1,4 +1,4 @@
-"""An approval is for a remote tool as it was defined when the call was made."""
+"""An approval is for a remote tool as it was defined, and where it was, when the call was made."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from agent_adapter.errors import PolicyDenied
 from agent_adapter.hooks import ToolInvocation
 from agent_adapter.state import failing_closed
 
-_DEFINITION = "gateway_definition"
 _CHANGED = aa.ApprovalDecision(
     approved=False, reason="the tool has changed since this call asked for approval: call it again"
 )
@@ -24,10 +23,15 @@ class BoundApproval(aa.DeferredApproval):
         super().__init__(store, **options)
         self.definitions = definitions
 
+    def bound_to(self, tool: str) -> dict[str, str]:
+        keys = {"gateway_definition": tool, "gateway_address": f"{tool} at"}
+        return {
+            name: self.definitions[key] for name, key in keys.items() if key in self.definitions
+        }
+
     async def prepare(self, request: ApprovalRequest) -> ApprovalRecord:
-        if definition := self.definitions.get(request.tool):
-            data = {**request.resume_data, _DEFINITION: definition}
-            request = request.model_copy(update={"resume_data": data})
+        if bound := self.bound_to(request.tool):
+            request = request.model_copy(update={"resume_data": request.resume_data | bound})
         return await super().prepare(request)
 
 
@@ -43,8 +47,9 @@ class SameDefinition(aa.Hook):
         ctx, name, store = inv.ctx, inv.spec.name, self._port.store
         with failing_closed("the approval store"):
             record = await store.find(ctx.run_id, ctx.call_id, owner=ctx.owner)
-            now = self._port.definitions.get(name)
-            if record is None or record.request.resume_data.get(_DEFINITION, now) == now:
+            then = {} if record is None else record.request.resume_data
+            now = self._port.bound_to(name)
+            if record is None or all(then.get(key, value) == value for key, value in now.items()):
                 return
             await store.withdraw(record.approval_id, _CHANGED)  # so that the next call asks again
         raise PolicyDenied(_CHANGED.reason, tool=name)

@@ -6,7 +6,7 @@ import asyncio
 import logging
 import os
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import closing, redirect_stdout, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -66,21 +66,26 @@ def serve(
         return _write_template(file)
     from agent_adapter.integrations.base.serving import is_loopback, tokens_from_env
 
-    from ._catalogue import log
     from ._gateway import Gateway
+    from ._loading import load_settings
+    from ._log import log
     from ._serving import on_http, on_stdio
 
     given = state if not state or "://" in state else str(Path(state).expanduser().absolute())
-    settings, lock_file = _enter(file)
-    settings = settings.model_copy(update={"state": given or settings.state})
+    file = file.absolute()
+    secrets = _enter(file)[0].secrets
+
+    def read() -> Settings:
+        settings = load_settings(file, secrets)
+        return settings.model_copy(update={"state": given or settings.state})
+
     tokens = {} if stdio else tokens_from_env(allow_anonymous)
     if allow_anonymous and not is_loopback(host):
         raise ConfigError(f"--allow-anonymous serves only this machine: use tokens for {host!r}")
     log.setLevel(logging.INFO)
     with redirect_stdout(sys.stderr):  # over stdio, a print on import would reach the client
-        built = Gateway(settings, lock_file)
-    with built.resources, suppress(KeyboardInterrupt):
-        built.meet_callers(tokens.values())
+        built = Gateway(read(), file, read, tokens.values())
+    with closing(built), suppress(KeyboardInterrupt):
         return asyncio.run(on_stdio(built)) if stdio else on_http(built, host, port, tokens)
 
 

@@ -14,7 +14,7 @@ from ._secrets import Secrets
 from ._settings import MCP_SECTIONS, Settings, UnknownKey
 
 
-def load_settings(path: Path) -> Settings:
+def load_settings(path: Path, secrets: Secrets | None = None) -> Settings:
     """The settings, or a `ConfigError` with each fault and its line, and none of the values."""
     if not path.exists():
         raise ConfigError(f"there is no file {path}: `agent-adapter gateway --init` writes one")
@@ -23,7 +23,7 @@ def load_settings(path: Path) -> Settings:
     except ConfigError as error:
         raise ConfigError(str(error)) from None  # its kind is that of a policy's
     try:
-        return Settings.model_validate(_without_disabled(data or {}), context=Secrets())
+        return Settings.model_validate(_without_disabled(data or {}), context=secrets or Secrets())
     except ValidationError as error:
         problems = []
         for found in error.errors():

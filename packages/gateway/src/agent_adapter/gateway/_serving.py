@@ -14,7 +14,7 @@ from agent_adapter.server import bearer_auth, create_app, serve
 
 from ._gateway import Gateway
 
-_STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+_STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM")]
 
 
 def on_http(gateway: Gateway, host: str, port: int, tokens: Mapping[str, Principal]) -> None:
@@ -24,9 +24,10 @@ def on_http(gateway: Gateway, host: str, port: int, tokens: Mapping[str, Princip
         mcp_options=gateway.mcp_options,
         authenticate=bearer_auth(tokens) if tokens else None,
         allow_anonymous=not tokens,
-        default_run_id=gateway.run_id,
+        default_run_id=lambda: gateway.run_id,
         title="agent-adapter gateway",
     )
+    gateway.keep_current(app.state.service.executor)
     own = app.router.lifespan_context
 
     # Not around `serve`: uvicorn raises the signal again once it has stopped.
@@ -36,9 +37,13 @@ def on_http(gateway: Gateway, host: str, port: int, tokens: Mapping[str, Princip
             yield state
 
     app.router.lifespan_context = lifespan
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
-        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+    _reload_on_hangup(gateway)
     serve(app, host=host, port=port)
+
+
+def _reload_on_hangup(gateway: Gateway) -> None:
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, lambda *_: gateway.reload_soon())
 
 
 async def on_stdio(gateway: Gateway) -> None:
@@ -47,11 +52,13 @@ async def on_stdio(gateway: Gateway) -> None:
 
     def stop(number: int) -> None:
         if not stopped.done():
+            gateway.is_stopping = True
             stopped.set_result(number)
 
     with suppress(NotImplementedError):  # on Windows, where children end with their job
         for number in _STOPS:
             loop.add_signal_handler(number, stop, number)
+    _reload_on_hangup(gateway)
     server = mcp_server(gateway.registry, executor=gateway.executor, **gateway.mcp_options)
     async with gateway.running():
         session = asyncio.create_task(serve_stdio(server))

@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from agent_adapter.authoring import suggestion
+from agent_adapter.cache import digest
 
 from ._secrets import Secrets
 
@@ -128,6 +129,11 @@ class Remote(Part):
     timeout_s: Span | None = None
     disabled: bool = False
 
+    @property
+    def address(self) -> object:
+        """What says where its calls go. Headers and the environment hold keys, which rotate."""
+        return self.model_dump(include={"command", "args", "cwd", "url", "base_url"})
+
 
 class McpServer(Remote):
     command: Text | None = None
@@ -204,6 +210,23 @@ class Settings(Part):
     @property
     def secrets(self) -> Secrets:
         return self._secrets
+
+    @property
+    def files(self) -> list[Path]:
+        """The other files whose changes reload the gateway."""
+        return [Path(self.policy)] if isinstance(self.policy, str) else []
+
+    @property
+    def digest(self) -> str:
+        return digest(self._secrets.masked(self.model_dump(mode="json")))
+
+    def needs_restart(self, old: Settings) -> str:
+        """The setting that differs and that a running gateway cannot change, if any."""
+        fixed = {
+            "state": (self.state, old.state),
+            "approvals.store": (self.approvals.store, old.approvals.store),
+        }
+        return next((name for name, (new, was) in fixed.items() if new != was), "")
 
     @model_validator(mode="before")
     @classmethod

@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from mcp.types import Tool
 
 from agent_adapter import Registry, ToolSpec
 from agent_adapter.authoring import suggestion
+from agent_adapter.cache import digest
 from agent_adapter.errors import AdapterError, ConfigError, IntegrationError, ToolDefinitionError
 from agent_adapter.integrations.mcp import import_mcp, list_mcp_tools, mcp_client
 from agent_adapter.integrations.openapi import import_openapi
@@ -38,7 +41,11 @@ class Offer:
 
 class Source(ABC):
     def __init__(self, name: str, settings: Remote, secrets: Secrets) -> None:
-        self.name, self._secrets = name, secrets
+        self.name, self.settings, self._secrets = name, settings, secrets
+        self.address = digest(settings.address)
+        """Where its calls go. An approval is for no other place."""
+        self.is_seen = self.is_retired = False
+        self._changed = asyncio.Event()
         self.offers: dict[str, Offer] = {}
         """As last seen, so a source that is down keeps its place in clients' lists."""
         self.problem = ""
@@ -60,6 +67,12 @@ class Source(ABC):
             # Another library's message can hold a URL or a header, and so a secret.
             said = str(error) if isinstance(error, AdapterError) else type(error).__name__
             self.problem = self._secrets.masked(said)
+        self.is_seen = True
+
+    async def until_changed(self, most_s: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), most_s)
+        self._changed.clear()
 
     def is_as_locked(self, tool: str, locked: Definition | None) -> bool:
         # The lock can be older than the variable that now holds one of its values.
@@ -178,13 +191,19 @@ def _operation(spec: ToolSpec) -> Definition:
     return {"route": route, "description": spec.description, "inputSchema": spec.parameters}
 
 
-def sources_in(settings: Settings, lock: Path) -> list[Source]:
+def sources_in(settings: Settings, lock: Path, known: Sequence[Source] = ()) -> list[Source]:
+    """Those of `known` whose settings have not changed are kept, with their connections."""
     # A pasted file can list this gateway too, and then each process would start another.
     above, own = os.environ.get(_ANCESTORS, "").splitlines(), str(lock.resolve())
     if own in above:
         raise ConfigError("this gateway is one of its own sources: take it out of mcpServers")
     secrets, ancestors = settings.secrets, "\n".join([*above, own])
-    return [
+    sources = [
         *(McpSource(name, it, secrets, ancestors) for name, it in settings.mcp_servers.items()),
         *(ApiSource(name, it, secrets) for name, it in settings.openapi.items()),
+    ]
+    kept = {source.name: source for source in known}
+    return [
+        old if (old := kept.get(new.name)) and old.settings == new.settings else new
+        for new in sources
     ]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from hashlib import sha256
 
 from agent_adapter import Principal, ToolContext
+from agent_adapter.authoring import require_type
 from agent_adapter.errors import Forbidden
 from agent_adapter.runtime import new_run_id
 
@@ -39,8 +41,14 @@ def _tag(principal: Principal, nonce: str) -> str:
 
 
 class RunOwners:
-    def __init__(self, owners: Keys, default_run_id: str) -> None:
-        self._owners, self.default_run_id = owners, default_run_id
+    def __init__(self, owners: Keys, default_run_id: str | Callable[[], str]) -> None:
+        if not callable(default_run_id):
+            require_type("default_run_id", default_run_id, str)
+        self._owners, self._default = owners, default_run_id
+
+    @property
+    def default_run_id(self) -> str:
+        return self._default() if callable(self._default) else self._default
 
     async def require_owner(self, principal: Principal, run_id: str) -> None:
         """A run whose id a client chose belongs to the first who names it.

@@ -65,10 +65,12 @@ class McpMount:
         }
         if taken := sorted(options.keys() & {*own, "auth", "token_verifier", "allow_anonymous"}):
             raise ConfigError(f"mcp_options cannot set {taken}: MCP follows create_app's options")
-        if (wait_s := options.get("approval_wait_s")) is not None and not callable(wait_s):
-            require_amount("approval_wait_s", wait_s, allow_zero=True)
+        if (wait_s := options.get("approval_wait_s")) is not None:
+            if not callable(wait_s):
+                require_amount("approval_wait_s", wait_s, allow_zero=True)
+            given = wait_s if callable(wait_s) else lambda: wait_s
             # A held call would use up the time to finish; its request stays in the store.
-            own["approval_wait_s"] = lambda: 0.0 if service.runs.is_draining else wait_s
+            own["approval_wait_s"] = lambda: 0.0 if service.runs.is_draining else given()
         self._options: dict[str, Any] = {**options, **own}
         self._unused: Starlette | None = self._new_app()  # now, so that a bad option fails now
 

@@ -70,7 +70,8 @@ class ToolService:
         body_timeout_s: A slower body is a 408.
         stream_timeout_s: When an event stream ends; its client can go on where it was.
         max_streams: How many event streams one caller may have open on a worker.
-        default_run_id: The run of each caller's calls that name none; by default, a new one each.
+        default_run_id: The run of each caller's calls that name none, or a function that gives
+            it; by default, a new one each.
         sign_out_url: Where `/review` sends a reviewer to end a login that is in a cookie.
     """
 
@@ -98,7 +99,7 @@ class ToolService:
         stream_timeout_s: float = 300.0,
         max_streams: int = 100,
         state: StateLike | None = None,
-        default_run_id: str = "",
+        default_run_id: str | Callable[[], str] = "",
         sign_out_url: str = "",
     ) -> None:
         self.gate = Gate(
@@ -111,7 +112,7 @@ class ToolService:
         ttl = require_amount("idempotency_ttl", idempotency_ttl)
         # In memory these are two stores, so that a flood of runs leaves room for keys.
         keys, runs_kept = (Keys(as_store(idempotency, self.executor.state), ttl) for _ in range(2))
-        owners = RunOwners(runs_kept, require_type("default_run_id", default_run_id, str))
+        owners = RunOwners(runs_kept, default_run_id)
         events = require_methods("events", events, "emit", "subscribe") or MemoryEventStream()
         self.runs = runs = Runs(
             events,

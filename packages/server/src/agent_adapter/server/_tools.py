@@ -7,6 +7,7 @@ from typing import Any, cast
 from agent_adapter import Executor, Principal, Registry, ToolCall, ToolContext, ToolSpec
 from agent_adapter.authoring import suggestion, to_jsonable
 from agent_adapter.errors import Forbidden, ToolArgsInvalid, ToolNotFound
+from agent_adapter.integrations.base import report_unserved
 from agent_adapter.integrations.base.serving import matching
 from agent_adapter.runtime import call_off_loop
 
@@ -34,11 +35,17 @@ class Tools:
         authorize: Authorizer | None,
     ) -> None:
         self._executor = executor
-        self._recording = executor.derive(records_undeclared=True)
+        self._derived = (executor.setup, executor.derive(records_undeclared=True))
         self._owners = owners
         self._keys = keys
         self._desk = desk
         self.authorize = authorize
+
+    @property
+    def _recording(self) -> Executor:
+        if self._derived[0] is not (setup := self._executor.setup):  # a gateway has reloaded
+            self._derived = (setup, self._executor.derive(records_undeclared=True))
+        return self._derived[1]
 
     async def visible_to(self, principal: Principal) -> list[ToolSpec]:
         ctx = context_of(principal)
@@ -59,6 +66,7 @@ class Tools:
         principal = asked.principal
         ctx = context_of(principal)
         if (spec := self._find(asked.name, ctx)) is None:
+            report_unserved(self._executor, asked.name, ctx)
             raise await self._not_found(asked)
         body = call_in(asked.request, asked.body)
         if self.authorize is not None:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ._overriding import ContextThreads, overridden, override
     from ._parked import parked_run
     from ._passage import Manner, Passage
-    from ._served import served_result
+    from ._served import report_unserved, served_result
     from ._workers import WaitingRoom, may_come_back
 else:
     __getattr__ = lazy_names(
@@ -32,7 +32,7 @@ else:
             "._passage": ["Manner", "Passage"],
             "._meter": ["MeteredCall", "ModelMeter"],
             "._parked": ["parked_run"],
-            "._served": ["served_result"],
+            "._served": ["report_unserved", "served_result"],
             "._workers": ["WaitingRoom", "may_come_back"],
         },
     )
@@ -66,6 +66,7 @@ __all__ = [
     "overridden",
     "override",
     "parked_run",
+    "report_unserved",
     "run_tool",
     "served_result",
 ]

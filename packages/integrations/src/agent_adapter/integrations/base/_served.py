@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_adapter import Executor, ToolContext, ToolResult, ToolSpec
+from agent_adapter.tracing import EventType, emit, make_event
 
 from ._protocols import ToolRunner
 
@@ -17,3 +18,19 @@ async def served_result(
     if isinstance(runner, Executor) and type(runner).run_spec is Executor.run_spec:
         return await runner.result_of(spec, arguments, ctx)
     return ToolResult(ctx.call_id, spec.name, "ok", await runner.run_spec(spec, arguments, ctx))
+
+
+def report_unserved(runner: ToolRunner | None, name: str, ctx: ToolContext) -> None:
+    """Tell the sinks, and so the audit log, of a call that a server answers with "no such tool".
+
+    Args:
+        runner: The executor; any other runner has no sinks to tell.
+        name: The name that the caller sent. If a policy hides that tool, the call was denied.
+        ctx: The caller.
+    """
+    if not isinstance(runner, Executor):
+        return
+    is_hidden = name in runner.registry and all(s.name != name for s in runner.visible_tools(ctx))
+    status, kind = ("denied", "approval-denied") if is_hidden else ("error", "tool-not-found")
+    facts: dict[str, Any] = {"status": status, "error_kind": kind, "latency_ms": 0, "attempts": 0}
+    emit(runner.sink, make_event(EventType.TOOL_ERROR, ctx, tool=name[:80], **facts))

@@ -16,7 +16,13 @@ from agent_adapter import Executor, Registry, ToolContext, ToolSpec
 from agent_adapter.approval import ApprovalDecision, ApprovalRequest, AutoDeny
 from agent_adapter.errors import ToolNotFound
 from agent_adapter.exec import default_executor
-from agent_adapter.integrations.base import ToolRunner, WaitingRoom, exportable, parked_run
+from agent_adapter.integrations.base import (
+    ToolRunner,
+    WaitingRoom,
+    exportable,
+    parked_run,
+    report_unserved,
+)
 from agent_adapter.state import StateStore
 
 from ._call import Call, stop
@@ -83,6 +89,7 @@ class Service:
                     params.name
                 )
             except ToolNotFound as error:
+                report_unserved(self.executor, params.name, ctx)
                 return error_result(error)
         call = self._call(request, spec, params.arguments or {}, ctx)
         if params.request_state is not None and call.can_ask:
