@@ -1,8 +1,12 @@
 """Tests that drive our servers with JavaScript clients live here, beside their scripts."""
 
+import json
 import os
 import shutil
+import socket
 import subprocess
+import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -42,3 +46,50 @@ def node(root):
         stop = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
         stop(f"this test needs Node.js {OLDEST_NODE}+, and `npm ci` in tests-integration/js")
     return Node(program)
+
+
+@pytest.fixture
+def oidc(node):
+    """`oidc(client_id=redirect_uri)` starts npm's `oidc-provider`, and gives its issuer."""
+    with ExitStack() as stack:
+
+        def start(**redirects):
+            clients = [
+                {
+                    "client_id": name,
+                    "client_secret": f"{name}'s secret: 100%",
+                    "redirect_uris": [uri],
+                    "grant_types": ["authorization_code", "refresh_token", "client_credentials"],
+                }
+                for name, uri in redirects.items()
+            ]
+            line = [node.program, HERE / "oidc_server.mjs", json.dumps(clients)]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            server = stack.enter_context(subprocess.Popen(line, **pipes))
+            stack.callback(server.kill)
+            return next(said.split()[1] for said in server.stdout if said.startswith("issuer "))
+
+        yield start
+
+
+@pytest.fixture
+def host():
+    """`host()` gives a URL, and the function that serves an app there from a thread."""
+    import uvicorn
+
+    with ExitStack() as stack:
+
+        def reserve():
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+
+            def serve(app):
+                options = {"log_config": None, "ws": "none", "timeout_graceful_shutdown": 0.2}
+                server = uvicorn.Server(uvicorn.Config(app, **options))
+                thread = threading.Thread(target=server.run, args=([listener],))
+                thread.start()
+                stack.callback(thread.join)
+                stack.callback(setattr, server, "should_exit", True)
+
+            return f"http://127.0.0.1:{listener.getsockname()[1]}", serve
+
+        yield reserve

@@ -29,6 +29,7 @@ _KEPT: dict[str, tuple[str, ...]] = {
     EventType.CALLS_UNPAUSED: ("tool", "decided_by"),
     EventType.CALLER_EXPORTED: ("count", "decided_by"),
     EventType.CALLER_ERASED: ("count", "decided_by"),
+    EventType.LOGIN_FAILED: ("reason", "count", "client"),
     EventType.BUDGET_EXCEEDED: ("budget", "scope", "spent_usd", "max_usd", "action"),
     EventType.GUARDRAIL_BLOCKED: _GUARD,
     EventType.GUARDRAIL_FLAGGED: _GUARD,
@@ -104,4 +105,8 @@ def is_refusal(entry: AuditEntry) -> bool:
     """Whether `entry` is of something that was stopped; stopping calls does not end those."""
     if entry.action in ("tool.denied", EventType.TOOL_ERROR):
         return not entry.data.get("attempts") and "approval_id" not in entry.data
-    return entry.action in (EventType.BUDGET_EXCEEDED, EventType.GUARDRAIL_BLOCKED)
+    return entry.action in (
+        EventType.LOGIN_FAILED,
+        EventType.BUDGET_EXCEEDED,
+        EventType.GUARDRAIL_BLOCKED,
+    )

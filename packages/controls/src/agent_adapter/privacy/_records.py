@@ -15,8 +15,11 @@ from agent_adapter.exec.checkpoints import StateCheckpointStore
 from agent_adapter.hooks import redact
 
 CALLS = ("approval", "effect")
+LOGINS = ("login-session", "upstream-login")
+"""They are credentials, so an export only says that they exist."""
 # What can still be decided or resumed goes first, so that an erasure cut short leaves none of it.
 ERASED = (
+    *LOGINS,
     *("grant", *CALLS, "approval-follow-up", "checkpoint", "checkpoint-part", "checkpoint-purged"),
     *("thread", "thread-open", "thread-step", "thread-snapshot", "thread-part", "thread-sequel"),
     *("thread-answer", "thread-forgotten", "artifact", "artifact-version"),
@@ -67,6 +70,8 @@ async def principals_over(state: st.StateStore, user_id: str) -> set[str]:
 
 def readable(record: st.Record) -> Any:
     """Its body, with the JSON that is stored as text read, and with secrets masked."""
+    if record.key.kind in LOGINS:
+        return {"source": record.body.get("source"), "expires_at": record.expires_at}
     body = record.body
     with suppress(ValueError, KeyError, TypeError):  # a damaged record is given as it is
         if record.key.kind in CALLS:

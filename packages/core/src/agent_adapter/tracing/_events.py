@@ -44,6 +44,7 @@ class EventType:
     CALLS_UNPAUSED = "calls.unpaused"
     CALLER_EXPORTED = "caller.exported"
     CALLER_ERASED = "caller.erased"
+    LOGIN_FAILED = "login.failed"
     CACHE_HIT = "cache.hit"
     CACHE_MISS = "cache.miss"
     LLM_START = "llm.start"
@@ -92,6 +93,7 @@ REQUIRED_DATA: dict[str, frozenset[str]] = {
     EventType.CALLS_UNPAUSED: frozenset({"tool", "decided_by"}),
     EventType.CALLER_EXPORTED: frozenset({"count", "decided_by"}),
     EventType.CALLER_ERASED: frozenset({"count", "decided_by"}),
+    EventType.LOGIN_FAILED: frozenset({"reason", "count"}),
     EventType.CACHE_HIT: frozenset({"kind"}),
     EventType.CACHE_MISS: frozenset({"kind"}),
     EventType.LLM_START: frozenset({"provider", "model", "stage"}),

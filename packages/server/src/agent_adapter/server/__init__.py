@@ -8,6 +8,8 @@ from ._auth import Authenticator, Authorizer, TokenVerifier, bearer_auth
 from ._lifespan import Readiness
 from ._log import set_log_key
 from ._messages import RequestInfo, ServiceResponse
+from ._oauth._browser import BrowserLogin
+from ._oauth._sign_in import SignIn
 from ._openapi._document import openapi_document
 from ._ports._events import EventStream, MemoryEventStream
 from ._ports._idempotency import Claim, IdempotencyStore, StateIdempotencyStore, Stored
@@ -26,6 +28,7 @@ __all__ = [
     "PROBLEM_MEDIA_TYPE",
     "Authenticator",
     "Authorizer",
+    "BrowserLogin",
     "Claim",
     "DecisionAuthorizer",
     "EventStream",
@@ -39,6 +42,7 @@ __all__ = [
     "RequestInfo",
     "SQLAlchemyIdempotencyStore",
     "ServiceResponse",
+    "SignIn",
     "StateIdempotencyStore",
     "Stored",
     "TokenVerifier",

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -45,6 +45,8 @@ def create_app(
         raise ConfigError(f"create_app has no option {name!r}{suggestion(name, known)}")
     prefix, mcp_path = _checked_path("prefix", prefix), _checked_path("mcp_path", mcp_path)
     service = ToolService(registry, **service_options)
+    if mcp and (sign_in := service.gate.sign_in) and sign_in.mcp_path != mcp_path:
+        raise ConfigError(f"give SignIn the same mcp_path as create_app: {mcp_path!r}")
     readiness = Readiness(needs_lifespan=mcp)
     readiness.on_drain = partial(setattr, service.runs, "is_draining")
     service.is_ready = lambda: readiness.ready
@@ -75,7 +77,15 @@ def create_app(
         response = await service.handle(request, partial(body_of, service, request, receive))
         await respond(response, receive, send)
 
-    app = Starlette(routes=[_Fallback(handle)], lifespan=lifespan)
+    @asynccontextmanager
+    async def running(app: Starlette) -> AsyncIterator[None]:
+        try:
+            async with lifespan(app):
+                yield
+        finally:
+            service.gate.failures.flush()
+
+    app = Starlette(routes=[_Fallback(handle)], lifespan=running)
     app.state.service, app.state.readiness = service, readiness
     return app
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from agent_adapter import Executor
@@ -25,10 +25,9 @@ from ._bodies import require_json
 from ._callers import VIA_HTTP
 from ._keys import Keys
 from ._messages import ServiceResponse
+from ._oauth._browser import LOGIN, BrowserLogin
 from ._results import pending_response, result_response
 from ._routes import Asked, Route
-
-_page = cache(inbox_page)
 
 
 class Desk(Inbox):
@@ -42,11 +41,13 @@ class Desk(Inbox):
         super().__init__(executor, authorize=authorize, sign_out_url=sign_out_url)
         self._keys = keys
 
-    def routes(self) -> list[Route]:
+    def routes(self, browser: BrowserLogin | None) -> list[Route]:
+        login_url = browser.sign_in.url + LOGIN if browser else ""
+        page = partial(_review_page, login_url, not browser or browser.sign_in.has_static_tokens)
         return [
             *map(_served, routes_of(self)),
             Route("/approvals/{approval_id}/resume", "POST", self._resume),
-            Route("/review", "GET", _review_page, is_public=True),
+            Route("/review", "GET", page, is_public=True),
         ]
 
     async def store_decision(
@@ -109,7 +110,12 @@ def _served(route: InboxRoute) -> Route:
     return Route(route.template, route.method, handle)
 
 
-async def _review_page(asked: Asked) -> ServiceResponse:
-    html, policy = _page()
+@cache
+def _page(sign_in_url: str, takes_tokens: bool) -> tuple[bytes, str]:
+    return inbox_page(data={"sign_in_url": sign_in_url, "hides_token": not takes_tokens})
+
+
+async def _review_page(sign_in_url: str, takes_tokens: bool, asked: Asked) -> ServiceResponse:
+    html, policy = _page(sign_in_url, takes_tokens)
     headers = {"content-security-policy": policy, "referrer-policy": "same-origin"}
     return ServiceResponse(200, html, "text/html; charset=utf-8", headers)

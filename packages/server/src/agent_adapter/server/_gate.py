@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterable
+from urllib.parse import urlsplit
 
-from agent_adapter import Principal
-from agent_adapter.errors import ConfigError, Unauthorized
+from agent_adapter import Executor, Principal
+from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base.serving import (
     HostCheck,
     RequestRefused,
@@ -17,6 +18,9 @@ from agent_adapter.runtime import call_off_loop
 
 from ._auth import Authenticator
 from ._messages import RequestInfo
+from ._oauth._browser import BrowserLogin
+from ._oauth._refusals import FailedLogins, LoginRefused
+from ._oauth._sign_in import SignIn
 
 ANONYMOUS = Principal("anonymous")
 
@@ -29,6 +33,7 @@ class Gate:
         allow_anonymous_public: bool,
         allowed_hosts: Iterable[str] | None,
         allowed_origins: Iterable[str],
+        executor: Executor,
     ) -> None:
         self.is_anonymous = allow_anonymous or allow_anonymous_public
         if authenticate is None and not self.is_anonymous:
@@ -42,8 +47,16 @@ class Gate:
             raise ConfigError("authenticate must be a function: wrap tokens in bearer_auth(...)")
         self.is_local = self.is_anonymous and not allow_anonymous_public
         self._authenticate = authenticate
-        self._is_async = inspect.iscoroutinefunction(authenticate)
+        self.sign_in = sign_in = authenticate if isinstance(authenticate, SignIn) else None
+        self._is_async = sign_in is not None or inspect.iscoroutinefunction(authenticate)
+        self.browser = None
+        if sign_in is not None and sign_in.client is not None:
+            state, sink = executor.state, executor.sink
+            self.browser = BrowserLogin(sign_in, state=state, sink=sink, home="/review")
+        self.failures = self.browser.failures if self.browser else FailedLogins(executor.sink)
         origins = allowed_origins if isinstance(allowed_origins, str) else tuple(allowed_origins)
+        if sign_in is not None and not isinstance(origins, str):  # a proxy may change the Host
+            origins += ("://".join(urlsplit(sign_in.url)[:2]),)
         names = allowed_hosts
         if not (names is None or isinstance(names, str)):
             names = tuple(names)
@@ -74,14 +87,26 @@ class Gate:
         )
 
     async def identify(self, request: RequestInfo) -> Principal:
+        try:
+            return await self._caller_of(request)
+        except LoginRefused as refusal:
+            self.failures.note(refusal, request.client)
+            raise
+
+    async def _caller_of(self, request: RequestInfo) -> Principal:
         if self._authenticate is None:
             return ANONYMOUS
+        has_token = bearer_token(request.headers.get("authorization")) is not None
+        # Never with a token, which lets a request from any origin in.
+        if self.browser and not has_token and (person := await self.browser.identify(request)):
+            return person
         if self._is_async:
             principal = await self._authenticate(request)
         else:
             principal = await call_off_loop(self._authenticate, request)
         if principal is None:
-            raise Unauthorized("sign in, or send a valid token: `Authorization: Bearer <token>`")
+            message = "sign in, or send a valid token: `Authorization: Bearer <token>`"
+            raise LoginRefused("unknown-token" if has_token else "", message)
         if not (
             isinstance(principal, Principal) and isinstance(principal.id, str) and principal.id
         ):

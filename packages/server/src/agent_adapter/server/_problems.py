@@ -22,6 +22,7 @@ from agent_adapter.errors import (
 from agent_adapter.integrations.base.serving import RequestRefused
 
 from ._messages import ServiceResponse
+from ._oauth._refusals import LoginRefused
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
 _STATUSES = {
@@ -94,7 +95,9 @@ def _status_of(error: BaseException, kind: str) -> int:
 
 def problem_response(error: BaseException, **extensions: Any) -> ServiceResponse:
     problem, headers = problem_for(error), {}
-    if problem.status == 401:
+    if isinstance(error, LoginRefused) and error.challenge:
+        headers["www-authenticate"] = error.challenge
+    elif problem.status == 401:
         headers["www-authenticate"] = "Bearer"
     wait = getattr(error, "retry_after", None) if isinstance(error, AdapterError) else None
     if isinstance(wait, int | float) and math.isfinite(wait):

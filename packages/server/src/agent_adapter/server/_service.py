@@ -34,6 +34,8 @@ from ._gate import ANONYMOUS, Gate
 from ._keys import Keys
 from ._log import log, principal_ref
 from ._messages import RequestInfo, ServiceResponse
+from ._oauth._browser import LOGOUT
+from ._oauth._routes import sign_in_routes
 from ._openapi._document import document_for
 from ._ports._events import EventStream, MemoryEventStream
 from ._ports._idempotency import IdempotencyStore
@@ -56,7 +58,7 @@ class ToolService:
         events: Keeps run events; by default, in this process.
         ledger: Replaces the executor's.
         idempotency: Keeps idempotency keys and who owns each run, in place of `state`.
-        authenticate: Says who sent a request.
+        authenticate: Says who sent a request: a `SignIn`, `bearer_auth(...)` or your function.
         authorize: Says whether a caller may see a tool (no arguments), or make a call.
         authorize_decision: Says who may decide a call, in place of `APPROVER_SCOPE`.
         allow_anonymous: Serve this machine with no authentication.
@@ -102,13 +104,20 @@ class ToolService:
         default_run_id: str | Callable[[], str] = "",
         sign_out_url: str = "",
     ) -> None:
-        self.gate = Gate(
-            authenticate, allow_anonymous, allow_anonymous_public, allowed_hosts, allowed_origins
-        )
         self.max_body_bytes = require_count("max_body_bytes", max_body_bytes)
         self.body_timeout_s = require_amount("body_timeout_s", body_timeout_s)
         self._title, self._version = title, version
         self.executor, reviewing = _executors(registry, executor, state, approvals, ledger)
+        self.gate = gate = Gate(
+            authenticate,
+            allow_anonymous,
+            allow_anonymous_public,
+            allowed_hosts,
+            allowed_origins,
+            self.executor,
+        )
+        if gate.browser is not None:
+            sign_out_url = sign_out_url or gate.browser.sign_in.url + LOGOUT
         ttl = require_amount("idempotency_ttl", idempotency_ttl)
         # In memory these are two stores, so that a flood of runs leaves room for keys.
         keys, runs_kept = (Keys(as_store(idempotency, self.executor.state), ttl) for _ in range(2))
@@ -133,7 +142,8 @@ class ToolService:
             Route("/tools", "GET", tools.catalogue),
             Route("/runs/{run_id}/events", "GET", runs.events),
             Route("/runs/{run_id}/ledger", "GET", runs.ledger),
-            *desk.routes(),
+            *desk.routes(gate.browser),
+            *(sign_in_routes(gate.sign_in, gate.browser) if gate.sign_in else ()),
             Route("/openapi.json", "GET", self._openapi),
             Route("/healthz", "GET", _health, is_public=True),
             Route("/readyz", "GET", self._readiness, is_public=True),

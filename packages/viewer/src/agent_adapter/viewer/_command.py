@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from agent_adapter import MissingDependency, Principal
+from agent_adapter import Executor, MissingDependency, Principal
 from agent_adapter.approval import login_name
 from agent_adapter.cli import (
     load_executor,
@@ -42,6 +42,7 @@ _REFERENCE = "MODULE:NAME"
 @click.option("--approvals", envvar="AA_APPROVALS", metavar="URL", help="Another, for the inbox.")
 @click.option("--reviewer", default=login_name, help="Your name; by default, your login.")
 @click.option("--group", "groups", multiple=True, help="A group of approvers that you are in.")
+@click.option("--sign-in", metavar=_REFERENCE, help="A SignIn, with which approvers log in.")
 @click.option("--evals", default=".agent_adapter/evals", metavar="FOLDER", help="Saved reports.")
 @click.option("--import", "imports", multiple=True, metavar="FILE", help="Add OTLP JSON traces.")
 @click.option("--export", "out", metavar="FILE", help="Write one HTML file, and do not serve.")
@@ -87,10 +88,22 @@ def ui(runs: Path | None, imports: tuple[str, ...], out: str | None, **given: An
             stack.enter_context(
                 record(chat.executor, folder=folder, capture_content=keeps, source="chat")
             )
+        login = given["sign_in"] and _login(given["sign_in"], executor)
         server = make_server(
-            folder, port=given["port"], approvals=desk, chat=chat, evals=given["evals"]
+            folder, port=given["port"], approvals=desk, chat=chat, evals=given["evals"], login=login
         )
         return run(server, "runs" if chat is None else "chat", given["browser"])
+
+
+def _login(reference: str, executor: Executor | None) -> Any:
+    try:
+        from agent_adapter.server import BrowserLogin, SignIn
+    except ModuleNotFoundError as error:
+        raise MissingDependency.for_extra("server", "--sign-in") from error
+    if not isinstance(sign_in := load_reference(reference), SignIn):
+        raise ConfigError(f"{reference} must be a SignIn, got {type(sign_in).__name__}")
+    executor = executor or default_executor()
+    return BrowserLogin(sign_in, state=executor.state, sink=executor.sink)
 
 
 def _memory(name: str) -> Any:

@@ -1,14 +1,15 @@
-"""The HTTP server, which only this machine's holder of its token can use."""
+"""The HTTP server, which only this machine's holder of its token, or an approver, can use."""
 
 from __future__ import annotations
 
 import json
 import logging
 import secrets
+from collections.abc import Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from agent_adapter import AdapterError, Principal
@@ -20,6 +21,7 @@ from agent_adapter.errors import (
     ApprovalNotFound,
     ConfigError,
     Forbidden,
+    Unavailable,
 )
 from agent_adapter.integrations.base.serving import (
     MAX_BODY_BYTES,
@@ -36,6 +38,11 @@ from ._desk import ApprovalDesk
 from ._evals import EvalFolder
 from ._page import page
 
+if TYPE_CHECKING:
+    from agent_adapter.server import BrowserLogin
+
+    from ._login import Login
+
 LOOPBACK = "127.0.0.1"
 MAX_FILE_BYTES = 20 * 1024 * 1024
 _log = logging.getLogger("agent_adapter.viewer")
@@ -44,6 +51,7 @@ _STATUSES = {
     ApprovalForbidden: 403,
     ApprovalNotFound: 404,
     ApprovalAlreadyDecided: 409,
+    Unavailable: 503,
 }
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -72,10 +80,17 @@ class ViewerServer(ThreadingHTTPServer):
         chat: ChatHost | None = None,
         evals: EvalFolder | None = None,
         cases_dir: Path | None = None,
+        login: BrowserLogin | None = None,
     ) -> None:
         self.token = secrets.token_urlsafe(24)
         parts = [part for part in (desk, chat) if part]
         self._closers = [part.close for part in parts]
+        self.login: Login | None = None
+        if login is not None:
+            from . import _login
+
+            self.login = _login.Login(login)
+            self._closers.append(self.login.close)
         self._tokens = TokenTable({self.token: parts[0].reviewer if parts else Principal("local")})
         self.api = Api(folder, desk, chat, evals, cases_dir)
         try:
@@ -86,10 +101,14 @@ class ViewerServer(ThreadingHTTPServer):
     @property
     def url(self) -> str:
         """The page's address."""
+        if self.login is not None:
+            return f"{self.login.url}/"
         return f"http://{LOOPBACK}:{self.server_address[1]}/?token={self.token}"
 
-    def identify(self, token: str | None) -> Principal:
+    def identify(self, token: str | None, cookie: str = "") -> Principal:
         """Who sent a request, and so who decides in the inbox and in chats."""
+        if self.login is not None:
+            return self.login.identify(cookie)
         if (reviewer := self._tokens.get(token)) is None:
             raise RequestRefused("open the whole address that the viewer printed", status=401)
         return reviewer
@@ -105,8 +124,18 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def do_GET(self) -> None:
+        more: Mapping[str, str] = {}
         try:
-            status, kind, body = 200, *self._answer()
+            login = self.server.login
+            (login.hosts if login else HostCheck()).check(
+                self.headers["Host"], self.headers["Origin"]
+            )
+            url = urlsplit(self.path)
+            query, peer = dict(parse_qsl(url.query)), self.client_address[0]
+            if login and (step := login.page_for(url.path, dict(self.headers), query, peer)):
+                status, kind, body, more = step.status, step.media_type, step.body, step.headers
+            else:
+                status, kind, body = 200, *self._answer(url.path, query)
         except AdapterError as error:
             known = (code for cls, code in _STATUSES.items() if isinstance(error, cls))
             status = next(known, error.status if isinstance(error, RequestRefused) else 400)
@@ -118,6 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(status)
             for name, value in {
                 **_HEADERS,
+                **more,
                 "Content-Type": kind,
                 "Content-Length": len(body),
             }.items():
@@ -127,15 +157,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_POST = do_GET
 
-    def _answer(self) -> tuple[str, bytes]:
-        HostCheck().check(self.headers["Host"], self.headers["Origin"])
-        url = urlsplit(self.path)
-        query, path = dict(parse_qsl(url.query)), [unquote(p) for p in url.path.split("/")[1:]]
+    def _answer(self, address: str, query: dict[str, str]) -> tuple[str, bytes]:
+        path = [unquote(part) for part in address.split("/")[1:]]
         is_page = self.command == "GET" and path == [""]
         token = query.get("token") if is_page else bearer_token(self.headers["Authorization"])
-        who = self.server.identify(token)
+        who = self.server.identify(token, self.headers["Cookie"] or "")
         if is_page:
-            return "text/html; charset=utf-8", page(self.server.api.settings())
+            signed_in = {"signed_in_as": who.id} if self.server.login else {}
+            return "text/html; charset=utf-8", page(self.server.api.settings() | signed_in)
         if path[:1] != ["api"]:
             raise RequestRefused("there is no such page", status=404)
         body = self._body(MAX_FILE_BYTES if path[-1] == "files" else MAX_BODY_BYTES)
@@ -169,6 +198,7 @@ def make_server(
     chat: ChatHost | None = None,
     evals: str | Path = ".agent_adapter/evals",
     cases_dir: str | Path = ".agent_adapter/chats",
+    login: BrowserLogin | None = None,
 ) -> ViewerServer:
     """A viewer of the runs in `target`; call its `serve_forever`.
 
@@ -181,10 +211,11 @@ def make_server(
         chat: For the chat page.
         evals: The folder of saved eval reports.
         cases_dir: Where `cases.jsonl` gets the runs that are saved as eval cases.
+        login: Approvers sign in with it and decide as themselves, and the token is of no use.
     """
     check_host(host)
     if approvals is not None and not isinstance(approvals, ApprovalDesk):
         approvals = ApprovalDesk(approvals, reviewer or (chat.reviewer if chat else login_name()))
     return ViewerServer(
-        RunFolder(target), approvals, port, chat, EvalFolder(evals), Path(cases_dir)
+        RunFolder(target), approvals, port, chat, EvalFolder(evals), Path(cases_dir), login
     )

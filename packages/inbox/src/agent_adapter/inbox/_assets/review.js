@@ -23,9 +23,11 @@ function showSignIn(why) {
     sessionStorage[TOKEN_KEY] = token.value.trim();
     return start();
   });
-  put(freshMain(), h("form.card.sign-in", { onsubmit: submit },
-    h("h1", {}, "Sign in to review calls"), h("label", {}, "Access token", token), h("button.primary", {}, "Sign in"), note));
-  token.focus();
+  const toLogin = () => location.assign(`${DATA.sign_in_url}?next=${encodeURIComponent(`/review${location.hash}`)}`);
+  const login = DATA.sign_in_url && h("button.primary", { type: "button", onclick: toLogin }, "Sign in with your account");
+  const byToken = !DATA.hides_token && [h("label", {}, "Access token", token), h(login ? "button" : "button.primary", {}, "Sign in")];
+  put(freshMain(), h("form.card.sign-in", { onsubmit: submit }, h("h1", {}, "Sign in to review calls"), login, byToken, note));
+  (login || token).focus();
 }
 
 function showFailure(error) {

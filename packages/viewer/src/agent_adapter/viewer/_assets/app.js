@@ -48,7 +48,9 @@ async function countWaiting() {
 
 if (!DATA.saved && localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
 document.body.append(
-  h("header", {}, h("strong.wide", {}, "Agent Adapter"), tabs, h("button.quiet", { "aria-label": "Switch the theme", title: "Switch the theme", onclick: switchTheme },
+  h("header", {}, h("strong.wide", {}, "Agent Adapter"), tabs,
+    DATA.signed_in_as && h("button.quiet", { title: `Signed in as ${DATA.signed_in_as}`, onclick: () => location.assign("/auth/logout") }, "Sign out"),
+    h("button.quiet", { "aria-label": "Switch the theme", title: "Switch the theme", onclick: switchTheme },
     svg("svg", { viewBox: "0 0 16 16", width: 16, "aria-hidden": "true" }, svg("circle", { cx: 8, cy: 8, r: 6.5, fill: "none", stroke: "currentColor", "stroke-width": 1.5 }), svg("path", { d: "M8 1.5a6.5 6.5 0 0 0 0 13z", fill: "currentColor" })))),
   banner, currentMain);
 addEventListener("hashchange", route);

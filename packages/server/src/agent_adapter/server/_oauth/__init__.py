@@ -1,0 +1,1 @@
+"""OAuth and OpenID Connect: callers sign in here, and this server signs in upstream."""
