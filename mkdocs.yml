@@ -111,6 +111,7 @@ nav:
       - gateway.md
       - coding-agents.md
       - server.md
+      - sign-in.md
       - typescript.md
       - mcp.md
       - a2a.md
