@@ -33,7 +33,8 @@ def agent(scene, executor, **options):
     tools = tool_node(scene.registry, executor=executor, media=model.use_responses_api is True)
     offered = tools.tools
     if scene.governs:
-        scene = replace(scene, executor=executor)
+        governor = scene.governor and scene.governor.derive(approval=executor.approval)
+        scene = replace(scene, executor=executor, governor=governor)
         tools = ToolNode(offered := scene.tools(structured_tools), handle_tool_errors=True)
     think = (lambda state: state["messages"]) | model.bind_tools(offered)
     graph = StateGraph(MessagesState)

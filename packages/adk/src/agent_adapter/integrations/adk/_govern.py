@@ -66,7 +66,7 @@ def _is_callable(tool: BaseTool, governor: Governor) -> bool:
 
 def govern_tool(tool: Any, governor: Governor) -> Any:
     """A governed copy of a tool, a function or a toolset."""
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     if isinstance(tool, BaseToolset):
         return _govern_toolset(tool, governor)
@@ -102,7 +102,7 @@ class _BeforeTool:
         self.governor = governor
 
     def __call__(self, tool: BaseTool, args: dict[str, Any], tool_context: AdkContext) -> None:
-        if self.governor.covers(getattr(tool, "exported", None)):
+        if self.governor.covers(tool):
             return
         if isinstance(tool, AgentTool):
             govern_agent(tool.agent, self.governor)

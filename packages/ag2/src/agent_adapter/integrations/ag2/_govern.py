@@ -32,7 +32,7 @@ _MANNER = Manner(value=_value, steers=(HumanInputError,))
 
 def govern_tool(tool: Any, governor: Governor) -> Any:
     """A governed copy of a `FunctionTool`, a function or a `Toolkit`."""
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     if isinstance(tool, Toolkit) and type(tool).schemas is Toolkit.schemas:
         kit = copy(tool)

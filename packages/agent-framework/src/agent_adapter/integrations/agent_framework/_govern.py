@@ -106,7 +106,7 @@ def _is_run_here(tool: Any, governor: Governor) -> bool:
 
 def govern_tool(tool: Any, governor: Governor) -> Any:
     """A governed copy of a `FunctionTool` or a function."""
-    if governor.covers(getattr(tool, "exported", None)) or not _is_run_here(tool, governor):
+    if governor.covers(tool) or not _is_run_here(tool, governor):
         return tool
     original = tool if isinstance(tool, FunctionTool) else as_tool(tool)
     governed = _known(original, governor)
@@ -132,7 +132,7 @@ class _Governing(FunctionMiddleware):
 
     async def process(self, context: FunctionInvocationContext, call_next: _Next) -> None:
         tool = context.function
-        if not self.governor.covers(getattr(tool, "exported", None)):
+        if not self.governor.covers(tool):
             wanted = context.metadata.get(_GOVERNORS_KEY, ())
             context.metadata[_GOVERNORS_KEY] = tuple(dict.fromkeys((*wanted, self.governor)))
             _heed_governors(tool)

@@ -39,7 +39,7 @@ def govern_tool(tool: Any, governor: Governor) -> Any:
     if isinstance(tool, Mapping):
         governor.refuse(str(tool.get("name") or tool.get("type")))
         return tool
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     if isinstance(tool, Toolkit):
         return _govern_toolkit(tool, governor)

@@ -11,7 +11,7 @@ from agno.tools.function import Function, FunctionCall, ToolResult
 
 from agent_adapter import Registry, ToolContext, ToolSpec
 from agent_adapter.errors import SchemaNotPortable
-from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
+from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable, layers_of
 from agent_adapter.schema import inline_refs
 
 from ._arguments import as_sent
@@ -45,7 +45,7 @@ def _call(fc: FunctionCall, **given: Any) -> ToolResult | str:
     """Sync, since `Agent.run` refuses async tools; `Agent.arun` calls it in a thread."""
     function = fc.function
     assert isinstance(function, AgnoFunction)
-    tool: ExportedTool = function.exported
+    tool: ExportedTool = layers_of(function)[0]
     run, loop = function.run_and_loop()
     native = bind_context(fc)
     arguments = as_sent(given, native, run.messages if run else None)

@@ -23,7 +23,7 @@ class _Text(str):
 
 def govern_tool(tool: Any, governor: Governor) -> Any:
     """A governed copy of a `BaseTool` or a function."""
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     original: Any = FunctionTool(tool, tool.__doc__ or "") if inspect.isroutine(tool) else tool
     if not isinstance(original, BaseTool):

@@ -35,7 +35,7 @@ def _output(passage: Passage) -> Any:
 def govern_tool(tool: Any, governor: Governor) -> Any:
     """A `FunctionTool` with the schema of `tool`, which admits each call and hands it on."""
     original = tool if isinstance(tool, FunctionTool) else FunctionTool(tool)
-    if governor.covers(getattr(original.func, "exported", None)):
+    if governor.covers(original.func):
         return tool
     schema = original.get_openai_tool_schema()
     shown = schema["function"]

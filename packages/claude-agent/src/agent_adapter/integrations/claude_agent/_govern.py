@@ -28,7 +28,7 @@ def govern_tool(tool: Any, governor: Governor) -> Any:
     if not isinstance(tool, SdkMcpTool):
         governor.refuse(str(tool), "the CLI runs it, so govern the ClaudeAgentOptions")
         return tool
-    if governor.covers(getattr(tool.handler, "exported", None)):
+    if governor.covers(tool.handler):
         return tool
     # The server validates the arguments, by a schema that it makes from several short forms.
     given = tool.input_schema

@@ -40,7 +40,7 @@ def govern_tool(tool: Any, governor: Governor) -> Any:
         name = getattr(tool, "name", None) or getattr(tool, "__name__", str(tool))
         governor.refuse(name, "it is not a CrewAI BaseTool")
         return tool
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     watch_calls()
     schema, name = tool.args_schema.model_json_schema(), sanitize_tool_name(tool.name)

@@ -14,7 +14,7 @@ from ._tools import bind_context
 
 def govern_tool(tool: Any, governor: Governor) -> Any:
     """A governed copy of a `dspy.Tool` or a function."""
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     original = tool if isinstance(tool, dspy.Tool) else dspy.Tool(tool)
     fields = original.args or {}

@@ -16,7 +16,7 @@ from agent_adapter.integrations.base import Governor, Passage, overridden
 
 def govern_tool(tool: Any, governor: Governor) -> Any:
     """A governed copy of a `Tool`, a function or a `Toolset`."""
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     if isinstance(tool, Toolset):
         return _govern_toolset(tool, governor)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._governed import GovernedTool
     from ._governor import Governor, Traits
     from ._meter import MeteredCall, ModelMeter
-    from ._overriding import ContextThreads, overridden, override
+    from ._overriding import ContextThreads, layers_of, overridden, override
     from ._parked import parked_run
     from ._passage import Manner, Passage
     from ._served import report_unserved, served_result
@@ -28,7 +28,7 @@ else:
             "._gate": ["GateAnswer", "GateCall", "ask_inline", "ask_paused"],
             "._governed": ["GovernedTool"],
             "._governor": ["Governor", "Traits"],
-            "._overriding": ["ContextThreads", "overridden", "override"],
+            "._overriding": ["ContextThreads", "layers_of", "overridden", "override"],
             "._passage": ["Manner", "Passage"],
             "._meter": ["MeteredCall", "ModelMeter"],
             "._parked": ["parked_run"],
@@ -61,6 +61,7 @@ __all__ = [
     "by_name",
     "exportable",
     "is_unfinished",
+    "layers_of",
     "may_come_back",
     "model_visible_error",
     "overridden",

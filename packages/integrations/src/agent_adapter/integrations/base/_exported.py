@@ -43,7 +43,7 @@ from ._arguments import CUT_OFF_KEY
 from ._contexts import asked_digest, call_context, host_context, run_of_its_own, turn_digest
 from ._pauses import Pauses
 from ._screened import Screened
-from ._tokens import OneDecision, Token, place_of, tokens
+from ._tokens import OneDecision, Token, handed_on, place_of, tokens
 
 if TYPE_CHECKING:
     from agent_adapter.authoring.calls import BoundArguments
@@ -216,6 +216,11 @@ class ExportedTool:
         """What to hand the executor, and the gate's decision that goes with it."""
         arguments, ctx = self.own_names(arguments), call_context(self.ctx, native)
         cut_off = cut_off or (isinstance(arguments, Mapping) and CUT_OFF_KEY in arguments)
+        if (shared := self._shared_decision(arguments)) is not None:
+            # With no id of the model's, under which the outer tool is already on record.
+            ctx = call_context(self.ctx, native and replace(native, call_id=""))
+            ctx.scope = carrying(ctx.scope, ctx.run_id, bridge=Bridge(shared))
+            return Ask(self.name, arguments, "", self.spec, is_a_models=True), ctx, None
         token = self._take_token(arguments, ctx, native, turn)
         held = self._take_screened(arguments, ctx)
         if held is not None and held.screened is not None and token is None and not cut_off:
@@ -229,6 +234,19 @@ class ExportedTool:
         ask = Ask(self.name, arguments, id_in(ctx), spec, is_a_models=True)
         ask.refusal = ToolArgsInvalid(CUT_OFF, tool=self.name) if cut_off else None
         return ask, ctx, bridge.port if isinstance(bridge.port, OneDecision) else None
+
+    def _shared_decision(self, arguments: Arguments) -> OneDecision | None:
+        """The decision on this very call, if a governed tool around this one has used it."""
+        if (outer := handed_on.get()) is None or outer.call.name != self.name or not outer.unused:
+            return None
+        if outer.port not in (None, getattr(runner_for(self.executor), "approval", None)):
+            return None
+        bound, approved = self._bind(arguments), self._bind(self.own_names(outer.call.arguments))
+        if bound is None or approved is None or bound.json != approved.json:
+            return None
+        outer.unused.clear()
+        decision = outer.decision.copy_with(edited_args=None)
+        return OneDecision(call_digest(self.name, bound.json), decision)
 
     async def _perform(self, ask: Ask, ctx: ToolContext) -> ToolResult:
         runner = runner_for(self.executor)

@@ -14,7 +14,7 @@ from agent_adapter.exec import Executor
 from ._contexts import host_context
 from ._exported import Arguments, ExportedTool, is_outage
 from ._passage import Manner, Passage
-from ._tokens import UNNAMED_RUN
+from ._tokens import UNNAMED_RUN, HandedOn
 
 
 class GovernedTool(ExportedTool):
@@ -66,7 +66,12 @@ class GovernedTool(ExportedTool):
         seen = ask.arguments if given and isinstance(ask.arguments, Mapping) else {}
         kept = {k: given[k] for k, v in passed.items() if k in seen and repr(seen[k]) == repr(v)}
         is_changed = not (isinstance(arguments, Mapping) and len(kept) == len(passed) == len(given))
-        return Passage(self.executor, admission, passed | kept, is_changed, self._manner, lent)
+        is_the_gates = ctx.scope is not None and ctx.scope.bridge and ctx.scope.bridge.port
+        port = None if is_the_gates else self.executor.approval
+        shared = admission.decision and HandedOn(admission.call, admission.decision, port)
+        return Passage(
+            self.executor, admission, passed | kept, is_changed, self._manner, lent, shared
+        )
 
     def admit_sync(
         self,

@@ -17,6 +17,7 @@ from agent_adapter.exec import Executor, runner_for
 
 from ._exported import ExportedTool
 from ._governed import GovernedTool
+from ._overriding import layers_of
 from ._passage import Manner
 
 MAX_TOOLS = 10_000
@@ -111,9 +112,12 @@ class Governor:
             return next((t for key, t in reversed(self._tools.items()) if key[0] == name), None)
 
     def covers(self, inner: object) -> bool:
-        """Whether `inner`, one of our tools or a `Governor`, already applies all of these rules."""
+        """Whether `inner` already applies all of these rules.
+
+        It is one of our tools, a `Governor`, or a framework's tool that has one as `exported`.
+        """
         if not isinstance(inner, ExportedTool | Governor):
-            return False
+            return any(map(self.covers, layers_of(inner)))
         runner, rules = runner_for(inner.executor), self.executor.setup
         if not isinstance(runner, Executor):
             return False

@@ -13,9 +13,17 @@ T = TypeVar("T")
 P = ParamSpec("P")
 
 
+def layers_of(tool: object) -> tuple[Any, ...]:
+    """The `exported` of a framework's tool and of each tool that it wraps, innermost first."""
+    own = getattr(tool, "exported", None)
+    return () if own is None else (*getattr(tool, "exported_inside", ()), own)
+
+
 def override(target: T, members: Mapping[str, Any]) -> T:
     """Give `target` a class of its own that has `members`, which its copies then have too."""
     base = type(target)
+    if "exported" in members:
+        members = {**members, "exported_inside": layers_of(target)}
     metaclass: Any = type(base)
     own = metaclass(base.__name__, (base,), {"__module__": base.__module__, "__slots__": ()})
     own.__qualname__, own.__doc__ = base.__qualname__, base.__doc__

@@ -15,10 +15,12 @@ from agent_adapter.authoring.calls import Interrupted, is_interrupt, shared_loop
 from agent_adapter.exec import Executor, is_control_flow
 from agent_adapter.runtime import use_context
 
+from ._tokens import handed_on
+
 if TYPE_CHECKING:
     from agent_adapter.exec import Admission
 
-    from ._tokens import OneDecision
+    from ._tokens import HandedOn, OneDecision
 
 _log = logging.getLogger("agent_adapter.exec.pipeline")
 _Errors = tuple[type[BaseException], ...]
@@ -59,12 +61,13 @@ class Passage:
         is_changed: bool,
         manner: Manner,
         lent: OneDecision | None,
+        shared: HandedOn | None,
     ) -> None:
         self.may_run, self.arguments, self.is_changed = admission.may_run, arguments, is_changed
         self.output: Any = None
         self.is_intact = self.is_as_given = False
         self._executor, self._admission = executor, admission
-        self._manner, self._lent = manner, lent
+        self._manner, self._lent, self._shared = manner, lent, shared
         self._result: ToolResult | None = admission.result
 
     @property
@@ -82,8 +85,12 @@ class Passage:
         """Inside the block, the calls that the tool makes belong to this one."""
         ctx = self._admission.context
         assert ctx is not None, "the call has ended"
-        with use_context(ctx):
-            yield
+        token = handed_on.set(self._shared)
+        try:
+            with use_context(ctx):
+                yield
+        finally:
+            handed_on.reset(token)
 
     async def run(self, proceed: Callable[[dict[str, Any]], Awaitable[Any]]) -> Passage:
         """If the call may run, await `proceed(arguments)` and record how that ended."""

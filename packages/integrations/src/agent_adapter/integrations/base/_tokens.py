@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
+from contextvars import ContextVar
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from agent_adapter import ToolContext
+from agent_adapter import ToolCall, ToolContext
 from agent_adapter.approval import request_digest
 from agent_adapter.authoring import reset_after_fork
 from agent_adapter.errors import ApprovalAlreadyUsed, ApprovalDenied
@@ -26,10 +27,10 @@ _Key = tuple[str, str, str, str]
 
 
 class OneDecision:
-    """A port that gives one decision, once, for one call."""
+    """A port that gives one decision, once, for one call: that of a request, or of a digest."""
 
-    def __init__(self, request: ApprovalRequest, decision: ApprovalDecision) -> None:
-        self._digest = request_digest(request)
+    def __init__(self, request: ApprovalRequest | str, decision: ApprovalDecision) -> None:
+        self._digest = request if isinstance(request, str) else request_digest(request)
         self._unused = [decision]
         self._taken: ApprovalDecision | None = None
 
@@ -54,6 +55,20 @@ class OneDecision:
         except IndexError:
             raise ApprovalAlreadyUsed(tool=request.tool) from None
         return self._taken
+
+
+@dataclass(frozen=True, slots=True)
+class HandedOn:
+    """A decision that a governed tool has used, for one of our tools that it wraps."""
+
+    call: ToolCall
+    decision: ApprovalDecision
+    port: ApprovalPort | None
+    """The port that decided, if it was the executor's: only an executor with that one takes it."""
+    unused: list[bool] = field(default_factory=lambda: [True])
+
+
+handed_on: ContextVar[HandedOn | None] = ContextVar("agent_adapter.handed_on", default=None)
 
 
 @dataclass(frozen=True, slots=True)

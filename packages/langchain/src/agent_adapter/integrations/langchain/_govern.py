@@ -25,7 +25,7 @@ def govern_tool(tool: Any, governor: Governor, messages_key: str = "messages") -
         refuse_hosted(tool, governor)
         return tool
     original: BaseTool = tool if isinstance(tool, BaseTool) else as_tool(tool)
-    if governor.covers(getattr(original, "exported", None)):
+    if governor.covers(original):
         return original
     schema = schema_of(original)
     governed = governor.tool(original.name, original.description, schema, _MANNER)

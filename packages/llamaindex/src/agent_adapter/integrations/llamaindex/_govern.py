@@ -9,7 +9,7 @@ from llama_index.core.tools import BaseTool, FunctionTool, ToolOutput, adapt_to_
 
 from agent_adapter import ToolError
 from agent_adapter.authoring.calls import Interrupted
-from agent_adapter.integrations.base import Governor, Manner, Passage, by_name, override
+from agent_adapter.integrations.base import Governor, Manner, Passage, by_name, layers_of, override
 
 from ._cut_off import is_cut_off
 from ._tools import CONTEXT_PARAM, WholeOutputTool, bind_context, output_of
@@ -31,7 +31,7 @@ _MANNER = Manner(value=_value, interrupts=(WaitingForEvent,))
 
 def govern_tool(tool: Any, governor: Governor) -> Any:
     """A `FunctionTool` with the metadata of `tool`, which admits each call and hands it on."""
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     own = tool if isinstance(tool, BaseTool) else FunctionTool.from_defaults(tool)
     original, about = adapt_to_async_tool(own), own.metadata
@@ -57,7 +57,7 @@ def govern_tool(tool: Any, governor: Governor) -> Any:
 
     changed = WholeOutputTool(call, about, acall)
     changed.requires_context, changed.ctx_param_name = True, own_param or CONTEXT_PARAM
-    changed.exported = governed
+    vars(changed).update(exported=governed, exported_inside=layers_of(tool))
     return changed
 
 

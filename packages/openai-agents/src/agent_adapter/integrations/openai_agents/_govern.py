@@ -15,10 +15,10 @@ from agents.tool import invoke_function_tool
 from agents.tool_context import ToolContext as SdkContext
 
 from agent_adapter import ToolError
-from agent_adapter.authoring.calls import Interrupted
+from agent_adapter.authoring.calls import CURRENT, Interrupted
 from agent_adapter.integrations.base import GovernedTool, Governor, Manner, override
 
-from ._tools import bind_context, turn_of
+from ._tools import Invoker, bind_context, turn_of
 
 _FAILURE = "agent_adapter_failure"
 
@@ -44,7 +44,11 @@ class GovernedInvoker:
 
     # The SDK reads this annotation, and hands a `RunContextWrapper` no call id.
     async def __call__(self, run: SdkContext[Any], arguments: str) -> Any:
+        host = CURRENT.get()
+
         async def proceed(passed: dict[str, Any]) -> tuple[Any, bool, bool]:
+            if isinstance(self._inner.on_invoke_tool, Invoker | GovernedInvoker):
+                CURRENT.set(host)  # where its own gate saw the call; the passage puts it back
             run.tool_arguments = text = json.dumps(passed)
             output = await invoke_function_tool(
                 function_tool=self._inner, context=run, arguments=text

@@ -27,7 +27,7 @@ def govern_tool(tool: Any, governor: Governor) -> Any:
         plugin = tool if is_plugin else KernelPlugin.from_object(type(tool).__name__, tool)
         functions = [govern_tool(function, governor) for function in plugin.functions.values()]
         return KernelPlugin(plugin.name, plugin.description, functions)
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     shown = [p for p in tool.parameters if p.name and p.include_in_function_choices]
     schema = {"properties": {str(p.name): p.schema_data or {} for p in shown}}

@@ -16,14 +16,15 @@ from ._tools import bind_context
 
 def govern_tool(tool: Any, governor: Governor) -> Any:
     """A copy of a `Tool` or a function whose `forward` admits each call."""
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     original = tool if isinstance(tool, Tool) else as_tool(tool)
     # A `CodeAgent` passes any object, which no JSON type describes.
     schema = {"properties": original.inputs}
     governed = governor.tool(original.name, original.description, schema, is_validated=True)
-    own = inspect.getattr_static(original, "forward")
-    is_bound = "forward" in vars(original)
+    is_ours = hasattr(original, "exported")
+    own = original if is_ours else inspect.getattr_static(original, "forward")
+    is_bound = is_ours or "forward" in vars(original)
 
     def forward(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         # On the copy, which is the one that gets set up.
@@ -37,4 +38,5 @@ def govern_tool(tool: Any, governor: Governor) -> Any:
             raise ToolError(result.text)  # code must not go on as if the call had run
         return result.value if result.edited is None else result.text
 
-    return overridden(original, {"forward": forward, "exported": governed})
+    members = {"forward": forward, "exported": governed}
+    return overridden(original, members | ({"__call__": Tool.__call__} if is_ours else {}))

@@ -61,7 +61,7 @@ class _Provider(ToolProvider):
 
 def govern_tool(tool: Any, governor: Governor) -> Any:
     """A governed copy of a tool, a function, an agent as a tool, or a provider of tools."""
-    if governor.covers(getattr(tool, "exported", None)):
+    if governor.covers(tool):
         return tool
     if isinstance(tool, ToolProvider):
         return _Provider(tool, governor)

@@ -137,12 +137,28 @@ def failures(stage: Stage) -> None:
 
 
 def once(stage: Stage) -> None:
-    """A tool that is governed twice, and one of our own beside it, are each admitted once."""
+    """A tool that is governed twice, or is one of our own, passes each of its executors once."""
     stage.registry.wrap(stage.shop.track)
     executor = Executor(stage.registry, hooks=[seen := SeenCalls()])
     twice = govern(stage.always["own_tools"], executor)
     stage.play(_find("A"), Call("track", {"order": "B"}), executor=executor, own_tools=twice)
     assert seen.orders == ["A", "B"] and stage.shop.effects == ["find A", "track B"]
+
+    other = Executor(Registry(), hooks=[seen_by_other := SeenCalls()])
+    calls = _find("C"), Call("track", {"order": "D"})
+    stage.play(*calls, executor=executor, own_tools=twice, governor=other)
+    assert seen.orders[2:] == seen_by_other.orders == ["C", "D"]
+    assert stage.shop.effects[2:] == ["find C", "track D"] and "tracked-D" in stage.told
+
+    if stage.driver.pauses:  # one answer to the pause serves both executors
+        stage.registry.wrap(stage.shop.refund, name="repay", confirm=True)
+        reviewer = Reviewer(lambda request: True)
+        for order, ctx in (("E", None), ("ask-F", caller())):
+            call = Call("repay", {"order": order, "amount": 1})
+            governor = Executor(Registry(), policy=Rules())
+            stage.play(call, **stage.approving(reviewer), governor=governor, ctx=ctx)
+        assert reviewer.asked == ["E", "ask-F"]
+        assert stage.shop.effects[4:] == ["refund E 1", "refund ask-F 1"]
 
 
 def cut_off(stage: Stage) -> None:

@@ -36,6 +36,8 @@ class Scene:
     """Have the model's replies streamed, if the framework can."""
     governs: Literal["tools", "agent"] | None = None
     """What goes through `govern`. The methods `tools` and `agent` see to that."""
+    governor: Executor | None = None
+    """What governs them, if that is not `executor`."""
     own_tools: Sequence[Any] = ()
     """The framework's own tools, which the agent then has."""
     model: str = "gpt-4o-mini"
@@ -50,8 +52,8 @@ class Scene:
     def tools(self, export: Callable[..., Sequence[Any]], **options: Any) -> list[Any]:
         """The agent's tools: the scene's own, and `export(registry, executor=, **options)`."""
         tools = [*self.own_tools, *export(self.registry, executor=self.executor, **options)]
-        return govern(tools, self.executor) if self.governs == "tools" else tools
+        return govern(tools, self.governor or self.executor) if self.governs == "tools" else tools
 
     def agent(self, agent: T) -> T:
         """`agent`, governed if the scene says so."""
-        return govern(agent, self.executor) if self.governs == "agent" else agent
+        return govern(agent, self.governor or self.executor) if self.governs == "agent" else agent
