@@ -68,7 +68,8 @@ class GovernedTool(ExportedTool):
         is_changed = not (isinstance(arguments, Mapping) and len(kept) == len(passed) == len(given))
         is_the_gates = ctx.scope is not None and ctx.scope.bridge and ctx.scope.bridge.port
         port = None if is_the_gates else self.executor.approval
-        shared = admission.decision and HandedOn(admission.call, admission.decision, port)
+        decision = admission.decision
+        shared = None if decision is None else HandedOn(admission.call, decision, port)
         return Passage(
             self.executor, admission, passed | kept, is_changed, self._manner, lent, shared
         )

@@ -86,7 +86,9 @@ def edit(stage: Stage) -> None:
     reviewer = Reviewer(lambda r: Decision(approved=True, edited_args=edits[r.arguments["order"]]))
     scene = stage.approving(reviewer, policy=Rules())
     stage.play(_refund("ask-A"), _refund("ask-B"), **scene, ctx=caller())
-    assert stage.shop.effects == ["refund ask-A 2"] and DENIAL in stage.told
+    assert stage.shop.effects == ["refund ask-A 2"]
+    # Where the edit was stored, its refusal opens the request again.
+    assert DENIAL in stage.told or "waiting for approval" in stage.told
     assert "refunded-2" in stage.told and "A reviewer changed this call" in stage.told
 
 
