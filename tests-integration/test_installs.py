@@ -194,4 +194,4 @@ def test_a_third_partys_plugin_is_found_and_passes_the_suite(
     uv("pip", "install", "--python", python, *standard(wheels), wheels["testing"], plugin)
     # Without AA_MATRIX: the support matrix is of our own integrations.
     printed = run("env", "-u", "AA_MATRIX", python, "-m", "pytest", "-q", cwd=plugin)
-    assert re.search(r"\b2\d passed in", printed), printed
+    assert re.search(r"\b3\d passed in", printed), printed
