@@ -13,11 +13,12 @@ import agent_adapter as aa
 from agent_adapter.authoring import log_failure
 from agent_adapter.cache import digest
 from agent_adapter.errors import AdapterError, ConfigError
+from agent_adapter.integrations.mcp import RUN_ID_META, Relay
 from agent_adapter.tracing import EventType
 
 from ._binding import SameDefinition
 from ._catalogue import Catalogue, choose, vet
-from ._lineup import Lineup
+from ._lineup import Lineup, is_tool
 from ._log import log, tell
 from ._parts import Parts, Site
 from ._settings import Settings
@@ -54,14 +55,20 @@ class Gateway:
         self.executor = self._root.derive()
         self._executors = [self.executor]
         self._catalogue = Catalogue(self._root, self._lock)
-        self._must_reload = self.is_stopping = False
+        self._must_reload = False
+        self._relay = Relay()
         self.mcp_options: dict[str, Any] = {
             "name": "agent-adapter-gateway",
-            "approval_wait_s": lambda: 0 if self.is_stopping else self.settings.approvals.wait_s,
-            "run_id": lambda request: self.run_id,
+            "approval_wait_s": lambda: self.settings.approvals.wait_s,
+            "run_id": self._run_of,
+            "relay": self._relay,
             "may_rejoin": lambda run_id: run_id.partition("-")[0] == _RUN,
         }
-        self._adopt(Lineup(settings, sources_in(settings, self._lock), self.executor, callers))
+        self._adopt(
+            Lineup(
+                settings, sources_in(settings, self._lock, (), self._relay), self.executor, callers
+            )
+        )
 
     @property
     def settings(self) -> Settings:
@@ -72,6 +79,10 @@ class Gateway:
         # Limits and the untrusted-content rule count in a run. The executor keeps callers apart,
         # and a name that never changes lets nobody wait a limit out, or reconnect to lose it.
         return f"{_RUN}-{self.settings.run}" if self.settings.run else _RUN
+
+    def _run_of(self, request: Any) -> str:
+        named = self.settings.named_runs and (request.meta or {}).get(RUN_ID_META)
+        return f"{_RUN}-of-{digest(named)[:32]}" if named else self.run_id
 
     def keep_current(self, derived: aa.Executor) -> None:
         """Have a copy of `executor` follow each reload too."""
@@ -118,7 +129,7 @@ class Gateway:
         self._watch.follow([self._file, *settings.files])
         if changed := settings.needs_restart(old.settings):
             raise ConfigError(f"{changed} takes a restart to change")
-        sources = sources_in(settings, self._lock, old.sources)
+        sources = sources_in(settings, self._lock, old.sources, self._relay)
         with redirect_stdout(sys.stderr):  # over stdio, a print on import would reach the client
             lineup = Lineup(settings, sources, self.executor, self._callers)
         await self._catalogue.meet(lineup)
@@ -155,4 +166,4 @@ class Gateway:
     def _report(self) -> None:
         for line in self._catalogue.lineup.idle_settings(self.registry):
             log.warning("%s", line)
-        log.info("serving %d tools", len(self.registry))
+        log.info("serving %d tools", sum(map(is_tool, self.registry)))

@@ -21,6 +21,11 @@ _UNLISTED = frozenset({"gateway"})
 _BUDGETS = ".agent_adapter/budgets.db"
 
 
+def is_tool(spec: aa.ToolSpec) -> bool:
+    """Or else it stands for a prompt, or for a source's resources."""
+    return spec.targets != {"mcp-relay"}
+
+
 class Lineup:
     def __init__(
         self,
@@ -40,6 +45,8 @@ class Lineup:
         """Why no tool is served."""
 
     def prepared(self, spec: aa.ToolSpec) -> aa.ToolSpec:
+        if not is_tool(spec):
+            return spec
         globs = self.settings.approvals.leave_to_policy
         if spec.effects != "read" and not any(fnmatchcase(spec.name, glob) for glob in globs):
             spec = replace(spec, confirm=True)

@@ -52,7 +52,6 @@ async def on_stdio(gateway: Gateway) -> None:
 
     def stop(number: int) -> None:
         if not stopped.done():
-            gateway.is_stopping = True
             stopped.set_result(number)
 
     with suppress(NotImplementedError):  # on Windows, where children end with their job

@@ -142,11 +142,33 @@ class McpServer(Remote):
     cwd: Text | None = None
     url: Url | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     type: str = Field("", validation_alias=AliasChoices("type", "transport", "transportType"))
+    resources: bool | None = None
+    prompts: Annotated[bool | Names | None, Field(union_mode="left_to_right")] = None
+    """By default all, as with resources, unless `tools` has narrowed the source."""
+    sampling: bool = False
+    roots: bool | None = None
+    """By default only for a URL: a file server takes its client's roots in place of its own."""
+    shared: bool = False
+    max_processes: Annotated[int, Field(ge=1), BeforeValidator(_filled)] = 10
+    idle_s: Span = 900
     # Desktop clients' own settings, which a pasted entry may have. They have no effect here.
     auto_approve: Any = Field(None, validation_alias=AliasChoices("autoApprove", "alwaysAllow"))
     timeout: Any = None
     description: Any = None
     in_vs_code: Any = Field(None, validation_alias=AliasChoices("dev", "gallery", "version"))
+
+    @property
+    def asks(self) -> list[str]:
+        has_roots = self.url is not None if self.roots is None else self.roots
+        return ["elicitation", *["sampling"] * self.sampling, *["roots"] * has_roots]
+
+    @property
+    def serves_resources(self) -> bool:
+        return self.tools is None if self.resources is None else self.resources
+
+    def serves_prompt(self, name: str) -> bool:
+        wanted = self.tools is None if self.prompts is None else self.prompts
+        return wanted if isinstance(wanted, bool) else name in wanted
 
     @property
     def is_sse(self) -> bool:
@@ -193,6 +215,7 @@ class Settings(Part):
     prices: dict[str, Amount] = {}
     state: Text | None = None
     run: Annotated[Text, Field(pattern=r"^[\w.-]{0,64}$")] = ""
+    named_runs: bool = False
     approvals: Approvals = Approvals.model_construct()
     audit: bool = True
     record: bool = True

@@ -18,7 +18,14 @@ from agent_adapter import Registry, ToolSpec
 from agent_adapter.authoring import suggestion
 from agent_adapter.cache import digest
 from agent_adapter.errors import AdapterError, ConfigError, IntegrationError, ToolDefinitionError
-from agent_adapter.integrations.mcp import import_mcp, list_mcp_tools, mcp_client
+from agent_adapter.integrations.mcp import (
+    Relay,
+    Upstream,
+    import_mcp,
+    list_mcp_tools,
+    relayed_prompt,
+    relayed_resources,
+)
 from agent_adapter.integrations.openapi import import_openapi
 
 from ._download import download, has_same_origin
@@ -28,6 +35,11 @@ from ._settings import Api, McpServer, Remote, Settings, is_url
 
 _ANSWER_WITHIN_S = 60.0
 _MCP_CALL_WITHIN_S = 300.0
+_MAX_SESSIONS = 1000
+_SETTLE_S = 0.1
+_ADMITTED_WITHIN_S = 10.0
+"""How long a source that a reload has replaced waits for calls that are still being admitted."""
+_RESOURCES = "resources:"
 _ANCESTORS = "AA_GATEWAY_ANCESTORS"
 
 
@@ -72,6 +84,7 @@ class Source(ABC):
     async def until_changed(self, most_s: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._changed.wait(), most_s)
+        await asyncio.sleep(_SETTLE_S)  # a burst of changes is looked at once
         self._changed.clear()
 
     def is_as_locked(self, tool: str, locked: Definition | None) -> bool:
@@ -90,21 +103,30 @@ class Source(ABC):
 
 
 class McpSource(Source):
-    def __init__(self, name: str, settings: McpServer, secrets: Secrets, ancestors: str) -> None:
+    settings: McpServer
+
+    def __init__(
+        self, name: str, settings: McpServer, secrets: Secrets, ancestors: str, relay: Relay | None
+    ) -> None:
         super().__init__(name, settings, secrets)
         self._options.setdefault("timeout", _MCP_CALL_WITHIN_S)
         self._is_open = False
         self._names: list[str] = []
-        if settings.command is None:
-            self._client = mcp_client(settings.url, headers=settings.headers, sse=settings.is_sse)
-        else:
-            program = StdioServerParameters(
-                command=os.path.expanduser(settings.command),  # noqa: PTH111 (Path drops a ./)
-                args=settings.args,
-                env=settings.env | {_ANCESTORS: ancestors},
-                cwd=settings.cwd and Path(settings.cwd).expanduser(),
-            )
-            self._client = mcp_client(program)
+        self._client = Upstream(
+            settings.url or _program(settings, ancestors),
+            relay=relay,
+            headers=settings.headers,
+            sse=settings.is_sse,
+            asks=settings.asks,
+            shared=settings.shared,
+            max_connections=_MAX_SESSIONS if settings.url else settings.max_processes,
+            idle_s=settings.idle_s,
+            on_change=self._changed.set,
+        )
+
+    async def until_changed(self, most_s: float) -> None:
+        self._client.relist_s = most_s
+        await super().until_changed(most_s)
 
     async def _fetch(self) -> dict[str, Offer]:
         if not self._is_open:
@@ -116,26 +138,83 @@ class McpSource(Source):
         tools = await list_mcp_tools(self._client)
         self._names = list(tools)
         wanted = (tool for name, tool in tools.items() if self._only is None or name in self._only)
-        return {tool.name: await self._offer(tool) for tool in wanted}
+        offers = {tool.name: await self._tool(tool) for tool in wanted}
+        for prompt in await self._client.listed("prompts"):
+            if self.settings.serves_prompt(prompt["name"]):
+                offers[f"prompt:{prompt['name']}"] = self._prompt(prompt)
+        if self.settings.serves_resources and self._has_resources():
+            offers[_RESOURCES] = self.offers.get(_RESOURCES) or self._resources()
+        return offers
 
-    async def _offer(self, tool: Tool) -> Offer:
+    def _has_resources(self) -> bool:
+        return self._client.server_capabilities.resources is not None
+
+    def _known(self, key: str, definition: Definition) -> Offer | None:
+        """A new spec would tell every client that the list has changed."""
+        known = self.offers.get(key)
+        return known if known is not None and is_same(known.definition, definition) else None
+
+    def _unusable(self, definition: Definition, error: ToolDefinitionError) -> Offer:
+        return Offer(definition, None, self._secrets.masked("; ".join(error.problems)))
+
+    async def _tool(self, tool: Tool) -> Offer:
         whole = tool.model_dump(mode="json", by_alias=True, exclude_none=True)
-        definition = self._secrets.masked(whole)
-        known = self.offers.get(tool.name)
-        if known is not None and is_same(known.definition, definition):
-            return known  # a new spec would tell every client that the list has changed
+        if known := self._known(tool.name, definition := self._secrets.masked(whole)):
+            return known
         try:
             (spec,) = await import_mcp(Registry(), self._client, pinned=[tool], **self._options)
         except ToolDefinitionError as error:
-            return Offer(definition, None, self._secrets.masked("; ".join(error.problems)))
+            return self._unusable(definition, error)
         return Offer(definition, spec)
+
+    def _prompt(self, prompt: Definition) -> Offer:
+        name, options = prompt["name"], self._options
+        if known := self._known(f"prompt:{name}", definition := self._secrets.masked(prompt)):
+            return known
+        try:
+            spec = relayed_prompt(
+                self._client,
+                prompt,
+                name=f"{self.name}__prompt_{name}",
+                served_as=options["prefix"] + name,
+                tags=options["tags"],
+                timeout=options["timeout"],
+            )
+        except ToolDefinitionError as error:
+            return self._unusable(definition, error)
+        return Offer(definition, spec)
+
+    def _resources(self) -> Offer:
+        """They come and go, so the lock holds only that they are served."""
+        spec = relayed_resources(
+            self._client,
+            name=f"{self.name}__resources",
+            label=self.name,
+            tags=self._options["tags"],
+            timeout=self._options["timeout"],
+        )
+        return Offer({"description": "Callers may list and read all its resources."}, spec)
 
     def missing(self) -> list[str]:
         absent = (name for name in self._only or () if name not in self._names)
         return [f"it has no tool {name!r}{suggestion(name, self._names)}" for name in absent]
 
     async def close(self) -> None:
-        await self._client.__aexit__(None, None, None)
+        try:
+            await asyncio.sleep(_ADMITTED_WITHIN_S * self.is_retired)
+            while self.is_retired and self._client.is_busy:  # a reload drops no call
+                await asyncio.sleep(_SETTLE_S)
+        finally:
+            await self._client.__aexit__(None, None, None)
+
+
+def _program(settings: McpServer, ancestors: str) -> StdioServerParameters:
+    return StdioServerParameters(
+        command=os.path.expanduser(settings.command or ""),  # noqa: PTH111 (Path drops a ./)
+        args=settings.args,
+        env=settings.env | {_ANCESTORS: ancestors},
+        cwd=settings.cwd and Path(settings.cwd).expanduser(),
+    )
 
 
 class ApiSource(Source):
@@ -191,7 +270,9 @@ def _operation(spec: ToolSpec) -> Definition:
     return {"route": route, "description": spec.description, "inputSchema": spec.parameters}
 
 
-def sources_in(settings: Settings, lock: Path, known: Sequence[Source] = ()) -> list[Source]:
+def sources_in(
+    settings: Settings, lock: Path, known: Sequence[Source] = (), relay: Relay | None = None
+) -> list[Source]:
     """Those of `known` whose settings have not changed are kept, with their connections."""
     # A pasted file can list this gateway too, and then each process would start another.
     above, own = os.environ.get(_ANCESTORS, "").splitlines(), str(lock.resolve())
@@ -199,7 +280,10 @@ def sources_in(settings: Settings, lock: Path, known: Sequence[Source] = ()) -> 
         raise ConfigError("this gateway is one of its own sources: take it out of mcpServers")
     secrets, ancestors = settings.secrets, "\n".join([*above, own])
     sources = [
-        *(McpSource(name, it, secrets, ancestors) for name, it in settings.mcp_servers.items()),
+        *(
+            McpSource(name, it, secrets, ancestors, relay)
+            for name, it in settings.mcp_servers.items()
+        ),
         *(ApiSource(name, it, secrets) for name, it in settings.openapi.items()),
     ]
     kept = {source.name: source for source in known}

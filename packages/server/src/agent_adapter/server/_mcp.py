@@ -11,7 +11,6 @@ from starlette.applications import Starlette
 from starlette.types import Receive, Scope, Send
 
 from agent_adapter import Principal, ToolContext, ToolSpec
-from agent_adapter.authoring import require_amount
 from agent_adapter.errors import ConfigError, Forbidden
 from agent_adapter.hooks import ToolInvocation
 from agent_adapter.integrations.mcp import streamable_http_app
@@ -58,6 +57,7 @@ class McpMount:
         own: dict[str, Any] = {
             "executor": executor,
             "path": "/mcp",
+            "is_stopping": lambda: service.runs.is_draining,
             "principal": lambda request: request.request.scope[_CALLER],
             "max_body_bytes": service.max_body_bytes,
             "body_timeout_s": service.body_timeout_s,
@@ -65,12 +65,6 @@ class McpMount:
         }
         if taken := sorted(options.keys() & {*own, "auth", "token_verifier", "allow_anonymous"}):
             raise ConfigError(f"mcp_options cannot set {taken}: MCP follows create_app's options")
-        if (wait_s := options.get("approval_wait_s")) is not None:
-            if not callable(wait_s):
-                require_amount("approval_wait_s", wait_s, allow_zero=True)
-            given = wait_s if callable(wait_s) else lambda: wait_s
-            # A held call would use up the time to finish; its request stays in the store.
-            own["approval_wait_s"] = lambda: 0.0 if service.runs.is_draining else given()
         self._options: dict[str, Any] = {**options, **own}
         self._unused: Starlette | None = self._new_app()  # now, so that a bad option fails now
 

@@ -14,6 +14,9 @@ from ._meta import (
     TASKS_EXTENSION,
 )
 from ._oauth import MemoryTokenStorage, client_metadata_document, oauth_client
+from ._relay.audience import Relay
+from ._relay.reads import relayed_prompt, relayed_resources
+from ._relay.upstream import Upstream
 from ._server import mcp_server, serve_stdio
 from ._task_options import TaskOptions
 from ._task_store import MemoryTaskStore, RedisTaskStore, StateTaskStore, TaskStore
@@ -33,9 +36,11 @@ __all__ = [
     "MemoryTokenStorage",
     "PrincipalHook",
     "RedisTaskStore",
+    "Relay",
     "StateTaskStore",
     "TaskOptions",
     "TaskStore",
+    "Upstream",
     "client_metadata_document",
     "import_mcp",
     "list_mcp_tools",
@@ -44,6 +49,8 @@ __all__ = [
     "mcp_tool",
     "oauth_client",
     "output_schema_for",
+    "relayed_prompt",
+    "relayed_resources",
     "serve_stdio",
     "streamable_http_app",
     "tool_annotations",

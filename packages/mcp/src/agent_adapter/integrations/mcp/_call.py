@@ -21,12 +21,14 @@ from agent_adapter.errors import (
     ApprovalPending,
     RecoveryNeedsDecision,
     ToolArgsInvalid,
+    ToolNotFound,
 )
 from agent_adapter.integrations.base import ToolRunner, served_result
 from agent_adapter.state import wait_for
 
 from ._forms import decision_in
 from ._results import ServedTool, Wire, error_result
+from ._tools import RELAYED
 
 Waiter = Callable[[ApprovalRequest], Awaitable[bool]]
 """Waits for a parked call's decision; false leaves the call parked."""
@@ -48,6 +50,10 @@ class Call:
     parked: ApprovalRequest | None = None
     is_back: bool = False
     """An identical call has a request, which this one takes up."""
+    current: Callable[[str], ServedTool | None] | None = None
+    """Gives a tool as it is now, which after a wait it may no longer be."""
+    outcome: Any = None
+    """The value or the error, once it has run."""
     _notice: str = ""
 
     @property
@@ -55,12 +61,24 @@ class Call:
         return getattr(getattr(self.runner, "approval", None), "store", None)
 
     async def run(self, wait: Waiter) -> Wire:
-        wire = await self._outcome(wait)
+        try:
+            self.outcome = await self._value(wait)
+        except Exception as error:
+            if not isinstance(error, AdapterError):
+                log_failure(_log, f"the call of tool {self.tool.spec.name!r}", error)
+            self.outcome = error
+            wire = error_result(error, run_id=self.ctx.run_id, call_id=self.ctx.call_id)
+        else:
+            is_read = self.tool.spec.targets == {RELAYED}  # its value goes out in its own form
+            wire = {"content": []} if is_read else self.tool.result(self.outcome)
+        return self.noticed(wire)
+
+    def noticed(self, wire: Wire) -> Wire:
         if self._notice:
             wire["content"] = [*wire["content"], {"type": "text", "text": self._notice}]
         return wire
 
-    async def _outcome(self, wait: Waiter) -> Wire:
+    async def _value(self, wait: Waiter) -> Any:
         waited_for = ""
         while True:
             self.parked = None
@@ -77,20 +95,24 @@ class Call:
                 )
                 self.ctx = replace(self.ctx, run_id=request.run_id, call_id=call_id)
                 if self.store is None or not await _waited(wait, request):
-                    return error_result(error, run_id=request.run_id, call_id=call_id)
+                    raise
+                self._look_again()
                 waited_for = request.approval_id
             except RecoveryNeedsDecision as error:
                 # A reviewer who resumes the call can get there first; then its outcome is coming.
                 racing = [call for call in error.calls if call.approval_id == waited_for]
                 if not racing or self.asks_client or not await _waited(wait, racing[0]):
-                    return error_result(error)
+                    raise
                 waited_for = ""
-            except Exception as error:
-                if not isinstance(error, AdapterError):
-                    log_failure(_log, f"the call of tool {self.tool.spec.name!r}", error)
-                return error_result(error)
             else:
-                return self.tool.result(result.value)
+                return result.value
+
+    def _look_again(self) -> None:
+        name = self.tool.spec.name
+        if (tool := self.current(name) if self.current else self.tool) is None:
+            self.parked = None
+            raise ToolNotFound("the tool was changed or removed while the call waited", tool=name)
+        self.tool = tool
 
     async def is_decided(self, request: ApprovalRequest) -> bool:
         """Whether making the call again would now get somewhere."""

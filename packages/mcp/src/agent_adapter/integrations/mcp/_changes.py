@@ -6,7 +6,13 @@ import asyncio
 import operator
 from collections.abc import Callable
 
-from mcp.server.subscriptions import InMemorySubscriptionBus, ServerEvent, ToolsListChanged
+from mcp.server.subscriptions import (
+    InMemorySubscriptionBus,
+    PromptsListChanged,
+    ResourcesListChanged,
+    ServerEvent,
+    ToolsListChanged,
+)
 from mcp.types import NotificationParams
 
 from agent_adapter import Registry, ToolSpec
@@ -14,6 +20,10 @@ from agent_adapter import Registry, ToolSpec
 from ._callers import Request
 
 _POLL_S = 0.25
+_OF_A_RELAY: dict[str, ServerEvent] = {
+    "prompt": PromptsListChanged(),
+    "resource": ResourcesListChanged(),
+}
 
 
 class RegistryChanges(InMemorySubscriptionBus):
@@ -44,8 +54,10 @@ class RegistryChanges(InMemorySubscriptionBus):
             await asyncio.sleep(_POLL_S)
             specs = list(self._registry)
             if len(specs) != len(known) or any(map(operator.is_not, specs, known)):
-                known = specs
+                kinds, known = {spec.kind for spec in set(specs) ^ set(known)}, specs
                 await self.publish(ToolsListChanged())
+                for kind in kinds & _OF_A_RELAY.keys():
+                    await self.publish(_OF_A_RELAY[kind])
 
     async def tell_session(self, request: Request, _: NotificationParams) -> None:
         """For the revisions with sessions: it runs from `initialized` until the session ends."""

@@ -14,8 +14,10 @@ from mcp import Client, ClientSession, MCPError, StdioServerParameters
 from mcp.server import MCPServer, Server
 from mcp.types import CONNECTION_CLOSED, CallToolResult, ListToolsResult
 
+from agent_adapter import ToolContext
 from agent_adapter.authoring import require_amount, require_count
-from agent_adapter.errors import ConfigError, IntegrationError
+from agent_adapter.errors import ConfigError, IntegrationError, ToolError
+from agent_adapter.runtime import call_off_loop
 
 from ._connection import Connection
 from ._task_client import FollowsTasks
@@ -32,9 +34,31 @@ class User:
     values: frozenset[tuple[str, str]] | None = None
     """Their headers, or their environment for a stdio server."""
     auth: httpx2.Auth | None = None
+    asks: frozenset[str] | None = None
+    """Behind a relay, what their client can be asked for, which a connection declares."""
 
 
-_HOST = User()
+HOST = User()
+MAX_RESPONSE_BYTES = 10 * 1024 * 1024
+_Given = Mapping[str, str] | httpx2.Auth | None
+Credentials = Callable[[ToolContext], _Given | Awaitable[_Given]]
+
+
+async def user_for(ctx: ToolContext, credentials: Credentials | None, server: object) -> User:
+    if credentials is None:
+        return User(ctx.owner)
+    given = await call_off_loop(credentials, ctx)
+    if given is None:
+        raise ToolError("this user has no credentials for the server; they must connect first")
+    if isinstance(given, httpx2.Auth) and isinstance(server, str):
+        return User(ctx.owner, auth=given)
+    if isinstance(given, Mapping) and all(
+        isinstance(text, str) for item in given.items() for text in item
+    ):
+        return User(ctx.owner, frozenset(given.items()))
+    raise ConfigError(
+        "credentials must return a mapping of text to text, None, or for a URL an httpx2.Auth"
+    )
 
 
 class ManagedClient(Client):
@@ -66,7 +90,7 @@ class ManagedClient(Client):
             raise ConfigError("this MCP client is already open")
         self.loop = asyncio.get_running_loop()
         try:
-            await self._connection(_HOST).opened()
+            await self._connection(HOST).opened()
         except BaseException as error:
             await self.__aexit__(None, None, None)
             if isinstance(error, MCPError):
@@ -83,7 +107,7 @@ class ManagedClient(Client):
 
     @property
     def session(self) -> ClientSession:
-        connection = self._by_user.get(_HOST)
+        connection = self._by_user.get(HOST)
         if connection is None or connection.client is None:
             raise RuntimeError("the MCP client is not connected: use it in `async with`")
         return connection.client.session
@@ -95,10 +119,18 @@ class ManagedClient(Client):
         return await self.send(lambda client: client.list_tools(**options), repeatable=True)
 
     async def send(
-        self, work: Callable[[Client], Awaitable[T]], user: User = _HOST, repeatable: bool = False
+        self, work: Callable[[Client], Awaitable[T]], user: User = HOST, repeatable: bool = False
+    ) -> T:
+        async def when_open(connection: Connection) -> T:
+            return await work(await connection.opened())
+
+        return await self.on_connection(when_open, user, repeatable)
+
+    async def on_connection(
+        self, work: Callable[[Connection], Awaitable[T]], user: User, repeatable: bool
     ) -> T:
         """Do `work`, and once more on a new connection if that cannot repeat an effect."""
-        user = user if self._reopens else _HOST
+        user = user if self._reopens else HOST
         try:
             return await self._send_once(work, user)
         except MCPError as error:
@@ -107,11 +139,12 @@ class ManagedClient(Client):
                 raise
         return await self._send_once(work, user)
 
-    async def _send_once(self, work: Callable[[Client], Awaitable[T]], user: User) -> T:
+    async def _send_once(self, work: Callable[[Connection], Awaitable[T]], user: User) -> T:
+        await self._admit(user)
         connection = self._connection(user)
         connection.users += 1
         try:
-            return await work(await connection.opened())
+            return await work(connection)
         except MCPError as error:
             if error.code == CONNECTION_CLOSED and self._reopens:
                 connection.is_spent = True
@@ -124,6 +157,12 @@ class ManagedClient(Client):
             connection.users -= 1
             if connection.is_spent:
                 connection.retire()
+
+    async def _admit(self, user: User) -> None:
+        """Wait until `user` may have a connection."""
+
+    def _options_for(self, user: User, connection: Connection) -> dict[str, Any]:
+        return self._options
 
     def _connection(self, user: User) -> Connection:
         if self.loop is None:
@@ -141,7 +180,7 @@ class ManagedClient(Client):
         if len(self._by_user) < self._max_connections:
             return
         for user, connection in self._by_user.items():
-            if user != _HOST and not connection.users:
+            if user != HOST and not connection.users:
                 self._by_user.pop(user).close()
                 return
         raise not_sent(f"all {self._max_connections} connections are busy (max_connections)")
@@ -159,7 +198,7 @@ class ManagedClient(Client):
         elif isinstance(target, StdioServerParameters):
             parameters = target.model_copy(update={"env": (target.env or {}) | values})
             target = over_stdio(parameters, connection.retire)
-        return Client(target, **self._options)
+        return Client(target, **self._options_for(user, connection))
 
 
 def mcp_client(
@@ -171,7 +210,7 @@ def mcp_client(
     task_wait_s: float = 30.0,
     sse: bool = False,
     max_connections: int = 100,
-    max_response_bytes: int = 10 * 1024 * 1024,
+    max_response_bytes: int = MAX_RESPONSE_BYTES,
     **client_options: Any,
 ) -> Client:
     """An unopened `mcp.Client` that reconnects, and that any task may close, in any order.

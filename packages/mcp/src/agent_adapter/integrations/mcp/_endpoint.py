@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from mcp.types import INVALID_REQUEST, PARSE_ERROR
-from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from mcp.types import INVALID_REQUEST, LOG_LEVEL_META_KEY, PARSE_ERROR
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -20,10 +20,10 @@ from agent_adapter.integrations.base.serving import (
     require_local_client,
 )
 
-CANCELS_ONCE = "agent_adapter.cancels_once"
-"""In the scope of a request that asyncio cancels, and not the SDK."""
-# Most calls are over by then, and so never pay for a watcher.
-_WATCH_AFTER_S = 0.05
+from ._sessions import CANCELS_ONCE, SESSION_HEADER, WATCH_AFTER_S, Sessions
+
+_STOP_POLL_S = 0.5
+_CANCELLABLE = ("tools/call", "resources/read", "prompts/get")
 
 
 @dataclass
@@ -36,6 +36,8 @@ class Endpoint:
     check_host: Callable[[str | None, str | None], None] | None
     max_body_bytes: int
     body_timeout_s: float
+    sessions: Sessions | None
+    is_stopping: Callable[[], bool]
     is_running: bool = False
 
     def __post_init__(self) -> None:
@@ -52,9 +54,18 @@ class Endpoint:
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
         try:
             self._admit(scope, headers)
-            if scope["method"] != "POST":
-                await self.plain(scope, receive, send)
-                return
+            await self._serve(scope, receive, send, headers)
+        except RequestRefused as refusal:
+            code = PARSE_ERROR if refusal.status == 400 else INVALID_REQUEST
+            error = {"code": code, "message": str(refusal), "data": {"kind": refusal.kind}}
+            reply = JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, refusal.status)
+            await reply(scope, receive, send)
+
+    async def _serve(
+        self, scope: Scope, receive: Receive, send: Send, headers: dict[bytes, str]
+    ) -> None:
+        body, message = b"", {}
+        if scope["method"] == "POST":
             body = await read_body(
                 receive,
                 content_length=headers.get(b"content-length"),
@@ -62,25 +73,38 @@ class Endpoint:
                 timeout_s=self.body_timeout_s,
             )
             message = decode_json(body)
-        except RequestRefused as refusal:
-            code = PARSE_ERROR if refusal.status == 400 else INVALID_REQUEST
-            error = {"code": code, "message": str(refusal), "data": {"kind": refusal.kind}}
-            reply = JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, refusal.status)
-            await reply(scope, receive, send)
-            return
+        if scope["method"] == "GET" or _method(message) == "subscriptions/listen":
+            receive = partial(self._until_stopping, receive)
+        version = headers.get(b"mcp-protocol-version")
+        is_of_session = SESSION_HEADER.encode() in headers or _method(message) == "initialize"
+        if self.sessions and is_of_session and version in (None, *HANDSHAKE_PROTOCOL_VERSIONS):
+            return await self.sessions.handle(scope, receive, send, message)
+        if scope["method"] != "POST":
+            return await self.plain(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
         accepts_stream = "text/event-stream" in headers.get(b"accept", "")
-        is_modern = headers.get(b"mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS
-        if self.streaming is not None and accepts_stream and _wants_progress(message):
+        is_modern = version in MODERN_PROTOCOL_VERSIONS
+        if self.streaming is not None and accepts_stream and _wants_reports(message):
             await self.streaming(scope, replay, send)
-        elif self.answers_in_json and is_modern and _method(message) == "tools/call":
+        elif self.answers_in_json and is_modern and _method(message) in _CANCELLABLE:
             await self._until_disconnect(scope, replay, send)
         else:
             await self.plain(scope, replay, send)
+
+    async def _until_stopping(self, receive: Receive) -> Message:
+        """A stream that never ends would use up the time that the server has to stop."""
+        received = asyncio.ensure_future(receive())
+        try:
+            while not (await asyncio.wait([received], timeout=_STOP_POLL_S))[0]:
+                if self.is_stopping():
+                    return {"type": "http.disconnect"}
+            return received.result()
+        finally:
+            received.cancel()
 
     def _admit(self, scope: Scope, headers: dict[bytes, str]) -> None:
         client = (scope.get("client") or [None])[0]
@@ -103,7 +127,7 @@ class Endpoint:
             limit.reschedule(0)
 
         timer = asyncio.get_running_loop().call_later(
-            _WATCH_AFTER_S, lambda: watchers.append(asyncio.create_task(watch()))
+            WATCH_AFTER_S, lambda: watchers.append(asyncio.create_task(watch()))
         )
         try:
             async with asyncio.timeout(None) as limit:
@@ -121,8 +145,10 @@ def _method(message: Any) -> Any:
     return message.get("method") if isinstance(message, dict) else None
 
 
-def _wants_progress(message: Any) -> bool:
+def _wants_reports(message: Any) -> bool:
     try:
-        return "progressToken" in message["params"]["_meta"]
+        return any(
+            key in message["params"]["_meta"] for key in ("progressToken", LOG_LEVEL_META_KEY)
+        )
     except (KeyError, TypeError):
         return False

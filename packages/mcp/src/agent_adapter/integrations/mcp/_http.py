@@ -26,7 +26,9 @@ from agent_adapter.integrations.base.serving import (
 
 from ._callers import AUTHENTICATED, PrincipalHook, Request
 from ._endpoint import Endpoint
+from ._relay.audience import Relay
 from ._server import ToolServer, mcp_server
+from ._sessions import Sessions
 from ._task_options import TaskOptions
 
 _SDK_OPTIONS = inspect.signature(Server.streamable_http_app).parameters.keys() - {
@@ -55,6 +57,8 @@ def streamable_http_app(
     run_id: Callable[[Request], str] | None = None,
     approval_wait_s: float | Callable[[], float] = 0.0,
     may_rejoin: Callable[[str], bool] | None = None,
+    relay: Relay | None = None,
+    is_stopping: Callable[[], bool] = lambda: False,
     allowed_hosts: Iterable[str] | None = None,
     allowed_origins: Iterable[str] = (),
     max_body_bytes: int = MAX_BODY_BYTES,
@@ -92,9 +96,14 @@ def streamable_http_app(
         run_id=run_id,
         approval_wait_s=approval_wait_s,
         may_rejoin=may_rejoin,
+        relay=relay,
+        is_stopping=is_stopping,
     )
     assert isinstance(server, ToolServer)
-    server.has_sessions = not stateless
+    # Only in a session can a client from before 2026-07-28 cancel a held call, or be asked.
+    is_portable = stateless and bool(relay or approval_wait_s)
+    server.has_sessions = is_portable or not stateless
+    service = server.service
     check_host = None
     if http_options.get("transport_security") is None:
         check_host = _host_check(allowed_hosts, allowed_origins, is_local or allow_anonymous)
@@ -103,7 +112,7 @@ def streamable_http_app(
     limit = http_options.setdefault("max_request_body_size", max_body_bytes)
     require_count("max_body_bytes", limit)
     http_options |= {"streamable_http_path": path, "stateless_http": stateless}
-    managers = []
+    managers, security = [], http_options["transport_security"]
     if json_response and stateless:
         server.streamable_http_app(json_response=False, **http_options)
         managers.append(server.session_manager)
@@ -116,6 +125,8 @@ def streamable_http_app(
         check_host,
         limit,
         require_amount("body_timeout_s", body_timeout_s),
+        Sessions(server, service.callers, service.mailbox, security) if is_portable else None,
+        is_stopping,
     )
 
     @asynccontextmanager

@@ -13,9 +13,9 @@ from agent_adapter import Registry, ToolSpec, spec_from_schema
 from agent_adapter.authoring import require_type, suggestion
 from agent_adapter.errors import ConfigError, ToolDefinitionError, ToolNotFound
 
-from ._client import ManagedClient
+from ._client import Credentials, ManagedClient
 from ._listing import list_mcp_tools
-from ._remote import CONTEXT, Credentials, RemoteTool
+from ._remote import CONTEXT, RemoteTool
 from ._tools import unwrapped
 
 _log = logging.getLogger("agent_adapter.mcp")

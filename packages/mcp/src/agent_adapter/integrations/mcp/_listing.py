@@ -9,7 +9,7 @@ from mcp.types import Tool
 
 from agent_adapter.errors import ConfigError, IntegrationError
 
-_MAX_PAGES = 1000
+MAX_PAGES = 1000
 _log = logging.getLogger("agent_adapter.mcp")
 
 
@@ -17,7 +17,7 @@ async def list_mcp_tools(client: Client) -> dict[str, Tool]:
     """The definitions of an open client's tools as they are now, by name, from every page."""
     tools: dict[str, Tool] = {}
     cursor, seen = None, set()
-    for _ in range(_MAX_PAGES):
+    for _ in range(MAX_PAGES):
         try:
             page = await client.list_tools(cursor=cursor, cache_mode="refresh")
         except MCPError as error:
@@ -31,4 +31,4 @@ async def list_mcp_tools(client: Client) -> dict[str, Tool]:
             _log.warning("an MCP server repeated a cursor, so its list of tools may be incomplete")
             return tools
         seen.add(cursor)
-    raise IntegrationError(f"the MCP server's list of tools has over {_MAX_PAGES} pages")
+    raise IntegrationError(f"the MCP server's list of tools has over {MAX_PAGES} pages")

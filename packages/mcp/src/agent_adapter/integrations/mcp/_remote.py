@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
-import httpx2
 from mcp import Client, MCPError
-from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, CallToolResult, RequestParamsMeta, Tool
+from mcp.types import (
+    CONNECTION_CLOSED,
+    MISSING_REQUIRED_CLIENT_CAPABILITY,
+    PARSE_ERROR,
+    SERVER_INFO_META_KEY,
+    URL_ELICITATION_REQUIRED,
+    CallToolResult,
+    RequestParamsMeta,
+    Tool,
+)
 
 from agent_adapter import ToolContext
 from agent_adapter.errors import (
@@ -19,18 +27,19 @@ from agent_adapter.errors import (
     ToolError,
     ToolTimeout,
 )
-from agent_adapter.runtime import call_off_loop
 
-from ._client import ManagedClient, User
+from ._client import Credentials, ManagedClient, User, user_for
 from ._listing import list_mcp_tools
-from ._meta import CALL_ID_META, RUN_ID_META
+from ._meta import CALL_ID_META, ERROR_KIND_META, RUN_ID_META
+from ._relay.peer import Peer
+from ._relay.upstream import Upstream
 from ._transports import not_sent, was_not_sent
 from ._values import value_of
 
-_Given = Mapping[str, str] | httpx2.Auth | None
-Credentials = Callable[[ToolContext], _Given | Awaitable[_Given]]
 CONTEXT = "_agent_adapter_ctx"
 _BLOCKED_AFTER_S = 10.0
+_FOR_THE_CLIENT = (MISSING_REQUIRED_CLIENT_CAPABILITY, URL_ELICITATION_REQUIRED)
+T = TypeVar("T")
 
 
 class ServerUnreachable(ToolError):
@@ -54,19 +63,43 @@ class RemoteTool:
 
     async def __call__(self, /, **arguments: Any) -> Any:
         ctx: ToolContext = arguments.pop(CONTEXT)
-        user, name = await self._user(ctx), self.tool.name
-        home = getattr(self.client, "loop", None) or self._home
+        name, client = self.tool.name, self.client
+        home = getattr(client, "loop", None) or self._home
         try:
+            if isinstance(client, Upstream):
+                return await _on_loop(home, lambda: self._relay(client, arguments, ctx))
+            user = await user_for(ctx, self.credentials, client.server)
             result = await _on_loop(home, lambda: self._send(arguments, ctx, user))
         except MCPError as error:
-            if was_not_sent(error):
-                raise ServerUnreachable(f"the call was not sent: {error}", tool=name) from error
-            if error.code in (CONNECTION_CLOSED, PARSE_ERROR):
-                why = "its reply could not be read" if error.code == PARSE_ERROR else error
-                doubt = f"the server gave no answer ({why}); the call may have had its effect"
-                raise ToolTimeout(doubt, tool=name) from error
-            raise ToolError(f"the server refused the call: {error}", tool=name) from error
+            failure, peer = failure_of(error, name), Peer.of(ctx)
+            if peer is not None and error.code in _FOR_THE_CLIENT:
+                peer.keep(failure, error)
+            raise failure from error
         return value_of(result, name, is_wrapped=self.is_wrapped)
+
+    async def _relay(self, upstream: Upstream, arguments: dict[str, Any], ctx: ToolContext) -> Any:
+        name, peer = self.tool.name, Peer.of(ctx)
+        reply = await upstream.request(
+            "tools/call",
+            {"name": name, "arguments": arguments},
+            ctx,
+            repeatable=self.repeatable,
+            pinned=self.tool if self.is_pinned else None,
+            credentials=self.credentials,
+        )
+        result = CallToolResult.model_validate(reply, by_name=False)
+        # The SDK names the server that answers, and that is now this one.
+        meta = {k: v for k, v in reply.pop("_meta", {}).items() if k != SERVER_INFO_META_KEY}
+        reply |= {"resultType": "complete"} | ({"_meta": meta} if meta else {})
+        try:
+            value = value_of(result, name, is_wrapped=self.is_wrapped)
+        except ToolError as error:
+            if peer is not None:
+                peer.keep(error, reply | {"_meta": {ERROR_KIND_META: error.kind} | meta})
+            raise
+        if peer is not None:
+            peer.keep(value, reply)
+        return value
 
     async def _send(
         self, arguments: dict[str, Any], ctx: ToolContext, user: User
@@ -96,26 +129,20 @@ class RemoteTool:
             changed = "the call was not sent: the server has changed or removed this tool"
             raise ToolError(changed, tool=self.tool.name)
 
-    async def _user(self, ctx: ToolContext) -> User:
-        if self.credentials is None:
-            return User(ctx.owner)
-        given = await call_off_loop(self.credentials, ctx)
-        if given is None:
-            raise ToolError("this user has no credentials for the server; they must connect first")
-        if isinstance(given, httpx2.Auth) and isinstance(self.client.server, str):
-            return User(ctx.owner, auth=given)
-        if isinstance(given, Mapping) and all(
-            isinstance(text, str) for item in given.items() for text in item
-        ):
-            return User(ctx.owner, frozenset(given.items()))
-        raise ConfigError(
-            "credentials must return a mapping of text to text, None, or for a URL an httpx2.Auth"
-        )
+
+def failure_of(error: MCPError, name: str) -> ToolError | ToolTimeout:
+    if was_not_sent(error):
+        return ServerUnreachable(f"the call was not sent: {error}", tool=name)
+    if error.code in (CONNECTION_CLOSED, PARSE_ERROR):
+        why = "its reply could not be read" if error.code == PARSE_ERROR else error
+        doubt = f"the server gave no answer ({why}); the call may have had its effect"
+        return ToolTimeout(doubt, tool=name)
+    return ToolError(f"the server refused the call: {error}", tool=name)
 
 
 async def _on_loop(
-    home: asyncio.AbstractEventLoop, work: Callable[[], Coroutine[Any, Any, CallToolResult]]
-) -> CallToolResult:
+    home: asyncio.AbstractEventLoop, work: Callable[[], Coroutine[Any, Any, T]]
+) -> T:
     """Connections belong to one loop, and a sync caller's call arrives on another."""
     if asyncio.get_running_loop() is home:
         return await work()

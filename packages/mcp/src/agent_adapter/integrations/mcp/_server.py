@@ -21,6 +21,8 @@ from agent_adapter.integrations.base import ToolRunner, WaitingRoom
 
 from ._callers import AUTHENTICATED, Callers, PrincipalHook, Request
 from ._changes import RegistryChanges
+from ._relay.audience import Relay
+from ._relay.handlers import Handlers
 from ._service import ANSWER_WITHIN_S, Service
 from ._task_options import TaskOptions
 from ._tasks import Tasks
@@ -28,11 +30,12 @@ from ._tasks import Tasks
 
 class ToolServer(Server[Any]):
     has_sessions = True
+    service: Service
 
     def create_initialization_options(
         self, notification_options: NotificationOptions | None = None, *args: Any, **options: Any
     ) -> InitializationOptions:
-        notifications = notification_options or NotificationOptions(tools_changed=self.has_sessions)
+        notifications = notification_options or NotificationOptions(*[self.has_sessions] * 3)
         return super().create_initialization_options(notifications, *args, **options)
 
 
@@ -52,6 +55,8 @@ def mcp_server(
     run_id: Callable[[Request], str] | None = None,
     approval_wait_s: float | Callable[[], float] = 0.0,
     may_rejoin: Callable[[str], bool] | None = None,
+    relay: Relay | None = None,
+    is_stopping: Callable[[], bool] = lambda: False,
 ) -> Server[Any]:
     """The SDK's low-level `Server` for the tools of `registry`, as they are at each request.
 
@@ -75,6 +80,8 @@ def mcp_server(
             asked throughout the wait, so it can end the waits of a server that is stopping.
         may_rejoin: With `run_id`: whether a call may take up the request of the same caller's
             identical call in this other run. By default it may not.
+        relay: Passes on all that the `Upstream`s with the same relay offer.
+        is_stopping: Once it is true, held calls are answered, and over HTTP streams of changes end.
     """
     require_type("registry", registry, Registry)
     require_methods("executor", executor, "run_spec")
@@ -96,7 +103,17 @@ def mcp_server(
     options = TaskOptions() if tasks is True else tasks
     port = WaitingRoom(approval_store, ANSWER_WITHIN_S) if client_approval else None
     wait_s = approval_wait_s if callable(approval_wait_s) else _constant_wait(approval_wait_s)
-    service = Service(registry, executor, callers, port, run_id, wait_s, may_rejoin)
+    service = Service(
+        registry,
+        executor,
+        callers,
+        port,
+        run_id,
+        wait_s,
+        may_rejoin,
+        is_stopping,
+        relay and relay.audience,
+    )
     if options:
         require_type("tasks", options, TaskOptions)
         service.tasks = Tasks(options, callers, service.state, service.remake)
@@ -113,6 +130,9 @@ def mcp_server(
     server.add_notification_handler(
         "notifications/initialized", NotificationParams, changes.tell_session
     )
+    server.service = service
+    if relay is not None:
+        Handlers(service, relay.audience, changes).add_to(server)
     if principal not in (None, AUTHENTICATED):
         server.middleware.append(callers.guard)
     if client_approval:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from mcp import MCPError
-from mcp.types import INVALID_PARAMS, CallToolRequestParams, ListToolsResult
+from mcp.types import INVALID_PARAMS, LOG_LEVEL_META_KEY, CallToolRequestParams, ListToolsResult
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from agent_adapter import Executor, Registry, ToolContext, ToolSpec
@@ -27,11 +28,17 @@ from agent_adapter.state import StateStore
 
 from ._call import Call, stop
 from ._callers import Callers, Request
-from ._endpoint import CANCELS_ONCE
+from ._exchange import EXCHANGE, Exchange
 from ._forms import elicitation
+from ._mailbox import Mailbox
 from ._meta import CALL_ID_META, RUN_ID_META
 from ._progress import Progress
+from ._relay.audience import Audience
+from ._relay.peer import LEVELS, PEER, Peer
+from ._relay.rounds import Rounds
+from ._remote import RemoteTool
 from ._results import ServedTool, Wire, error_result
+from ._sessions import CANCELS_ONCE, SESSION_HEADER
 from ._tasks import Tasks, accepts_tasks
 from ._tools import TARGET
 
@@ -52,8 +59,17 @@ class Service:
     run_id: Callable[[Request], str] | None
     approval_wait_s: Callable[[], float]
     may_rejoin: Callable[[str], bool] | None
+    is_stopping: Callable[[], bool]
+    audience: Audience | None
     tasks: Tasks | None = None
     _served: dict[str, ServedTool] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.mailbox = Mailbox(self.state)
+        self._rounds = Rounds(self.mailbox)
+
+    def _current(self, name: str) -> ServedTool | None:
+        return self._tool(self.registry.get(name)) if name in self.registry else None
 
     def _spec(self, name: str) -> ToolSpec | None:
         spec = self.registry.get(name) if name in self.registry else None
@@ -70,19 +86,52 @@ class Service:
             if len(self._served) > 2 * len(self.registry):
                 self._served = {k: v for k, v in self._served.items() if k in self.registry}
             tool = self._served[spec.name] = ServedTool(spec)
+            if self.audience is not None and isinstance(spec.func, RemoteTool):
+                # Not `execution`, since the tasks of 2025-11-25 are not passed on.
+                own = {"name": spec.name, "execution": None}
+                tool.definition = spec.func.tool.model_copy(update=own)
         return tool
 
-    async def _context(self, request: Request) -> ToolContext:
+    async def context(self, request: Request) -> ToolContext:
         principal = await self.callers.identify(request)
         run_id = self.run_id(request) if self.run_id else _id_in(request, RUN_ID_META)
-        return ToolContext(run_id, _id_in(request, CALL_ID_META), principal=principal)
+        ctx = ToolContext(run_id, _id_in(request, CALL_ID_META), principal=principal)
+        if self.audience is not None:
+            level = (request.meta or {}).get(LOG_LEVEL_META_KEY)
+            if request.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+                listener = self.audience.find(ctx.owner, session_of(request))
+                level = "debug" if listener is None else listener.level
+            ctx.extras[PEER] = Peer(request, level if level in LEVELS else None)
+        return ctx
+
+    async def relaying(
+        self, request: Request, work: Callable[[ToolContext], Coroutine[Any, Any, Wire]]
+    ) -> Wire:
+        """Do `work`, with a way for a server behind this one to ask the client."""
+        ctx = await self.context(request)
+        if (peer := Peer.of(ctx)) is None:
+            return await work(ctx)
+        return await self._rounds.run(peer, ctx.owner, partial(work, ctx))
+
+    async def outcome_of(
+        self, request: Request, spec: ToolSpec, arguments: Wire, ctx: ToolContext
+    ) -> Any:
+        """The value or the error of a spec that stands for a prompt or a resource."""
+        call = self._call(request, spec, arguments, ctx)
+        await self._rejoin(call)
+        await self._run(request, call)
+        return call.outcome
 
     async def list_tools(self, request: Request, _: object) -> ListToolsResult:
-        specs = exportable(self.registry, TARGET, self.executor, await self._context(request))
+        specs = exportable(self.registry, TARGET, self.executor, await self.context(request))
         return ListToolsResult(tools=[self._tool(spec).definition for spec in specs])
 
     async def call_tool(self, request: Request, params: CallToolRequestParams) -> Wire:
-        ctx = await self._context(request)
+        return await self.relaying(request, partial(self._call_tool, request, params))
+
+    async def _call_tool(
+        self, request: Request, params: CallToolRequestParams, ctx: ToolContext
+    ) -> Wire:
         if (spec := self._spec(params.name)) is None:
             try:  # the error lists the tools, so it comes from those that the caller may see
                 spec = Registry(exportable(self.registry, TARGET, self.executor, ctx)).get(
@@ -97,6 +146,8 @@ class Service:
         elif not (ctx.call_id or call.asks_client) and call.store is not None:
             await self._rejoin(call)
         result = await self._run(request, call)
+        if (peer := Peer.of(ctx)) and (reply := peer.unchanged(call.outcome)):
+            return call.noticed(reply)
         if call.parked is None or result["resultType"] == "task":
             return result
         if not (
@@ -145,11 +196,15 @@ class Service:
         if self.tasks is not None and accepts_tasks(request) and isinstance(runner, Executor):
             runner = runner.derive(records_undeclared=True)  # for a worker that takes it over
         parks = isinstance(runner, Executor) and runner.setup.deferred is not None
-        return Call(self._tool(spec), arguments, ctx, runner, asks, parks and _can_ask(request))
+        can_ask = parks and _can_ask(request)
+        return Call(self._tool(spec), arguments, ctx, runner, asks, can_ask, current=self._current)
 
     async def _take_answer(self, call: Call, params: CallToolRequestParams) -> None:
         # The SDK has unsealed the state, and checked that it is for this tool and these arguments.
-        owner, run_id, call_id, key = json.loads(params.request_state or "")
+        try:
+            owner, run_id, call_id, key = json.loads(params.request_state or "")
+        except (ValueError, TypeError):
+            owner = None
         if owner != call.ctx.owner:
             raise MCPError(INVALID_PARAMS, "Invalid or expired requestState")
         call.ctx.run_id, call.ctx.call_id = run_id, call_id
@@ -164,10 +219,20 @@ class Service:
         call.ctx.sink = progress
         began = asyncio.get_running_loop().time()
 
+        exchange: Exchange | None = getattr(request.request, "scope", {}).get(EXCHANGE)
+
+        def until() -> float:
+            # Its request stays in the store, for the client's identical call to take up.
+            is_over = self.is_stopping() or (exchange is not None and exchange.is_gone)
+            return began if is_over else began + self.approval_wait_s()
+
         async def wait(parked: ApprovalRequest) -> bool:
             if call.is_for_client(parked):
                 return await _ask_in_session(request, call, parked)
-            return await call.hold(parked, until=lambda: began + self.approval_wait_s())
+            if not await call.hold(parked, until):
+                return False
+            # A cancellation that another worker took may not have been seen yet.
+            return exchange is None or not (exchange.is_gone or await exchange.is_cancelled())
 
         if progress is None and CANCELS_ONCE in getattr(request.request, "scope", ()):
             return await call.run(wait)  # it needs no task to shelter its clean-up
@@ -179,6 +244,10 @@ class Service:
         except BaseException:
             await stop(work)
             raise
+
+
+def session_of(request: Request) -> str:
+    return "" if request.request is None else str(request.request.headers.get(SESSION_HEADER, ""))
 
 
 def _id_in(request: Request, key: str) -> str:

@@ -12,6 +12,8 @@ from agent_adapter import File, Image, ToolSpec
 from agent_adapter.integrations.base import IntegrationBase, ToolRunner
 
 TARGET = "mcp"
+RELAYED = "mcp-relay"
+"""The target of the specs that stand for prompts and resources."""
 WRAPPER_KEY = "result"
 _ROOT_KEYWORDS = ("$schema", "$defs", "definitions")
 

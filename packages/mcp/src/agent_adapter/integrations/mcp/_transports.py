@@ -13,7 +13,7 @@ import httpx2
 from mcp import MCPError, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CONNECTION_CLOSED, JSONRPCError
+from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, JSONRPCError
 from pydantic import ValidationError
 
 from ._mending import mended
@@ -26,6 +26,11 @@ _TIMEOUT = httpx2.Timeout(30.0, read=300.0)
 
 def was_not_sent(error: MCPError) -> bool:
     return bool(error.error.data == _NOT_SENT)
+
+
+def is_ours(error: MCPError) -> bool:
+    """Whether it may be the transport's word for a failure, and not the server's reply."""
+    return error.code in (CONNECTION_CLOSED, PARSE_ERROR, REFUSED)
 
 
 def not_sent(message: str) -> MCPError:

@@ -35,7 +35,7 @@ def value_of(result: CallToolResult, tool: str, *, is_wrapped: bool) -> Any:
     """All that the result says, said once; an error is raised."""
     items = [_item(block) for block in result.content]
     texts = [item for item in items if isinstance(item, str)]
-    data = sent = result.structured_content
+    data = sent = _without_media(result)
     if is_wrapped and isinstance(sent, dict) and sent.keys() == {WRAPPER_KEY}:
         data = sent[WRAPPER_KEY]
     repeats = sent is not None and (_says(texts, data) or _says(texts, sent))
@@ -52,6 +52,21 @@ def value_of(result: CallToolResult, tool: str, *, is_wrapped: bool) -> Any:
     if sent is None:
         return "\n".join(texts)
     return data if repeats or not texts else {TEXT: "\n".join(texts), STRUCTURED: data}
+
+
+def _without_media(result: CallToolResult) -> Any:
+    """The structured content. Where it repeats a block's base64, a model would read all of that."""
+    parts = (getattr(block, "resource", block) for block in result.content)
+    media = {data for part in parts if (data := getattr(part, "data", getattr(part, "blob", "")))}
+
+    def shortened(data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: shortened(value) for key, value in data.items()}
+        if isinstance(data, list):
+            return list(map(shortened, data))
+        return "[attached]" if isinstance(data, str) and data in media else data
+
+    return shortened(result.structured_content) if media else result.structured_content
 
 
 def _says(texts: list[str], data: Any) -> bool:
