@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
+import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -93,3 +95,28 @@ def host():
             return f"http://127.0.0.1:{listener.getsockname()[1]}", serve
 
         yield reserve
+
+
+@pytest.fixture(scope="session")
+def gateway_before(tmp_path_factory):
+    """`with gateway_before(source) as url` passes on all of one MCP server, with no approvals."""
+    pytest.importorskip("agent_adapter.gateway")
+    command = [sys.executable, "-m", "agent_adapter", "gateway"]
+
+    @contextmanager
+    def serving(source):
+        folder = tmp_path_factory.mktemp("gateway")
+        sources = {"all": source | {"prefix": "", "sampling": True, "roots": True}}
+        settings = {"mcpServers": sources, "approvals": {"leave_to_policy": "*"}}
+        (folder / "gateway.yaml").write_text(json.dumps(settings))
+        options = {"cwd": folder, "env": os.environ | {"AA_AUDIT_KEY": "k" * 32}, "text": True}
+        subprocess.run([*command, "lock", "--yes"], check=True, capture_output=True, **options)
+        line = [*command, "--port=0", "--allow-anonymous"]
+        with subprocess.Popen(line, stderr=subprocess.PIPE, **options) as process:
+            try:
+                addresses = (re.search(r"running on (http://\S+)", it) for it in process.stderr)
+                yield f"{next(filter(None, addresses))[1]}/mcp"
+            finally:
+                process.terminate()
+
+    return serving

@@ -37,6 +37,7 @@ def gateway() -> None:
     \b
     agent-adapter gateway --init    writes gateway.yaml
     agent-adapter gateway lock      accepts its sources' tools
+    agent-adapter gateway check     validates the file, its policy and its lock
     agent-adapter gateway [FILE]    is short for `gateway serve`
     """
 
@@ -105,6 +106,25 @@ def lock(file: Path, yes: bool, check: bool, as_json: bool) -> None:
     sources = sources_in(settings, lock_file)
     agrees = review(sources, lock_file, yes=yes, check=check, as_json=as_json)
     raise click.exceptions.Exit(0 if agrees else FAILED)
+
+
+@gateway.command()
+@_file
+def check(file: Path) -> None:
+    """Validate FILE, its policy and its lock, as for CI. It starts no program and opens no store.
+
+    If AGENT_ADAPTER_TOKENS is set, the policy's teams, groups and users are checked against it.
+    """
+    from agent_adapter.integrations.base.serving import tokens_from_env
+
+    from . import _checking
+
+    has_tokens = bool(os.environ.get("AGENT_ADAPTER_TOKENS"))
+    callers = tokens_from_env(False).values() if has_tokens else None
+    count, warnings = _checking.check(*_enter(file), callers)
+    for line in warnings:
+        say(line, err=True)
+    say(f"{file.name} is valid, and serves {count} tool{'s' * (count != 1)}.")
 
 
 def _enter(file: Path) -> tuple[Settings, Path]:

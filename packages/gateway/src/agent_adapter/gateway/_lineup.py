@@ -23,7 +23,7 @@ _BUDGETS = ".agent_adapter/budgets.db"
 
 def is_tool(spec: aa.ToolSpec) -> bool:
     """Or else it stands for a prompt, or for a source's resources."""
-    return spec.targets != {"mcp-relay"}
+    return "mcp-relay" not in (spec.targets or ())
 
 
 class Lineup:
@@ -67,9 +67,11 @@ class Lineup:
         if policy is not None and not self.is_vetted:
             late = "the policy is checked again once every source has given its tools"
             yield from (f"{line} ({late})" for line in policy.unmatched(registry))
+        if settings.left_out:
+            yield f"these settings of a client have no effect: {', '.join(settings.left_out)}"
         for name, server in settings.mcp_servers.items():
             if server.auto_approve:
-                yield f"{name}: autoApprove has no effect; see leave_to_policy"
+                yield f"{name}: autoApprove and trust have no effect; see leave_to_policy"
         if policy is not None and policy.spec.budgets and not settings.prices:
             yield "the policy has a budget, and no tool has a price: give them under `prices`"
         for glob in settings.prices:

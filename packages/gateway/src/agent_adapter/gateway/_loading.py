@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from agent_adapter.errors import ConfigError
 from agent_adapter.policy import read_document
 
+from ._clients import in_our_form
 from ._secrets import Secrets
 from ._settings import MCP_SECTIONS, Settings, UnknownKey
 
@@ -23,7 +24,15 @@ def load_settings(path: Path, secrets: Secrets | None = None) -> Settings:
     except ConfigError as error:
         raise ConfigError(str(error)) from None  # its kind is that of a policy's
     try:
-        return Settings.model_validate(_without_disabled(data or {}), context=secrets or Secrets())
+        data, left_out = in_our_form(data or {}, path)
+    except ValueError as error:
+        raise ConfigError(f"{path} is refused: {error}") from None
+    except (TypeError, AttributeError):
+        raise ConfigError(f"{path} is refused: a client's setting has the wrong type") from None
+    try:
+        settings = Settings.model_validate(_without_disabled(data), context=secrets or Secrets())
+        settings.left_out.extend(left_out)
+        return settings
     except ValidationError as error:
         problems = []
         for found in error.errors():

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
+from dotenv import dotenv_values
 from pydantic import (
     AfterValidator,
     AliasChoices,
@@ -15,20 +18,22 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PrivateAttr,
     ValidationInfo,
     model_validator,
 )
 
 from agent_adapter.authoring import suggestion
 from agent_adapter.cache import digest
+from agent_adapter.files import read_text
 
 from ._secrets import Secrets
 
 MCP_SECTIONS = ("mcpServers", "servers")  # the second is VS Code's
 _REFERENCE = re.compile(r"\$(\$?)\{([^}]*)(\}?)")
 _VARIABLE = re.compile(r"(?:env:)?([A-Za-z_]\w*)(?::-(.*))?", re.S)
-_OF_A_CLIENT = re.compile(r"(input|command|config):(?!-)|workspaceFolder")
-_HTTP = ("http", "streamablehttp", "sse")
+_OF_A_CLIENT = re.compile(r"(command|config|workspaceFolder):(?!-)")
+_HTTP = ("http", "streamablehttp", "remote", "sse")
 
 
 def _expanded(text: str, info: ValidationInfo) -> str:
@@ -139,7 +144,9 @@ class McpServer(Remote):
     command: Text | None = None
     args: list[Text] = []
     env: dict[Key, Text] = {}
+    env_file: Text | None = Field(None, validation_alias="envFile")
     cwd: Text | None = None
+    disabled_tools: Names = Field([], validation_alias="disabledTools")
     url: Url | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     type: str = Field("", validation_alias=AliasChoices("type", "transport", "transportType"))
     resources: bool | None = None
@@ -156,6 +163,15 @@ class McpServer(Remote):
     timeout: Any = None
     description: Any = None
     in_vs_code: Any = Field(None, validation_alias=AliasChoices("dev", "gallery", "version"))
+    _from_file: dict[str, str] = PrivateAttr({})
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return self._from_file | self.env
+
+    def serves_tool(self, name: str) -> bool:
+        is_barred = any(fnmatchcase(name, glob) for glob in self.disabled_tools)
+        return not is_barred and (self.tools is None or name in self.tools)
 
     @property
     def asks(self) -> list[str]:
@@ -173,14 +189,25 @@ class McpServer(Remote):
     @property
     def is_sse(self) -> bool:
         path = urlsplit(self.url or "").path
-        return self.type.lower() == "sse" if self.type else path.rstrip("/").endswith("/sse")
+        kind = self.type.lower()
+        return kind == "sse" or (kind in ("", "remote") and path.rstrip("/").endswith("/sse"))
+
+    @model_validator(mode="after")
+    def _read_env_file(self, info: ValidationInfo) -> Self:
+        if self.env_file is not None:
+            text = read_text(Path(self.env_file).expanduser(), error=ValueError)
+            values = dotenv_values(stream=io.StringIO(text), interpolate=False)
+            self._from_file = {name: value for name, value in values.items() if value is not None}
+            for name, value in self._from_file.items():
+                (info.context or Secrets()).add(name, value)
+        return self
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
         if (self.command is None) == (self.url is None):
             raise ValueError("give either command, for a program, or url")
         kind = re.sub("[-_]", "", self.type.lower())
-        if kind and kind not in (_HTTP if self.url else ("stdio",)):
+        if kind and kind not in (_HTTP if self.url else ("stdio", "local")):
             raise ValueError(
                 f"type {self.type!r} is not supported here: it is stdio with a command, "
                 "or http (Streamable HTTP) or sse with a url"
@@ -225,6 +252,7 @@ class Settings(Part):
     of_a_client: Any = Field(
         None, validation_alias=AliasChoices("inputs", "globalShortcut", "preferences")
     )
+    _left_out: list[str] = PrivateAttr([])
     _secrets: Secrets
 
     def model_post_init(self, secrets: Secrets | None, /) -> None:
@@ -235,9 +263,15 @@ class Settings(Part):
         return self._secrets
 
     @property
+    def left_out(self) -> list[str]:
+        """The keys of a desktop client's file that mean nothing here."""
+        return self._left_out
+
+    @property
     def files(self) -> list[Path]:
         """The other files whose changes reload the gateway."""
-        return [Path(self.policy)] if isinstance(self.policy, str) else []
+        named = [self.policy, *(server.env_file for server in self.mcp_servers.values())]
+        return [Path(name).expanduser() for name in named if isinstance(name, str)]
 
     @property
     def digest(self) -> str:
@@ -250,13 +284,6 @@ class Settings(Part):
             "approvals.store": (self.approvals.store, old.approvals.store),
         }
         return next((name for name, (new, was) in fixed.items() if new != was), "")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_one_section(cls, data: Any) -> Any:
-        if isinstance(data, dict) and all(map(data.get, MCP_SECTIONS)):
-            raise ValueError("mcpServers and servers are the same section: keep one")
-        return data
 
     @model_validator(mode="after")
     def _has_sources(self) -> Self:

@@ -27,6 +27,7 @@ from agent_adapter.integrations.mcp import (
     relayed_resources,
 )
 from agent_adapter.integrations.openapi import import_openapi
+from agent_adapter.state import wait_for
 
 from ._download import download, has_same_origin
 from ._lock import Definition, is_same
@@ -82,10 +83,14 @@ class Source(ABC):
         self.is_seen = True
 
     async def until_changed(self, most_s: float) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._changed.wait(), most_s)
         await asyncio.sleep(_SETTLE_S)  # a burst of changes is looked at once
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), most_s - _SETTLE_S)
         self._changed.clear()
+
+    async def recall(self, locked: dict[str, Definition]) -> None:
+        """Like `refresh`, but it starts no program: the lock has what one would say."""
+        await self.refresh()
 
     def is_as_locked(self, tool: str, locked: Definition | None) -> bool:
         # The lock can be older than the variable that now holds one of its values.
@@ -137,7 +142,7 @@ class McpSource(Source):
             self._is_open = True
         tools = await list_mcp_tools(self._client)
         self._names = list(tools)
-        wanted = (tool for name, tool in tools.items() if self._only is None or name in self._only)
+        wanted = (tool for name, tool in tools.items() if self.settings.serves_tool(name))
         offers = {tool.name: await self._tool(tool) for tool in wanted}
         for prompt in await self._client.listed("prompts"):
             if self.settings.serves_prompt(prompt["name"]):
@@ -145,6 +150,17 @@ class McpSource(Source):
         if self.settings.serves_resources and self._has_resources():
             offers[_RESOURCES] = self.offers.get(_RESOURCES) or self._resources()
         return offers
+
+    async def recall(self, locked: dict[str, Definition]) -> None:
+        settings, self._names, self.is_seen = self.settings, list(locked), True
+        for key, definition in locked.items():
+            if "inputSchema" in definition:
+                if settings.serves_tool(key):
+                    self.offers[key] = await self._tool(Tool.model_validate(definition))
+            elif key == _RESOURCES:
+                self.offers |= {key: self._resources()} if settings.serves_resources else {}
+            elif settings.serves_prompt(definition.get("name", "")):
+                self.offers[key] = self._prompt(definition)
 
     def _has_resources(self) -> bool:
         return self._client.server_capabilities.resources is not None
@@ -199,11 +215,14 @@ class McpSource(Source):
         absent = (name for name in self._only or () if name not in self._names)
         return [f"it has no tool {name!r}{suggestion(name, self._names)}" for name in absent]
 
+    async def _is_idle(self) -> bool | None:
+        return not self._client.is_busy or None
+
     async def close(self) -> None:
         try:
-            await asyncio.sleep(_ADMITTED_WITHIN_S * self.is_retired)
-            while self.is_retired and self._client.is_busy:  # a reload drops no call
-                await asyncio.sleep(_SETTLE_S)
+            if self.is_retired:  # a reload drops no call
+                await asyncio.sleep(_ADMITTED_WITHIN_S)
+                await wait_for(self._is_idle)
         finally:
             await self._client.__aexit__(None, None, None)
 
@@ -212,7 +231,7 @@ def _program(settings: McpServer, ancestors: str) -> StdioServerParameters:
     return StdioServerParameters(
         command=os.path.expanduser(settings.command or ""),  # noqa: PTH111 (Path drops a ./)
         args=settings.args,
-        env=settings.env | {_ANCESTORS: ancestors},
+        env=settings.environment | {_ANCESTORS: ancestors},
         cwd=settings.cwd and Path(settings.cwd).expanduser(),
     )
 

@@ -69,7 +69,9 @@ class Call:
             self.outcome = error
             wire = error_result(error, run_id=self.ctx.run_id, call_id=self.ctx.call_id)
         else:
-            is_read = self.tool.spec.targets == {RELAYED}  # its value goes out in its own form
+            is_read = RELAYED in (
+                self.tool.spec.targets or ()
+            )  # its value goes out in its own form
             wire = {"content": []} if is_read else self.tool.result(self.outcome)
         return self.noticed(wire)
 

@@ -19,7 +19,7 @@ from agent_adapter import Registry, ToolSpec
 
 from ._callers import Request
 
-_POLL_S = 0.25
+_POLL_S = 0.1
 _OF_A_RELAY: dict[str, ServerEvent] = {
     "prompt": PromptsListChanged(),
     "resource": ResourcesListChanged(),

@@ -94,6 +94,7 @@ class Endpoint:
             await self._until_disconnect(scope, replay, send)
         else:
             await self.plain(scope, replay, send)
+        return None
 
     async def _until_stopping(self, receive: Receive) -> Message:
         """A stream that never ends would use up the time that the server has to stop."""

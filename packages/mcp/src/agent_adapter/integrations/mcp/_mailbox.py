@@ -60,7 +60,8 @@ class Mailbox:
 
     async def receive(self, address: Address, *, leave: bool = False) -> Wire:
         """Wait for a message, through any outage. With `leave`, only its coming matters."""
-        waiter = self._waiting[address] = asyncio.get_running_loop().create_future()
+        waiter: asyncio.Future[Wire] = asyncio.get_running_loop().create_future()
+        self._waiting[address] = waiter
         try:
             while not (await asyncio.wait([waiter], timeout=_POLL_S))[0]:
                 with suppress(StoreUnavailable):

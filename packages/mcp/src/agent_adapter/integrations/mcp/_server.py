@@ -112,7 +112,7 @@ def mcp_server(
         wait_s,
         may_rejoin,
         is_stopping,
-        relay and relay.audience,
+        relay.audience if relay else None,
     )
     if options:
         require_type("tasks", options, TaskOptions)

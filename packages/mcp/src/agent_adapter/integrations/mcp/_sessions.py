@@ -90,6 +90,7 @@ class Sessions:
         except StoreUnavailable as error:
             raise RequestRefused(str(error), status=503, kind=error.kind) from None
         await Response(status_code=202 if message else 200)(scope, receive, send)
+        return None
 
     async def _begin(self, exchange: Exchange, message: Wire) -> None:
         connection = Connection.for_loop(exchange)

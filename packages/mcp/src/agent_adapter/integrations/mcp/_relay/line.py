@@ -27,7 +27,7 @@ from .._results import Wire
 from .audience import Audience
 from .peer import ASKS, Peer, cannot_ask
 
-_RAW = TypeAdapter(Wire)
+_RAW: Any = TypeAdapter(Wire)
 _Raw = Request[Any, str]
 
 
@@ -37,7 +37,8 @@ def is_modern(client: Client) -> bool:
 
 async def send_raw(client: Client, method: str, params: Wire, progress: Any = None) -> Wire:
     request = _Raw(method=method, params=params)
-    return await client.session.send_request(request, _RAW, progress_callback=progress)
+    result: Wire = await client.session.send_request(request, _RAW, progress_callback=progress)
+    return result
 
 
 def as_wire(model: BaseModel | None) -> Wire:
@@ -88,7 +89,7 @@ class Line:
         async def list_roots(_: object) -> Any:
             return await self._answer("roots/list", None, ListRootsResult)
 
-        offered = {
+        offered: dict[str, dict[str, Any]] = {
             "elicitation": {"elicitation_callback": elicit},
             "sampling": {"sampling_callback": sample},
             "roots": {"list_roots_callback": list_roots},

@@ -59,7 +59,7 @@ class Peer:
     async def ask(self, requests: dict[str, Wire]) -> dict[str, Wire]:
         """The client's answer to each request, by its key."""
         for asked in requests.values():
-            if (needed := ASKS.get(asked["method"], asked["method"])) not in self.asks:
+            if (needed := ASKS.get(asked["method"], "that")) not in self.asks:
                 raise cannot_ask(needed)
         if not self.is_modern:
             return {key: await self._ask_now(asked) for key, asked in requests.items()}

@@ -40,7 +40,7 @@ def _prefix(spec: ToolSpec) -> str:
 
 
 async def listed(specs: Sequence[ToolSpec], kind: str, ctx: ToolContext) -> list[Wire]:
-    key, items = _KEYS[kind], {}
+    key, items = _KEYS[kind], dict[str, Wire]()
     lists = await asyncio.gather(*(_list(_remote(spec), kind, ctx) for spec in specs))
     for spec, own in zip(specs, lists, strict=True):
         earlier = set(items)

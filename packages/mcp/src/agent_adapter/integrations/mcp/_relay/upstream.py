@@ -230,6 +230,7 @@ class Upstream(ManagedClient):
         if line.user == HOST:
             self._changed_at = max(self._changed_at, line.changed_at)
             self._on_change()
+        return None
 
     def _note_links(self, owner: str, result: Wire) -> None:
         messages = (message["content"] for message in result.get("messages", ()))
