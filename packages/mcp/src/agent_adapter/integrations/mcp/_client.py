@@ -197,7 +197,7 @@ class ManagedClient(Client):
                 target = over_http(target, *signed, self._max_response_bytes)
         elif isinstance(target, StdioServerParameters):
             parameters = target.model_copy(update={"env": (target.env or {}) | values})
-            target = over_stdio(parameters, connection.retire)
+            target = over_stdio(parameters, connection.retire, self._max_response_bytes)
         return Client(target, **self._options_for(user, connection))
 
 
@@ -224,7 +224,8 @@ def mcp_client(
         task_wait_s: How long to poll. After that the result is an error with the task's id.
         sse: The URL has the older HTTP+SSE transport, in place of Streamable HTTP.
         max_connections: Imported tools open one for each user; the longest idle is closed first.
-        max_response_bytes: The largest message to read over Streamable HTTP, once decompressed.
+        max_response_bytes: The largest message to read over Streamable HTTP, once decompressed,
+            or from a program.
         **client_options: For `mcp.Client`, such as `mode` or `elicitation_callback`.
     """
     if isinstance(target, str):

@@ -13,6 +13,7 @@ from mcp.types.methods import validate_server_result
 from pydantic import ValidationError
 
 _log = logging.getLogger("agent_adapter.mcp")
+UNREADABLE = ErrorData(code=PARSE_ERROR, message="the server's reply is not valid JSON-RPC")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # A reply's own id is among its first or its last members; one in between is of the content.
 _FIRST_ID = re.compile(r'\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*(\d{1,18})\s*,')
@@ -42,18 +43,26 @@ def _read_again(error: ValidationError) -> SessionMessage | None:
         text = _SURROGATE.sub("\ufffd", json.dumps(data, ensure_ascii=False))
         return SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False))
     except (ValueError, RecursionError):
-        found = _FIRST_ID.match(line) or _LAST_ID.search(line)
-        if data is None and found and '"jsonrpc"' in line and _OUTCOME.search(line):
-            data = {"jsonrpc": "2.0", "id": int(found[1])}
+        if data is None and (id := id_in(line)) is not None:
+            data = {"jsonrpc": "2.0", "id": id}
         return _refusal_of(data)
+
+
+def is_reply(line: str) -> bool:
+    """Whether a line that cannot be read was meant as a reply, and is not only noise."""
+    return line.lstrip().startswith("{") and '"jsonrpc"' in line and bool(_OUTCOME.search(line))
+
+
+def id_in(line: str) -> int | None:
+    found = _FIRST_ID.match(line) or _LAST_ID.search(line)
+    return int(found[1]) if found and '"jsonrpc"' in line and _OUTCOME.search(line) else None
 
 
 def _refusal_of(data: Any) -> SessionMessage | None:
     is_reply = isinstance(data, dict) and "jsonrpc" in data and "method" not in data
     if not is_reply or type(data.get("id")) not in (int, str):
         return None
-    error = ErrorData(code=PARSE_ERROR, message="the server's reply is not valid JSON-RPC")
-    return SessionMessage(JSONRPCError(jsonrpc="2.0", id=data["id"], error=error))
+    return SessionMessage(JSONRPCError(jsonrpc="2.0", id=data["id"], error=UNREADABLE))
 
 
 def _mend_tools(result: dict[str, Any]) -> None:

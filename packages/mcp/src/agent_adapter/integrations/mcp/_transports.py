@@ -10,13 +10,14 @@ from typing import Any
 
 import anyio
 import httpx2
-from mcp import MCPError, StdioServerParameters, stdio_client
+from mcp import MCPError, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, JSONRPCError
 from pydantic import ValidationError
 
 from ._mending import mended
+from ._stdio import stdio_transport
 
 # It never leaves the process, so no server can claim that a call did not reach it.
 _NOT_SENT = secrets.token_hex(8)
@@ -138,11 +139,9 @@ def over_sse(
 
 
 def over_stdio(
-    parameters: StdioServerParameters, on_end: Callable[[], None]
+    parameters: StdioServerParameters, on_end: Callable[[], None], max_bytes: int
 ) -> AbstractAsyncContextManager[Any]:
-    if parameters.encoding_error_handler == "strict":  # one bad byte would end the SDK's reader
-        parameters = parameters.model_copy(update={"encoding_error_handler": "replace"})
-    return _watched(stdio_client(parameters), on_end, anyio.CancelScope())
+    return _watched(stdio_transport(parameters, max_bytes), on_end, anyio.CancelScope())
 
 
 @asynccontextmanager
