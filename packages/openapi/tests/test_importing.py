@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import yaml
@@ -84,7 +85,7 @@ def aliases(levels):
 @pytest.mark.parametrize(
     ("spec", "said"),
     [
-        ("swagger: '2.0'\n", "Swagger 2.0; convert"),
+        ("swagger: '1.2'\n", "1.2 is not supported"),
         ("openapi: 4.0.0\n", "4.0.0 is not supported"),
         ("<html>\n", "no 'openapi' key"),
         ("openapi: 3.0.0\n", "no operations"),
@@ -111,7 +112,7 @@ def test_a_bad_document_is_refused_with_its_cause(spec, said):
 @pytest.mark.parametrize(
     ("parameter", "said"),
     [
-        ({"$ref": "other.yaml#/P"}, "bundle the document"),
+        ({"$ref": "other.yaml#/P"}, "is not followed"),
         ({"name": "p", "in": "query", "required": "yes"}, "must be true or false"),
         ({"$ref": "#/nowhere"}, "points to nothing"),
         ({"$ref": "#/paths/~1b/get/parameters/0"}, "leads back to itself"),
@@ -120,14 +121,14 @@ def test_a_bad_document_is_refused_with_its_cause(spec, said):
         ({"name": "p", "in": "query", "schema": {"type": "int"}}, "use integer"),
     ],
 )
-def test_one_faulty_operation_imports_none_until_it_is_left_out(parameter, said, server):
+def test_a_faulty_operation_is_left_out_unless_it_is_asked_for(parameter, said, server, caplog):
     paths = {"/a": {"get": {}}, "/b": {"get": {"parameters": [parameter]}}}
     registry, document = aa.Registry(), {"openapi": "3.0.0", "paths": paths}
     with pytest.raises(ToolDefinitionError, match=f"get_b: .*{said}"):
-        import_openapi(registry, document, base_url=server.url)
+        import_openapi(registry, document, base_url=server.url, operations=["get_a", "get_b"])
     assert len(registry) == 0
-    import_openapi(registry, document, base_url=server.url, operations=["get_a"])
-    assert len(registry) == 1
+    assert [s.name for s in import_openapi(registry, document, base_url=server.url)] == ["get_a"]
+    assert re.search(f"left out .*get_b: .*{said}", caplog.text)
 
 
 @pytest.mark.parametrize(

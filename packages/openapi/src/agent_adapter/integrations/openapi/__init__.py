@@ -1,4 +1,4 @@
-"""Tools from an OpenAPI 3.0 or 3.1 document, one for each operation."""
+"""Tools from an OpenAPI or Swagger document, one for each operation."""
 
 from ._auth import Auth, BearerAuth, HeaderAuth, QueryAuth
 from ._importing import import_openapi

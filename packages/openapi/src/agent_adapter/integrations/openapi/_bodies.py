@@ -7,6 +7,7 @@ import mimetypes
 from dataclasses import dataclass, field
 from secrets import token_hex
 from typing import Any
+from urllib.parse import unquote
 
 from ._styles import Style, as_json, as_text
 
@@ -24,6 +25,23 @@ FILE_SCHEMA: dict[str, Any] = {
     "additionalProperties": False,
 }
 """How a model, which writes only JSON, gives a file."""
+JSON_PATCH, MERGE_PATCH = "application/json-patch+json", "application/merge-patch+json"
+_POINTER = {"type": "string", "description": "A JSON pointer, such as /address/city."}
+PATCH_SCHEMA: dict[str, Any] = {
+    "type": "array",
+    "items": {
+        "type": "object",
+        "properties": {
+            "op": {"type": "string", "enum": ["add", "remove", "replace", "move", "copy", "test"]},
+            "path": _POINTER,
+            "from": _POINTER,
+            "value": {},
+        },
+        "required": ["op", "path"],
+        "additionalProperties": False,
+    },
+}
+_PREFERRED = ("json", "form", "multipart", "text", "binary")
 _IN_QUOTES = {ord('"'): "%22", ord("\\"): "%5C", **{n: f"%{n:02X}" for n in range(32)}}
 
 
@@ -58,6 +76,13 @@ def kind_of(media_type: str) -> str:
     return "text" if is_text(media_type) else "binary"
 
 
+def preference(media_type: str) -> tuple[int, int]:
+    """Lower is better. A JSON Patch comes after any JSON that can be the object itself."""
+    name = essence(media_type)
+    rank = 0 if name in ("application/json", MERGE_PATCH) else 2 if name == JSON_PATCH else 1
+    return _PREFERRED.index(kind_of(media_type)), rank
+
+
 @dataclass(slots=True)
 class Body:
     media_type: str
@@ -67,6 +92,8 @@ class Body:
     """The argument that is the whole body, unless each of `fields` is one."""
     fields: dict[str, str] = field(default_factory=dict)
     """The property that each argument gives."""
+    removing: str = ""
+    """In a merge patch: the argument that lists the properties to remove."""
     files: set[str] = field(default_factory=set)
     styles: dict[str, Style] = field(default_factory=dict)
     part_types: dict[str, str] = field(default_factory=dict)
@@ -75,6 +102,9 @@ class Body:
         """The media type and the content; None when the call has no body."""
         if self.argument is None:
             value: Any = {n: arguments[a] for a, n in self.fields.items() if a in arguments}
+            if both := value.keys() & {*arguments.get(self.removing, ())}:
+                raise Unsendable(self.removing, f"{min(both)} is also given a value")
+            value |= dict.fromkeys(arguments.get(self.removing, ()))
             if not value and not self.required:
                 return None
         elif self.argument in arguments:
@@ -102,6 +132,10 @@ class Body:
         boundary, content = token_hex(16), b""
         for name, value in given.items():
             is_one_part = not isinstance(value, list) or is_json(self.part_types.get(name, ""))
+            if (style := self.styles.get(name)) and not (
+                is_one_part or style.explode or name in self.files
+            ):
+                value = [unquote(text) for _, text in style.pairs(name, value)]
             for item in [value] if is_one_part else value:
                 head, data = self._part(name, item)
                 content += f"--{boundary}\r\n{head}\r\n\r\n".encode() + data + b"\r\n"

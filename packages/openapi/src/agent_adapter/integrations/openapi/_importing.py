@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -32,6 +34,8 @@ from ._documents import Document, Fault, part
 from ._operations import EFFECTS, Operation, select
 from ._schemas import Schemas
 
+_log = logging.getLogger("agent_adapter.openapi")
+
 
 def import_openapi(
     registry: Registry,
@@ -47,9 +51,12 @@ def import_openapi(
     credentials: Credentials | None = None,
     max_response_bytes: int = 10 * 1024 * 1024,
     max_document_bytes: int = MAX_DOCUMENT_BYTES,
+    ref_folder: str | PathLike[str] | None = None,
     **policy: Any,
 ) -> list[ToolSpec]:
-    """Register a tool for each operation of a document, or none if any of them has a fault.
+    """Register a tool for each operation of a document.
+
+    An operation that cannot be used is left out with a warning, unless `operations` names it.
 
     Args:
         registry: Gets the tools.
@@ -64,7 +71,8 @@ def import_openapi(
         credentials: Gets each call's `ToolContext`, and returns that user's `Auth` or headers,
             or None to refuse the call; sync or async.
         max_response_bytes: The most of a response to read, once it is decompressed.
-        max_document_bytes: The largest document, with its YAML aliases written out.
+        max_document_bytes: The largest document, with its other files and its YAML aliases.
+        ref_folder: Where a `$ref` may lead; by default, the document's own folder.
         **policy: Fields of `ToolSpec`, such as `confirm` or `tags`. `cache_ttl` reaches only the
             operations that read, and each item of `fixed` those that have that argument.
     """
@@ -79,7 +87,8 @@ def import_openapi(
         client_factory or default_client,
         require_count("max_response_bytes", max_response_bytes),
     )
-    document = Document(spec, require_count("max_document_bytes", max_document_bytes))
+    folder = None if ref_folder is None else Path(ref_folder)
+    document = Document(spec, require_count("max_document_bytes", max_document_bytes), folder)
     chosen, problems = select(document, operations)
     importer = _Importer(document, api, base_url, prefix, {**policy, "timeout": timeout})
     specs = []
@@ -93,11 +102,13 @@ def import_openapi(
                 faulty.setdefault(problem, []).append(operation.name)
     for problem, (first, *others) in faulty.items():
         problems.append(f"{first}{f' and {len(others)} more' if others else ''}: {problem}")
-    if problems:
+    if problems and (operations is not None or not specs):
         raise ToolDefinitionError(
             f"cannot import {document.name}; mend these, or leave them out with operations=",
             problems=map(printable, problems),
         )
+    for problem in problems:
+        _log.warning("left out of %s: %s", document.name, printable(problem))
     for name in policy.get("fixed", ()):
         if name not in importer.argument_names:
             hint = suggestion(name, importer.argument_names)
@@ -183,7 +194,7 @@ class _Importer:
             fixed=options["fixed"],
             is_repeatable=reads or options.get("idempotent") is True,
         )
-        about = operation.description
+        about = operation.description(self._document)
         return spec_from_schema(
             name, about, layout.schema, endpoint, context_param=CONTEXT, **options
         )
@@ -191,7 +202,7 @@ class _Importer:
     def _accept(self, operation: Operation) -> str:
         offered: list[str] = []
         with suppress(Fault):  # a call does not need its responses' description
-            for status, response in part(operation.node, "responses", dict).items():
+            for status, response in self._document.part(operation.node, "responses", dict).items():
                 if status.startswith("2"):
                     offered += part(self._document.follow(response, status), "content", dict)
         preferred = [name for name in offered if is_json(name)] or offered

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Container, Iterator
+from pathlib import PurePosixPath
 from typing import Any
 
-from ._documents import Document, Fault, part
+from ._documents import Document, Fault
+from ._families import Families, tag_of
 
 Schema = dict[str, Any]
 _NAMED = ("properties", "patternProperties", "dependentSchemas")
@@ -38,37 +40,49 @@ class Schemas:
     """Converts each schema of a document once, however many operations reach it."""
 
     def __init__(self, document: Document) -> None:
-        self._document = document
-        self._names: dict[str, str] = {}
+        self._document, self._families = document, Families(document)
+        self._names: dict[tuple[str, bool], str] = {}
         self._refs: dict[str, str] = {}
+        self._bases: set[str] = set()
+        """The names under which a family's head stands for itself, and not for any member."""
         self._converted: dict[str, tuple[Any, list[str]]] = {}
 
-    def convert(self, node: Any) -> Schema:
+    def convert(self, node: Any, *, is_named: bool = False) -> Schema:
         """`node` in JSON Schema, whose references point into the `$defs` of `definitions`."""
         if isinstance(node, bool):
             return {} if node else {"not": {}}
         if not isinstance(node, dict):
             raise Fault(f"a schema must be an object, not {type(node).__name__}")
         schema = {key: value for key, value in node.items() if key in _KEPT}
+        for key in schema.keys() & {"enum", "required"}:
+            if isinstance(schema[key], dict):
+                schema[key] = self._document.part(node, key, list)
         if "$ref" in node:
             schema["$ref"] = _DEFS + self._name(node["$ref"])
-        if node.get("description") is not None:
-            schema["description"] = str(node["description"]).strip()
+        if about := self._document.text(node, "description"):
+            schema["description"] = about
         if isinstance(node.get("example"), str | int | float):
             schema["examples"] = [node["example"]]
         for key in _NAMED:
             if key in node:
-                schema[key] = {k: self._child(v) for k, v in part(node, key, dict).items()}
+                named = self._document.part(node, key, dict)
+                schema[key] = {name: self._child(child) for name, child in named.items()}
         for key in _LISTED:
-            if branches := part(node, key, list):
-                schema[key] = [self._branch(branch) for branch in branches]
+            if branches := self._document.part(node, key, list):
+                extends = key == "allOf" and (len(branches) > 1 or "properties" in node or is_named)
+                schema[key] = [self._branch(branch, extends) for branch in branches]
         schema.update({key: self._child(node[key]) for key in _SINGLE if key in node})
-        if "discriminator" in node and "oneOf" in schema and "anyOf" not in schema:
+        if tag_of(node) and "oneOf" in schema and "anyOf" not in schema:
             # The discriminator tells the branches apart, so as schemas they often overlap.
-            schema["anyOf"] = schema.pop("oneOf")
+            mapped = self._families.mapped(node)
+            schema["anyOf"] = [
+                self._tagged(each, tag_of(node), mapped) for each in schema.pop("oneOf")
+            ]
         _mend(schema)
         self._drop_read_only(node, schema)
-        return _or_null(schema) if node.get("nullable") is True else schema
+        return (
+            _or_null(schema) if True in (node.get("nullable"), node.get("x-nullable")) else schema
+        )
 
     def definitions(self, schema: Schema) -> dict[str, Any]:
         """Every schema that `schema` reaches, by name."""
@@ -120,23 +134,72 @@ class Schemas:
 
     def _definition(self, name: str) -> tuple[Any, list[str]]:
         if name not in self._converted:
-            schema = self._child(self._document.at(self._refs[name]))
+            node = self._document.at(ref := self._refs[name])
+            if name in self._bases:  # or a member would have to be one of the members
+                node = {
+                    key: value
+                    for key, value in self._head(ref).items()
+                    if key not in ("oneOf", "anyOf")
+                }
+            schema = node if isinstance(node, bool) else self.convert(node, is_named=True)
+            if tag_of(node) and name not in self._bases and not node.keys() & {"oneOf", "anyOf"}:
+                schema = self._any_member(ref, node) or schema
             self._converted[name] = schema, list(_references(schema))
         return self._converted[name]
 
-    def _name(self, ref: Any) -> str:
-        self._document.at(ref)
-        if ref not in self._names:
-            name = free_name(
-                re.sub(r"[^\w.-]", "_", ref.rpartition("/")[2], flags=re.A), self._refs
-            )
-            self._names[ref], self._refs[name] = name, ref
-        return self._names[ref]
+    def _head(self, ref: str) -> Any:
+        """The schema that `ref` leads to, past any that are only another name for one."""
+        node = self._document.at(ref)
+        return self._document.follow(node, "a schema") if isinstance(node, dict) else node
+
+    def _any_member(self, ref: str, head: dict[str, Any]) -> Schema | None:
+        mapped = self._families.mapped(head)
+        found = {self._identity(each): each for each in (*self._families.descendants(ref), *mapped)}
+        if not (members := list(found.values())):
+            return None
+        if not mapped:  # then a value may be of the head itself
+            members.append(ref)
+        named = ({"$ref": _DEFS + self._name(member, as_base=True)} for member in members)
+        branches = [self._tagged(each, tag_of(head), mapped, by_name=True) for each in named]
+        about = self._document.text(head, "description")
+        return {"anyOf": branches, **({"description": about} if about else {})}
+
+    def _identity(self, ref: str) -> int:
+        node, seen = self._document.at(ref), {ref}
+        while isinstance(node, dict) and node.keys() == {"$ref"} and node["$ref"] not in seen:
+            seen.add(node["$ref"])
+            node = self._document.at(node["$ref"])
+        return id(node)
+
+    def _tagged(
+        self, branch: Any, tag: str, mapped: dict[str, list[str]], by_name: bool = False
+    ) -> Any:
+        """`branch` with the discriminator's values for it, which its own schema need not have."""
+        if not isinstance(branch, dict) or "$ref" not in branch:
+            return branch
+        ref = self._refs[branch["$ref"].removeprefix(_DEFS)]
+        field: Schema = {"enum": mapped[ref]} if ref in mapped else {}
+        if by_name and not field:  # only a hint, since servers often go by other names
+            field = {"examples": [_last_name(ref)]}
+        return {"allOf": [branch, {"properties": {tag: field}}]} if field else branch
+
+    def _name(self, given: Any, *, as_base: bool = False) -> str:
+        self._document.at(given)
+        ref = self._document.canonical(given)
+        key = ref, as_base and bool(tag_of(self._head(ref)))
+        if key not in self._names:
+            wanted = re.sub(r"[^\w.-]", "_", _last_name(ref), flags=re.A) + "Base" * key[1]
+            self._names[key] = name = free_name(wanted, self._refs)
+            self._refs[name] = ref
+            self._bases.update([name] * key[1])
+        return self._names[key]
 
     def _child(self, node: Any) -> Any:
         return node if isinstance(node, bool) else self.convert(node)
 
-    def _branch(self, node: Any) -> Any:
+    def _branch(self, node: Any, extends: bool) -> Any:
+        if extends and isinstance(node, dict) and "$ref" in node:
+            return self.convert(node) | {"$ref": _DEFS + self._name(node["$ref"], as_base=True)}
         # 3.0 has no null type, so generators write this for the null side of a union.
         return {"type": "null"} if node == {"nullable": True} else self._child(node)
 
@@ -147,7 +210,7 @@ class Schemas:
             if isinstance(node := waiting.pop(), dict) and id(node) not in seen:
                 seen.add(id(node))
                 yield node
-                waiting += part(node, "allOf", list)
+                waiting += self._document.part(node, "allOf", list)
                 if "$ref" in node:
                     waiting.append(self._document.at(node["$ref"]))
 
@@ -157,7 +220,7 @@ class Schemas:
         read_only = {
             name
             for facet in self._facets(node)
-            for name, field in part(facet, "properties", dict).items()
+            for name, field in self._document.part(facet, "properties", dict).items()
             if any(each.get("readOnly") is True for each in self._facets(field))
         }
         for each in [schema, *schema.get("allOf", ())] if read_only else ():
@@ -166,6 +229,11 @@ class Schemas:
                     each.get("properties", {}).pop(name, None)
                 if "required" in each:
                     each["required"] = [name for name in each["required"] if name not in read_only]
+
+
+def _last_name(ref: str) -> str:
+    file, _, pointer = ref.partition("#")
+    return pointer.rpartition("/")[2] if pointer else PurePosixPath(file).stem
 
 
 def _mend(schema: Schema) -> None:

@@ -10,12 +10,12 @@ from urllib.parse import quote
 
 STYLES = {
     "path": ("simple", "label", "matrix"),
-    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
+    "query": ("form", "spaceDelimited", "pipeDelimited", "tabDelimited", "deepObject"),
     "header": ("simple",),
     "cookie": ("form",),
 }
 """The styles of each location, its default first."""
-_DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
+_DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C", "tabDelimited": "%09"}
 # Even with allowReserved, "&", "#" and "+" stay encoded: they would change the other parameters.
 _RESERVED = ":/?@!$'()*,;="
 
