@@ -79,7 +79,9 @@ class Site:
         return {"checkpoints": SQLiteCheckpointStore(self.database), "checkpoint_key": KEY}
 
     def durable(self):
-        return DurableFlows(aa.FlowRunner(self.executor, **self.kept()), list(FLOWS.values()))
+        return DurableFlows(
+            aa.FlowRunner(self.executor, lease_s=2, **self.kept()), list(FLOWS.values())
+        )
 
     async def review(self):
         """Decide the requests that have arrived, and give their ids."""
@@ -114,8 +116,9 @@ async def dbos_worker(site, *names):
     from agent_adapter.integrations.dbos import DbosFlows
 
     url = f"sqlite:///{site.file.parent}/dbos.db"
-    DBOS(config={"name": "test", "system_database_url": url, "application_version": "1"})
-    flows = DbosFlows(site.durable())
+    version = os.environ.get("VERSION", "1")
+    DBOS(config={"name": "test", "system_database_url": url, "application_version": version})
+    flows = DbosFlows(site.durable(), interval_s=0.2)
     DBOS.launch()
     try:
         for name in names:

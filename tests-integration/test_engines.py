@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 import agent_adapter as aa
-from agent_adapter.errors import FlowError
-from agent_adapter.flow import FlowStepReport, RunIdentity
+from agent_adapter.errors import ConfigError, FlowError
+from agent_adapter.flow import DurableFlows, FlowStepReport, RunIdentity
 
 WORKER = Path(__file__).with_name("engine_flows.py")
 shared = SimpleNamespace(**runpy.run_path(WORKER))
@@ -114,13 +114,35 @@ async def test_a_flow_survives_the_kill_of_a_temporal_worker(site, temporal, tmp
     assert site.effects() == sorted(ORDER_STATE.done)
 
 
-def test_the_flows_end_the_same_on_dbos_after_a_kill(site, run, tmp_path, monkeypatch):
+async def test_a_state_too_large_for_temporal_fails_at_once(site, temporal):
+    from agent_adapter.integrations import temporal as engine
+
+    flow = aa.Flow("grow", state=shared.State)
+    flow.node("n", lambda state: {"names": ["x" * state.count]}).end("n")
+    flows = DurableFlows(aa.FlowRunner(site.executor, **site.kept()), [flow])
+
+    async def grown(**state):
+        run_id = f"grow-{state.get('count')}"
+        handle = await engine.start_flow(temporal, "grow", state, run_id=run_id, task_queue="big")
+        return (await engine.result(handle)).state["names"]
+
+    async with engine.flow_worker(temporal, flows, task_queue="big"):
+        assert await grown(count=2**21 - 2000) == ["x" * (2**21 - 2000)]
+        with pytest.raises(FlowError, match=r"is done .* holds 2,097,152"):
+            await grown(count=2**21)
+        with pytest.raises(ConfigError, match=r"first state .* holds 2,097,152"):
+            await grown(names=["x" * 2**21])
+
+
+@pytest.mark.parametrize("version", ["1", "2"], ids=["restart", "deploy"])
+def test_the_flows_end_the_same_on_dbos_after_a_kill(site, run, tmp_path, monkeypatch, version):
     (wish := tmp_path / "kill").touch()
     monkeypatch.setenv("KILL_FILE", str(wish))
     command = (sys.executable, WORKER, "dbos", tmp_path, *shared.FLOWS)
     run(*command, expect=-signal.SIGKILL)
     assert "pay" in site.effects() and "close" not in site.effects()
 
+    monkeypatch.setenv("VERSION", version)
     *reports, failure = run(*command).splitlines()
     assert [ending(FlowStepReport.model_validate_json(r)) for r in reports] == list(
         shared.EXPECTED.values()

@@ -110,15 +110,18 @@ class DurableFlows:
         run_id: str,
         state: Mapping[str, Any] | None = None,
         identity: RunIdentity | None = None,
+        *,
+        only_if_free: bool = False,
     ) -> FlowStepReport:
         """Run the next superstep; `state` counts only if the run is new.
 
         A paused run goes on only if it has a decision. A failure is a report too, and an error
         is raised only for what passes, such as a store that is down: let the engine retry it.
+        With `only_if_free`, a run that another worker is in the middle of is such an error.
         """
         ctx = (identity or RunIdentity()).context(run_id)
         try:
-            return _report(flow, await self._step(flow, ctx, state))
+            return _report(flow, await self._step(flow, ctx, state, only_if_free))
         except RecoveryNeedsDecision as error:
             pending = _pending(error.calls[0], _IN_DOUBT) if error.calls else None
             return FlowStepReport(run_id=run_id, flow=flow, status="paused", pending=pending)
@@ -134,7 +137,7 @@ class DurableFlows:
         raise StoreUnavailable(f"a store failed during a step of run {run_id!r}")
 
     async def _step(
-        self, name: str, ctx: ToolContext, state: Mapping[str, Any] | None
+        self, name: str, ctx: ToolContext, state: Mapping[str, Any] | None, only_if_free: bool
     ) -> FlowResult[Any]:
         if (flow := self._flows.get(name)) is None:
             raise ConfigError(f"this worker has no flow {name!r}, only {list(self._flows)}")
@@ -154,8 +157,8 @@ class DurableFlows:
             runner.driving.rules, start, waiting
         ):
             return stands
-        # At once: the engine has given the last attempt up, and fencing stops it if it lives.
-        start = await runner.driving.take(graph, log, None, only_if_free=False)
+        # By default at once: the engine gave the last attempt up, and fencing stops it.
+        start = await runner.driving.take(graph, log, None, only_if_free)
         return await drive(runner.driving.rules, start, runner.driving.port, one_step=True)
 
 

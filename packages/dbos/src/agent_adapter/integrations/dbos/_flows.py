@@ -20,6 +20,8 @@ from agent_adapter.flow import (
     portable_state,
 )
 
+from ._deploys import adopt_from_launch_on, is_successor, workflows_of
+
 WORKFLOW = "agent_adapter.flow"
 ADVANCE = "agent_adapter.flow.advance"
 RESUME = "agent_adapter.flow.resume"
@@ -41,7 +43,8 @@ class DbosFlows:
         flows: What it can run.
         max_attempts: How often a step is tried while a store is down, before a longer wait.
         interval_s: The first wait between those attempts.
-        poll_s: How often a paused run looks for its decision without being notified.
+        poll_s: How often a paused run looks for its decision without being notified, and how
+            often the latest application version looks for runs that other versions left.
     """
 
     def __init__(
@@ -63,7 +66,11 @@ class DbosFlows:
                 identity = RunIdentity.model_validate(request["identity"])
                 try:
                     report = await flows.advance(
-                        request["flow"], request["run_id"], request["state"], identity
+                        request["flow"],
+                        request["run_id"],
+                        request["state"],
+                        identity,
+                        only_if_free=request.get("only_if_free", False),
                     )
                 except AdapterError as error:
                     raise StepRetry(str(error)) from None
@@ -84,8 +91,11 @@ class DbosFlows:
 
         @DBOS.workflow(name=WORKFLOW)
         async def run(request: Json) -> Json:
-            report: Json = await advance(request)
-            request, told = request | {"state": None}, None
+            # The other version's worker may still be in the middle of a step.
+            takes_over = is_successor(DBOS.workflow_id)
+            report: Json = await advance(request | {"only_if_free": takes_over})
+            request = request | {"state": None}
+            told: Json | None = {} if takes_over else None
             while True:
                 if report["pending"] != told:
                     await DBOS.set_event_async(PENDING_EVENT, told := report["pending"])
@@ -103,6 +113,7 @@ class DbosFlows:
                     return report
 
         self._run = run
+        adopt_from_launch_on(WORKFLOW, poll_s)
 
     async def start(
         self,
@@ -119,7 +130,7 @@ class DbosFlows:
             "state": portable_state(state),
             "identity": (identity or RunIdentity()).model_dump(),
         }
-        with SetWorkflowID(_workflow_id(run_id, identity)):
+        with SetWorkflowID((await _workflows(run_id, identity))[0]):
             return await DBOS.start_workflow_async(self._run, request)
 
     async def notify(
@@ -127,21 +138,35 @@ class DbosFlows:
     ) -> None:
         """Wake a run after deciding in the approval store."""
         notice = ApprovalNotice(approval_id=approval_id).model_dump()
-        await DBOS.send_async(_workflow_id(run_id, identity), notice, NOTIFY_TOPIC)
+        await DBOS.send_async((await _workflows(run_id, identity))[0], notice, NOTIFY_TOPIC)
 
     async def pending(
         self, run_id: str, *, identity: RunIdentity | None = None, timeout_s: float = 0.0
     ) -> PendingApproval | None:
         """What the run waits for, or None; it waits `timeout_s` for the run's first pause."""
-        found = await DBOS.get_event_async(_workflow_id(run_id, identity), PENDING_EVENT, timeout_s)
+        *successors, first = await _workflows(run_id, identity)
+        for workflow_id in successors:  # until one has taken a step, the one before it knows
+            if PENDING_EVENT in (events := await DBOS.get_all_events_async(workflow_id)):
+                found = events[PENDING_EVENT]
+                break
+        else:
+            found = await DBOS.get_event_async(first, PENDING_EVENT, timeout_s)
         return None if found is None else PendingApproval.model_validate(found)
 
     async def result(self, run_id: str, *, identity: RunIdentity | None = None) -> FlowStepReport:
         """Wait until the run is done or denied; one that failed is a `FlowError`."""
         handle: WorkflowHandleAsync[Json]
-        handle = await DBOS.retrieve_workflow_async(_workflow_id(run_id, identity))
-        return FlowStepReport.model_validate(await handle.get_result(polling_interval_sec=0.1))
+        while True:
+            newest = (await _workflows(run_id, identity))[0]
+            handle = await DBOS.retrieve_workflow_async(newest)
+            try:
+                report = await handle.get_result(polling_interval_sec=0.1)
+            except dbos_error.DBOSAwaitedWorkflowCancelledError:
+                if (await _workflows(run_id, identity))[0] == newest:  # and not taken over
+                    raise
+            else:
+                return FlowStepReport.model_validate(report)
 
 
-def _workflow_id(run_id: str, identity: RunIdentity | None) -> str:
-    return (identity or RunIdentity()).workflow_id(run_id)
+async def _workflows(run_id: str, identity: RunIdentity | None) -> list[str]:
+    return await workflows_of((identity or RunIdentity()).workflow_id(run_id))

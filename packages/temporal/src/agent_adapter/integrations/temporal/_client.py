@@ -10,7 +10,7 @@ from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from agent_adapter.errors import FlowError
+from agent_adapter.errors import ConfigError, FlowError
 from agent_adapter.flow import (
     ApprovalNotice,
     FlowStepReport,
@@ -19,6 +19,7 @@ from agent_adapter.flow import (
     portable_state,
 )
 
+from ._payloads import MAX_PAYLOAD_BYTES, excess
 from ._workflow import NOTIFY, PENDING, WORKFLOW
 
 
@@ -33,6 +34,7 @@ async def start_flow(
     step_timeout_s: float = 3600.0,
     heartbeat_s: float = 30.0,
     poll_s: float = 300.0,
+    max_payload_bytes: int = MAX_PAYLOAD_BYTES,
     **options: Any,
 ) -> WorkflowHandle[Any, Any]:
     """Start a run of the flow named `flow`.
@@ -47,7 +49,11 @@ async def start_flow(
         step_timeout_s: The longest that a superstep may take.
         heartbeat_s: How soon another worker takes the step of one that died.
         poll_s: How often a paused run looks for its decision without being notified.
+        max_payload_bytes: The server's limit.
         **options: For `Client.start_workflow`.
+
+    Raises:
+        ConfigError: The first state is not JSON, holds a secret, or is too large.
     """
     who = identity or RunIdentity()
     request = {
@@ -59,6 +65,8 @@ async def start_flow(
         "heartbeat_s": heartbeat_s,
         "poll_s": poll_s,
     }
+    if why := await excess(request, client.data_converter, max_payload_bytes):
+        raise ConfigError(f"the first state of run {run_id!r} {why}")
     workflow_id = who.workflow_id(run_id)
     return await client.start_workflow(
         WORKFLOW, request, id=workflow_id, task_queue=task_queue, **options

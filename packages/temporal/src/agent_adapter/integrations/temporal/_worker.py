@@ -12,11 +12,19 @@ from temporalio.worker import Worker
 
 from agent_adapter.flow import DurableFlows, RunIdentity
 
+from ._payloads import MAX_PAYLOAD_BYTES, excess
 from ._workflow import ADVANCE, RESUME, Json, flow_workflow
 
 
-def flow_activities(flows: DurableFlows) -> list[Callable[..., Any]]:
-    """The two activities: a run's next superstep, and the one after a pause."""
+def flow_activities(
+    flows: DurableFlows, *, max_payload_bytes: int = MAX_PAYLOAD_BYTES
+) -> list[Callable[..., Any]]:
+    """The two activities: a run's next superstep, and the one after a pause.
+
+    Args:
+        flows: What they can run.
+        max_payload_bytes: The server's limit. A run whose last state is larger fails at once.
+    """
 
     async def step(request: Json) -> Json:
         beating = asyncio.ensure_future(_beat(request["heartbeat_s"] / 3))
@@ -27,7 +35,14 @@ def flow_activities(flows: DurableFlows) -> list[Callable[..., Any]]:
             )
         finally:
             beating.cancel()
-        return report.model_dump(mode="json")
+        told = report.model_dump(mode="json")
+        if report.state and (
+            why := await excess(told, activity.client().data_converter, max_payload_bytes)
+        ):
+            problem = f"is {report.status} and in the checkpoint store, but its last state {why}"
+            failure = {"status": "failed", "error_kind": "state-too-large", "problem": problem}
+            return told | failure | {"state": None}
+        return told
 
     @activity.defn(name=ADVANCE)
     async def advance(request: Json) -> Json:
@@ -46,10 +61,26 @@ async def _beat(seconds: float) -> None:
         activity.heartbeat()
 
 
-def flow_worker(client: Client, flows: DurableFlows, *, task_queue: str, **options: Any) -> Worker:
-    """A Temporal `Worker` for `flows`. `options` go to it, with any workflows of your own."""
+def flow_worker(
+    client: Client,
+    flows: DurableFlows,
+    *,
+    task_queue: str,
+    max_payload_bytes: int = MAX_PAYLOAD_BYTES,
+    **options: Any,
+) -> Worker:
+    """A Temporal `Worker` for `flows`.
+
+    Args:
+        client: Temporal's client.
+        flows: What it can run.
+        task_queue: Where it takes its work from.
+        max_payload_bytes: The server's limit. A run whose last state is larger fails at once.
+        **options: For Temporal's `Worker`, with any workflows and activities of your own.
+    """
     workflows = [flow_workflow(), *options.pop("workflows", ())]
-    activities = [*flow_activities(flows), *options.pop("activities", ())]
+    ours = flow_activities(flows, max_payload_bytes=max_payload_bytes)
+    activities = [*ours, *options.pop("activities", ())]
     return Worker(
         client, task_queue=task_queue, workflows=workflows, activities=activities, **options
     )

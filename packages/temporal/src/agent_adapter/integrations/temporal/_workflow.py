@@ -48,7 +48,8 @@ class FlowWorkflow:
                 workflow.continue_as_new(request | {"paused": activity == RESUME})
         await self._answer_callers()
         if report["status"] == "failed":
-            message = f"run {report['run_id']!r} failed; the worker's log has the cause"
+            problem = report.get("problem", "failed; the worker's log has the cause")
+            message = f"run {report['run_id']!r} {problem}"
             raise ApplicationError(message, type=report["error_kind"], non_retryable=True)
         return report
 
