@@ -10,6 +10,7 @@ from ._log import set_log_key
 from ._messages import RequestInfo, ServiceResponse
 from ._oauth._browser import BrowserLogin
 from ._oauth._sign_in import SignIn
+from ._oauth._upstream import UpstreamLogin
 from ._openapi._document import openapi_document
 from ._ports._events import EventStream, MemoryEventStream
 from ._ports._idempotency import Claim, IdempotencyStore, StateIdempotencyStore, Stored
@@ -47,6 +48,7 @@ __all__ = [
     "Stored",
     "TokenVerifier",
     "ToolService",
+    "UpstreamLogin",
     "bearer_auth",
     "create_app",
     "create_wsgi_app",

@@ -35,6 +35,7 @@ from ._keys import Keys
 from ._log import log, principal_ref
 from ._messages import RequestInfo, ServiceResponse
 from ._oauth._browser import LOGOUT
+from ._oauth._connecting import UpstreamLogins, connecting_routes
 from ._oauth._routes import sign_in_routes
 from ._openapi._document import document_for
 from ._ports._events import EventStream, MemoryEventStream
@@ -75,6 +76,7 @@ class ToolService:
         default_run_id: The run of each caller's calls that name none, or a function that gives
             it; by default, a new one each.
         sign_out_url: Where `/review` sends a reviewer to end a login that is in a cookie.
+        upstream_logins: Those whose links it serves, or a function that gives the current ones.
     """
 
     def __init__(
@@ -103,6 +105,7 @@ class ToolService:
         state: StateLike | None = None,
         default_run_id: str | Callable[[], str] = "",
         sign_out_url: str = "",
+        upstream_logins: UpstreamLogins = (),
     ) -> None:
         self.max_body_bytes = require_count("max_body_bytes", max_body_bytes)
         self.body_timeout_s = require_amount("body_timeout_s", body_timeout_s)
@@ -144,6 +147,7 @@ class ToolService:
             Route("/runs/{run_id}/ledger", "GET", runs.ledger),
             *desk.routes(gate.browser),
             *(sign_in_routes(gate.sign_in, gate.browser) if gate.sign_in else ()),
+            *connecting_routes(upstream_logins, gate.browser),
             Route("/openapi.json", "GET", self._openapi),
             Route("/healthz", "GET", _health, is_public=True),
             Route("/readyz", "GET", self._readiness, is_public=True),

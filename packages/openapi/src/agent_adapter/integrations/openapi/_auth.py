@@ -24,6 +24,10 @@ class Auth(ABC):
     ) -> None:
         """Put the credentials into one request's `headers` or query `params`."""
 
+    async def renew(self) -> bool:
+        """Called after a 401 to what `credentials` gave; true sends the request once more."""
+        return False
+
 
 Credentials = Callable[
     [ToolContext], Auth | Mapping[str, str] | Awaitable[Auth | Mapping[str, str] | None] | None

@@ -39,13 +39,15 @@ class Api:
     client_factory: Callable[[], httpx.AsyncClient]
     max_response_bytes: int
 
-    async def sign(self, ctx: ToolContext) -> tuple[dict[str, str], dict[str, str]]:
+    async def credentials_of(self, ctx: ToolContext) -> object:
+        return {} if self.credentials is None else await call_off_loop(self.credentials, ctx)
+
+    async def sign(self, own: object) -> tuple[dict[str, str], dict[str, str]]:
         """The caller's secret headers and query parameters."""
         headers: dict[str, str] = {}
         params: dict[str, str] = {}
         if self.auth is not None:
             await self.auth.apply(headers, params)
-        own = {} if self.credentials is None else await call_off_loop(self.credentials, ctx)
         if isinstance(own, Auth):
             await own.apply(headers, params)
         elif isinstance(own, Mapping):
@@ -86,7 +88,21 @@ class Endpoint:
         except Unsendable as error:
             faults = [{"field": error.field, "message": str(error)}]
             raise ToolArgsInvalid(tool=self._tool, errors=faults) from None
-        headers, params = await self._api.sign(ctx)
+        own = await self._api.credentials_of(ctx)
+        response, content, secrets = await self._send(request, ctx, own)
+        # After a redirect, the first request may have had its effect.
+        is_unread = response.status_code == 401 and not response.history
+        if is_unread and isinstance(own, Auth) and await own.renew():
+            response, content, secrets = await self._send(request, ctx, own)
+        if response.status_code >= 400:
+            raise failure(response, content, secrets, self._is_repeatable)
+        return value_of(response, content, secrets)
+
+    async def _send(
+        self, request: Draft, ctx: ToolContext, own: object
+    ) -> tuple[httpx.Response, bytes, list[str]]:
+        """The response, its body, and the secrets that it might repeat."""
+        headers, params = await self._api.sign(own)
         # Without a user id, callers still differ by their credentials.
         caller = self._api, digest([ctx.owner] if ctx.owner else [headers, params])
         token = LOGGED_AS.set(self._server + self._operation.path)
@@ -98,10 +114,7 @@ class Endpoint:
             LOGGED_AS.reset(token)
         given = [*headers.values(), *self._api.headers.values()]
         tokens = [re.split("[ =]", value, maxsplit=1)[-1] for value in given]
-        secrets = [*given, *tokens, *params.values(), *self._fixed]
-        if response.status_code >= 400:
-            raise failure(response, content, secrets, self._is_repeatable)
-        return value_of(response, content, secrets)
+        return response, content, [*given, *tokens, *params.values(), *self._fixed]
 
     def _build(
         self,
@@ -132,7 +145,7 @@ class Endpoint:
     async def _exchange(
         self, client: httpx.AsyncClient, first: httpx.Request, params: dict[str, str]
     ) -> tuple[httpx.Response, bytes]:
-        request = first
+        request, earlier = first, list[httpx.Response]()
         try:
             for _ in range(MAX_REDIRECTS + 1):
                 response = await client.send(request, stream=True, follow_redirects=False)
@@ -140,7 +153,7 @@ class Endpoint:
                     content = await read(response, self._api.max_response_bytes)
                 finally:
                     await response.aclose()
-                onward = response.next_request
+                onward, response.history, earlier = response.next_request, earlier, [response]
                 if onward is None or _origin(onward.url) != _origin(first.url):
                     return response, content
                 request = onward
