@@ -1,5 +1,6 @@
 // Usage: oidc_server.mjs CLIENTS_AS_JSON. It prints its issuer, and ends with its input.
 // Its login page takes any name. A refresh token works once, and a second use ends the whole login.
+// An access token for an audience that ends in "/" lasts one second.
 import { generateKeyPairSync } from "node:crypto";
 import { createServer } from "node:http";
 import Provider from "oidc-provider";
@@ -17,6 +18,7 @@ const provider = new Provider(issuer, {
   issueRefreshToken: (ctx, client) => client.grantTypeAllowed("refresh_token"),
   rotateRefreshToken: true,
   expiresWithSession: () => false,
+  ttl: { ClientCredentials: (ctx, token) => token.resourceServer.accessTokenTTL },
   findAccount: (ctx, id) => ({ accountId: id, claims: () => ({ sub: id }) }),
   extraTokenClaims: (ctx, token) => ({ realm_access: { roles: GROUPS[token.accountId] ?? [] } }),
   features: {
@@ -25,7 +27,8 @@ const provider = new Provider(issuer, {
     clientCredentials: { enabled: true },
     resourceIndicators: {
       useGrantedResource: () => true,
-      getResourceServerInfo: (ctx, audience) => ({ audience, scope: "tools", accessTokenFormat: "jwt" }),
+      getResourceServerInfo: (ctx, audience) =>
+        ({ audience, scope: "tools", accessTokenFormat: "jwt", accessTokenTTL: audience.endsWith("/") ? 1 : 3600 }),
     },
   },
 });

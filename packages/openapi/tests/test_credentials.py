@@ -61,6 +61,23 @@ async def test_a_resumed_call_is_signed_for_its_caller(api, server):
     assert [seen.headers["authorization"] for seen in server.seen] == ["Bearer token-ann"]
 
 
+async def test_credentials_are_renewed_once_after_a_401_but_not_after_a_redirect(api, server):
+    class Renewing(BearerAuth):
+        async def renew(self):
+            tokens.pop(0)
+            return True
+
+    tokens = ["a", "b", "c"]
+    executor = api("POST /a", credentials=lambda ctx: Renewing(lambda: tokens[0]))
+    for status in (401, 401, 303, 401):
+        server.reply(status, location="/made")
+    for _ in range(2):
+        with pytest.raises(ToolError, match="401"):
+            await executor.run("op")
+    sent = [(seen.method, seen.headers["authorization"][-1]) for seen in server.seen]
+    assert sent == [("POST", "a"), ("POST", "b"), ("POST", "b"), ("GET", "b")]
+
+
 async def test_idle_clients_are_capped(api):
     made = []
 

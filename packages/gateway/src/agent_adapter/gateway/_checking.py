@@ -12,6 +12,7 @@ from agent_adapter.errors import ConfigError
 from ._catalogue import choose, vet
 from ._lineup import Lineup, is_tool
 from ._lock import read_lock
+from ._logins import authenticator
 from ._settings import Settings
 from ._sources import sources_in
 
@@ -20,6 +21,7 @@ def check(
     settings: Settings, lock: Path, callers: Collection[aa.Principal] | None
 ) -> tuple[int, list[str]]:
     """How many tools would be served, and any warnings. A fault is a `ConfigError`."""
+    authenticator(settings, {})
     locked, sources = read_lock(lock), sources_in(settings, lock)
     lineup = Lineup(settings, sources, aa.Executor(aa.Registry()), callers)
     if unlocked := [source.name for source in sources if source.name not in locked]:

@@ -61,15 +61,17 @@ def serve(
 ) -> None:
     """Serve the sources in FILE: an HTTP API, with MCP at /mcp.
 
-    AGENT_ADAPTER_TOKENS holds the bearer tokens, as TOKEN=ID,TOKEN=ID+SCOPE+SCOPE.
+    Callers log in as the file's `sign_in` says, or with a token of AGENT_ADAPTER_TOKENS,
+    which is like TOKEN=ID,TOKEN=ID+SCOPE+SCOPE.
     """
     if init:
         return _write_template(file)
-    from agent_adapter.integrations.base.serving import is_loopback, tokens_from_env
+    from agent_adapter.integrations.base.serving import is_loopback
 
     from ._gateway import Gateway
     from ._loading import load_settings
     from ._log import log
+    from ._logins import static_tokens
     from ._serving import on_http, on_stdio
 
     given = state if not state or "://" in state else str(Path(state).expanduser().absolute())
@@ -80,7 +82,7 @@ def serve(
         settings = load_settings(file, secrets)
         return settings.model_copy(update={"state": given or settings.state})
 
-    tokens = {} if stdio else tokens_from_env(allow_anonymous)
+    tokens = {} if stdio else static_tokens(read(), allow_anonymous)
     if allow_anonymous and not is_loopback(host):
         raise ConfigError(f"--allow-anonymous serves only this machine: use tokens for {host!r}")
     log.setLevel(logging.INFO)

@@ -14,12 +14,14 @@ from agent_adapter.authoring import log_failure
 from agent_adapter.cache import digest
 from agent_adapter.errors import AdapterError, ConfigError
 from agent_adapter.integrations.mcp import RUN_ID_META, Relay
+from agent_adapter.server import UpstreamLogin
 from agent_adapter.tracing import EventType
 
 from ._binding import SameDefinition
 from ._catalogue import Catalogue, choose, vet
 from ._lineup import Lineup, is_tool
 from ._log import log, tell
+from ._logins import Connected
 from ._parts import Parts, Site
 from ._settings import Settings
 from ._sources import sources_in
@@ -84,6 +86,9 @@ class Gateway:
         named = self.settings.named_runs and (request.meta or {}).get(RUN_ID_META)
         return f"{_RUN}-of-{digest(named)[:32]}" if named else self.run_id
 
+    def upstream_logins(self) -> list[UpstreamLogin]:
+        return [login.upstream for login in self._catalogue.lineup.logins]
+
     def keep_current(self, derived: aa.Executor) -> None:
         """Have a copy of `executor` follow each reload too."""
         self._executors.append(derived)
@@ -144,11 +149,12 @@ class Gateway:
         site = Site(settings, self._root, self._approvals, catalogue.definitions)
         with self.parts.replacing(site) as replaced:
             port = site.parts["port"]
+            connected = [Connected(lineup.logins)] if lineup.logins else []
             # On an empty registry, since the rules can be checked only against all the tools.
             governed = self._root.derive(
                 registry=aa.Registry(),
                 approval=port,
-                hooks=[settings.secrets, SameDefinition(port)],
+                hooks=[settings.secrets, SameDefinition(port), *connected],
                 ledger=site.parts["ledger"],
                 policy=policy,
             ).derive(registry=self.registry)

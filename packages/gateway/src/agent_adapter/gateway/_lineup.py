@@ -36,8 +36,9 @@ class Lineup:
     ) -> None:
         """`callers` are all who can call, where that is known."""
         self.settings, self.sources = settings, sources
+        self.logins = [source.login for source in sources if source.login]
         self.policy = _policy_of(settings)
-        if self.policy is not None and callers is not None:
+        if self.policy is not None and callers is not None and settings.sign_in is None:
             self.policy.meet_callers(callers)
         self.own = [*self._python_tools(), *(_search(executor) if settings.tool_search else ())]
         self.is_vetted = False

@@ -10,20 +10,23 @@ from typing import Any
 
 from agent_adapter import Principal
 from agent_adapter.integrations.mcp import mcp_server, serve_stdio
-from agent_adapter.server import bearer_auth, create_app, serve
+from agent_adapter.server import create_app, serve
 
 from ._gateway import Gateway
+from ._logins import authenticator
 
 _STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM")]
 
 
 def on_http(gateway: Gateway, host: str, port: int, tokens: Mapping[str, Principal]) -> None:
+    authenticate = authenticator(gateway.settings, tokens)
     app = create_app(
         gateway.registry,
         executor=gateway.executor,
         mcp_options=gateway.mcp_options,
-        authenticate=bearer_auth(tokens) if tokens else None,
-        allow_anonymous=not tokens,
+        authenticate=authenticate,
+        allow_anonymous=authenticate is None,
+        upstream_logins=gateway.upstream_logins,
         default_run_id=lambda: gateway.run_id,
         title="agent-adapter gateway",
     )

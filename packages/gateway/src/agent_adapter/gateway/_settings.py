@@ -7,7 +7,7 @@ import os
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
@@ -126,11 +126,44 @@ class UnknownKey(ValueError):
         self.key = key
 
 
+class SignInSection(Part):
+    """The options of `SignIn`, which has their defaults."""
+
+    issuer: Url
+    url: Url
+    audience: Names | None = None
+    scopes: Names | None = None
+    required_scopes: Names | None = None
+    id_claim: Text | None = None
+    groups_claim: Names | None = None
+    claims: dict[Key, Text] | None = None
+    approver_groups: Names | None = None
+    client_id: Text | None = None
+    client_secret: Text | None = None
+    login_parameters: dict[Key, Text] | None = None
+    session_s: Span | None = None
+    algorithms: Names | None = None
+    jwks_url: Url | None = None
+
+
+class OAuth(Part):
+    login_as: Literal["service", "user"] = Field(validation_alias="as")
+    client_id: Text
+    client_secret: Text | None = None
+    issuer: Url | None = None
+    authorization_url: Url | None = None
+    token_url: Url | None = None
+    scopes: Names | None = None
+    parameters: dict[Key, Text] | None = None
+    list_as: Text | None = None
+
+
 class Remote(Part):
     prefix: Text | None = None
     tools: Names | None = None
     tags: Names = []
     headers: dict[Key, Text] = {}
+    oauth: OAuth | None = None
     timeout_s: Span | None = None
     disabled: bool = False
 
@@ -240,6 +273,7 @@ class Settings(Part):
     python: Names = []
     policy: Any = None
     prices: dict[str, Amount] = {}
+    sign_in: SignInSection | None = None
     state: Text | None = None
     run: Annotated[Text, Field(pattern=r"^[\w.-]{0,64}$")] = ""
     named_runs: bool = False
@@ -280,6 +314,7 @@ class Settings(Part):
     def needs_restart(self, old: Settings) -> str:
         """The setting that differs and that a running gateway cannot change, if any."""
         fixed = {
+            "sign_in": (self.sign_in, old.sign_in),
             "state": (self.state, old.state),
             "approvals.store": (self.approvals.store, old.approvals.store),
         }

@@ -31,6 +31,7 @@ from agent_adapter.state import wait_for
 
 from ._download import download, has_same_origin
 from ._lock import Definition, is_same
+from ._logins import SourceLogin, login_for
 from ._secrets import Secrets
 from ._settings import Api, McpServer, Remote, Settings, is_url
 
@@ -53,7 +54,10 @@ class Offer:
 
 
 class Source(ABC):
-    def __init__(self, name: str, settings: Remote, secrets: Secrets) -> None:
+    def __init__(
+        self, name: str, settings: Remote, secrets: Secrets, login: SourceLogin | None
+    ) -> None:
+        self.login = login
         self.name, self.settings, self._secrets = name, settings, secrets
         self.address = digest(settings.address)
         """Where its calls go. An approval is for no other place."""
@@ -66,6 +70,8 @@ class Source(ABC):
         self._only = settings.tools
         prefix = f"{name}_" if settings.prefix is None else settings.prefix
         self._options: dict[str, Any] = {"prefix": prefix, "tags": {name, *settings.tags}}
+        if login is not None:
+            self._options["tags"].add(login.tag)
         if settings.timeout_s is not None:
             self._options["timeout"] = settings.timeout_s
 
@@ -111,9 +117,15 @@ class McpSource(Source):
     settings: McpServer
 
     def __init__(
-        self, name: str, settings: McpServer, secrets: Secrets, ancestors: str, relay: Relay | None
+        self,
+        name: str,
+        settings: McpServer,
+        secrets: Secrets,
+        ancestors: str,
+        relay: Relay | None,
+        login: SourceLogin | None,
     ) -> None:
-        super().__init__(name, settings, secrets)
+        super().__init__(name, settings, secrets, login)
         self._options.setdefault("timeout", _MCP_CALL_WITHIN_S)
         self._is_open = False
         self._names: list[str] = []
@@ -127,6 +139,7 @@ class McpSource(Source):
             max_connections=_MAX_SESSIONS if settings.url else settings.max_processes,
             idle_s=settings.idle_s,
             on_change=self._changed.set,
+            **(login.for_mcp if login else {}),
         )
 
     async def until_changed(self, most_s: float) -> None:
@@ -134,11 +147,14 @@ class McpSource(Source):
         await super().until_changed(most_s)
 
     async def _fetch(self) -> dict[str, Offer]:
+        if self.login is not None:
+            await self.login.check_lister()
         if not self._is_open:
             try:
                 await self._client.__aenter__()
             except IntegrationError as error:
-                raise IntegrationError(f"{error}; check its command or url") from error
+                hint = self.login.hint if self.login else ""
+                raise IntegrationError(f"{error}; check its command or url{hint}") from error
             self._is_open = True
         tools = await list_mcp_tools(self._client)
         self._names = list(tools)
@@ -237,8 +253,10 @@ def _program(settings: McpServer, ancestors: str) -> StdioServerParameters:
 
 
 class ApiSource(Source):
-    def __init__(self, name: str, settings: Api, secrets: Secrets) -> None:
-        super().__init__(name, settings, secrets)
+    def __init__(
+        self, name: str, settings: Api, secrets: Secrets, login: SourceLogin | None
+    ) -> None:
+        super().__init__(name, settings, secrets, login)
         self._settings = settings
         self._written_at: int | None = None
         self._text, self._etag = "", ""
@@ -272,6 +290,7 @@ class ApiSource(Source):
                 document,
                 base_url=self._settings.base_url,
                 headers=self._settings.headers,
+                credentials=self.login.for_api if self.login else None,
                 operations=self._only,
                 **self._options,
             )
@@ -300,10 +319,13 @@ def sources_in(
     secrets, ancestors = settings.secrets, "\n".join([*above, own])
     sources = [
         *(
-            McpSource(name, it, secrets, ancestors, relay)
+            McpSource(name, it, secrets, ancestors, relay, login_for(name, it, settings))
             for name, it in settings.mcp_servers.items()
         ),
-        *(ApiSource(name, it, secrets) for name, it in settings.openapi.items()),
+        *(
+            ApiSource(name, it, secrets, login_for(name, it, settings))
+            for name, it in settings.openapi.items()
+        ),
     ]
     kept = {source.name: source for source in known}
     return [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from pathlib import Path
 
 import agent_adapter as aa
@@ -11,6 +12,7 @@ from agent_adapter.state import StateStore, open_state
 from ._settings import Settings
 
 _STATE = ".agent_adapter/approvals.db"
+_opened = cache(open_state)
 
 
 def open_stores(settings: Settings) -> tuple[StateStore, ApprovalStore]:
@@ -18,6 +20,11 @@ def open_stores(settings: Settings) -> tuple[StateStore, ApprovalStore]:
     if settings.state and settings.approvals.store:
         return state, aa.open_store(approvals_at(settings), "approvals")
     return state, StateApprovalStore(state)
+
+
+def state_for_logins(settings: Settings) -> StateStore:
+    """`gateway lock` needs them too, with no gateway; a reload opens no more connections."""
+    return _opened(_located(settings.state or approvals_at(settings)))
 
 
 def approvals_at(settings: Settings) -> str:

@@ -15,6 +15,7 @@ mcpServers:
   # tickets:
   #   url: https://tickets.example.com/mcp
   #   headers: {Authorization: "Bearer ${TICKETS_TOKEN}"}
+  #   # or, for each user's own login, oauth: {as: user, issuer: URL, client_id: ID}
   #   tools: [search, reply]  # only these
   #   tags: [untrusted]  # after one of these, every write needs approval
 
@@ -25,6 +26,11 @@ mcpServers:
 #     headers: {X-Api-Key: "${SHOP_KEY}"}
 
 # python: ["tools.py:registry"]
+
+# Callers log in at your OpenID Connect issuer.
+# sign_in:
+#   issuer: https://login.example.com
+#   url: https://gateway.example.com  # where clients reach this gateway
 
 # state: .agent_adapter/approvals.db  # or a store's URL; replicas must share it
 
