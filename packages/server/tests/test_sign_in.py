@@ -3,6 +3,7 @@ import base64
 import json
 import time
 
+import httpx
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
@@ -223,6 +224,19 @@ async def test_a_login_ends_only_on_this_server(shop, issuer, connect):
         assert cookie.endswith(".%2Freview; Max-Age=600; Path=/; HttpOnly; SameSite=Lax; Secure")
     refused = await nobody.get("/auth/logout", headers={"Sec-Fetch-Site": "cross-site"})
     assert refused.status_code == 403
+
+
+async def test_made_up_logins_load_no_certificates(shop, issuer, connect, monkeypatch):
+    issuer.says = {"token_endpoint": f"{issuer.url}/none"}
+    stranger = connect(shop.app(authenticate=issuer.sign_in(client_id="web")), "")
+    begun = (await stranger.get("/auth/login")).headers
+    back = {"state": httpx.URL(begun["location"]).params["state"], "code": "made-up"}
+    monkeypatch.delattr("httpcore2.default_ssl_context")
+    refused = await stranger.get(
+        "/auth/callback", params=back, headers={"Cookie": begun["set-cookie"]}
+    )
+    assert (refused.status_code, "set-cookie" in refused.headers) == (401, False)
+    assert "the login server refused" in refused.text
 
 
 async def test_a_flood_of_failed_logins_is_counted_and_stops_no_call(

@@ -15,7 +15,7 @@ mcpServers:
   # tickets:
   #   url: https://tickets.example.com/mcp
   #   headers: {Authorization: "Bearer ${TICKETS_TOKEN}"}
-  #   # or, for each user's own login, oauth: {as: user, issuer: URL, client_id: ID}
+  #   oauth: {as: user, issuer: https://login.example.com, client_id: gw}  # in place of that header
   #   tools: [search, reply]  # only these
   #   tags: [untrusted]  # after one of these, every write needs approval
 
@@ -27,10 +27,10 @@ mcpServers:
 
 # python: ["tools.py:registry"]
 
-# Callers log in at your OpenID Connect issuer.
-# sign_in:
+# sign_in:  # callers log in at your OpenID Connect issuer
 #   issuer: https://login.example.com
 #   url: https://gateway.example.com  # where clients reach this gateway
+#   client_id: gateway  # for logins in a browser
 
 # state: .agent_adapter/approvals.db  # or a store's URL; replicas must share it
 

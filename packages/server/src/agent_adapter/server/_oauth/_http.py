@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +16,9 @@ from agent_adapter.integrations.base.serving import is_loopback
 
 TIMEOUT_S = 10.0
 _MAX_BYTES = 1024 * 1024
+_ACCEPT = {"accept": "application/json"}
+# Loading the certificates blocks the loop, and a stranger's login attempt leads here.
+_tls = cache(httpx2.create_ssl_context)
 
 
 class IssuerUnavailable(Unavailable):
@@ -52,7 +56,7 @@ async def fetch_json(
     try:
         async with (
             asyncio.timeout(TIMEOUT_S),
-            httpx2.AsyncClient(headers={"accept": "application/json"}, timeout=None) as client,
+            httpx2.AsyncClient(headers=_ACCEPT, timeout=None, verify=_tls()) as client,
             client.stream(method, url, data=form, auth=auth) as response,
         ):
             async for chunk in response.aiter_bytes():
