@@ -16,6 +16,7 @@ from dbos import error as dbos_error
 from agent_adapter.authoring import log_failure
 
 _log = logging.getLogger("agent_adapter.dbos")
+_UNFINISHED = ["PENDING", "ENQUEUED", "DELAYED", "SUSPENDED"]
 _MARK = "@"  # which `RunIdentity.workflow_id` never leaves in an id
 
 
@@ -56,7 +57,7 @@ def _keep_adopting(workflow: str, every_s: float) -> None:
 
 def _adopt(workflow: str) -> None:
     unfinished = DBOS.list_workflows(
-        name=workflow, status=["PENDING", "ENQUEUED"], load_input=False, load_output=False
+        name=workflow, status=_UNFINISHED, load_input=False, load_output=False
     )
     for each in unfinished:
         if each.app_version in (None, DBOS.application_version):

@@ -54,7 +54,7 @@ async def _bodies(store: StateStore, *keys: Key) -> list[Any]:
     return [record and record.body for record in await store.get(keys)]
 
 
-async def _ids(store: StateStore, **filters: str) -> list[str]:
+async def _ids(store: StateStore, **filters: Any) -> list[str]:
     return [record.key.id async for record in scan(store, "thing", **filters)]
 
 
