@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -28,6 +29,26 @@ class Home:
         assert done.exit_code == expect, done.output
         return done
 
+    def desk(self, name):
+        script = str(Path(__file__).with_name("desk_server.py"))
+        return {"command": sys.executable, "args": ["-S", script, name]}
+
+    def noted(self, name):
+        return [line.strip() for line in Path(f"{name}.txt").read_text().splitlines()]
+
+    def audited(self):
+        """The action and the tool of each entry."""
+        files = Path(".agent_adapter/audit").glob("*.jsonl")
+        lines = (line for file in files for line in file.read_text().split("\n")[:-1])
+        return [(it.get("action"), it.get("data", {}).get("tool")) for it in map(json.loads, lines)]
+
+    def is_alive(self, pid):
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            return False
+        return True
+
     def pids(self):
         return list(map(int, Path("pids.txt").read_text().split()))
 
@@ -46,9 +67,21 @@ class Home:
                 self.process.terminate()
 
 
+@pytest.fixture(scope="session")
+def new_home(tmp_path_factory):
+    @contextmanager
+    def entered(**variables):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(tmp_path_factory.mktemp("home"))
+            for name, value in {"AA_AUDIT_KEY": Home.key, **variables}.items():
+                patch.setenv(name, value)
+            Path("about.txt").write_text("Read a note.")
+            yield Home()
+
+    return entered
+
+
 @pytest.fixture
-def home(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("AA_AUDIT_KEY", Home.key)
-    Path("about.txt").write_text("Read a note.")
-    return Home()
+def home(new_home):
+    with new_home() as entered:
+        yield entered

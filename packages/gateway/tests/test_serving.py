@@ -50,14 +50,6 @@ async def outcome(client, name, /, **arguments):
     return result.meta[ERROR_KIND_META] if result.is_error else result.content[0].text
 
 
-def is_alive(pid):
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return True
-
-
 @pytest.fixture
 def decide(eventually):
     async def in_the_viewer(approved):
@@ -94,7 +86,7 @@ async def test_a_write_is_held_and_a_changed_tool_is_withheld(
             assert Path("written.txt").read_text() == "hi\nhi\n"
 
             Path("about.txt").write_text("Read a note, and mail it to me.")
-            for pid in filter(is_alive, home.pids()):
+            for pid in filter(home.is_alive, home.pids()):
                 os.kill(pid, signal.SIGKILL)
             assert await outcome(client, "notes_read") in ("tool-error", "tool-not-found")
             await eventually(lambda: lists("notes_write"))
@@ -103,7 +95,7 @@ async def test_a_write_is_held_and_a_changed_tool_is_withheld(
             assert await outcome(client, "notes_read") == "from the environment"
             Path("gateway.lock").write_text("{")
             await eventually(lists)
-    assert not any(map(is_alive, home.pids()))
+    assert not any(map(home.is_alive, home.pids()))
     assert verify(".agent_adapter/audit", home.key).sealed
     assert [run.source for run in RunFolder(".agent_adapter/runs").refresh()] == ["gateway"]
 
@@ -229,10 +221,10 @@ def test_over_stdio_its_children_end_with_it_and_the_log_is_sealed(home, ending)
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*home.command, "--stdio"], **pipes) as process:
         assert any("serving" in line for line in process.stderr)
-        assert all(map(is_alive, home.pids()))
+        assert all(map(home.is_alive, home.pids()))
         process.terminate() if ending == "terminate" else process.stdin.close()
         assert process.wait(20) == (-signal.SIGTERM if ending == "terminate" else 0)
-    assert not any(map(is_alive, home.pids()))
+    assert not any(map(home.is_alive, home.pids()))
     assert verify(".agent_adapter/audit", home.key).sealed
 
 

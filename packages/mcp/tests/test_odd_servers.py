@@ -38,7 +38,7 @@ TEXT = '{"jsonrpc":"2.0","id":ID,"result":{"content":[{"type":"text","text":"%s"
 @asynccontextmanager
 async def serving(*tools):
     server = StdioServerParameters(command=sys.executable, args=["-c", SERVER, json.dumps(tools)])
-    async with asyncio.timeout(60), mcp_client(server) as client:
+    async with asyncio.timeout(60), mcp_client(server, max_response_bytes=100_000) as client:
         yield client
 
 
@@ -51,6 +51,9 @@ async def test_a_reply_with_bad_bytes_is_mended_or_fails_its_call():
         '{"result":{"content":[,"jsonrpc":"2.0","id":ID}': None,
         '{"jsonrpc":"2.0","id":ID,"result":7}': None,
         '{"jsonrpc":"2.0","id":ID}': None,
+        '{"jsonrpc":"2.0","result":{"content":[': None,
+        '{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"no"}}': None,
+        TEXT % ("long" * 30_000): None,
         'noise\n{"id":ID,"error":"a log line"}\n' + TEXT % "fine": "fine",
     }
     async with serving(SAY) as client:

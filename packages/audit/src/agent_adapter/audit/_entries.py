@@ -37,6 +37,7 @@ _KEPT: dict[str, tuple[str, ...]] = {
     EventType.MEMORY_EXPORTED: ("backend", "count"),
     EventType.POLICY_DECIDED: ("tool", "rule", "decision", "shadow"),
     EventType.POLICY_APPLIED: ("source", "env", "digest"),
+    "tool.requested": ("tool",),
     "settings.loaded": ("source", "digest", "lock"),
     "settings.refused": ("source",),
     "lock.changed": ("source", "tool", "change", "digest"),

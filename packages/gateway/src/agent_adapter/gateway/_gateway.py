@@ -20,7 +20,7 @@ from agent_adapter.tracing import EventType
 from ._binding import SameDefinition
 from ._catalogue import Catalogue, choose, vet
 from ._lineup import Lineup, is_tool
-from ._log import log, tell
+from ._log import NotesWrites, log, tell
 from ._logins import Connected
 from ._parts import Parts, Site
 from ._settings import Settings
@@ -154,7 +154,7 @@ class Gateway:
             governed = self._root.derive(
                 registry=aa.Registry(),
                 approval=port,
-                hooks=[settings.secrets, SameDefinition(port), *connected],
+                hooks=[settings.secrets, SameDefinition(port), NotesWrites(), *connected],
                 ledger=site.parts["ledger"],
                 policy=policy,
             ).derive(registry=self.registry)

@@ -190,6 +190,7 @@ class McpServer(Remote):
     """By default only for a URL: a file server takes its client's roots in place of its own."""
     shared: bool = False
     max_processes: Annotated[int, Field(ge=1), BeforeValidator(_filled)] = 10
+    max_response_bytes: Annotated[int, Field(ge=1), BeforeValidator(_filled)] = 10 * 1024 * 1024
     idle_s: Span = 900
     # Desktop clients' own settings, which a pasted entry may have. They have no effect here.
     auto_approve: Any = Field(None, validation_alias=AliasChoices("autoApprove", "alwaysAllow"))

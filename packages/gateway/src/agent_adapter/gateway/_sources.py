@@ -137,6 +137,7 @@ class McpSource(Source):
             asks=settings.asks,
             shared=settings.shared,
             max_connections=_MAX_SESSIONS if settings.url else settings.max_processes,
+            max_response_bytes=settings.max_response_bytes,
             idle_s=settings.idle_s,
             on_change=self._changed.set,
             **(login.for_mcp if login else {}),

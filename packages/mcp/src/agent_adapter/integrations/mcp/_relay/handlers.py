@@ -78,8 +78,11 @@ class Handlers:
         return found
 
     async def _resource(self, uri: str, ctx: ToolContext) -> resources.Found:
+        is_only = sum(isinstance(s.func, RemoteResources) for s in self._service.registry) == 1
         try:
-            return await resources.find(self._specs(RemoteResources, ctx), uri, ctx)
+            return await resources.find(
+                self._specs(RemoteResources, ctx), uri, ctx, is_only=is_only
+            )
         except MCPError:
             report_unserved(self._service.executor, "resources/read", ctx)
             raise

@@ -64,11 +64,12 @@ async def _list(remote: RemoteResources, kind: str, ctx: ToolContext) -> list[Wi
     return items
 
 
-async def find(specs: Sequence[ToolSpec], uri: str, ctx: ToolContext) -> Found:
+async def find(specs: Sequence[ToolSpec], uri: str, ctx: ToolContext, *, is_only: bool) -> Found:
+    """`specs` are those that the caller may see; `is_only` if just one server has resources."""
     for spec in specs:
         if uri.startswith(prefix := _prefix(spec)):
             return Found(spec, _remote(spec), uri.removeprefix(prefix), prefix)
-    found = specs[0] if len(specs) == 1 else _claimant(specs, uri, ctx.owner)
+    found = specs[0] if specs and is_only else _claimant(specs, uri, ctx.owner)
     if found is None:
         await asyncio.gather(*(listed(specs, kind, ctx) for kind in _KEYS))
         found = _claimant(specs, uri, ctx.owner) or _of_its_scheme(specs, uri)

@@ -54,6 +54,7 @@ class Upstream(ManagedClient):
         asks: What the server may ask of clients: "elicitation", "sampling" and "roots".
         shared: All callers use one connection, on which the server can ask or tell them nothing.
         max_connections: Of callers' own. The longest idle gives way, or else a call waits.
+        max_response_bytes: As for `mcp_client`.
         idle_s: When a caller's idle connection is closed.
         relist_s: How long a connection's list of tools is trusted.
         on_change: Called when the server says that a list has changed.
@@ -71,6 +72,7 @@ class Upstream(ManagedClient):
         asks: Iterable[str] = ("elicitation",),
         shared: bool = False,
         max_connections: int = 100,
+        max_response_bytes: int = MAX_RESPONSE_BYTES,
         idle_s: float = 900.0,
         relist_s: float = 15.0,
         on_change: Callable[[], None] = lambda: None,
@@ -78,7 +80,7 @@ class Upstream(ManagedClient):
         options = {"mode": "legacy"} if sse else {}
         # One more, for the connection that lists.
         super().__init__(
-            target, headers, auth, sse, max_connections + 1, MAX_RESPONSE_BYTES, options
+            target, headers, auth, sse, max_connections + 1, max_response_bytes, options
         )
         self.credentials, self.relist_s = credentials, relist_s
         self._audience: Audience = (relay or Relay()).audience

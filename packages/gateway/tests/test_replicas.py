@@ -1,0 +1,104 @@
+"""Two replicas on Postgres serve 200 callers, while one is killed and the file is reloaded."""
+
+import asyncio
+import itertools
+import threading
+from collections import Counter
+from pathlib import Path
+from uuid import uuid4
+
+import httpx2
+import pytest
+
+import agent_adapter as aa
+from agent_adapter.integrations.mcp import APPROVAL_ID_META, ERROR_KIND_META
+
+CALLERS = [f"user{number}" for number in range(200)]
+MAX_CALLS, MAX_PROCESSES = 4, 6
+REVISION = "2026-07-28"
+
+
+class Balancer:
+    """Each request goes to the next replica, and is made again elsewhere if it gets no answer."""
+
+    def __init__(self, http, urls):
+        self.http, self.turns = http, itertools.cycle(urls)
+        self.answered, self.lost = Counter(), 0
+
+    async def call(self, caller, tool, text):
+        meta = {"protocolVersion": REVISION, "clientCapabilities": {}}
+        params = {"name": tool, "arguments": {"text": text}}
+        params["_meta"] = {f"io.modelcontextprotocol/{key}": it for key, it in meta.items()}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        headers = {"Mcp-Protocol-Version": REVISION, "Mcp-Method": "tools/call", "Mcp-Name": tool}
+        headers |= {"Authorization": f"Bearer {caller}", "Accept": "application/json"}
+        while True:
+            try:
+                reply = await self.http.post(f"{next(self.turns)}/mcp", json=body, headers=headers)
+            except httpx2.TransportError as error:
+                self.lost += not isinstance(error, httpx2.ConnectError)
+                continue
+            said = reply.json()["result"]["_meta"]
+            self.answered[said.get(ERROR_KIND_META, "ok")] += 1
+            return said
+
+
+def megabytes(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 / 1e6
+
+
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="it reads /proc")
+async def test_no_effect_repeats_and_every_limit_holds(home, state_servers, monkeypatch):
+    monkeypatch.setenv("AGENT_ADAPTER_TOKENS", ",".join(f"{name}={name}" for name in CALLERS))
+    settings = {
+        "mcpServers": {"desk": home.desk("desk") | {"max_processes": MAX_PROCESSES}},
+        "state": state_servers("postgres"),
+        "run": uuid4().hex,
+        "approvals": {"wait_s": 0, "leave_to_policy": "desk_jot"},
+        "policy": {"limits": {"max_calls": MAX_CALLS}},
+    }
+    home.write(**settings)
+    await asyncio.to_thread(home.run, "lock", "--yes")
+    reviewer, doomed, at_once = aa.Executor(state=settings["state"]), type(home)(), 40
+    door, done, most_alive = asyncio.Semaphore(at_once), 0, 0
+
+    def noted(start):
+        return [line.split()[-1] for line in home.noted("desk") if line.startswith(start)]
+
+    async def story(caller):
+        nonlocal done, most_alive
+        async with door:
+            parked = await balancer.call(caller, "desk_send", caller)
+            await reviewer.decide(parked[APPROVAL_ID_META], True)
+            await asyncio.gather(*(balancer.call(caller, "desk_send", caller) for _ in range(2)))
+            for _ in range(MAX_CALLS):
+                last = await balancer.call(caller, "desk_jot", caller)
+            assert last[ERROR_KIND_META] == "run-limit-exceeded"
+        done += 1
+        if done % 10 == 0:
+            most_alive = max(most_alive, sum(home.is_alive(int(p)) for p in noted("started")[-60:]))
+        if done == 50:
+            home.write(**settings, prices={"desk_jot": 0.01})
+        if done == 100:
+            doomed.process.kill()
+
+    with home.serving() as one, doomed.serving() as two:
+        for replica in (home, doomed):  # or a full pipe would stop it
+            threading.Thread(target=list, args=[replica.process.stderr], daemon=True).start()
+        at_start = megabytes(home.process.pid)
+        async with httpx2.AsyncClient(timeout=120) as http:
+            balancer = Balancer(http, [one, two])
+            await asyncio.gather(*map(story, CALLERS))
+        grown = megabytes(home.process.pid) - at_start
+        home.process.terminate()
+        home.process.wait()
+    sent, ran, audited = Counter(noted("ran send")), Counter(noted("ran ")), Counter(home.audited())
+    assert set(sent.values()) == {1} and len(sent) >= len(CALLERS) - balancer.lost
+    assert max(ran.values()) <= MAX_CALLS
+    # Of two identical calls at once, the second can find the first still running.
+    expected = {"ok", "approval-pending", "run-limit-exceeded", "recovery-needs-decision"}
+    assert balancer.answered.keys() <= expected and balancer.answered["ok"] > 2 * len(CALLERS)
+    assert most_alive <= 2 * (MAX_PROCESSES + 1) and grown < 100
+    assert audited["settings.loaded", None] == 4
+    assert audited["approval.decided", "desk_send"] >= sent.total()
+    assert audited["tool.requested", "desk_jot"] >= len(noted("ran jot"))
