@@ -15,7 +15,7 @@ from claude_agent_sdk import (
 )
 
 import agent_adapter as aa
-from agent_adapter.errors import BudgetExceeded, PolicyDenied
+from agent_adapter.errors import BudgetExceeded, IntegrationError, PolicyDenied
 from agent_adapter.integrations.claude_agent import (
     can_use_tool,
     claude_agent_meter,
@@ -222,3 +222,28 @@ async def test_govern_covers_built_in_tools_and_arguments_that_change_later(serv
     assert "A reviewer changed" in sent and "[withheld]" in sent and "private" not in sent
     ends = [event for event in events if event.type in ("tool.finish", "tool.error")]
     assert len(ends) == len(events.of_type("tool.start")) and len({e.run_id for e in ends}) == 1
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"rules": [{"kinds": "shell", "allow": False}]},
+        {"rules": [{"tools": "shell", "confirm": True}]},
+        {"rules": [{"tools": "Write", "allow": False, "when": "len(calls('shell')) > 0"}]},
+        {"guards": [{"kinds": "shell", "guard": "pii"}]},
+    ],
+)
+def test_govern_refuses_the_hooks_kinds_where_they_would_not_hold(policy):
+    with pytest.raises(IntegrationError, match=r"kind 'shell'.*'Bash'"):
+        aa.govern(options := ClaudeAgentOptions(), policy=policy)
+    assert options.hooks is None
+    assert aa.govern(ClaudeAgentOptions(tools=["Write"]), policy=policy).hooks
+
+
+async def test_a_rule_by_kind_holds_for_a_built_in_tool_that_is_given_the_kind():
+    policy = {"rules": [{"kinds": "shell", "allow": False}]}
+    options = ClaudeAgentOptions(tools=["Bash"])
+    aa.govern(options, policy=policy, traits={"Bash": {"kind": "shell"}})
+    event = {"session_id": "s", "tool_use_id": "c", "tool_name": "Bash", "tool_input": {}}
+    answer = await options.hooks["PreToolUse"][0].hooks[0](event, "c", None)
+    assert answer["hookSpecificOutput"]["permissionDecision"] == "deny"

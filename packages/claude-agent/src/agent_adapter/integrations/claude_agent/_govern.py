@@ -11,6 +11,7 @@ from agent_adapter import ToolError
 from agent_adapter.errors import IntegrationError
 from agent_adapter.integrations.base import Governor, Manner
 
+from ._kinds import refuse_hook_kinds
 from ._session import Session, text_of
 from ._tools import reply_of
 
@@ -54,6 +55,7 @@ def govern_agent(agent: Any, governor: Governor) -> bool:
         agent = agent.options
     if not isinstance(agent, ClaudeAgentOptions):
         return False
+    refuse_hook_kinds(agent, governor)
     hooks = (hook for each in (agent.hooks or {}).get("PreToolUse", ()) for hook in each.hooks)
     sessions = (getattr(hook, "__self__", None) for hook in hooks)
     if not any(isinstance(s, Session) and governor.covers(s.governor) for s in sessions):

@@ -59,9 +59,9 @@ class Governor:
     ) -> None:
         self.executor, self.target = executor, target
         self._accepted = frozenset([accept] if isinstance(accept, str) else accept)
-        self._traits = dict(traits or {})
+        self.traits = dict(traits or {})
         self._tools: OrderedDict[tuple[str, str], GovernedTool] = OrderedDict()
-        for name, given in self._traits.items():
+        for name, given in self.traits.items():
             if unknown := sorted(given.keys() - Traits.__optional_keys__):
                 known = sorted(Traits.__optional_keys__)
                 raise ConfigError(f"the traits of {name!r} have {unknown}; choose from {known}")
@@ -134,7 +134,7 @@ class Governor:
     def _spec(
         self, name: str, description: str, schema: Mapping[str, Any], alias: str = ""
     ) -> ToolSpec:
-        traits = self._traits.get(name) or self._traits.get(alias, {})
+        traits = self.traits.get(name) or self.traits.get(alias, {})
         options: dict[str, Any] = {"portable": False, **traits}
         about = description.strip() or name
         try:
