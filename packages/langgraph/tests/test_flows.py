@@ -1,6 +1,7 @@
 import asyncio
 import copy
 import threading
+from dataclasses import replace
 from typing import Annotated, TypedDict
 
 import pytest
@@ -216,3 +217,16 @@ def test_a_reducer_merges_the_writes_of_a_step():
     app = graph.compile(InMemorySaver())
     assert app.invoke({"total": 4}, THREAD) == {"total": 7, "high": -1, "rows": [{"id": 0, "n": 2}]}
     assert app.invoke({"rows": []}, THREAD)["total"] == 10
+
+
+async def test_an_answer_is_no_vote_for_an_edit_that_its_interrupt_did_not_show(registry, effects):
+    registry.add(replace(registry.remove("pay"), approvers={"count": 2}))
+    desk = Desk(registry)
+    await desk.app.ainvoke(Bill(), THREAD)
+    approval_id = desk.asked().value["approval_id"]
+    await desk.executor.decide(approval_id, edit(amount=90), decided_by="bob")
+    by_ann = aa.Decision(approved=True, decided_by="ann")
+    await desk.app.ainvoke(desk.answer(by_ann), THREAD)
+    assert effects == [] and desk.asked().value["arguments"]["amount"] == 90
+    await desk.app.ainvoke(desk.answer(by_ann), THREAD)
+    assert effects == [90, "mail"]

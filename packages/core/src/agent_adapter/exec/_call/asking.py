@@ -79,12 +79,14 @@ async def reopen_refused_edit(call: Call, ticket: Ticket) -> Ticket:
         change = store.changing(ticket.approval_id, partial(reopened, decision=decision, why=error))
         with failing_closed("the approval store"):
             ((record, _),) = await commit_all(store.state, [change])
+            if record.decision is None:
+                _announce(call, record.request)
+                ticket = past.take_up(call, ticket._replace(record=record, decision=None))
+                if pause_again := getattr(call.setup.deferred, "reopened", None):  # a graph's port
+                    await pause_again(record)
     except BaseException as failure:
         return ticket._replace(outcome=ended_by(failure))
-    if record.decision is not None:
-        return ticket
-    _announce(call, record.request)
-    return past.take_up(call, ticket._replace(record=record, decision=None))
+    return ticket
 
 
 async def _screened_again(call: Call, ticket: Ticket) -> Ticket:

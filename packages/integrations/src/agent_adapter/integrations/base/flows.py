@@ -12,12 +12,13 @@ from pydantic import PydanticInvalidForJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 
 from agent_adapter import ToolContext
-from agent_adapter.approval import ApprovalDecision
+from agent_adapter.approval import ApprovalDecision, ApprovalRequest
 from agent_adapter.authoring.runners import checked_key
 from agent_adapter.cache import digest
 from agent_adapter.errors import (
     AdapterError,
     ApprovalAlreadyDecided,
+    ApprovalForbidden,
     ApprovalNotFound,
     CheckpointConflict,
     CheckpointNotFound,
@@ -29,6 +30,7 @@ from agent_adapter.errors import (
 from agent_adapter.exec import Executor
 from agent_adapter.exec.checkpoints import CheckpointStore
 from agent_adapter.flow import Flow, FlowCheckpoint, FlowResult, FlowRunner, FlowStatus
+from agent_adapter.state import failing_closed
 
 from ._contexts import call_context
 
@@ -36,7 +38,13 @@ __all__ = ["CompiledFlow"]
 
 _PROCESS_KEY = secrets.token_bytes(32)
 _ENDED = ("done", "denied")
-_REFUSALS = (ApprovalAlreadyDecided, ApprovalNotFound, FlowError, ToolArgsInvalid)
+_REFUSALS = (
+    ApprovalAlreadyDecided,
+    ApprovalForbidden,
+    ApprovalNotFound,
+    FlowError,
+    ToolArgsInvalid,
+)
 
 
 class CompiledFlow:
@@ -112,6 +120,13 @@ class CompiledFlow:
             if result.status not in _ENDED:
                 raise
         return at if result.status == "paused" and result.checkpoint == checkpoint else result
+
+    async def latest(self, request: ApprovalRequest) -> ApprovalRequest:
+        """`request` with the edits that reviewers have stored since the run paused."""
+        if (port := self.runner.executor.setup.deferred) is not None:
+            with failing_closed("the approval store"), suppress(ApprovalNotFound):
+                return (await port.store.get(request.approval_id)).request
+        return request
 
     @staticmethod
     def is_refusal(error: AdapterError) -> bool:

@@ -18,7 +18,7 @@ _SIGNED = ("version", "approval_id", "digest", "decision")
 _IGNORED = "the last resume value did not decide this request: make one with the port's answer()"
 
 
-def question(record: ApprovalRecord, *, is_repeat: bool) -> dict[str, Any]:
+def question(record: ApprovalRecord, *, is_repeat: bool, note: str = "") -> dict[str, Any]:
     request = record.request
     asked = {
         "type": _TYPE,
@@ -29,7 +29,11 @@ def question(record: ApprovalRecord, *, is_repeat: bool) -> dict[str, Any]:
         "arguments": request.shown_arguments,
         "hint": request.hint,
     }
-    return {**asked, "note": _IGNORED} if is_repeat else asked
+    if request.revision:
+        asked["revision"] = request.revision
+    if request.question is not None:
+        asked["question"] = request.question.model_dump(mode="json")
+    return {**asked, "note": note or _IGNORED} if is_repeat else asked
 
 
 def signed_answer(key: bytes, asked: object, decision: ApprovalDecision) -> dict[str, Any]:
@@ -42,6 +46,8 @@ def signed_answer(key: bytes, asked: object, decision: ApprovalDecision) -> dict
             f"this approval request has format version {asked.get('version')!r}, and this release "
             f"reads {VERSION}: upgrade Agent Adapter"
         )
+    if decision.seen is None:
+        decision = decision.copy_with(seen=asked.get("revision"))
     answer = {
         "version": VERSION,
         "approval_id": asked["approval_id"],
@@ -52,6 +58,12 @@ def signed_answer(key: bytes, asked: object, decision: ApprovalDecision) -> dict
         ),
     }
     return {**answer, "signature": _signature(key, answer)}
+
+
+def decision_in(answer: Mapping[str, Any]) -> ApprovalDecision:
+    """Only for the revision that was shown: LangGraph replays an answer after a later edit."""
+    decision = ApprovalDecision.model_validate_json(answer["decision"])
+    return decision.copy_with(seen=decision.seen or 0)
 
 
 def is_signed(key: bytes, value: Any) -> bool:

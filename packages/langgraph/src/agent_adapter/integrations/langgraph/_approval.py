@@ -18,19 +18,22 @@ from agent_adapter import ApprovalDecision, ApprovalRequest, DeferredApproval, M
 from agent_adapter.approval import ApprovalRecord, ApprovalStore, Notify, request_digest
 from agent_adapter.errors import (
     ApprovalAlreadyDecided,
+    ApprovalForbidden,
     ApprovalNotFound,
     ConfigError,
+    ToolArgsInvalid,
     ToolUsageError,
 )
 from agent_adapter.integrations.langchain import INTEGRATION as LANGCHAIN
 from agent_adapter.runtime import current_context
 from agent_adapter.state import failing_closed
 
-from ._answers import is_signed, question, signed_answer
+from ._answers import decision_in, is_signed, question, signed_answer
 from ._execution import current_execution, current_task
 
 MIN_KEY_BYTES = 16
 _VALUES_TAKEN = "langgraph_values_taken"
+_NEEDS_MORE = "the last answer is counted, and the call needs another person's approval too"
 
 
 class LangGraphApproval(DeferredApproval):
@@ -129,20 +132,29 @@ class LangGraphApproval(DeferredApproval):
         LangGraph hands a task its resume values by position, so each start of the task takes as
         many as the first did. The node's own interrupts then keep theirs.
         """
-        approval_id, taken = record.approval_id, 0
+        approval_id, taken, note = record.approval_id, 0, ""
         while True:
             try:
-                value = interrupt(question(record, is_repeat=taken > 0))
+                value = interrupt(question(record, is_repeat=taken > 0, note=note))
             except GraphInterrupt:
                 if (record := await self.store.get(approval_id)).decision is None:
                     raise
                 return record
             taken += 1
-            await self._accept(value, record.request)
+            note = await self._accept(value, record.request)
             record = await self.store.get(approval_id)
             if record.decision is not None and taken >= record.notes.get(_VALUES_TAKEN, 0):
                 await self.store.annotate(approval_id, {_VALUES_TAKEN: taken})
                 return record
+
+    async def reopened(self, record: ApprovalRecord) -> None:
+        """Pause on a request that has opened again, since the edit that decided it was refused."""
+        if not current_task():
+            return
+        taken = record.notes.get(_VALUES_TAKEN, 0) + 1
+        await self.store.annotate(record.approval_id, {_VALUES_TAKEN: taken})
+        while True:  # the task's next start takes any value that is left
+            interrupt(question(record, is_repeat=False))
 
     async def skip_used_answers(self) -> None:
         """Take the resume values that decided this task's call when it last started.
@@ -156,20 +168,28 @@ class LangGraphApproval(DeferredApproval):
             return
         taken = 0
         with failing_closed("the approval store"), suppress(ApprovalNotFound):
-            taken = (await self.store.get(answer["approval_id"])).notes.get(_VALUES_TAKEN, 0)
+            record = await self.store.get(answer["approval_id"])
+            taken = 0 if record.decision is None else record.notes.get(_VALUES_TAKEN, 0)
         for _ in range(taken if values.index(answer) < taken <= len(values) else 0):
             interrupt(None)
 
-    async def _accept(self, value: Any, asking: ApprovalRequest) -> None:
-        """Store the decision in `value`, which may be for a call that runs beside this one."""
+    async def _accept(self, value: Any, asking: ApprovalRequest) -> str:
+        """Store the decision in `value`, which may be for a call that runs beside this one.
+
+        Returns why the request still waits, if the answer was refused or is only one vote.
+        """
         if not is_signed(self.signing_key, value):
-            return
+            return ""
         with suppress(ApprovalNotFound, ApprovalAlreadyDecided):
             record = await self.store.get(value["approval_id"])
             caller = record.request.caller
             if record.args_digest == value["digest"] and caller.owner == asking.caller.owner:
-                decision = ApprovalDecision.model_validate_json(value["decision"])
-                await self.store.decide(record.approval_id, decision)
+                try:
+                    await self.store.decide(record.approval_id, decision_in(value))
+                except (ApprovalForbidden, ToolArgsInvalid) as refusal:
+                    return str(refusal)  # if raised, each later start would fail on this value
+                return _NEEDS_MORE if record.request.approvers else ""
+        return ""
 
 
 def _place(request: ApprovalRequest) -> str:

@@ -15,7 +15,7 @@ from agent_adapter.errors import AdapterError
 from agent_adapter.flow import FlowResult
 from agent_adapter.integrations.base.flows import CompiledFlow
 
-from ._answers import is_signed, question
+from ._answers import decision_in, is_signed, question
 from ._execution import bind_context, current_task
 
 BEGIN, STEP, WAIT = "aa_begin", "aa_step", "aa_wait"
@@ -50,6 +50,7 @@ class FlowNodes:
         )
         is_repeat, refusal = False, dict[str, str]()
         while True:
+            record = record.copy_with(request=await self.compiled.latest(at.pending))
             asked = question(record, is_repeat=is_repeat and not refusal)
             try:
                 value = interrupt({**asked, "kind": at.pending.kind, **refusal})
@@ -78,7 +79,7 @@ class FlowNodes:
             request_digest(request),
         ):
             return None
-        return ApprovalDecision.model_validate_json(value["decision"])
+        return decision_in(value)
 
     def _update(self, at: FlowResult[Any]) -> State:
         status = {"status": at.status, "denied_at": at.denied_at, "run_id": at.run_id}

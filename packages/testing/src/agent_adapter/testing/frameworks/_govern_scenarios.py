@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from agent_adapter import Decision, Executor, Ledger, Registry, RunLimits, govern
+from agent_adapter import ApprovalRequest, Decision, Executor, Ledger, Registry, RunLimits, govern
 from agent_adapter.testing import Call
 from agent_adapter.tracing import EventLog
 
@@ -83,12 +83,15 @@ def approve_once(stage: Stage) -> None:
 def edit(stage: Stage) -> None:
     """A reviewer's edit runs and the model is told, unless the policy denies the edit."""
     edits = {"ask-A": {"order": "ask-A", "amount": 2}, "ask-B": {"order": "locked", "amount": 2}}
-    reviewer = Reviewer(lambda r: Decision(approved=True, edited_args=edits[r.arguments["order"]]))
-    scene = stage.approving(reviewer, policy=Rules())
+
+    def decide(request: ApprovalRequest) -> Decision:
+        if request.revision:  # a stored edit was refused, and the hint says why
+            return Decision(approved=False, reason=request.hint)
+        return Decision(approved=True, edited_args=edits[request.arguments["order"]])
+
+    scene = stage.approving(Reviewer(decide), policy=Rules())
     stage.play(_refund("ask-A"), _refund("ask-B"), **scene, ctx=caller())
-    assert stage.shop.effects == ["refund ask-A 2"]
-    # Where the edit was stored, its refusal opens the request again.
-    assert DENIAL in stage.told or "waiting for approval" in stage.told
+    assert stage.shop.effects == ["refund ask-A 2"] and DENIAL in stage.told
     assert "refunded-2" in stage.told and "A reviewer changed this call" in stage.told
 
 
