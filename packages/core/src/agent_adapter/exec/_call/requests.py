@@ -40,6 +40,7 @@ def request_for(call: Call, ticket: Ticket) -> ApprovalRequest:
     data = whereabouts(call.identity) | {
         # It was counted and passed the hooks, which a framework's gate asks before.
         "screened": True,
+        "external": call.route.is_external,
         RUN_NOTE: snapshot(run, with_holds=not is_with_run),
         "said": (history := CONVERSATION.get()) and history.excerpt(),
         "approvers": list(map(asdict, call.inv.approvers)),

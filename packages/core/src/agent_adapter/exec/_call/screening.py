@@ -43,7 +43,7 @@ async def screen(
         return ticket
 
     rest = replace(call.route, admitting=(go_on, *steps[half:]))
-    return replace(ask, screened=replace(call, route=rest))
+    return replace(ask, screened=replace(call, route=rest), refusal=error)
 
 
 async def _paused(call: Call, ticket: Ticket) -> ApprovalRequest:

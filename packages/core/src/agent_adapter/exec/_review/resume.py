@@ -71,7 +71,10 @@ async def _vetted(
     extras: dict[str, Any] | None,
 ) -> ApprovalDecision:
     """An edit that the rules do not refuse. Once stored, a bad one would end the request."""
-    spec, rules = tool_of(request := record.request, setup, registry)
+    request = record.request
+    if request.resume_data.get("external") and request.tool not in (registry or setup.registry):
+        return decision  # no registry has a framework's own tool; a refusal opens it again
+    spec, rules = tool_of(request, setup, registry)
     require_current(request, decision)
     spec.bind(request.unmasked(decision.edited_args or {}))
     needs: list[Approvers] = []

@@ -343,7 +343,11 @@ class ExportedTool:
             return None
         stand_in = replace(ctx, call_id=new_id("call_"))
         wanted = await self._screened_by_rules(arguments, stand_in, Bridge(has_own_id=True))
-        return wanted if isinstance(wanted, ApprovalRequest) else None
+        if isinstance(wanted, ApprovalRequest):
+            return wanted
+        if isinstance(wanted.refusal, Unavailable):  # a request would lack its approvers
+            raise wanted.refusal
+        return None
 
     async def _screened_by_rules(
         self, arguments: Arguments, ctx: ToolContext, bridge: Bridge

@@ -169,6 +169,7 @@ def _request(call: GateCall, ctx: ToolContext, pauses: bool) -> ApprovalRequest 
             "secrets": sorted(tool.spec.secret_names(arguments)),
             "shadowed": type(runner) is Executor and is_shadowed(tool.spec, runner.setup),
             "approvers": [asdict(Approvers.of(named))] if (named := tool.spec.approvers) else [],
+            "external": tool.is_external,
             "asked": asked,
             "turn": turn,
         },
