@@ -1,8 +1,10 @@
 """Chromium signs in to the inbox and the viewer through npm's `oidc-provider`."""
 
 import itertools
+import json
 import socket
-import threading
+import subprocess
+import sys
 
 import pytest
 
@@ -10,23 +12,18 @@ import agent_adapter as aa
 from agent_adapter.tracing import CallbackEventSink
 
 server = pytest.importorskip("agent_adapter.server")
-viewer = pytest.importorskip("agent_adapter.viewer")
+pytest.importorskip("agent_adapter.gateway")
 httpx = pytest.importorskip("httpx")
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
 
-
-def sign_in_for(issuer, url):
-    return server.SignIn(
-        issuer,
-        url=url,
-        required_scopes="tools",
-        groups_claim="realm_access.roles",
-        approver_groups="reviewers",
-        client_id="web",
-        client_secret="web's secret: 100%",
-        tokens={"static": aa.Principal("app")},
-    )
+OPTIONS = {
+    "required_scopes": "tools",
+    "groups_claim": "realm_access.roles",
+    "approver_groups": "reviewers",
+    "client_id": "web",
+    "client_secret": "web's secret: 100%",
+}
 
 
 def log_in(page, user):
@@ -42,7 +39,7 @@ def test_a_reviewer_signs_in_to_the_inbox_on_any_replica_and_out(oidc, host, sho
     def replica():
         state, sink = tmp_path / "state.db", CallbackEventSink(events.append)
         executor = aa.Executor(shop.registry, state=state, sink=sink)
-        login = sign_in_for(issuer, url)
+        login = server.SignIn(issuer, url=url, tokens={"static": aa.Principal("app")}, **OPTIONS)
         return server.create_app(shop.registry, executor=executor, authenticate=login, prefix="/v1")
 
     replicas = itertools.cycle([replica(), replica()])
@@ -92,21 +89,25 @@ def test_a_reviewer_signs_in_to_the_inbox_on_any_replica_and_out(oidc, host, sho
     assert [e.data["reason"] for e in events if e.type == "login.failed"][-1] == "wrong-state"
 
 
-def test_only_approvers_open_the_viewer_and_they_decide_as_themselves(oidc, shop, page, tmp_path):
+def test_only_approvers_open_the_viewer_and_they_decide_as_themselves(
+    oidc, shop, page, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AA_AUDIT_KEY", "a key for the audit log")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    url, state = f"http://127.0.0.1:{port}", tmp_path / "state.db"
-    login = server.BrowserLogin(sign_in_for(oidc(web=f"{url}/auth/callback"), url), state=state)
-    executor = aa.Executor(shop.registry, state=state)
+    url, cli = f"http://127.0.0.1:{port}", [sys.executable, "-m", "agent_adapter"]
+    sign_in = {"issuer": oidc(web=f"{url}/auth/callback"), "url": "https://tools.example.com"}
+    settings = {"sign_in": sign_in | OPTIONS, "state": "state.db", "python": "unused:tools"}
+    (tmp_path / "gateway.yaml").write_text(json.dumps(settings))
+    executor = aa.Executor(shop.registry, state="state.db")
     with pytest.raises(aa.ApprovalPending) as parked:
         executor.run_sync("refund", {"order": "A1"})
 
-    with viewer.make_server(tmp_path, port=port, approvals=state, login=login) as served:
-        threading.Thread(target=served.serve_forever, args=[0.01], daemon=True).start()
+    line = [*cli, "gateway", "ui", f"--port={port}"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as viewer:
         try:
-            by_token = {"Authorization": f"Bearer {served.token}"}
-            assert httpx.get(f"{url}/api/runs", headers=by_token).status_code == 401
-            page.goto(served.url)
+            page.goto(viewer.stdout.readline().split()[-1])
             log_in(page, "sam")
             expect(page.get_by_text("only approvers may open it")).to_be_visible()
             assert page.request.get(f"{url}/api/runs").status == 403
@@ -119,6 +120,11 @@ def test_only_approvers_open_the_viewer_and_they_decide_as_themselves(oidc, shop
             page.get_by_role("button", name="Sign out").click()
             expect(page.get_by_label("User", exact=True)).to_be_visible()
             assert page.request.get(f"{url}/api/runs").status == 401
+            assert httpx.get(f"{url}/auth/callback?code=made-up").status_code == 401
         finally:
-            served.shutdown()
+            viewer.terminate()
     assert executor.resume_sync(parked.value.approval_id).ok
+    subprocess.run([*cli, "audit", "verify", "--sealed"], check=True)
+    exported = subprocess.run([*cli, "audit", "export"], capture_output=True, text=True).stdout
+    assert "wrong-state" in exported
+    assert "approval.stored" in exported

@@ -123,7 +123,7 @@ def test_a_client_logs_in_its_groups_decide_its_tools_and_sources_get_its_users_
             "rules": [
                 {"tools": ["tickets_*", "pages_*"], "allow": True},
                 {"tools": "books_whoami", "groups": "finance", "allow": True},
-            ]
+            ],
         },
         "refresh_s": 0.5,
     }

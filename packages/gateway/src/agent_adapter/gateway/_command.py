@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
+import signal
 import sys
 from contextlib import closing, redirect_stdout, suppress
 from importlib.resources import files
@@ -127,6 +128,21 @@ def check(file: Path) -> None:
     for line in warnings:
         say(line, err=True)
     say(f"{file.name} is valid, and serves {count} tool{'s' * (count != 1)}.")
+
+
+@gateway.command()
+@_file
+@click.option("--port", default=8780, show_default=True, type=click.IntRange(1, 65535))
+@click.option("--url", help="Where browsers reach it, if that is through a proxy.")
+def ui(file: Path, port: int, url: str | None) -> None:
+    """Serve the viewer on this machine, to approvers who log in as FILE's `sign_in` says."""
+    from ._viewing import viewer_of
+
+    viewing = viewer_of(_enter(file)[0], url or f"http://127.0.0.1:{port}", port)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the audit log is sealed
+    with suppress(KeyboardInterrupt), viewing as server:
+        print(f"The viewer is at {server.url}", flush=True)
+        server.serve_forever()
 
 
 def _enter(file: Path) -> tuple[Settings, Path]:
