@@ -1,5 +1,5 @@
 // Usage: oidc_client.mjs auto|legacy URL USER. It knows only that URL, and logs in by itself.
-// Each line of input is a call, or {} for the list of tools; each gets a line of output.
+// Each line of input is a call, a resource's {uri}, or {} for the list of tools; each gets a line of output.
 import { createInterface } from "node:readline";
 import { Client, StreamableHTTPClientTransport, UnauthorizedError } from "@modelcontextprotocol/client";
 
@@ -42,7 +42,7 @@ await client.connect(newTransport());
 console.log(JSON.stringify(kept.tokens.access_token));
 for await (const line of createInterface({ input: process.stdin })) {
   const call = JSON.parse(line);
-  const answer = call.name ? client.callTool(call) : client.listTools();
+  const answer = call.name ? client.callTool(call) : call.uri ? client.readResource(call) : client.listTools();
   console.log(JSON.stringify(await answer.catch((error) => ({ refused: error.message }))));
 }
 await client.close();

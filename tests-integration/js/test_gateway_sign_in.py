@@ -17,6 +17,7 @@ import agent_adapter as aa
 pytest.importorskip("agent_adapter.gateway")
 server = pytest.importorskip("agent_adapter.server")
 httpx = pytest.importorskip("httpx")
+MCPServer = pytest.importorskip("mcp.server").MCPServer
 jwt = pytest.importorskip("jwt")
 
 CLI = [sys.executable, "-m", "agent_adapter"]
@@ -29,16 +30,16 @@ class Client:
         self._process = process
         self.token = json.loads(process.stdout.readline())
 
-    def ask(self, name=None, **arguments):
-        print(json.dumps({"name": name, "arguments": arguments}), file=self._process.stdin)
+    def send(self, message):
+        print(json.dumps(message), file=self._process.stdin)
         self._process.stdin.flush()
         return json.loads(self._process.stdout.readline())
 
     def text(self, name):
-        return self.ask(name)["content"][0]["text"]
+        return self.send({"name": name})["content"][0]["text"]
 
     def tools(self):
-        return {tool["name"] for tool in self.ask()["tools"]}
+        return {tool["name"] for tool in self.send({})["tools"]}
 
 
 class Browser(httpx.Client):
@@ -61,7 +62,21 @@ class Browser(httpx.Client):
         return url
 
 
-def source_behind(issuer, url, seen):
+def notes_server(readers):
+    notes = MCPServer("notes")
+    notes.resource("notes://mine", name="mine")(lambda: "a note")
+    app = notes.streamable_http_app()
+
+    async def noting(scope, receive, send):
+        if headers := dict(scope.get("headers", ())):
+            claims = jwt.decode(headers[b"authorization"][7:], options={"verify_signature": False})
+            readers.setdefault(headers.get(b"mcp-method"), set()).add(claims["sub"])
+        await app(scope, receive, send)
+
+    return noting
+
+
+def source_behind(issuer, url, seen, revoked):
     registry = aa.Registry()
 
     @registry.tool(effects="read")
@@ -76,8 +91,8 @@ def source_behind(issuer, url, seen):
     app = server.create_app(registry, authenticate=server.SignIn(issuer, url=url))
 
     async def noting(scope, receive, send):
-        seen.add(dict(scope.get("headers", ())).get(b"authorization", b"").decode()[7:])
-        await app(scope, receive, send)
+        seen.add(token := dict(scope.get("headers", ())).get(b"authorization", b"").decode()[7:])
+        await app(scope | {"headers": []} if token in revoked else scope, receive, send)
 
     return noting
 
@@ -93,9 +108,13 @@ def test_a_client_logs_in_its_groups_decide_its_tools_and_sources_get_its_users_
     with socket.create_server(("127.0.0.1", 0)) as free:
         url = f"http://127.0.0.1:{free.getsockname()[1]}"
     company = oidc(web=f"{url}/auth/callback")
-    theirs = oidc(**{name: f"{url}/connect/{name}/callback" for name in ("tickets", "pages")})
-    (source, serve), seen = host(), set()
-    serve(source_behind(theirs, source, seen))
+    theirs = oidc(
+        **{name: f"{url}/connect/{name}/callback" for name in ("tickets", "pages", "notes")}
+    )
+    (source, serve), seen, revoked = host(), set(), set()
+    serve(source_behind(theirs, source, seen, revoked))
+    (notes, serve), readers = host(), {}
+    serve(notes_server(readers))
 
     def client(name):
         return {"client_id": name, "client_secret": f"{name}'s secret: 100%"}
@@ -113,6 +132,7 @@ def test_a_client_logs_in_its_groups_decide_its_tools_and_sources_get_its_users_
         },
         "mcpServers": {
             "tickets": {"url": f"{source}/mcp", "oauth": oauth("tickets", "user", list_as="fay")},
+            "notes": {"url": f"{notes}/mcp", "oauth": oauth("notes", "user", list_as="service")},
             "books": {"url": f"{source}/mcp", "oauth": oauth("pages", "service")},
         },
         "openapi": {
@@ -121,7 +141,7 @@ def test_a_client_logs_in_its_groups_decide_its_tools_and_sources_get_its_users_
         "policy": {
             "default": "deny",
             "rules": [
-                {"tools": ["tickets_*", "pages_*"], "allow": True},
+                {"tools": ["tickets_*", "pages_*", "notes_*"], "allow": True},
                 {"tools": "books_whoami", "groups": "finance", "allow": True},
             ],
         },
@@ -170,6 +190,14 @@ def test_a_client_logs_in_its_groups_decide_its_tools_and_sources_get_its_users_
     sams.open(link_in(sam.text("pages_me")))
     assert json.loads(sam.text("pages_me"))["id"] == "sam@source"
     assert "must first connect" in fay.text("pages_me")
+    sams.open(link_in(sam.send({"uri": "notes://mine"})["refused"]))
+    assert sam.send({"uri": "notes://mine"})["contents"][0]["text"] == "a note"
+    assert readers[b"resources/read"] == {"sam@source"}
+
+    for _ in range(2):  # the second refresh works only with the token that the first was given
+        revoked |= seen
+        assert [sam.text("tickets_whoami"), fay.text("books_whoami")] == ["sam@source", "pages"]
+        assert json.loads(sam.text("pages_me"))["id"] == "sam@source"
     assert seen.isdisjoint({fay.token, sam.token})
 
     def status(token):

@@ -47,6 +47,7 @@ class ApprovalDesk:
         is_its_own = getattr(base.approval, "store", None) is path
         state = path.state if isinstance(path, StateApprovalStore) and not is_its_own else None
         self._inbox = LocalInbox(base.derive(approval=port, state=state))
+        self._inbox.host = self.reviewer
         self._loop = LoopRunner(name="agent_adapter-desk")
 
     def answer(

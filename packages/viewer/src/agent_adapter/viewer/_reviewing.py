@@ -1,4 +1,4 @@
-"""The inbox as the viewer serves it: to one person, who may decide every call."""
+"""The inbox as the viewer serves it: whoever gets in may decide every call."""
 
 from __future__ import annotations
 
@@ -21,6 +21,9 @@ def as_reviewer(who: str | Principal) -> Principal:
 
 
 class LocalInbox(Inbox):
+    host: Principal | None = None
+    """Who started the viewer. If it is set, anyone else answers only their own questions."""
+
     async def answer(
         self, who: Principal, method: str, path: list[str], query: Mapping[str, str], body: bytes
     ) -> Any:
@@ -32,7 +35,8 @@ class LocalInbox(Inbox):
         raise RequestRefused("there is no such page", status=404)
 
     async def may_decide(self, reviewer: Principal, record: ApprovalRecord) -> bool:
-        return True
+        is_free = record.request.question is None or self.host in (None, reviewer)
+        return is_free or await super().may_decide(reviewer, record)
 
     async def context(self, reviewer: Principal, approval_id: str) -> dict[str, Any]:
         request = (await self.get(approval_id)).request
