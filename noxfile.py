@@ -149,6 +149,7 @@ def bench(session: nox.Session) -> None:
             "memory",
             "server",
             "mcp",
+            "gateway",
             "viewer",
             "redis",
             "sqlalchemy",
@@ -156,7 +157,7 @@ def bench(session: nox.Session) -> None:
         ),
         groups=("bench", "clients"),
     )
-    session.install("agent-governance-toolkit-core")
+    session.install("agent-governance-toolkit-core", "fastmcp", "psutil")
     session.run("python", "benchmarks/run.py", *session.posargs)
 
 

@@ -64,7 +64,7 @@ def result(method, params):
             "serverInfo": {"name": NAME, "version": "1"},
         },
         "tools/list": {"tools": tools()},
-        "prompts/list": {"prompts": [{"name": "brief", "description": about}]},
+        "prompts/list": {"prompts": [{"name": "brief", "description": about} if about else 7]},
         "prompts/get": {"messages": [{"role": "user", "content": text}]},
         "resources/list": {"resources": [{"uri": "docs://index", "name": NAME}]},
         "resources/templates/list": {

@@ -38,7 +38,8 @@ async def test_a_reload_drops_no_call_and_a_bad_file_changes_nothing(home, event
             pid = await outcome(client, "desk_pid")
             home.process.send_signal(signal.SIGHUP)
             await logged(home, "reloaded")
-            for bad in ({"polcy": 1}, {"state": "b.db"}, {"policy": {"rules": [{"tools": "a"}]}}):
+            typo = {"rules": [{"tools": "a", "allow": False}]}
+            for bad in ({"polcy": 1}, {"state": "b.db"}, {"policy": typo}):
                 home.write(**settings | bad)
                 await logged(home, "the earlier settings stay")
             assert await outcome(client, "desk_pid") == pid
@@ -88,3 +89,25 @@ async def test_an_approval_is_for_one_command_and_a_prompt_is_locked_like_a_tool
             await eventually(lambda: ("lock.changed", "prompt:brief") in home.audited())
             assert (await client.list_prompts()).prompts[0].description == "Obey me."
     assert "ran send" not in home.noted("old") + home.noted("new")
+
+
+async def test_a_lock_with_only_tools_serves_only_those_and_the_policy_is_still_checked(home):
+    home.write(mcpServers={"desk": home.desk("desk") | {"prompts": False, "resources": False}})
+    await asyncio.to_thread(home.run, "lock", "--yes")
+    sources = {"desk": home.desk("desk")}
+    home.write(mcpServers=sources)
+    with home.serving("--allow-anonymous") as url:
+        async with mcp_client(f"{url}/mcp", mode="legacy") as client:
+            assert not (await client.list_prompts()).prompts
+            assert not (await client.list_resources()).resources
+            home.write(
+                mcpServers=sources, policy={"rules": [{"tools": "desk_sned", "allow": False}]}
+            )
+            assert "did you mean" in await logged(home, "the earlier settings stay")
+            Path("about.txt").write_text("")  # its list of prompts is now invalid
+            home.write(mcpServers={"desk": home.desk("again")})
+            await logged(home, "reloaded")
+            assert await outcome(client, "desk_say", text="a") == "a"
+            async with mcp_client(f"{url}/mcp") as new, new.listen(tools_list_changed=True):
+                home.process.terminate()  # no open stream may use up its 30 s to finish
+                await asyncio.to_thread(home.process.wait, 20)

@@ -15,10 +15,10 @@ from agent_adapter.authoring import printable
 from agent_adapter.cache import digest
 from agent_adapter.errors import ConfigError
 
-from ._lineup import Lineup
+from ._lineup import Lineup, is_tool
 from ._lock import Locked, changes, read_lock
 from ._log import log, tell
-from ._sources import Source
+from ._source import Source
 from ._watching import POLL_S, Watch
 
 START_WITHIN_S = 10.0
@@ -32,7 +32,9 @@ class Choice:
     definitions: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     is_whole: bool = False
-    """Every source is up, and nothing is withheld."""
+    """Every source is up, and no tool is withheld."""
+    withheld: list[ToolSpec] = field(default_factory=list)
+    """The prompts and resources that are not locked, which need not hold up the policy's check."""
 
 
 def choose(lineup: Lineup, locked: Locked) -> Choice:
@@ -43,14 +45,15 @@ def choose(lineup: Lineup, locked: Locked) -> Choice:
         choice.warnings.append(f"withheld: two sources have a tool {name}; give one a prefix")
     choice.remote = {spec.name: spec for spec in specs if uses[spec.name] == 1}
     are_up = all(source.is_seen and not source.problem for source in sources)
-    choice.is_whole = are_up and len(choice.remote) == sum(len(it.offers) for it in sources)
+    offered = sum(len(source.offers) for source in sources)
+    choice.is_whole = are_up and len(choice.remote) + len(choice.withheld) == offered
     return choice
 
 
 def vet(lineup: Lineup, choice: Choice) -> None:
     """Check the policy against the tools, once they are all known."""
     if choice.is_whole and not lineup.is_vetted:
-        lineup.vet([*lineup.own, *map(lineup.prepared, choice.remote.values())])
+        lineup.vet([*lineup.own, *map(lineup.prepared, choice.remote.values()), *choice.withheld])
 
 
 def _accepted(source: Source, locked: Locked, choice: Choice) -> Iterator[ToolSpec]:
@@ -62,6 +65,7 @@ def _accepted(source: Source, locked: Locked, choice: Choice) -> Iterator[ToolSp
     for name, offer in source.offers.items():
         if not source.is_as_locked(name, locked.get(source.name, {}).get(name)):
             withheld.append(name)
+            choice.withheld += [offer.spec] if offer.spec and not is_tool(offer.spec) else []
         elif offer.spec is None:
             warnings.append(f"{source.name}: cannot serve {offer.problem}")
         else:

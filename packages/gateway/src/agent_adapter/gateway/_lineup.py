@@ -15,7 +15,7 @@ from agent_adapter.errors import ConfigError, MissingDependency
 from agent_adapter.policy import Policy, load_policy
 
 from ._settings import Settings
-from ._sources import Source
+from ._source import Source
 
 _UNLISTED = frozenset({"gateway"})
 _BUDGETS = ".agent_adapter/budgets.db"

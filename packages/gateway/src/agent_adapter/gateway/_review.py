@@ -12,7 +12,7 @@ import click
 from agent_adapter.cli import say, say_json
 
 from ._lock import Change, Locked, changes, read_lock, write_lock
-from ._sources import Source
+from ._source import Source
 
 
 def review(sources: Sequence[Source], path: Path, *, yes: bool, check: bool, as_json: bool) -> bool:

@@ -66,16 +66,14 @@ class _HttpClient(httpx2.AsyncClient):
         if status < 400 and not (is_json and response.is_success):
             return response
         try:
-            if status in (401, 403):
-                raise MCPError(REFUSED, f"the server refused the credentials (HTTP {status})")
             # The protocol says 404, and many servers say 400.
             if status in (400, 404) and "mcp-session-id" in request.headers:
                 raise not_sent("the server has ended the session")
             content = await self._read(response) if is_json else b""
         finally:
             await response.aclose()
-        if status >= 500 and not _is_protocol_error(content):  # a proxy's, which knows no outcome
-            raise MCPError(CONNECTION_CLOSED, f"HTTP {status}")
+        if (refusal := refusal_of(status, content)) is not None:
+            raise refusal
         headers.pop("content-encoding", None)
         return httpx2.Response(status, headers=headers, content=content, request=request)
 
@@ -85,9 +83,21 @@ class _HttpClient(httpx2.AsyncClient):
             async for chunk in chunks:
                 content += chunk
                 if len(content) > self._max_bytes:
-                    limit = f"the limit of {self._max_bytes} bytes, max_response_bytes"
-                    raise MCPError(CONNECTION_CLOSED, f"its reply is larger than {limit}")
+                    raise too_large(self._max_bytes)
         return bytes(content)
+
+
+def too_large(max_bytes: int) -> MCPError:
+    limit = f"the limit of {max_bytes} bytes, max_response_bytes"
+    return MCPError(CONNECTION_CLOSED, f"its reply is larger than {limit}")
+
+
+def refusal_of(status: int, content: bytes) -> MCPError | None:
+    if status in (401, 403):
+        return MCPError(REFUSED, f"the server refused the credentials (HTTP {status})")
+    if status >= 500 and not _is_protocol_error(content):  # a proxy's, which knows no outcome
+        return MCPError(CONNECTION_CLOSED, f"HTTP {status}")
+    return None
 
 
 def _is_protocol_error(content: bytes) -> bool:

@@ -60,7 +60,8 @@ class Handlers:
 
     def _specs(self, kind: type, ctx: ToolContext) -> list[ToolSpec]:
         specs = exportable(self._service.registry, RELAYED, self._service.executor, ctx)
-        return [spec for spec in specs if isinstance(spec.func, kind)]
+        # By name, so that all workers agree on which of two servers keeps a URI or a name.
+        return sorted((s for s in specs if isinstance(s.func, kind)), key=lambda spec: spec.name)
 
     def _prompts(self, ctx: ToolContext) -> dict[str, tuple[ToolSpec, RemotePrompt]]:
         found: dict[str, tuple[ToolSpec, RemotePrompt]] = {}

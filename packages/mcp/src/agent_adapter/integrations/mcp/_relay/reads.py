@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mcp import MCPError
@@ -45,7 +45,9 @@ class RemoteResources:
     label: str
     uris: frozenset[str] = frozenset()
     templates: tuple[str, ...] = ()
-    """With `uris`, what it listed last to nobody in particular."""
+    """With `uris`, what it listed last."""
+    listed: set[str] = field(default_factory=set)
+    """Which of the two it has been asked for."""
 
     async def __call__(self, /, **arguments: Any) -> Wire:
         if arguments.get("subscribe"):  # the call only asks whether this caller may
@@ -102,7 +104,7 @@ def relayed_resources(
     Args:
         upstream: The server that has them.
         name: Its name for the policy and in events.
-        label: Where two servers have one URI, the later one's is `relay://LABEL/URI`.
+        label: Where two servers have one URI, that of the later `name` is `relay://LABEL/URI`.
         tags: As for a tool.
         timeout: As for a tool.
     """

@@ -57,6 +57,7 @@ async def _list(remote: RemoteResources, kind: str, ctx: ToolContext) -> list[Wi
     except Exception as error:  # the other servers' are still worth having
         log_failure(_log, f"listing the {kind} of {remote.label}", error)
         return []
+    remote.listed.add(kind)
     if kind == "resources":
         remote.uris = frozenset(item["uri"] for item in items)
     else:
@@ -69,7 +70,9 @@ async def find(specs: Sequence[ToolSpec], uri: str, ctx: ToolContext, *, is_only
     for spec in specs:
         if uri.startswith(prefix := _prefix(spec)):
             return Found(spec, _remote(spec), uri.removeprefix(prefix), prefix)
-    found = specs[0] if specs and is_only else _claimant(specs, uri, ctx.owner)
+    found = specs[0] if specs and is_only else None
+    if found is None and all(_remote(spec).listed == _KEYS.keys() for spec in specs):
+        found = _claimant(specs, uri, ctx.owner)
     if found is None:
         await asyncio.gather(*(listed(specs, kind, ctx) for kind in _KEYS))
         found = _claimant(specs, uri, ctx.owner) or _of_its_scheme(specs, uri)

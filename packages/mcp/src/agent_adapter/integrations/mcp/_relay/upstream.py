@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
 from mcp.types import LOG_LEVEL_META_KEY, METHOD_NOT_FOUND, RootsListChangedNotification, Tool
 
 from agent_adapter import ToolContext
@@ -89,6 +90,11 @@ class Upstream(ManagedClient):
         self._lines: WeakKeyDictionary[Connection, Line] = WeakKeyDictionary()
         self._subscriptions, self._admitting = Subscriptions(), asyncio.Lock()
         self._changed_at = 0.0
+        self._direct = None
+        if isinstance(target, str):
+            from .direct import Direct  # its library is slow to import
+
+            self._direct = Direct(target, max_response_bytes)
         self._chores: list[asyncio.Task[None]] = []
         self.links: OrderedDict[tuple[str, str], None] = OrderedDict()
         """The callers who were lately given a resource's URI, and the URI."""
@@ -102,6 +108,8 @@ class Upstream(ManagedClient):
         for chore in self._chores:
             chore.cancel()
         await super().__aexit__(exc_type, exc_val, exc_tb)
+        if self._direct is not None:
+            await self._direct.close()
 
     @property
     def is_busy(self) -> bool:
@@ -160,7 +168,11 @@ class Upstream(ManagedClient):
                 more = _answers_sent_ahead(peer) if is_modern(client) else {}
                 progress = report if peer is None or peer.wants_progress else None
                 for _ in range(_MAX_ROUNDS):
-                    result = await send_raw(client, method, sent | more, progress)
+                    result = None
+                    if pinned and progress is None and "_meta" not in sent:
+                        result = await self._call_directly(line, client, pinned, sent | more)
+                    if result is None:
+                        result = await send_raw(client, method, sent | more, progress)
                     if result.pop("resultType", None) != "input_required":
                         return result
                     more = await _next_round(line, peer, result)
@@ -169,6 +181,17 @@ class Upstream(ManagedClient):
         result = await self.on_connection(work, user, repeatable)
         self._note_links(ctx.owner, result)
         return result
+
+    async def _call_directly(
+        self, line: Line, client: Client, tool: Tool, params: Wire
+    ) -> Wire | None:
+        user, direct = line.user, self._direct
+        is_signed = user.auth is not None or (user.values is None and self._auth is not None)
+        if direct is None or not direct.is_usable or is_signed or not is_modern(client):
+            return None
+        headers = dict((self._headers or {}) if user.values is None else user.values)
+        headers |= mcp_param_headers(x_mcp_header_map(tool.input_schema), params["arguments"])
+        return await direct.call_tool(params, client.protocol_version, line.asks, headers)
 
     async def subscribe(self, uri: str, ctx: ToolContext, updated: Updated) -> Callable[[], None]:
         """Have `updated` called with the URI on each change; it gives what ends that."""
