@@ -60,8 +60,10 @@ class Handlers:
 
     def _specs(self, kind: type, ctx: ToolContext) -> list[ToolSpec]:
         specs = exportable(self._service.registry, RELAYED, self._service.executor, ctx)
-        # By name, so that all workers agree on which of two servers keeps a URI or a name.
-        return sorted((s for s in specs if isinstance(s.func, kind)), key=lambda spec: spec.name)
+        # So that all workers agree on which of two servers keeps a URI or a name. A gateway's
+        # names start with their server's and `__`, and each server's own order is kept.
+        wanted = (spec for spec in specs if isinstance(spec.func, kind))
+        return sorted(wanted, key=lambda spec: spec.name.partition("__")[0])
 
     def _prompts(self, ctx: ToolContext) -> dict[str, tuple[ToolSpec, RemotePrompt]]:
         found: dict[str, tuple[ToolSpec, RemotePrompt]] = {}
