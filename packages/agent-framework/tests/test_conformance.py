@@ -35,7 +35,7 @@ def agent_for(scene, ctx=None):
 class TestAgentFramework(FrameworkContract):
     name = "agent_framework"
     package = "agent-framework-core"
-    has_gate = pauses = True
+    has_gate = pauses = pauses_unseen = True
     unsupported = {
         "deny": "A denied call never runs, but its refusal has fixed words and no reason."
     }

@@ -68,7 +68,7 @@ async def allow(name, arguments, context):
 class TestClaudeAgent(FrameworkContract):
     name = "claude_agent"
     package = "claude-agent-sdk"
-    has_gate = True
+    has_gate = runs_tools_apart = True
     governs = ("tools", "agent")
     features = "Error results"
 

@@ -11,7 +11,7 @@ from agent_adapter.approval._asking import ask, checked_port
 from agent_adapter.approval._records import verified
 from agent_adapter.approval._store import store_decision
 from agent_adapter.exec._call.call import Ask, Bridge
-from agent_adapter.exec._call.external import admit
+from agent_adapter.exec._call.external import admit, run_admitted
 from agent_adapter.exec._call.path import perform
 from agent_adapter.exec._call.requests import is_shadowed
 from agent_adapter.exec._call.results import status_of
@@ -56,6 +56,7 @@ __all__ = [
     "prepare_in_turn",
     "refusal",
     "restore",
+    "run_admitted",
     "screen",
     "settled",
     "shared_loop",

@@ -21,8 +21,9 @@ from agent_adapter.runtime._current import use_context
 from .._policy import PolicyBase
 from .._runs.callers import caller_of, context_for
 from .._setup import Setup
-from . import path, recall, resolve
+from . import path, places, recall, resolve
 from .call import Ask, Call, Outcome, Ticket
+from .results import ended_by
 
 
 class Admission(Record):
@@ -100,6 +101,23 @@ async def record(
         live[:] = [None]
         call.identity.end()
         return await path.record(call, ticket, _outcome(call, value, error))
+
+
+async def run_admitted(admission: Admission) -> ToolResult:
+    """Run and record a call that was admitted in this process, with one of our own specs."""
+    (call, ticket), admission.live[0] = admission.live[0], None
+    if call.route.in_run:
+        call.setup.runs.enter((call.identity.owner, call.ctx.run_id), call.ctx.run)
+    with _inside(call):
+        try:
+            ticket = await places.admit(call, ticket)
+            outcome = await path.run(call, ticket)
+        except BaseException as error:
+            outcome = ended_by(error)
+        for place in ticket.places:
+            place.release()
+        call.identity.end()
+        return await path.record(call, ticket, outcome)
 
 
 async def _ticket_of(call: Call, admission: Admission) -> Ticket:

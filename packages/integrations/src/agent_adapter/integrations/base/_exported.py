@@ -24,6 +24,7 @@ from agent_adapter.authoring.calls import (
     id_in,
     is_interrupt,
     perform,
+    run_admitted,
     screen,
     shared_loop,
     status_of,
@@ -43,7 +44,7 @@ from ._arguments import CUT_OFF_KEY
 from ._contexts import asked_digest, call_context, host_context, run_of_its_own, turn_digest
 from ._pauses import Pauses
 from ._screened import Screened
-from ._tokens import OneDecision, Token, handed_on, place_of, tokens
+from ._tokens import Admitted, OneDecision, Token, admitted, handed_on, place_of, tokens
 
 if TYPE_CHECKING:
     from agent_adapter.authoring.calls import BoundArguments
@@ -193,6 +194,11 @@ class ExportedTool:
                 conversation. Without it each delivery is a new call, unless a gate knows better.
             cut_off: The model did not finish the call, though the framework made arguments of it.
         """
+        if not cut_off and (outer := self._admitted(arguments)) is not None:
+            if (inside := outer.admission.context) is not None and native is not None:
+                inside.extras = {**inside.extras, **native.extras}
+            outer.result = await run_admitted(outer.admission)
+            return outer.result
         ask, ctx, lent = self._ask(arguments, native, pauses, turn, cut_off)
         try:
             result = await self._perform(ask, ctx)
@@ -204,6 +210,14 @@ class ExportedTool:
         if lent is not None and type(runner_for(self.executor)) is Executor and is_outage(result):
             lent.give_back()
         return result
+
+    def _admitted(self, arguments: Arguments) -> Admitted | None:
+        """This very call, if a governed tool around this one has admitted it and it has not run."""
+        outer = admitted.get()
+        if outer is None or outer.spec is not self.spec or outer.admission.context is None:
+            return None
+        bound = self._bind(self.own_names(arguments))
+        return outer if bound and bound.json == outer.admission.call.arguments else None
 
     def _ask(
         self,
@@ -306,6 +320,8 @@ class ExportedTool:
         A gate that `pauses` also stops a call for which a policy or a hook wants an approval. If
         they want none, `run` goes on from there, so they see the call once.
         """
+        if self._admitted(arguments) is not None:
+            return False
         is_screened, arguments = pauses and self.is_screened, self.own_names(arguments)
         if not (self.spec.confirm or is_screened) or (bound := self._bind(arguments)) is None:
             return False

@@ -14,13 +14,14 @@ from agent_adapter.exec import Executor
 from ._contexts import host_context
 from ._exported import Arguments, ExportedTool, is_outage
 from ._passage import Manner, Passage
-from ._tokens import UNNAMED_RUN, HandedOn
+from ._tokens import UNNAMED_RUN, Admitted, HandedOn
 
 
 class GovernedTool(ExportedTool):
     """Admits and records the calls of a tool that its framework runs. A `Governor` makes it.
 
-    Its gate works as that of any `ExportedTool`.
+    Its gate works as that of any `ExportedTool`. One that `stands_in` has the spec of a tool of
+    ours that it wraps, which then runs and records the admitted call, so that it counts once.
     """
 
     is_external = True
@@ -34,9 +35,10 @@ class GovernedTool(ExportedTool):
         executor: Executor,
         manner: Manner,
         stable_runs: bool = True,
+        stands_in: bool = False,
     ) -> None:
         super().__init__(spec, target, executor=executor, stable_runs=stable_runs)
-        self._manner = manner
+        self._manner, self.stands_in = manner, stands_in
 
     def own_names(self, arguments: Arguments) -> Arguments:
         """`arguments` as JSON data, where the framework has made objects of them."""
@@ -70,8 +72,9 @@ class GovernedTool(ExportedTool):
         port = None if is_the_gates else self.executor.approval
         decision = admission.decision
         shared = None if decision is None else HandedOn(admission.call, decision, port)
+        ours = Admitted(admission, self.spec) if self.stands_in else None
         return Passage(
-            self.executor, admission, passed | kept, is_changed, self._manner, lent, shared
+            self.executor, admission, passed | kept, is_changed, self._manner, lent, shared, ours
         )
 
     def admit_sync(

@@ -61,6 +61,7 @@ class Governor:
         self._accepted = frozenset([accept] if isinstance(accept, str) else accept)
         self.traits = dict(traits or {})
         self._tools: OrderedDict[tuple[str, str], GovernedTool] = OrderedDict()
+        self._ours: dict[str, ToolSpec] = {}
         for name, given in self.traits.items():
             if unknown := sorted(given.keys() - Traits.__optional_keys__):
                 known = sorted(Traits.__optional_keys__)
@@ -94,11 +95,18 @@ class Governor:
         """
         key = (name, json.dumps(schema, default=str))
         if (known := self._tools.get(key)) is None:
-            shown = _names_only(schema or {}) if is_validated else schema or {}
-            spec = self._spec(name, description or "", shown, alias)
-            spec = replace(spec, original_name=alias) if alias else spec
+            spec = ours = self._our_spec(name, description or "", schema or {})
+            if spec is None:
+                shown = _names_only(schema or {}) if is_validated else schema or {}
+                spec = self._spec(name, description or "", shown, alias)
+                spec = replace(spec, original_name=alias) if alias else spec
             made = GovernedTool(
-                spec, self.target, executor=self.executor, manner=manner, stable_runs=stable_runs
+                spec,
+                self.target,
+                executor=self.executor,
+                manner=manner,
+                stable_runs=stable_runs,
+                stands_in=ours is not None,
             )
             with _lock:
                 known = self._tools.setdefault(key, made)
@@ -115,12 +123,16 @@ class Governor:
         """Whether `inner` already applies all of these rules.
 
         It is one of our tools, a `Governor`, or a framework's tool that has one as `exported`.
+        Where these rules only add to those of one of our tools, `tool` will stand in for it.
         """
         if not isinstance(inner, ExportedTool | Governor):
             return any(map(self.covers, layers_of(inner)))
         runner, rules = runner_for(inner.executor), self.executor.setup
         if not isinstance(runner, Executor):
             return False
+        is_beneath = runner.setup in rules.derived_from
+        if is_beneath and type(inner) is ExportedTool and inner.ctx is None:
+            self._ours[inner.name] = inner.spec
         return runner.setup is rules or rules in runner.setup.derived_from
 
     def refuse(self, name: str, reason: str = "the provider runs it") -> None:
@@ -130,6 +142,13 @@ class Governor:
                 f"tool {name!r} cannot be governed, since {reason}: remove it, or pass "
                 f"accept=[{name!r}] to let it run with no policy, approval or audit"
             )
+
+    def _our_spec(self, name: str, description: str, schema: Mapping[str, Any]) -> ToolSpec | None:
+        """A sub-agent may have another tool of the same name, and `traits` need another spec."""
+        if (spec := self._ours.get(name)) is None or name in self.traits:
+            return None
+        shown, own = (one.get("properties", {}).keys() for one in (schema, spec.parameters))
+        return spec if shown == own and spec.description in description else None
 
     def _spec(
         self, name: str, description: str, schema: Mapping[str, Any], alias: str = ""

@@ -15,12 +15,12 @@ from agent_adapter.authoring.calls import Interrupted, is_interrupt, shared_loop
 from agent_adapter.exec import Executor, is_control_flow
 from agent_adapter.runtime import use_context
 
-from ._tokens import handed_on
+from ._tokens import admitted, handed_on
 
 if TYPE_CHECKING:
     from agent_adapter.exec import Admission
 
-    from ._tokens import HandedOn, OneDecision
+    from ._tokens import Admitted, HandedOn, OneDecision
 
 _log = logging.getLogger("agent_adapter.exec.pipeline")
 _Errors = tuple[type[BaseException], ...]
@@ -62,13 +62,15 @@ class Passage:
         manner: Manner,
         lent: OneDecision | None,
         shared: HandedOn | None,
+        ours: Admitted | None = None,
     ) -> None:
         self.may_run, self.arguments, self.is_changed = admission.may_run, arguments, is_changed
         self.output: Any = None
         self.is_intact = self.is_as_given = False
         self._executor, self._admission = executor, admission
-        self._manner, self._lent, self._shared = manner, lent, shared
+        self._manner, self._lent, self._shared, self._ours = manner, lent, shared, ours
         self._result: ToolResult | None = admission.result
+        self._context = admission.context
 
     @property
     def result(self) -> ToolResult:
@@ -80,16 +82,22 @@ class Passage:
     def _is_reviewed(self) -> bool:
         return bool(self._executor.setup.after_tool)
 
+    @property
+    def _is_recorded(self) -> bool:
+        """Whether the tool is one of ours, and has run and recorded the call."""
+        return self._ours is not None and self._admission.context is None
+
     @contextmanager
     def running(self) -> Iterator[None]:
         """Inside the block, the calls that the tool makes belong to this one."""
-        ctx = self._admission.context
+        ctx = self._context
         assert ctx is not None, "the call has ended"
-        token = handed_on.set(self._shared)
+        token, own_token = handed_on.set(self._shared), admitted.set(self._ours)
         try:
             with use_context(ctx):
                 yield
         finally:
+            admitted.reset(own_token)
             handed_on.reset(token)
 
     async def run(self, proceed: Callable[[dict[str, Any]], Awaitable[Any]]) -> Passage:
@@ -182,7 +190,9 @@ class Passage:
             value = self._manner.value(output)
         except Exception as error:  # an output that no hook can see must not go on
             value = error
-        if isinstance(value, Interrupted):
+        if self._is_recorded:
+            self.is_intact = await self._record(None, None)
+        elif isinstance(value, Interrupted):
             await self._record(None, value)
             self.is_intact = True
         elif isinstance(value, Exception):
@@ -193,6 +203,8 @@ class Passage:
     async def fail(self, error: BaseException) -> bool:
         """Record that the tool raised `error`. True if that is to go on to the framework."""
         manner = self._manner
+        if self._is_recorded:
+            return await self._record(None, error)
         if isinstance(error, manner.interrupts) or is_interrupt(error):
             await self._record(None, Interrupted())
             return True
@@ -209,10 +221,13 @@ class Passage:
 
     async def _record(self, value: Any, error: BaseException | None) -> bool:
         """Whether the result is just what the tool made it."""
+        if (isinstance(error, Interrupted) or is_interrupt(error)) and self._lent is not None:
+            self._lent.give_back()
+        if self._ours is not None and self._is_recorded:
+            self._result, self.is_as_given = self._ours.result, True
+            return True
         if isinstance(error, Exception) and not isinstance(error, ToolError | Interrupted):
             log_failure(_log, f"tool {self._admission.call.name!r}", error)
-        if isinstance(error, Interrupted) and self._lent is not None:
-            self._lent.give_back()
         with suppress(Interrupted):
             self._result = result = await self._executor.record(self._admission, value, error=error)
             is_same = result.value is value or (type(value) is str and result.value == value)

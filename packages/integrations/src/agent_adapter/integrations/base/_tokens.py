@@ -12,13 +12,14 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from agent_adapter import ToolCall, ToolContext
+from agent_adapter import ToolCall, ToolContext, ToolResult, ToolSpec
 from agent_adapter.approval import request_digest
 from agent_adapter.authoring import reset_after_fork
 from agent_adapter.errors import ApprovalAlreadyUsed, ApprovalDenied
 
 if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalDecision, ApprovalPort, ApprovalRequest
+    from agent_adapter.exec import Admission
 
 MAX_TOKENS = 10_000
 UNNAMED_RUN = "agent_adapter_unnamed_run"
@@ -69,6 +70,18 @@ class HandedOn:
 
 
 handed_on: ContextVar[HandedOn | None] = ContextVar("agent_adapter.handed_on", default=None)
+
+
+@dataclass(slots=True)
+class Admitted:
+    """A call of one of our tools, which a governed tool around it has admitted in its place."""
+
+    admission: Admission
+    spec: ToolSpec
+    result: ToolResult | None = None
+
+
+admitted: ContextVar[Admitted | None] = ContextVar("agent_adapter.admitted", default=None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,13 +46,15 @@ async def resolve_interruptions(
 
 
 def _export_of(item: ToolApprovalItem) -> ExportedTool | None:
+    governors = getattr(item.agent, "governors", ())
     for tool in item.agent.tools:
         if not isinstance(tool, FunctionTool) or tool.qualified_name != item.qualified_name:
             continue
         if isinstance(invoker := tool.on_invoke_tool, Invoker | GovernedInvoker):
-            return invoker.tool
+            # One that stands in for it knows the approvers that the agent's own rules add.
+            outer = governors[-1].named(tool.name) if governors else None
+            return outer if outer and outer.spec is invoker.tool.spec else invoker.tool
     # A governed agent's tools, such as an MCP server's, are found at each turn.
-    governors = getattr(item.agent, "governors", ())
     name = item.tool_name or ""
     if not governors or getattr(item.raw_item, "type", "function_call") != "function_call":
         return None

@@ -36,7 +36,8 @@ class GovernedInvoker:
 
     def __init__(self, tool: GovernedTool, original: FunctionTool) -> None:
         self.tool = tool
-        self._own_rule = original.needs_approval
+        is_ours = tool.stands_in and isinstance(original.on_invoke_tool, Invoker)
+        self._own_rule = False if is_ours else original.needs_approval
         # A copy has an invoker of its own. The outer tool keeps the timeout.
         self._inner = copy(original)
         self._inner.timeout_seconds = None

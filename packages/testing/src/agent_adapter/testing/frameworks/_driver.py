@@ -25,6 +25,11 @@ class Driver:
 
     governs: ClassVar[tuple[Literal["tools", "agent"], ...]] = ()
     """What `govern` takes of this framework. With any, define `own_tool` and `check_features`."""
+    pauses_unseen: ClassVar[bool] = False
+    """It pauses on a tool's own `confirm` before a governed agent's rules have seen the call."""
+    runs_tools_apart: ClassVar[bool] = False
+    """A governed agent admits a call in one place and runs it in another, so a tool of ours
+    cannot know that its call has been counted."""
     features: ClassVar[str] = ""
     """The framework's own features that `check_features` shows intact, for the support matrix."""
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent_adapter import ApprovalRequest, Decision, Executor, Ledger, Registry, RunLimits, govern
+from agent_adapter.errors import PolicyDenied
+from agent_adapter.hooks import Hook, ToolInvocation
 from agent_adapter.testing import Call
 from agent_adapter.tracing import EventLog
 
@@ -155,6 +157,8 @@ def once(stage: Stage) -> None:
     assert seen.orders[2:] == seen_by_other.orders == ["C", "D"]
     assert stage.shop.effects[2:] == ["find C", "track D"] and "tracked-D" in stage.told
 
+    if not (stage.driver.runs_tools_apart and stage.always["governs"] == "agent"):
+        _derived(stage)
     if stage.driver.pauses:  # one answer to the pause serves both executors
         stage.registry.wrap(stage.shop.refund, name="repay", confirm=True)
         reviewer = Reviewer(lambda request: True)
@@ -163,7 +167,34 @@ def once(stage: Stage) -> None:
             governor = Executor(Registry(), policy=Rules())
             stage.play(call, **stage.approving(reviewer), governor=governor, ctx=ctx)
         assert reviewer.asked == ["E", "ask-F"]
-        assert stage.shop.effects[4:] == ["refund E 1", "refund ask-F 1"]
+        assert stage.shop.effects[-2:] == ["refund E 1", "refund ask-F 1"]
+
+
+def _derived(stage: Stage) -> None:
+    """What a derived executor shares with that of one of our tools sees each call once."""
+    events, ledger, before = EventLog(), Ledger(), len(stage.shop.effects)
+    seen, limits = SeenCalls(), RunLimits(max_calls=3)
+    executor = Executor(stage.registry, hooks=[seen], sink=events, ledger=ledger, limits=limits)
+    calls = [Call("track", {"order": order}) for order in ("locked", "G", "H", "I", "J")]
+    stage.play(*calls, executor=executor, governor=executor.derive(hooks=[_Locks()]), ctx=caller())
+    assert stage.shop.effects[before:] == ["track G", "track H"] and "tracked-H" in stage.told
+    assert seen.orders == ["locked", "G", "H"] and DENIAL in stage.told
+    assert len(events.of_type("tool.finish")) == 2 and len(ledger.entries()) == len(calls)
+
+    # One request has the tool's own `confirm` and what the derived executor's rules add.
+    stage.registry.wrap(stage.shop.refund, name="return_money", confirm=True)
+    reviewer = Reviewer(lambda request: True)
+    scene = {"executor": stage.executor(), **stage.approving(reviewer)}
+    call = Call("return_money", {"order": "ask-K", "amount": 1})
+    stage.play(call, **scene, governor=scene["executor"].derive(policy=Rules()), ctx=caller())
+    assert reviewer.asked == ["ask-K"] and stage.shop.effects[before + 2 :] == ["refund ask-K 1"]
+    assert reviewer.hints == [REASON] or not stage.driver.pauses or stage.driver.pauses_unseen
+
+
+class _Locks(Hook):
+    async def before_tool(self, inv: ToolInvocation) -> None:
+        if inv.arguments["order"] == "locked":
+            raise PolicyDenied(DENIAL)
 
 
 def cut_off(stage: Stage) -> None:
