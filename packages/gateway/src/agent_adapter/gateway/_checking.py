@@ -13,8 +13,10 @@ from ._catalogue import choose, vet
 from ._lineup import Lineup, is_tool
 from ._lock import read_lock
 from ._logins import authenticator
+from ._notifying import notifiers
 from ._settings import Settings
 from ._sources import sources_in
+from ._wiring import feeds
 
 
 def check(
@@ -22,6 +24,9 @@ def check(
 ) -> tuple[int, list[str]]:
     """How many tools would be served, and any warnings. A fault is a `ConfigError`."""
     authenticator(settings, {})
+    notifiers(settings.approvals.notify)
+    if settings.audit:
+        list(feeds(settings.audit))
     locked, sources = read_lock(lock), sources_in(settings, lock)
     lineup = Lineup(settings, sources, aa.Executor(aa.Registry()), callers)
     if unlocked := [source.name for source in sources if source.name not in locked]:

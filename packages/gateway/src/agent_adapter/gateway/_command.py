@@ -153,7 +153,7 @@ def _enter(file: Path) -> tuple[Settings, Path]:
     settings, lock_file = load_settings(file), file.absolute().with_suffix(".lock")
     os.chdir(lock_file.parent)
     handler = logging.StreamHandler()
-    handler.setFormatter(MaskingFormatter(settings.secrets))
+    handler.setFormatter(MaskingFormatter(settings.secrets, settings.logs == "json"))
     logging.basicConfig(handlers=[handler])
     return settings, lock_file
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 import re
+from datetime import UTC, datetime
 from typing import Any
 
 from agent_adapter.errors import AdapterError
@@ -42,12 +44,18 @@ class Secrets(Hook):
 
 
 class MaskingFormatter(logging.Formatter):
-    def __init__(self, secrets: Secrets) -> None:
-        super().__init__("%(levelname)s: %(message)s")
-        self._secrets = secrets
+    def __init__(self, secrets: Secrets, as_json: bool = False) -> None:
+        super().__init__("%(message)s" if as_json else "%(levelname)s: %(message)s")
+        self._secrets, self._as_json = secrets, as_json
 
     def format(self, record: logging.LogRecord) -> str:
         # The SDK's tracebacks quote what a server sent, cut short where no mask would match.
         if record.name.startswith("mcp."):
             record = logging.makeLogRecord(vars(record) | {"exc_info": None, "exc_text": None})
-        return str(self._secrets.masked(super().format(record)))
+        text = str(self._secrets.masked(super().format(record)))
+        if not self._as_json:
+            return text
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        return json.dumps(
+            {"time": time, "level": record.levelname, "logger": record.name, "message": text}
+        )

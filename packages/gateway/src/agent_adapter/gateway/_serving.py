@@ -8,6 +8,10 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
 from agent_adapter import Principal
 from agent_adapter.integrations.mcp import mcp_server, serve_stdio
 from agent_adapter.server import create_app, serve
@@ -16,6 +20,18 @@ from ._gateway import Gateway
 from ._logins import authenticator
 
 _STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM")]
+
+
+class _SlackClicks:
+    """Slack's signature is the login here. The notifier is the one that the file names now."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        slack = self._gateway.parts["notifiers"].get("slack")
+        app = slack.app(self._gateway.executor) if slack else Response(status_code=404)
+        await app(scope, receive, send)
 
 
 def on_http(gateway: Gateway, host: str, port: int, tokens: Mapping[str, Principal]) -> None:
@@ -31,6 +47,7 @@ def on_http(gateway: Gateway, host: str, port: int, tokens: Mapping[str, Princip
         title="agent-adapter gateway",
     )
     gateway.keep_current(app.state.service.executor)
+    app.router.routes.insert(0, Route("/slack", _SlackClicks(gateway), methods=["POST"]))
     own = app.router.lifespan_context
 
     # Not around `serve`: uvicorn raises the signal again once it has stopped.

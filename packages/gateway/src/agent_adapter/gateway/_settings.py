@@ -19,6 +19,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PrivateAttr,
+    TypeAdapter,
     ValidationInfo,
     model_validator,
 )
@@ -259,11 +260,84 @@ class Api(Remote):
     """Required, so that a changed document cannot send the headers to another host."""
 
 
+class SlackUser(Part):
+    id: Text
+    groups: Names = []
+
+
+class Slack(Part):
+    token: Text
+    signing_secret: Text
+    channel: Text
+    channels: dict[Key, Text] = {}
+    users: dict[Key, SlackUser]
+    include_arguments: bool = True
+    api_url: Url = "https://slack.com/api/"
+
+
+class Apprise(Part):
+    urls: Names
+    groups: dict[Key, Names] = {}
+    include_arguments: bool = False
+
+
+class Webhook(Part):
+    url: Url
+    secret: Text
+    include_arguments: bool = False
+
+
+class Notify(Part):
+    inbox_url: Url = ""
+    remind_s: Span | None = None
+    slack: Slack | None = None
+    apprise: Apprise | None = None
+    webhook: Webhook | None = None
+
+
+class Collector(Part):
+    url: Url
+    headers: dict[Key, Text] = {}
+
+
+class Traces(Collector):
+    service: Text = "agent-adapter-gateway"
+
+
+class Metrics(Part):
+    port: Annotated[int, Field(ge=0, le=65535), BeforeValidator(_filled)]
+    host: Text = "127.0.0.1"
+
+
+class Audit(Part):
+    folder: Text | None = None
+    keep_days: Span | None = None
+    file: Text | None = None
+    syslog: Text | None = None
+    otlp: Collector | None = None
+
+
+class Recording(Part):
+    keep_runs: Annotated[int, Field(ge=1), BeforeValidator(_filled)] = 200
+    keep_days: Span | None = None
+
+
+def _switch(value: Any) -> Any:
+    """`true` is the section with its defaults, and `false` is none."""
+    if isinstance(value, dict):
+        return value
+    try:
+        return {} if TypeAdapter(bool).validate_python(value) else None
+    except ValueError:
+        raise ValueError("this must be true, false, or a mapping of keys to values") from None
+
+
 class Approvals(Part):
     store: Text | None = None
     wait_s: Amount = 50  # many clients give up on a call at 60
     expires_s: Span = 86400
     leave_to_policy: Names = []
+    notify: Notify = Notify.model_construct()
 
 
 class Settings(Part):
@@ -279,9 +353,12 @@ class Settings(Part):
     run: Annotated[Text, Field(pattern=r"^[\w.-]{0,64}$")] = ""
     named_runs: bool = False
     approvals: Approvals = Approvals.model_construct()
-    audit: bool = True
-    record: bool = True
+    audit: Annotated[Audit | None, BeforeValidator(_switch)] = Audit.model_construct()
+    record: Annotated[Recording | None, BeforeValidator(_switch)] = Recording.model_construct()
     record_content: bool = False
+    metrics: Metrics | None = None
+    traces: Traces | None = None
+    logs: Annotated[Literal["text", "json"], BeforeValidator(_filled)] = "text"
     tool_search: bool = False
     refresh_s: Span = 15
     of_a_client: Any = Field(
@@ -316,6 +393,7 @@ class Settings(Part):
         """The setting that differs and that a running gateway cannot change, if any."""
         fixed = {
             "sign_in": (self.sign_in, old.sign_in),
+            "logs": (self.logs, old.logs),
             "state": (self.state, old.state),
             "approvals.store": (self.approvals.store, old.approvals.store),
         }

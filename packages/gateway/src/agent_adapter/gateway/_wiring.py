@@ -6,22 +6,46 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
 
 from agent_adapter.approval import ApprovalRequest
-from agent_adapter.audit import KEY_ENV, audit
+from agent_adapter.audit import (
+    KEY_ENV,
+    AuditFeed,
+    AuditStore,
+    CallerNames,
+    FileAuditStore,
+    JsonLinesFeed,
+    OtlpFeed,
+    StateAuditStore,
+    SyslogFeed,
+    audit,
+)
 from agent_adapter.cost import Ledger, Prices
 from agent_adapter.errors import ConfigError
 from agent_adapter.runs import record
 
 from ._binding import BoundApproval
 from ._log import log
+from ._monitoring import metrics, traces
+from ._notifying import notifiers
 from ._parts import Recipe, Site
+from ._settings import Audit
 from ._stores import approvals_at
+
+
+def feeds(wanted: Audit) -> Iterator[AuditFeed]:
+    """Those that go over the network. Making one contacts nobody."""
+    if wanted.syslog:
+        yield SyslogFeed(wanted.syslog)
+    if wanted.otlp:
+        yield OtlpFeed(wanted.otlp.url, wanted.otlp.headers)
 
 
 @contextmanager
 def _audit_log(site: Site) -> Iterator[None]:
-    if not site.settings.audit:
+    if (wanted := site.settings.audit) is None:
         yield
         return
     if not os.environ.get(KEY_ENV):
@@ -29,20 +53,39 @@ def _audit_log(site: Site) -> Iterator[None]:
             f"the audit log needs a key: set {KEY_ENV} to a secret that you keep, such as "
             "the output of `openssl rand -hex 32`, or write `audit: false`"
         )
-    with audit(site.executor, fail_closed=True, all_calls=True) as sink:
+    state = site.executor.state
+    assert state is not None
+    copies: list[AuditFeed] = [CallerNames(state), *feeds(wanted)]
+    copies += [JsonLinesFeed(wanted.file)] if wanted.file else []
+    store: AuditStore
+    if "://" in (site.settings.state or "") and not wanted.folder:  # a replica's disk may not last
+        store = StateAuditStore(state, keep_days=wanted.keep_days)
+    else:
+        folder = Path(wanted.folder or ".agent_adapter/audit").expanduser()
+        store = FileAuditStore(folder, keep_days=wanted.keep_days)
+    with audit(site.executor, store=store, fail_closed=True, all_calls=True, feeds=copies) as sink:
         yield
         site.executor.sink.remove(sink)  # once it has stopped, it would let no call start
 
 
 @contextmanager
 def _recorder(site: Site) -> Iterator[None]:
-    if not site.settings.record:
+    if (wanted := site.settings.record) is None:
         yield
         return
-    keeps = site.settings.record_content
-    with record(site.executor, source="gateway", capture_content=keeps) as sink:
+    with record(
+        site.executor,
+        source="gateway",
+        capture_content=site.settings.record_content,
+        keep_runs=wanted.keep_runs,
+        keep_days=wanted.keep_days,
+    ) as sink:
         yield
         site.executor.sink.remove(sink)
+
+
+def _notifiers(site: Site) -> nullcontext[dict[str, Any]]:
+    return nullcontext(notifiers(site.settings.approvals.notify))
 
 
 @contextmanager
@@ -54,9 +97,12 @@ def _port(site: Site) -> Iterator[BoundApproval]:
         command = f"agent-adapter approvals show {request.approval_id} --state {store}"
         log.info("%s waits for approval: %s", request.tool, command)
 
-    expires_s = site.settings.approvals.expires_s
     port = BoundApproval(
-        site.approvals, site.definitions, notify=announce, expires_after_s=expires_s
+        site.approvals,
+        site.definitions,
+        notify=[announce, *site.parts["notifiers"].values()],
+        expires_after_s=site.settings.approvals.expires_s,
+        remind_every_s=site.settings.approvals.notify.remind_s,
     )
     try:
         yield port
@@ -74,6 +120,9 @@ def _ledger(site: Site) -> nullcontext[Ledger]:
 PARTS = (
     Recipe("audit", lambda it: it.audit, _audit_log),
     Recipe("recorder", lambda it: (it.record, it.record_content), _recorder),
-    Recipe("port", lambda it: it.approvals.expires_s, _port),
+    Recipe("metrics", lambda it: it.metrics, metrics),
+    Recipe("traces", lambda it: it.traces, traces),
+    Recipe("notifiers", lambda it: it.approvals.notify, _notifiers),
+    Recipe("port", lambda it: (it.approvals.expires_s, it.approvals.notify), _port),
     Recipe("ledger", lambda it: (it.prices, it.tool_search), _ledger),
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from types import FrameType
 from typing import Any
 
@@ -40,6 +41,9 @@ def serve(app: Any, *, host: str = "127.0.0.1", port: int = 8000) -> None:
         host=host,
         port=port,
         http=_with_head_timeout(timeout_s),
+        # A program that has set logging up gets uvicorn's lines in its own format.
+        log_config=None if logging.root.handlers else uvicorn.config.LOGGING_CONFIG,
+        log_level="info",
         access_log=False,  # its lines hold paths and addresses; ours hold neither
         server_header=False,
         timeout_graceful_shutdown=_GRACE_S,
