@@ -109,6 +109,7 @@ nav:
       - tool-search.md
   - Over the wire:
       - gateway.md
+      - deploying.md
       - coding-agents.md
       - server.md
       - sign-in.md

@@ -23,9 +23,10 @@ def test_the_pages_show_every_example_and_no_python_that_is_not_run():
     assert shown == {file.relative_to(DOCS).as_posix() for file in DOCS.glob("examples/**/*.py")}
 
 
-def test_the_readme_shows_a_tested_example(root):
-    (block,) = re.findall(r"```python\n(.*?)```", (root / "README.md").read_text(), re.S)
-    assert block == (DOCS / "examples/first_tool.py").read_text()
+def test_the_readme_shows_tested_examples(root):
+    line, tool = re.findall(r"```python\n(.*?)```", (root / "README.md").read_text(), re.S)
+    assert line in (DOCS / "examples/govern_agent.py").read_text()
+    assert tool == (DOCS / "examples/first_tool.py").read_text()
 
 
 def test_nothing_says_to_install_by_bare_name(root, run):

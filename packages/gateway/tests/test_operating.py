@@ -16,6 +16,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from agent_adapter.audit import search
 from agent_adapter.errors import ConfigError
+from agent_adapter.gateway._loading import load_settings
+from agent_adapter.gateway._notifying import notifiers
 from agent_adapter.review import verify_webhook
 
 Slack = runpy.run_path(Path(__file__).parents[2] / "slack/tests/stand_in.py")["Slack"]
@@ -87,8 +89,8 @@ def day(new_home):
             httpx2.Client(base_url=url, headers={"Authorization": "Bearer t"}) as ray,
         ):
             for tool in ("look", "made-up"):
-                ray.post(f"/tools/{tool}", json={})
-            approval_id = ray.post("/tools/refund", json={}).json()["approval_id"]
+                ray.post(f"/tools/{tool}/call", json={})
+            approval_id = ray.post("/tools/refund/call", json={}).json()["approval_id"]
             hook = posts["/hook"].get(timeout=30)
             while not slack.messages:
                 ray.get("/readyz")
@@ -160,3 +162,10 @@ def test_check_names_a_bad_setting(home, settings, said):
     home.write(python=["tools.py:registry"], **settings)
     with pytest.raises(ConfigError, match=said):
         home.run("check")
+
+
+def test_the_deployment_page_has_a_file_that_loads(monkeypatch):
+    file = Path(__file__).parents[3] / "docs/examples/gateway_team.yaml"
+    for name in re.findall(r"\$\{(\w+)", file.read_text()):
+        monkeypatch.setenv(name, "a-long-enough-value")
+    assert list(notifiers(load_settings(file).approvals.notify)) == ["slack"]

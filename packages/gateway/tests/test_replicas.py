@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import threading
+import time
 from collections import Counter
 from pathlib import Path
 from uuid import uuid4
@@ -11,6 +12,7 @@ import httpx2
 import pytest
 
 import agent_adapter as aa
+from agent_adapter.audit import read_entries
 from agent_adapter.integrations.mcp import APPROVAL_ID_META, ERROR_KIND_META
 
 CALLERS = [f"user{number}" for number in range(200)]
@@ -50,6 +52,7 @@ def megabytes(pid):
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="it reads /proc")
 async def test_no_effect_repeats_and_every_limit_holds(home, state_servers, monkeypatch):
     monkeypatch.setenv("AGENT_ADAPTER_TOKENS", ",".join(f"{name}={name}" for name in CALLERS))
+    began = time.time()
     settings = {
         "mcpServers": {"desk": home.desk("desk") | {"max_processes": MAX_PROCESSES}},
         "state": state_servers("postgres"),
@@ -92,7 +95,9 @@ async def test_no_effect_repeats_and_every_limit_holds(home, state_servers, monk
         grown = megabytes(home.process.pid) - at_start
         home.process.terminate()
         home.process.wait()
-    sent, ran, audited = Counter(noted("ran send")), Counter(noted("ran ")), Counter(home.audited())
+    sent, ran = Counter(noted("ran send")), Counter(noted("ran "))
+    entries = await asyncio.to_thread(lambda: list(read_entries(settings["state"])))
+    audited = Counter((e["action"], e["data"].get("tool")) for e in entries if e["ts"] > began)
     assert set(sent.values()) == {1} and len(sent) >= len(CALLERS) - balancer.lost
     assert max(ran.values()) <= MAX_CALLS
     # Of two identical calls at once, the second can find the first still running.

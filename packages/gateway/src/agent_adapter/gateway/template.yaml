@@ -52,7 +52,10 @@ approvals:
 #   rate_limits:
 #     - {kind: tool, calls: 120, per: 60}
 
-# audit: true
-# record: true
+# audit: true  # or {keep_days: 400, syslog: "tls://siem.example.com"}
+# record: true  # or {keep_runs: 200, keep_days: 7}
+# logs: text  # or json
+# metrics: {port: 9464}  # for Prometheus
+# traces: {url: "http://localhost:4318/v1/traces"}
 # record_content: false  # keep arguments and results for the viewer
 # tool_search: false  # list two tools, search_tools and call_tool, in place of all
