@@ -24,7 +24,7 @@ markdown_extensions:
   - toc:
       permalink: true
 
-hooks: [scripts/api_reference.py]
+hooks: [scripts/api_reference.py, scripts/llms_txt.py]
 
 plugins:
   - search

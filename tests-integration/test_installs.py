@@ -128,6 +128,28 @@ def test_a_type_checker_reads_the_installed_wheels(wheels, uv, run, python, tmp_
     ), found
 
 
+MISSPELT = """\
+import agent_adapter as aa
+from agent_adapter.agents import Agent
+
+aa.tool(confirm=True, tags=["money"], effects="write", timeout=5)
+aa.tool(confrim=True)
+aa.Registry().wrap(len, efects="read")
+aa.Executor(stat="state.db")
+Agent("helper", model="openai:gpt-5", instruction="Help.")
+aa.govern([], polcy="policy.yaml")
+"""
+
+
+def test_a_type_checker_flags_a_misspelt_option(wheels, uv, run, python, tmp_path):
+    uv("pip", "install", "--python", python, *standard(wheels), wheels["agents"])
+    (tmp_path / "app.py").write_text(MISSPELT)
+    mypy = (sys.executable, "-m", "mypy", "--python-executable", python, "app.py")
+    found = run(*mypy, cwd=tmp_path, expect=1)
+    flagged = re.findall(r"app.py:(\d): error: (?:Unexpected keyword|No overload)", found)
+    assert set(flagged) == set("56789"), found
+
+
 @pytest.mark.parametrize("installer", ["pip", "uv"])
 def test_the_example_runs_from_a_git_url(installer, uv, run, python, clone, tmp_path):
     requirement = f"agent-adapter[openai] @ git+{clone.as_uri()}"

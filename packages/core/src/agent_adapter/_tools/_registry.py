@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 from weakref import WeakKeyDictionary
 
 from agent_adapter.errors import DuplicateTool, ToolDefinitionError, ToolNotFound
@@ -14,13 +14,16 @@ from agent_adapter.schema._names import safe_name, shorten, suggestion
 from ._build import build_spec
 from ._spec import ToolSpec
 
+if TYPE_CHECKING:
+    from ._keywords import ToolOptions
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _MAX_NAMES_SHOWN = 50
 # One lock for all, because a registry that held its own could not be copied.
 _changing = threading.RLock()
 # A decorator returns the bare function, which must not shed its `confirm` when it is passed on.
-_declared: WeakKeyDictionary[Callable[..., Any], dict[str, Any]] = WeakKeyDictionary()
+_declared: WeakKeyDictionary[Callable[..., Any], ToolOptions] = WeakKeyDictionary()
 
 
 class Registry:
@@ -35,10 +38,12 @@ class Registry:
         self.add_many(specs)
 
     @overload
-    def tool(self, func: F, /, **options: Any) -> F: ...
+    def tool(self, func: F, /, **options: Unpack[ToolOptions]) -> F: ...
     @overload
-    def tool(self, func: None = None, /, **options: Any) -> Callable[[F], F]: ...
-    def tool(self, func: F | None = None, /, **options: Any) -> F | Callable[[F], F]:
+    def tool(self, func: None = None, /, **options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
+    def tool(
+        self, func: F | None = None, /, **options: Unpack[ToolOptions]
+    ) -> F | Callable[[F], F]:
         """Register a function and return it unchanged; the options are those of `build_spec`."""
 
         def register(func: F) -> F:
@@ -47,7 +52,7 @@ class Registry:
 
         return register if func is None else register(func)
 
-    def wrap(self, func: Callable[..., Any], **options: Any) -> ToolSpec:
+    def wrap(self, func: Callable[..., Any], **options: Unpack[ToolOptions]) -> ToolSpec:
         """Register a callable that you cannot decorate; the options are those of `build_spec`."""
         spec = self.add(build_spec(func, **options))
         with suppress(TypeError):  # it cannot be hashed, or weakly referred to
@@ -148,7 +153,7 @@ class Registry:
 
 def declared_spec(func: Callable[..., Any]) -> ToolSpec:
     """A tool of `func`, with the options that it has in a registry; of several, a gated one's."""
-    options: dict[str, Any] = {}
+    options: ToolOptions = {}
     with suppress(TypeError):
         options = _declared.get(func, {})
     return build_spec(func, **options)
@@ -169,18 +174,20 @@ default_registry = Registry()
 
 
 @overload
-def tool(func: F, /, *, registry: Registry | None = None, **options: Any) -> F: ...
+def tool(func: F, /, *, registry: Registry | None = None, **options: Unpack[ToolOptions]) -> F: ...
 @overload
 def tool(
-    func: None = None, /, *, registry: Registry | None = None, **options: Any
+    func: None = None, /, *, registry: Registry | None = None, **options: Unpack[ToolOptions]
 ) -> Callable[[F], F]: ...
 def tool(
-    func: F | None = None, /, *, registry: Registry | None = None, **options: Any
+    func: F | None = None, /, *, registry: Registry | None = None, **options: Unpack[ToolOptions]
 ) -> F | Callable[[F], F]:
     """`Registry.tool` on `registry`, or else on the default registry."""
     return (default_registry if registry is None else registry).tool(func, **options)
 
 
-def wrap(func: Callable[..., Any], *, registry: Registry | None = None, **options: Any) -> ToolSpec:
+def wrap(
+    func: Callable[..., Any], *, registry: Registry | None = None, **options: Unpack[ToolOptions]
+) -> ToolSpec:
     """`Registry.wrap` on `registry`, or else on the default registry."""
     return (default_registry if registry is None else registry).wrap(func, **options)
