@@ -64,6 +64,7 @@ nav:
       - anthropic.md
       - gemini.md
       - litellm.md
+      - clouds.md
       - model-wrappers.md
       - compression.md
       - formats.md

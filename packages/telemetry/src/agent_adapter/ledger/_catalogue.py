@@ -12,6 +12,8 @@ from ._table import FORMAT, ModelRow
 
 _COMPACT_DATE = re.compile(r"-(20\d\d)([01]\d)([0-3]\d)(?=[-:]|$)")
 _PREFIX = re.compile(r"([^/:]+)[/:](.+)")
+_VERTEX_PATH = re.compile(r"^(projects/[^/]+/locations/[^/]+/)?(publishers/[^/]+/)?models/")
+_CLAUDE_ON_BEDROCK = re.compile(r"(^|[./])anthropic\.claude-")
 Found = tuple[str, ModelRow]
 
 
@@ -42,7 +44,9 @@ class Catalogue:
 
     def find(self, model: str, provider: str) -> Found | None:
         """The row for a lower-case model name, as `provider` sells it."""
-        model = model.removeprefix("models/")
+        model = _VERTEX_PATH.sub("", model)
+        if provider in ("", "anthropic") and _CLAUDE_ON_BEDROCK.search(model):
+            provider = "bedrock"  # through Anthropic's SDK, but at Amazon's prices
         seller = self._provider_named(provider)
         if seller and (found := self._sold_by(seller, model)):
             return found
