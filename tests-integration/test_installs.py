@@ -183,7 +183,8 @@ def test_a_starter_project_installs_and_passes_its_own_test(
 def test_the_viewer_records_imports_and_chats_from_its_wheel(
     wheels, uv, run, python, root, tmp_path, page
 ):
-    uv("pip", "install", "--python", python, *standard(wheels), wheels["cli"], wheels["viewer"])
+    needed = [wheels[name] for name in ("cli", "inbox", "viewer")]
+    uv("pip", "install", "--python", python, *standard(wheels), *needed)
     run(python, root / "docs/examples/viewer_record.py", cwd=tmp_path)
     span = {"traceId": "t", "spanId": "s", "name": "from_elsewhere", "startTimeUnixNano": "1"}
     traces = {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}

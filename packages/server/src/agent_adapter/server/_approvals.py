@@ -57,9 +57,9 @@ class Desk(Inbox):
         if not self._runs_here(record) or record.request.question is not None:
             return await super().store_decision(record, decision)
         approval_id, result = record.approval_id, None
-        async with self._keys.running(approval_id):
-            await super().store_decision(record, decision)
-            if not await self.is_waiting(approval_id):
+        await super().store_decision(record, decision)
+        if not await self.is_waiting(approval_id):
+            async with self._keys.running(approval_id):
                 with suppress(ApprovalAlreadyUsed):  # the caller's own retry came first
                     result = await self.executor.resume(approval_id)
         if result and result.error and state_of(await self.get(approval_id)) == "approved":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
@@ -21,6 +22,7 @@ from ._problems import in_progress
 REPLAYED = "idempotent-replayed"
 LEASE_S = 10.0
 """How long after a worker's last sign of life another may take its keys."""
+_TRIES, _PAUSE_S = 20, 0.05
 Ending = Literal["final", "free", "unknown"]
 """A repeat gets this response; or the key is free again; or the next request takes it over."""
 Work = Callable[[Claim], Awaitable[tuple[ServiceResponse, Ending]]]
@@ -80,9 +82,14 @@ class Keys:
     @asynccontextmanager
     async def running(self, name: str) -> AsyncIterator[None]:
         """In the block, other workers can tell that the work called `name` is alive."""
-        life = self._life(name, "")
+        life, held = self._life(name, ""), None
         with failing_closed("the idempotency store"):
-            held = life if life is not None and await life.take() else None
+            # A holder that lost the race for the work lets go at once, and the winner needs it.
+            for _ in range(_TRIES):
+                if life is None or await life.take():
+                    held = life
+                    break
+                await asyncio.sleep(_PAUSE_S)
         async with held or nullcontext():
             yield
 
