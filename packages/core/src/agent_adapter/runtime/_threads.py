@@ -73,10 +73,23 @@ class Pool:
                 self._waiting.append(job)
                 return
             name = "agent_adapter-worker"
-            threading.Thread(
+            thread = threading.Thread(
                 target=self._work, args=(_Worker(job),), name=name, daemon=True
-            ).start()
-            self._size += 1
+            )
+            try:
+                thread.start()
+            except RuntimeError as error:
+                if "interpreter shutdown" not in str(error):
+                    raise
+            else:
+                self._size += 1
+                return
+        # Early releases of Python 3.12 start no thread for an exit hook, which still has work.
+        future, context, fn, args = job
+        try:
+            _deliver(future, context.run(_call_in_worker, fn, args), None)
+        except Exception as raised:
+            _deliver(future, None, raised)
 
     def _work(self, worker: _Worker) -> None:
         while self._run_job(worker) or self._await_job(worker):
