@@ -1,10 +1,11 @@
 import asyncio
 import random
+import re
 import string
 
 import pytest
 from pydantic import BaseModel
-from stdnum import iban, luhn, numdb
+from stdnum import iban, numdb
 
 import agent_adapter as aa
 from agent_adapter.errors import ConfigError, GuardrailBlocked
@@ -76,19 +77,19 @@ def test_numbers_that_only_look_personal_pass(text):
     assert redacted(text) == text
 
 
-def test_checksums_agree_with_another_implementation():
-    draw = random.Random(1)
-    cards, ibans = PIIGuard(kinds=["card"]), PIIGuard(kinds=["iban"])
-    for _ in range(2000):
-        number = "4" + "".join(draw.choices(string.digits, k=draw.randint(12, 18)))
-        assert (redacted(number, cards) == "[card]") == luhn.is_valid(number)
+def test_every_countrys_iban_is_found_unless_its_check_digits_are_wrong():
+    draw, guard = random.Random(1), PIIGuard(kinds=["iban"])
     for _, country, _, properties, _ in numdb.get("iban").prefixes:
-        size = sum(int(part.lstrip("nac")) for part in properties["bban"].split("!")[:-1])
-        body = "".join(draw.choices(string.digits, k=size))
+        body = "".join(
+            "".join(
+                draw.choices(string.ascii_uppercase if kind == "a" else string.digits, k=int(size))
+            )
+            for size, kind in re.findall(r"(\d+)!(.)", properties["bban"])
+        )
         digits = iban.calc_check_digits(f"{country}00{body}")
-        assert redacted(iban.format(country + digits + body), ibans) == "[iban]", country
+        assert redacted(iban.format(country + digits + body), guard) == "[iban]", country
         wrong = f"{country}{(int(digits) + 1) % 97:02d}{body}"
-        assert redacted(wrong, ibans) == wrong
+        assert redacted(wrong, guard) == wrong
 
 
 class Customer(BaseModel):

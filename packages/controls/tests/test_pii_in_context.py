@@ -1,3 +1,7 @@
+import subprocess
+import sys
+
+import phonenumbers
 import pytest
 
 import agent_adapter as aa
@@ -25,6 +29,12 @@ def wide(text):
         ("用户@例子.公司", "[email]"),
         ("password = Summer(rain)9", "password = [secret]"),
         ('password = "config.is.mine"', 'password = "[secret]"'),
+        ("+44 20 7946 0958 12 times", "[phone] 12 times"),
+        ("+44 (0)20 7946 0958", "[phone]"),
+        ("+1 555 123 4567 or 555-123-4567", "[phone] or [phone]"),
+        ("请联系13812345678或138 1234 5678谢谢", "请联系[phone]或[phone]谢谢"),
+        ("携帯は09012345678です", "携帯は[phone]です"),
+        ("Mobile: 98765 43210, phone_number=2125550199", "Mobile: [phone], phone_number=[phone]"),
         ("card 2223003122003222", "card [card]"),
     ],
 )
@@ -40,7 +50,35 @@ def test_the_data_goes_and_the_words_around_it_stay(text, shown):
         "login(password=settings.PASSWORD)",
         " ".join(f"at 2025010112000{digit}" for digit in range(10)),
         "up by +98765432.10 USD",
+        "up by +25000000, or +1 500 000 000",
+        "总额13812345678元",
+        "phone 2026-03-04 10:15:00, phone_id=2125550199, hotel 2125550199",
     ],
 )
 def test_code_timestamps_and_amounts_stay(text):
     assert redacted(text) == text
+
+
+def test_each_countrys_number_is_found_as_it_is_written_from_abroad():
+    guard, forms = PIIGuard(kinds=["phone"]), phonenumbers.PhoneNumberFormat
+    for region in phonenumbers.SUPPORTED_REGIONS:
+        for form in (forms.INTERNATIONAL, forms.E164):
+            written = phonenumbers.format_number(phonenumbers.example_number(region), form)
+            if sum(map(str.isdigit, written)) >= 8:
+                verdict = guard.screen("result", [f"ring {written}."])
+                assert verdict.replacement == ["ring [phone]."], written
+
+
+def test_a_long_run_of_digits_is_put_to_the_library_a_few_times_and_in_short_pieces(monkeypatch):
+    asked, parse = [], phonenumbers.parse
+    monkeypatch.setattr(phonenumbers, "parse", lambda text: asked.append(text) or parse(text))
+    PIIGuard().screen("result", [("+1" + " 1" * 500 + " ") * 10])
+    assert 0 < len(asked) <= 40 and max(map(len, asked)) <= 16
+
+
+def test_the_libraries_load_only_when_a_text_needs_them():
+    program = (
+        "import sys; from agent_adapter.hooks import PIIGuard;"
+        "PIIGuard().screen('args', ['order 7']); print({'phonenumbers', 'stdnum'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

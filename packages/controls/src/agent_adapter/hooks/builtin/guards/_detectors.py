@@ -9,6 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
+from ._numbers import cards, ibans, phones
+
 Finder = Callable[[str], Iterator[tuple[int, int]]]
 
 # Thai, Japanese, Chinese and Korean put no space between an address and the words around it.
@@ -23,52 +25,6 @@ _FULL_WIDTH = re.compile("[\uff10-\uff19\uff20]")
 # One character for one, so that positions hold.
 _NARROWED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _NARROWED |= {0x3000: ord(" "), 0x2212: ord("-"), 0x2010: ord("-"), 0x30FC: ord("-")}
-_GAP = r"[ \u00a0\u202f-]"
-_START, _END = r"(?<![0-9A-Za-z])(?<!\d\.)", r"(?![0-9A-Za-z])"
-_CARD = re.compile(
-    rf"(?=[3-6]|2[2-7]){_START}(?:\d{{13,19}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}"
-    rf"|\d{{4}}({_GAP})\d{{4}}\1\d{{4}}\1\d{{1,4}}(?P<tail>\1\d{{3}})?){_END}",
-    re.ASCII,
-)
-_IBAN = re.compile(rf"{_START}([A-Za-z]{{2}})\d\d(?={_GAP}?[0-9A-Za-z]{{4}})", re.ASCII)
-_IBAN_LENGTHS = {
-    country: length
-    for length, countries in {
-        15: "NO",
-        16: "BE",
-        18: "DK FI FK FO GL NL SD",
-        19: "MK SI",
-        20: "AT BA EE KZ LT LU MN XK",
-        21: "CH HR LI LV",
-        22: "BG BH CR DE GB GE IE ME RS VA",
-        23: "AE GI IL IQ OM SO TL",
-        24: "AD CZ ES MD PK RO SA SE SK TN VG",
-        25: "LY PT ST",
-        26: "IS TR",
-        27: "BI DJ FR GR IT MC MR SM",
-        28: "AL AZ BY CY DO GT HN HU LB NI PL SV",
-        29: "BR EG PS QA UA",
-        30: "JO KW MU YE",
-        31: "MT SC",
-        32: "LC",
-        33: "RU",
-    }.items()
-    for country in countries.split()
-}
-_IBAN_BODIES = {
-    length: re.compile(rf"(?:{_GAP}?[0-9A-Za-z]){{{length - 4}}}{_END}")
-    for length in set(_IBAN_LENGTHS.values())
-}
-_PHONE = re.compile(
-    r"(?=[+(\d])(?<![0-9A-Za-z.+-])(?:"
-    r"(?!\+\d{1,15}\.\d\d?(?![\d.]))"  # an amount
-    r"\+[1-9](?:[ \u00a0().-]{0,2}\d){7,14}"
-    r"|(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}"
-    r"|(?<!\d )(?:\(0[1-9]\d{0,3}\) ?|0[1-9]\d{0,3}[ -])\d{3,4}[ -]?\d{3,4}"
-    r"|(?<!\d )0[1-9](?:[ .]\d\d){4}"
-    r")(?![0-9A-Za-z]|-\d)",
-    re.ASCII,
-)
 _SSN = re.compile(r"(?<![\w-])(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}(?![\w-])", re.ASCII)
 _TOKEN = re.compile(
     r"(?<![\w-])(?:sk-[\w-]{20,}+|[rs]k_(?:live|test)_\w{16,}+|whsec_[\w+/=]{20,}+"
@@ -92,9 +48,6 @@ _CODE = re.compile(
     r"|(?:self|os|settings|config|args|request|process)\.[A-Za-z_.]{1,80}+(?![^\s,;)])"
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,64}+:([^\s/@]{1,128}+)@")
-_DOUBLED = str.maketrans("0123456789", "0246813579")
-_SEPARATORS = str.maketrans("", "", " \u00a0\u202f-")
-_LETTER_VALUES = {ord("A") + index: str(10 + index) for index in range(26)}
 
 
 def matches_of(*patterns: re.Pattern[str]) -> Finder:
@@ -103,33 +56,6 @@ def matches_of(*patterns: re.Pattern[str]) -> Finder:
             yield from (found.span() for found in pattern.finditer(text) if found.group())
 
     return find
-
-
-def _passes_luhn(number: str) -> bool:
-    digits = number.translate(_SEPARATORS)
-    summed = (digits[::-2] + digits[-2::-2].translate(_DOUBLED)).encode()
-    return (sum(summed) - ord("0") * len(summed)) % 10 == 0
-
-
-def _cards(text: str) -> Iterator[tuple[int, int]]:
-    position = 0
-    while found := _CARD.search(text, position):
-        start = found.start()
-        # Three more digits are the end of a long number, or else its security code.
-        ends = (found.end(), found.start("tail")) if found["tail"] else (found.end(),)
-        end = next((end for end in ends if _passes_luhn(text[start:end])), None)
-        position = end or start + 4
-        if end:
-            yield start, end
-
-
-def _ibans(text: str) -> Iterator[tuple[int, int]]:
-    for head in _IBAN.finditer(text):
-        length = _IBAN_LENGTHS.get(head[1].upper())
-        if length and (body := _IBAN_BODIES[length].match(text, head.end())):
-            rotated = (body[0] + head[0]).translate(_SEPARATORS).upper()
-            if int(rotated.translate(_LETTER_VALUES)) % 97 == 1:
-                yield head.start(), body.end()
 
 
 def _emails(text: str) -> Iterator[tuple[int, int]]:
@@ -161,9 +87,9 @@ def _in_any_width(find: Finder) -> Finder:
 
 FINDERS: dict[str, Finder] = {
     "email": _in_any_width(_emails),
-    "phone": _in_any_width(matches_of(_PHONE)),
-    "card": _in_any_width(_cards),
-    "iban": _in_any_width(_ibans),
+    "phone": _in_any_width(phones),
+    "card": _in_any_width(cards),
+    "iban": _in_any_width(ibans),
     "secret": _secrets,
     "ssn": _in_any_width(matches_of(_SSN)),
 }
