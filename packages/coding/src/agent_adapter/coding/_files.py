@@ -70,8 +70,8 @@ class Files:
         return f"replaced {count}"
 
     def _read(self, path: str) -> Text:
-        text = decoded(self._folder.read(path))
-        if text is None or not text.is_exact:
+        text = decoded(data := self._folder.read(path))
+        if text is None or text.saved(text.body) != data:  # saving would damage it
             raise ToolError("the file is not UTF-8 text: use the shell")
         return text
 

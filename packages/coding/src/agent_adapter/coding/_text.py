@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import codecs
+import json
 from dataclasses import dataclass
 
 _MARK = "\ufeff"
-# The mark of UTF-32-LE begins with that of UTF-16-LE, so it comes first.
-_MARKED = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,22 +14,26 @@ class Text:
     body: str = ""
     """With the file's own line ends, and no byte order mark."""
     codec: str = "utf-8"
-    mark: str = ""
-    is_exact: bool = True
-    """False when some bytes could not be decoded, so that saving it would damage them."""
+    is_big_endian: bool = False
 
     def saved(self, body: str) -> bytes:
-        return (self.mark + body.removeprefix(self.mark)).encode(self.codec)
+        if self.codec == "utf-8":
+            return body.encode()
+        body = body.removeprefix(_MARK)
+        # Left to itself, Python writes the machine's byte order.
+        if self.is_big_endian:
+            return (_MARK + body).encode(f"{self.codec}-be")
+        return body.encode(self.codec)
 
 
 def decoded(data: bytes) -> Text | None:
-    """None for a binary file."""
-    marked = next((codec for codec in _MARKED if data.startswith(_MARK.encode(codec))), None)
-    codec, mark = (marked, _MARK) if marked else ("utf-8", "")
+    """None for a binary file. Bytes that are not text in its encoding become U+FFFD."""
+    codec = json.detect_encoding(data)
     body = data.decode(codec, "replace")
-    if "\0" in body:
+    # A byte order in the name was guessed from NUL bytes, and not read from a mark.
+    if "\0" in body or codec.endswith(("-le", "-be")):
         return None
-    return Text(body.removeprefix(mark), codec, mark, body.encode(codec) == data)
+    return Text(body, codec, data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)))
 
 
 def lines(text: str) -> list[str]:

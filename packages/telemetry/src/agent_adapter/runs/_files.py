@@ -60,7 +60,7 @@ _decode = json.JSONDecoder(parse_constant=lambda name: None).decode
 
 def decoded(data: bytes) -> Line | None:
     try:
-        line = _decode(data.decode("utf-8").lstrip("\ufeff"))
+        line = _decode(data.decode("utf-8-sig"))
     except (ValueError, RecursionError):
         return None
     return line if isinstance(line, dict) else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from email.message import Message
 from typing import Any
 
@@ -55,13 +56,13 @@ def value_of(response: httpx.Response, content: bytes, secrets: Iterable[str]) -
         where = {"location": _without(secrets, location)} if location else {}
         return {"status": response.status_code, **where}
     media_type = essence(response.headers.get("content-type", ""))
-    if is_json(media_type) or not media_type:
-        try:
-            return decode_json(_text(response, content).removeprefix("\ufeff"))
-        except RequestRefused:
-            pass
-    if is_json(media_type) or is_text(media_type) or (not media_type and b"\0" not in content):
-        return _text(response, content)
+    is_written = is_json(media_type) or is_text(media_type) or not media_type
+    if is_written and (text := _text(response, content)) is not None:
+        if is_json(media_type) or not media_type:
+            with suppress(RequestRefused):
+                return decode_json(text.encode())
+        if media_type or b"\0" not in content:
+            return text
     disposition = Message()
     disposition["content-disposition"] = response.headers.get("content-disposition", "")
     kind = Image if media_type in _IMAGES else File
@@ -76,17 +77,17 @@ def failure(
     if (wait := response.headers.get("retry-after", "")).isdigit():
         message += f" (retry after {wait[:9]} s)"
     # A 4xx tells the caller what to mend. A 5xx's text is the other side's exception.
-    if response.is_client_error and (said := _without(secrets, _text(response, content))):
+    if response.is_client_error and (said := _without(secrets, _text(response, content) or "")):
         message += f": {printable(' '.join(said[:_SHOWN].split()))}"
     is_passing = status == 429 or (is_repeatable and (status == 408 or status >= 500))
     return TryAgain(message) if is_passing else ToolError(message)
 
 
-def _text(response: httpx.Response, content: bytes) -> str:
-    try:
-        return content.decode(response.charset_encoding or "utf-8", "replace")
-    except (LookupError, ValueError):
-        return content.decode("utf-8", "replace")
+def _text(response: httpx.Response, content: bytes) -> str | None:
+    """None when the charset is one of Python's codecs that are not for text, such as hex."""
+    with suppress(LookupError, ValueError):
+        return content.decode(response.encoding or "utf-8", "replace")
+    return None
 
 
 def _without(secrets: Iterable[str], text: str) -> str:
