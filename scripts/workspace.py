@@ -20,7 +20,18 @@ STANDARD = ("core", "controls", "flows", "integrations", "models", "telemetry")
 # Their pins exclude each other's, and those of the current vendor SDKs.
 LONERS = ("crewai", "camel", "semantic-kernel")
 # These bring no vendor SDK, framework or server, so they fit every environment.
-NEUTRAL = (*STANDARD, "testing", "context", "policy", "audit", "cli", "hook", "inbox", "viewer")
+NEUTRAL = (
+    *STANDARD,
+    "testing",
+    "context",
+    "documents",
+    "policy",
+    "audit",
+    "cli",
+    "hook",
+    "inbox",
+    "viewer",
+)
 WSGI = "a2wsgi>=1.10,<2"
 
 

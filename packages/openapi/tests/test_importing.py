@@ -93,7 +93,7 @@ def aliases(levels):
         ("a:\n\tb: 1\n", "line 2: not valid YAML.*not tabs"),
         (HEAD + "paths: {}\n", "line 3: the key 'paths' is given twice"),
         (HEAD + "x: !!python/name:os.system\n", "line 3: the tag"),
-        (HEAD + "x: &x [*x]\n", "no finished anchor"),
+        (HEAD + "x: &x [*x]\n", "holds itself"),
         (HEAD + aliases(12), "aliases written out.*max_document_bytes"),
         (HEAD + "x: " + "[" * 300, "deeper than the limit"),
         ('{"x":' + "[" * 100_000, "nested too deeply"),

@@ -116,7 +116,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for
         ("- tools: x", "got list"),
         ("rules:\n  - tools: *_order\n", "line 2.*in quotes"),
         ("rules:\n\t- tools: x", "line 2.*not tabs"),
-        ("default: deny\n---\ndefault: allow", "line 2.*single document"),
+        ("default: deny\n---\ndefault: allow", "line 3.*single document"),
         ("rules: !!python/object/apply:os.getcwd []", "tag"),
         ("rules:\n  - tools: x", "does nothing"),
         ("rules:\n  - tools: a, b\n    allow: no", "line 2.*write a list"),

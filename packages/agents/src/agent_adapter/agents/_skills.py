@@ -8,13 +8,13 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import yaml
-
 from agent_adapter import Message
 from agent_adapter.authoring import require_count
+from agent_adapter.documents import Unreadable, parse_yaml
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import read_text
 
@@ -154,17 +154,17 @@ def _files(root: Path, any_markdown: bool, hidden_home: str) -> Iterator[Path]:
 
 
 def _read(path: Path) -> Skill:
-    text = read_text(path, max_bytes=_MAX_BYTES).replace("\r\n", "\n")
+    text = read_text(path, max_bytes=_MAX_BYTES)
     head: Any = {}
     if found := _FRONT_MATTER.match(text):
         try:
             head = _front_matter(found[1]) or {}
-        except (yaml.YAMLError, RecursionError, ValueError) as error:
-            mark = getattr(error, "problem_mark", None)
+        except Unreadable as error:
+            above = text.count("\n", 0, found.start(1))
             raise ConfigError(
-                f"{path}{f', line {mark.line + 2}' if mark else ''}: the front matter is not "
-                "valid YAML; put a value that has a colon in quotes"
-            ) from error
+                f"{path}{f', line {above + error.line}' if error.line else ''}: the front matter "
+                f"is refused: {error}; put a value that has a colon in quotes"
+            ) from None
         text = text[found.end() :]
     if not isinstance(head, dict):
         raise ConfigError(f"{path}: the front matter must have keys, such as name and description")
@@ -179,12 +179,16 @@ def _read(path: Path) -> Skill:
 
 
 def _front_matter(text: str) -> Any:
+    parse = partial(parse_yaml, unquoted=_scalar, last_key_wins=True)
     try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError:
+        return parse(text)
+    except Unreadable:
         # Other agents take prose with colons, and hints such as `[order] [reason]`, unquoted.
-        quoted = _PROSE.sub(lambda m: m[1] + _quoted(m[2]), _HINT.sub("", text))
-        return yaml.safe_load(quoted)
+        return parse(_PROSE.sub(lambda m: m[1] + _quoted(m[2]), _HINT.sub("", text)))
+
+
+def _scalar(text: str) -> str | None:
+    return None if text in ("~", "null", "Null", "NULL") else text
 
 
 def _quoted(prose: str) -> str:

@@ -13,15 +13,21 @@ from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from agent_adapter.authoring import printable
+from agent_adapter.documents import Unreadable, parse_yaml
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import read_text
-
-from ._yaml import Unreadable, parse_yaml
 
 T = TypeVar("T")
 Source = Mapping[str, Any] | str | os.PathLike[str]
 _URL = re.compile(r"[A-Za-z][\w+.-]*:|//")
 _SUFFIXES = (".json", ".yaml", ".yml")
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
+_FRACTION = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]{0,99})(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
 _SHAPES: dict[type, str] = {
     dict: "an object",
     list: "a list",
@@ -180,7 +186,8 @@ def _rebased(data: Any, file: str) -> Any:
 
 
 def _located(name: str, error: Unreadable) -> str:
-    return f"{name}{f', line {error.line}' if error.line else ''}: {printable(str(error))}"
+    said = printable(str(error)) + " (max_document_bytes)" * str(error).endswith(" bytes")
+    return f"{name}{f', line {error.line}' if error.line else ''}: {said}"
 
 
 def _is_path(source: Source) -> bool:
@@ -227,7 +234,7 @@ def _dumped(source: Mapping[str, Any], max_bytes: int) -> str:
 
 def _parsed(text: str, max_bytes: int) -> Any:
     if not text.lstrip().startswith("{"):
-        return parse_yaml(text, max_bytes)
+        return parse_yaml(text, _scalar, max_bytes=max_bytes)
     try:
         return json.loads(text, object_pairs_hook=_unique)
     except RecursionError:
@@ -235,6 +242,15 @@ def _parsed(text: str, max_bytes: int) -> Any:
     except ValueError as error:
         said = getattr(error, "msg", "a number is too long")
         raise Unreadable(f"not valid JSON: {said}", getattr(error, "lineno", None)) from None
+
+
+def _scalar(text: str) -> Any:
+    """OpenAPI gives YAML's scalars the types of JSON."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _FRACTION.fullmatch(text) else text
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
