@@ -150,6 +150,7 @@ def bench(session: nox.Session) -> None:
             "server",
             "mcp",
             "gateway",
+            "hook",
             "viewer",
             "redis",
             "sqlalchemy",

@@ -47,7 +47,7 @@ async def rows():
         return [Tool(func).tool_def for func in _distinct_functions()]
 
     times = [time / 1000 for time in await race(define_ours, define_theirs, rounds=3)]
-    yield Row("Define 1,000 tools and render them", "Pydantic AI `Tool`", *times, 1.2, "ms")
+    yield Row("Define 1,000 tools and render them", "Pydantic AI `Tool`", *times, 0.4, "ms")
 
 
 def _distinct_functions():

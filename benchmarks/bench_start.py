@@ -43,4 +43,4 @@ async def start(source):
 async def rows():
     ours, floor = await race(lambda: start(OURS), lambda: start(FLOOR), rounds=30)
     peer = "pydantic and asyncio alone"
-    yield Row("Process start to first result", peer, ours / 1000, floor / 1000, 1.2, "ms")
+    yield Row("Process start to first result", peer, ours / 1000, floor / 1000, 1.1, "ms")

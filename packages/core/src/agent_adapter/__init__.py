@@ -14,12 +14,13 @@ if TYPE_CHECKING:
     from agent_adapter.integrations.discovery import attach, govern
     from agent_adapter.privacy import erase_caller, export_caller
 
-    from ._calls import ToolCall, ToolResult
+    from ._calls import ToolCall
     from ._context import Principal, ToolContext
     from ._logs import enable_logging
     from ._media import File, Image
     from ._messages import LLMRequest, LLMResponse, Message, ToolDef, Usage
     from ._open_store import open_store
+    from ._results import ToolResult
     from ._tools._build import build_spec
     from ._tools._from_schema import spec_from_schema
     from ._tools._registry import Registry, default_registry, tool, wrap
@@ -57,12 +58,13 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "._calls": ["ToolCall", "ToolResult"],
+            "._calls": ["ToolCall"],
             "._context": ["Principal", "ToolContext"],
             "._logs": ["enable_logging"],
             "._media": ["File", "Image"],
             "._messages": ["LLMRequest", "LLMResponse", "Message", "ToolDef", "Usage"],
             "._open_store": ["open_store"],
+            "._results": ["ToolResult"],
             "._tools._build": ["build_spec"],
             "._tools._from_schema": ["spec_from_schema"],
             "._tools._registry": ["Registry", "default_registry", "tool", "wrap"],

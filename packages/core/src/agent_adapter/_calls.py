@@ -1,20 +1,13 @@
-"""A tool call and its outcome."""
+"""A tool call."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field
 
-from agent_adapter._record import Record
+from agent_adapter._record import Record, unvalidated
 from agent_adapter._tools._decode import decode_arguments
-from agent_adapter.errors._base import ErrorInfo
-
-if TYPE_CHECKING:
-    from agent_adapter._media import File, Image
-
-ToolStatus = Literal["ok", "error", "denied", "pending", "cancelled"]
 
 
 class ToolCall(Record):
@@ -42,64 +35,6 @@ class ToolCall(Record):
             return cls(name=name, id=id, malformed=str(error))
 
 
-@dataclass(slots=True)
-class ToolResult:
-    """The outcome of one call."""
-
-    call_id: str
-    name: str
-    status: ToolStatus
-    value: Any = None
-    error: ErrorInfo | None = None
-    exception: BaseException | None = field(default=None, repr=False, compare=False)
-    attempts: int = 0
-    cached: bool = False
-    latency_ms: float = 0.0
-    replayed: bool = False
-    """The call had already run, and this is its stored outcome."""
-    edited: dict[str, Any] | None = None
-    """The arguments that ran, with secrets masked, if a reviewer changed them."""
-    untrusted: tuple[str, ...] = ()
-    """The `untrusted` tools whose content the value may hold."""
-    unfinished: Any = field(default=None, repr=False, compare=False)
-    """The call's `ApprovalRequest`, if it is in doubt, or can still run once an outage is over."""
-
-    @property
-    def ok(self) -> bool:
-        """Whether the call gave a value."""
-        return self.status == "ok"
-
-    @property
-    def text(self) -> str:
-        """What a model sees: the value or `{"error": {"kind", "message"}}`, and any edit."""
-        value, error = self.value, self.error
-        if error is None and self.edited is None and type(value) is str and value.isascii():
-            return value
-        # Imported on use, like the media types: a process that only wants values starts sooner.
-        from agent_adapter._encoding import to_text
-
-        text = to_text(
-            {"error": {"kind": error.kind, "message": error.message}} if error else value
-        )
-        return text if self.edited is None else f"{text}\n\n{self.edit_notice}"
-
-    @property
-    def edit_notice(self) -> str:
-        """The sentence that tells of a reviewer's edit, or an empty string."""
-        from agent_adapter._encoding import to_text
-
-        if self.edited is None:
-            return ""
-        return f"A reviewer changed this call. It ran with: {to_text(self.edited)}"
-
-    @property
-    def parts(self) -> tuple[Image | File, ...]:
-        """The images and files in the value; `text` has a placeholder for each."""
-        from agent_adapter._media import media_in
-
-        return media_in(self.value)
-
-    @property
-    def approval_id(self) -> str:
-        """The approval that a pending or denied call is about, else an empty string."""
-        return str(self.error.details.get("approval_id", "")) if self.error else ""
+def valid_call(name: str, arguments: dict[str, Any], id: str) -> ToolCall:
+    """A call whose arguments are known to be JSON, without the cost of checking them again."""
+    return unvalidated(ToolCall, {"name": name, "arguments": arguments, "id": id, "malformed": ""})

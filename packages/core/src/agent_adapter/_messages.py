@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt
 
-from agent_adapter._calls import ToolCall, ToolResult
+from agent_adapter._calls import ToolCall
 from agent_adapter._media import File, Image
 from agent_adapter._record import Record, unvalidated
+from agent_adapter._results import ToolResult
 
 FinishReason = Literal["stop", "length", "tool_calls", "content_filter", "error", "other"]
 

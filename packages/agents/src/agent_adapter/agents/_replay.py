@@ -139,7 +139,8 @@ def _outcome(entry: Mapping[str, Any], inv: ToolInvocation) -> ShortCircuit:
     failure = ErrorInfo.model_validate(entry["error"])
     known = getattr(errors, failure.exception, None)
     is_ours = isinstance(known, type) and issubclass(known, errors.AdapterError)
-    raise (known if is_ours else ToolError).rebuilt(failure)  # type: ignore[union-attr]
+    error = known if is_ours else ToolError
+    raise error.rebuilt(failure.kind, failure.message, failure.details)  # type: ignore[union-attr]
 
 
 def _in_doubt(entry: Mapping[str, Any], inv: ToolInvocation) -> RecoveryNeedsDecision:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
-
-from pydantic import BaseModel
+from typing import TYPE_CHECKING, Any
 
 from agent_adapter.errors import SchemaNotPortable, ToolDefinitionError
-from agent_adapter.schema._names import is_safe_name
 
 from ._callables import Source
 from ._docstrings import parse_docstring
 from ._options import POLICY, function_problems, identity_problems, option_problems, unknown_options
-from ._plain import is_plain
 from ._signature import Signature
 from ._spec import ToolSpec
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 _OPTIONS = (
     *POLICY,
@@ -77,28 +76,34 @@ def build_spec(
     if unusable:
         raise ToolDefinitionError(f"cannot define tool {name!r}", problems=problems)
     signature = Signature(source, fixed, hide, rename, policy.pop("context_param", None))
-    if args_model is None:
-        args_model = signature.build_model(name, docstring.parameters)
-    elif faults := _model_problems(args_model):
-        problems += faults
-    else:
-        signature.adopt_model(args_model)
-    if problems := problems + signature.problems:
+    problems += signature.problems
+    arguments: Any = signature.scalars(name, docstring.parameters) if args_model is None else None
+    llm_to_python, is_portable = {}, True
+    if arguments is None:
+        from ._signature_model import SignatureModel, is_trivially_portable
+
+        maker, arguments = SignatureModel(signature), args_model
+        if args_model is None:
+            arguments = maker.build(name, docstring.parameters)
+        else:
+            maker.adopt(args_model)
+        problems, llm_to_python = problems + maker.problems, maker.llm_to_python
+        is_portable = not (problems or llm_to_python) and is_trivially_portable(arguments)
+    if problems:
         raise ToolDefinitionError(f"cannot define tool {name!r}", problems=problems)
     policy.setdefault("returns", (source if result is None else Source(result)).returns())
     spec = ToolSpec(
         name,
         description,
-        args_model,
+        arguments,
         func,
         context_param=signature.context_param,
         fixed={**fixed, **signature.injected},
-        llm_to_python=signature.llm_to_python,
+        llm_to_python=llm_to_python,
         result=result,
         **policy,
     )
-    # Scalars under their own names are portable, and such a tool may never need its schema.
-    if spec.portable and (spec.llm_to_python or not _is_trivially_portable(args_model)):
+    if spec.portable and not is_portable:
         from agent_adapter.schema._portability import portability_problems
 
         if problems := portability_problems(spec.parameters):
@@ -110,20 +115,3 @@ def not_portable(name: str, problems: list[str]) -> SchemaNotPortable:
     """The error for a tool that has to be portable and is not."""
     message = f"tool {name!r} needs a portable schema, or portable=False to be sent non-strict"
     return SchemaNotPortable(message, problems=problems)
-
-
-def _is_trivially_portable(model: type[BaseModel]) -> bool:
-    return is_plain(model) and all(map(is_safe_name, model.model_fields))
-
-
-def _model_problems(model: Any) -> list[str]:
-    is_model = isinstance(model, type) and issubclass(model, BaseModel)
-    if not is_model or model.__pydantic_root_model__:
-        return ["args_model must be a pydantic model class with named fields"]
-    from ._model_schema import model_schema
-
-    try:
-        model_schema(model)
-    except Exception as error:
-        return [f"args_model has no JSON Schema: {str(error).splitlines()[0]}"]
-    return []

@@ -3,70 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from collections.abc import Callable, Mapping
+from inspect import Parameter
+from typing import Any
 
-from pydantic import BaseModel
-from pydantic.fields import FieldInfo
 from pydantic_core import from_json
 
-from ._fields import Arguments, visible_name
 from ._json import is_unicode
 
-_SCALARS = (str, int, float, bool, NoneType)
-_PURE_CHECKS = frozenset({"Gt", "Ge", "Lt", "Le", "MultipleOf", "MinLen", "MaxLen"})
 _EXACT_INT = 2**53
-_MISSING = object()
 # The most JSON that one character, and one name with a number, can take.
 _BYTES_PER_CHARACTER = 6
 _BYTES_PER_FIELD = 32
+REQUIRED = Parameter.empty
 
-
-def plain_types(field: FieldInfo) -> frozenset[type] | None:
-    """The classes of the values that validation leaves as they are, if the field has no other."""
-    if field.default_factory is not None or not all(map(_only_checks, field.metadata)):
-        return None
-    types: set[type] = set()
-    for member in _members(field):
-        if get_origin(member) is Literal and all(type(c) is str for c in get_args(member)):
-            types.add(str)
-        elif member in _SCALARS:
-            types.add(member)
-        else:
-            return None
-    return frozenset(types)
-
-
-def _members(field: FieldInfo) -> tuple[Any, ...]:
-    is_union = get_origin(field.annotation) in (Union, UnionType)
-    return get_args(field.annotation) if is_union else (field.annotation,)
-
-
-def _only_checks(item: Any) -> bool:
-    cls = type(item)
-    return cls is str or (cls.__module__ == "annotated_types" and cls.__name__ in _PURE_CHECKS)
-
-
-def is_plain(model: type[BaseModel]) -> bool:
-    """Whether the model came from a signature of scalars, and so runs no code of the user's."""
-    return model.__base__ is Arguments and all(map(plain_types, model.model_fields.values()))
+PlainFields = Mapping[str, tuple[frozenset[type], Any]]
+"""Each argument's classes, and its default or `REQUIRED`."""
 
 
 class PlainArguments:
-    """Recognises the arguments of a plain model that need neither conversion nor repair."""
+    """Recognises the arguments that need neither conversion nor repair."""
 
-    def __init__(self, model: type[BaseModel], max_bytes: int) -> None:
-        fields = {visible_name(name, field): field for name, field in model.model_fields.items()}
-        self._types = {name: plain_types(field) or frozenset() for name, field in fields.items()}
-        self._defaults = {n: _MISSING if f.is_required() else f.default for n, f in fields.items()}
+    def __init__(
+        self, fields: PlainFields, max_bytes: int, is_valid: Callable[[Any], bool] | None = None
+    ) -> None:
+        self._types = {name: types for name, (types, _) in fields.items()}
+        self._defaults = {name: default for name, (_, default) in fields.items()}
         overhead = sum(_BYTES_PER_FIELD + _BYTES_PER_CHARACTER * len(name) for name in fields)
         self._max_characters = (max_bytes - overhead - 2) // _BYTES_PER_CHARACTER
-        constrained = any(
-            field.metadata or any(get_origin(member) is Literal for member in _members(field))
-            for field in fields.values()
-        )
-        self._constrained = model if constrained else None
+        self._is_valid = is_valid
 
     def read(self, arguments: object) -> dict[str, Any] | None:
         """The object that None or short, clean JSON text stands for; None for anything else."""
@@ -104,10 +69,6 @@ class PlainArguments:
                     return None
             elif kind is float and not math.isfinite(value):
                 return None
-        if room < 0:
-            return None
-        if self._constrained and not self._constrained.__pydantic_validator__.isinstance_python(
-            values
-        ):
+        if room < 0 or (self._is_valid and not self._is_valid(values)):
             return None
         return values

@@ -5,11 +5,8 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from pydantic import BaseModel
-
-from agent_adapter._calls import ToolCall
 from agent_adapter._context import ToolContext
 from agent_adapter._redaction import DEFAULT_REDACT, redact, secret_properties
 from agent_adapter.errors import ToolDefinitionError
@@ -17,22 +14,25 @@ from agent_adapter.runtime._threads import is_async_callable
 
 from ._arguments import BoundArguments
 from ._callables import parameters_of
-from ._fields import python_names, visible_name
 from ._injected import Injected
 from ._inner import InnerCalls
 from ._json import MAX_BYTES, MAX_DEPTH
 from ._options import as_approvers, function_problems, identity_problems, option_problems
-from ._plain import PlainArguments, is_plain
+from ._plain import PlainArguments
+from ._scalars import Scalars
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from agent_adapter._approvers import Approvers
+    from agent_adapter._calls import ToolCall
     from agent_adapter._messages import ToolDef
 
     from ._binding import Binder
 
 Effects = Literal["read", "write", "destructive"]
 CacheScope = Literal["run", "thread", "global"]
-ConfirmRule = bool | Callable[[ToolCall, ToolContext], bool | Awaitable[bool]]
+ConfirmRule = bool | Callable[["ToolCall", ToolContext], bool | Awaitable[bool]]
 UNTRUSTED = "untrusted"
 """The tag of a tool whose results an outsider can write."""
 
@@ -90,17 +90,21 @@ class ToolSpec:
     asks: bool = False
     """It calls `ctx.ask`, and has no effect before that but through other tools."""
 
+    _scalars: ClassVar[Scalars | None] = None
+
     def __post_init__(self) -> None:
         problems = [
             *identity_problems(self.name, self.description),
             *function_problems(self.func),
             *option_problems(vars(self)),
         ]
-        if not (isinstance(self.args_model, type) and issubclass(self.args_model, BaseModel)):
+        own = vars(self)
+        if isinstance(own["args_model"], Scalars):
+            own["_scalars"] = own.pop("args_model")
+        elif not _is_model(self.args_model):
             problems.append("args_model must be a pydantic model class")
         if problems:
             raise ToolDefinitionError(f"cannot define tool {self.name!r}", problems=problems)
-        own = vars(self)
         own.update(fixed=dict(self.fixed), llm_to_python=dict(self.llm_to_python))
         for name in ("tags", "targets", "requires"):
             if own[name] is not None:
@@ -137,6 +141,8 @@ class ToolSpec:
             from ._input_schema import visible_schema
 
             return visible_schema(self.input_schema, {*self.fixed, self.context_param})
+        if self._scalars is not None:
+            return self._scalars.schema()
         from ._model_schema import model_schema
 
         return model_schema(self.args_model)
@@ -226,12 +232,20 @@ class ToolSpec:
 
     @cached_property
     def _plain(self) -> PlainArguments | None:
-        if self.input_schema is None and is_plain(self.args_model):
-            return PlainArguments(self.args_model, self.max_argument_bytes)
-        return None
+        if self._scalars is not None:
+            return self._scalars.plain_arguments(self.max_argument_bytes)
+        if self.input_schema is not None:
+            return None
+        from ._fields import plain_arguments
+
+        return plain_arguments(self.args_model, self.max_argument_bytes)
 
     @cached_property
     def _renamed(self) -> dict[str, str] | None:
+        if self._scalars is not None:
+            return None
+        from ._fields import python_names, visible_name
+
         declared = self.args_model.model_fields
         keywords = python_names(self.args_model, self.llm_to_python)
         names = {visible_name(name, declared[name]): keywords[name] for name in declared}
@@ -257,6 +271,19 @@ class ToolSpec:
         return [(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
 
 
+class _ScalarsModel:
+    def __get__(self, spec: ToolSpec | None, owner: type) -> Any:
+        return self if spec is None else vars(spec)["_scalars"].model
+
+
+def _is_model(value: object) -> bool:
+    from pydantic import BaseModel
+
+    return isinstance(value, type) and issubclass(value, BaseModel)
+
+
+# Reached only by a tool of scalars, which has no value of its own for this field.
+ToolSpec.args_model = _ScalarsModel()  # type: ignore[assignment]
 _NOT_IN_REPR = frozenset(
     {"args_model", "func", "fixed", "llm_to_python", "result", "returns"}
     | {"input_schema", "output_schema", "inner"}

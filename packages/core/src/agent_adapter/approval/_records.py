@@ -13,7 +13,7 @@ from agent_adapter._digest import call_digest
 from agent_adapter._record import Record
 from agent_adapter._redaction import is_secret, redact
 from agent_adapter.errors._approvals import ApprovalStoreCorrupt
-from agent_adapter.errors._base import ErrorInfo
+from agent_adapter.errors._info import ErrorInfo
 
 from ._edits import unmask
 

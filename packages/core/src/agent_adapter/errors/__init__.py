@@ -1,5 +1,7 @@
 """Every error that Agent Adapter raises; each is an `AdapterError` with a stable `kind`."""
 
+from typing import TYPE_CHECKING
+
 from ._approvals import (
     ApprovalAlreadyDecided,
     ApprovalAlreadyUsed,
@@ -15,7 +17,6 @@ from ._base import (
     AdapterError,
     AuthError,
     ConfigError,
-    ErrorInfo,
     Forbidden,
     IntegrationError,
     MissingDependency,
@@ -63,6 +64,20 @@ from ._tools import (
     ToolUsageError,
 )
 from ._waiting import ApprovalPending, RecoveryNeedsDecision
+
+if TYPE_CHECKING:
+    from ._info import ErrorInfo
+else:
+
+    def __getattr__(name: str) -> type:
+        # It needs pydantic's models, which take longer to load than all the rest of a first call.
+        if name != "ErrorInfo":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from ._info import ErrorInfo
+
+        globals()[name] = ErrorInfo
+        return ErrorInfo
+
 
 __all__ = [
     "AdapterError",

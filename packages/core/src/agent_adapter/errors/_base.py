@@ -2,36 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
-
-from pydantic import Field
-
-from agent_adapter._record import Record
-
-
-class ErrorInfo(Record):
-    """A JSON-safe description of a failure; it never holds input values."""
-
-    kind: str
-    message: str
-    exception: str = ""
-    retryable: bool = False
-    details: dict[str, Any] = Field(default_factory=dict)
-
-    @classmethod
-    def from_exception(cls, error: BaseException) -> Self:
-        """Describe `error`; of a foreign exception, only the class name is kept."""
-        name = type(error).__name__
-        if not isinstance(error, AdapterError):
-            return cls(kind=AdapterError.kind, message=name, exception=name)
-        details = error.facts()
-        return cls(
-            kind=error.kind,
-            message=str(error),
-            exception=name,
-            retryable=error.retryable,
-            details={key: value for key, value in details.items() if value not in (None, "")},
-        )
 
 
 class AdapterError(Exception):
@@ -49,11 +21,17 @@ class AdapterError(Exception):
     """How many calls have had it as their outcome; all but the first only passed it on."""
 
     @classmethod
-    def rebuilt(cls, info: ErrorInfo) -> Self:
-        """The error that `info` describes."""
+    def rebuilt(cls, kind: str, message: str, details: Mapping[str, Any]) -> Self:
+        """Make the error again from the fields of its `ErrorInfo`.
+
+        Args:
+            kind: The error's `kind`.
+            message: Its text.
+            details: Its `facts()`.
+        """
         error = cls.__new__(cls)
-        error.args = (info.message,)
-        vars(error).update(dict.fromkeys(cls._details, "") | info.details, kind=info.kind)
+        error.args = (message,)
+        vars(error).update({**dict.fromkeys(cls._details, ""), **details}, kind=kind)
         return error
 
     def facts(self) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from ._invocations import LLMInvocation, NodeInvocation, ToolInvocation
 
 if TYPE_CHECKING:
-    from agent_adapter._calls import ToolResult
     from agent_adapter._messages import LLMResponse
+    from agent_adapter._results import ToolResult
 
 
 @dataclass(frozen=True, slots=True)

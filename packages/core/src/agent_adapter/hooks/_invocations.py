@@ -7,16 +7,16 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from agent_adapter._calls import ToolCall, ToolResult
-from agent_adapter._record import unvalidated
 from agent_adapter.errors import ApprovalDenied, GuardrailBlocked
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from agent_adapter._approvers import Approvers
+    from agent_adapter._calls import ToolCall
     from agent_adapter._context import ToolContext
     from agent_adapter._messages import LLMRequest, LLMResponse
+    from agent_adapter._results import ToolResult
     from agent_adapter._tools._arguments import BoundArguments
     from agent_adapter._tools._spec import ToolSpec
     from agent_adapter.approval._records import ApprovalDecision
@@ -66,12 +66,14 @@ class ToolInvocation:
     def call(self) -> ToolCall:
         """The call, with validated JSON arguments under the names that the model sees."""
         if self._call is None or self._made_from is not self.bound:
+            from agent_adapter._calls import valid_call
+
             # A copy: a hook that changes it in place must not change what a reviewer is shown.
             given = {} if self.bound is None else self.bound.json
             arguments = {k: deepcopy(v) if type(v) in (dict, list) else v for k, v in given.items()}
             name = self._name or self.spec.name
-            fields = {"name": name, "arguments": arguments, "id": self.ctx.call_id, "malformed": ""}
-            self._call, self._made_from = unvalidated(ToolCall, fields), self.bound
+            self._call = valid_call(name, arguments, self.ctx.call_id)
+            self._made_from = self.bound
         return self._call
 
     @property

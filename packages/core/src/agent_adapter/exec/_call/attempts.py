@@ -7,9 +7,9 @@ import inspect
 import logging
 from typing import TYPE_CHECKING, Any
 
-from agent_adapter._calls import ToolResult
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter._logs import log_failure
+from agent_adapter._results import ToolResult
 from agent_adapter.errors import AdapterError, ApprovalPending, ToolError, ToolFailed, ToolTimeout
 from agent_adapter.runtime._threads import TOOL_THREADS, call_off_loop
 from agent_adapter.tracing import EventType

@@ -17,8 +17,8 @@ from .identity import Identity
 
 if TYPE_CHECKING:
     from agent_adapter._approvers import Approvers
-    from agent_adapter._calls import ToolResult
     from agent_adapter._gate import Gate
+    from agent_adapter._results import ToolResult
     from agent_adapter._tools._arguments import BoundArguments
     from agent_adapter._tools._registry import Registry
     from agent_adapter._tools._spec import ToolSpec

@@ -9,10 +9,11 @@ from typing import Any
 
 from pydantic import Field, PrivateAttr
 
-from agent_adapter._calls import ToolCall, ToolResult
+from agent_adapter._calls import ToolCall
 from agent_adapter._context import ToolContext
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter._record import Record
+from agent_adapter._results import ToolResult
 from agent_adapter._tools._spec import ToolSpec
 from agent_adapter.approval import ApprovalDecision, Caller
 from agent_adapter.errors import AdapterError, ToolFailed, ToolTimeout, ToolUsageError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
-from agent_adapter._calls import ToolResult
+from agent_adapter._results import ToolResult
 from agent_adapter._stored_values import unpack
 from agent_adapter.approval._store import in_doubt
 from agent_adapter.errors import (

@@ -7,8 +7,8 @@ import time
 from functools import partial
 from typing import Any
 
-from agent_adapter._calls import ToolResult
 from agent_adapter._logs import log_failure
+from agent_adapter._results import ToolResult
 from agent_adapter._stored_values import pack
 from agent_adapter.approval import ApprovalRecord, CallOutcome
 from agent_adapter.approval._store import finished

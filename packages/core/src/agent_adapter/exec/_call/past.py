@@ -126,4 +126,4 @@ def _as_error(info: ErrorInfo) -> AdapterError:
     known = getattr(errors, info.exception, None)
     is_ours = isinstance(known, type) and issubclass(known, AdapterError)
     cls = known if is_ours else errors.ToolError
-    return cls.rebuilt(info)  # type: ignore[union-attr]
+    return cls.rebuilt(info.kind, info.message, info.details)  # type: ignore[union-attr]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from agent_adapter._calls import ToolResult
 from agent_adapter._context import ToolContext
+from agent_adapter._results import ToolResult
 from agent_adapter.runtime._current import CURRENT
 
 from .._setup import Setup

@@ -5,16 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 
-from agent_adapter._calls import ToolResult, ToolStatus
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter._logs import log_failure
-from agent_adapter.errors import (
-    AdapterError,
-    ApprovalDenied,
-    ApprovalPending,
-    ErrorInfo,
-    ToolCancelled,
-)
+from agent_adapter._results import ToolResult, ToolStatus
+from agent_adapter.errors import AdapterError, ApprovalDenied, ApprovalPending, ToolCancelled
 
 from .._runs.trust import mark_untrusted
 from .call import Call, Outcome, Ticket
@@ -44,6 +38,8 @@ def result_of(call: Call, ticket: Ticket, outcome: Outcome) -> ToolResult:
         identity.id, identity.name, "ok", value, None, None, attempts, is_cached, latency_ms
     )
     if raised is not None:
+        from agent_adapter.errors import ErrorInfo
+
         result.exception = error = _ours(call, raised, attempts)
         result.status, result.error = status_of(error), ErrorInfo.from_exception(error)
     if ticket.decision is not None or is_replayed:

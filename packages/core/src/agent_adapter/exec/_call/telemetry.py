@@ -7,9 +7,9 @@ from itertools import count
 from time import time
 from typing import TYPE_CHECKING, Any
 
-from agent_adapter._calls import ToolResult
 from agent_adapter._logs import log_failure
 from agent_adapter._redaction import redact
+from agent_adapter._results import ToolResult
 from agent_adapter.errors import GuardrailBlocked, PolicyDenied
 from agent_adapter.tracing import Event, EventType, emit, make_event
 from agent_adapter.tracing._sinks import emit_to

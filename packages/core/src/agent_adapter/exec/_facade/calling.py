@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from agent_adapter._calls import ToolCall, ToolResult
 from agent_adapter._checks import require_type
 from agent_adapter._context import ToolContext
+from agent_adapter._results import ToolResult
 from agent_adapter._tools._spec import ToolSpec
 
 from .._call.call import Ask
 from .._call.path import perform
-from .._many import batch, tasks
+from .._many import tasks
 from .._many.tasks import OnError
 from .._runs.contexts import id_in, in_run
 from .._setup import Setup
 
 if TYPE_CHECKING:
+    from agent_adapter._calls import ToolCall
+
     from .._call.external import Admission
     from .._many.plan import Step
 
@@ -62,7 +64,9 @@ class Calling:
 
     async def run_call(self, call: ToolCall, ctx: ToolContext | None = None) -> ToolResult:
         """Run a model's call; a failure, a denial or a parked call is a result too."""
-        ask, in_context = batch.ask_for(call), "" if ctx is None else id_in(ctx)
+        from .._many.batch import ask_for
+
+        ask, in_context = ask_for(call), "" if ctx is None else id_in(ctx)
         ask.id = ask.id or in_context
         return await perform(self.setup, ask, ctx)
 
@@ -78,6 +82,8 @@ class Calling:
 
         With `on_error="fail_fast"` the first error cancels the calls that are not done.
         """
+        from .._many import batch
+
         with in_run(self.setup, ctx) as run:
             asks = batch.asks_for(self.setup, calls)
             results = await batch.run_batch(self.setup, asks, run, concurrency, on_error)
@@ -131,8 +137,9 @@ class Calling:
             spec: The tool, if it is not in this executor's registry. Its function is not called.
         """
         from .._call.external import admit
+        from .._many.batch import ask_for
 
-        ask = batch.ask_for(call)
+        ask = ask_for(call)
         ask.id = ask.id or ("" if ctx is None else id_in(ctx))
         ask.spec = spec and require_type("spec", spec, ToolSpec)
         return await admit(self.setup, ask, ctx)

@@ -9,8 +9,8 @@ from agent_adapter._checks import require_type
 from .._setup import Setup
 
 if TYPE_CHECKING:
-    from agent_adapter._calls import ToolResult
     from agent_adapter._context import Principal
+    from agent_adapter._results import ToolResult
     from agent_adapter._tools._registry import Registry
     from agent_adapter.approval import ApprovalDecision, ApprovalRecord
 

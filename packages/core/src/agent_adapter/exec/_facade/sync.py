@@ -11,8 +11,9 @@ from .calling import Calling
 from .reviewing import Reviewing
 
 if TYPE_CHECKING:
-    from agent_adapter._calls import ToolCall, ToolResult
+    from agent_adapter._calls import ToolCall
     from agent_adapter._context import Principal, ToolContext
+    from agent_adapter._results import ToolResult
     from agent_adapter._tools._registry import Registry
     from agent_adapter._tools._spec import ToolSpec
     from agent_adapter.approval import ApprovalDecision, ApprovalRecord

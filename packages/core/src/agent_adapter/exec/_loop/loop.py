@@ -26,8 +26,8 @@ from .steps import LoopFinish, Steps
 from .turns import Turns
 
 if TYPE_CHECKING:
-    from agent_adapter._calls import ToolResult
     from agent_adapter._context import ToolContext
+    from agent_adapter._results import ToolResult
     from agent_adapter.approval import ApprovalRequest
     from agent_adapter.models import LLMPort
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from agent_adapter._calls import ToolCall, ToolResult
+from agent_adapter._calls import ToolCall
 from agent_adapter._checks import require_count
 from agent_adapter._context import ToolContext
 from agent_adapter._digest import call_digest
 from agent_adapter._encoding import to_text
+from agent_adapter._results import ToolResult
 from agent_adapter._tools._registry import Registry
 from agent_adapter.errors import (
     AdapterError,

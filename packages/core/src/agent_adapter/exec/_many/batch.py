@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from agent_adapter._calls import ToolCall, ToolResult
+from agent_adapter._calls import ToolCall
 from agent_adapter._context import ToolContext
 from agent_adapter._logs import log_failure
+from agent_adapter._results import ToolResult
 from agent_adapter._tools._registry import Registry
 from agent_adapter.errors import ApprovalPending, ToolArgsInvalid, ToolCancelled, ToolUsageError
 

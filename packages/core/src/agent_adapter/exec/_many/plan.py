@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from agent_adapter._calls import ToolResult
 from agent_adapter._encoding import to_jsonable
 from agent_adapter._logs import log_failure
+from agent_adapter._results import ToolResult
 from agent_adapter.errors import PlanInvalid, ToolUsageError
 
 from .._call.call import Ask

@@ -31,8 +31,8 @@ from .._runs.callers import context_of
 
 if TYPE_CHECKING:
     from agent_adapter._approvers import Approvers
-    from agent_adapter._calls import ToolResult
     from agent_adapter._context import Principal
+    from agent_adapter._results import ToolResult
     from agent_adapter._tools._registry import Registry
     from agent_adapter.approval import ApprovalDecision, ApprovalRequest
 
