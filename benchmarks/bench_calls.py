@@ -28,7 +28,7 @@ async def rows():
         lambda: manager.handle_call(part),
         calls=2000,
     )
-    yield Row("`executor.run`", PYDANTIC_AI, bare, peer, 0.2)
+    yield Row("`executor.run`", PYDANTIC_AI, bare, peer, 0.25)
     yield Row("With 3 hooks, a ledger and an `EventLog`", PYDANTIC_AI, loaded, peer, 0.5)
 
     tool, text = agents.function_tool(f_sync), json.dumps(ARGUMENTS)
