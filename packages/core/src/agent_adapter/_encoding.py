@@ -62,8 +62,11 @@ def _convert(value: Any, parents: tuple[int, ...]) -> Any:
 
 
 def _convert_object(value: Any, parents: tuple[int, ...]) -> Any:
-    if isinstance(value, Mapping):
-        return {to_text(key): _convert(item, parents) for key, item in value.items()}
+    if type(value) is dict or isinstance(value, Mapping):
+        return {
+            key if type(key) is str and key.isascii() else to_text(key): _convert(item, parents)
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [_convert(item, parents) for item in value]
     if isinstance(value, set | frozenset):

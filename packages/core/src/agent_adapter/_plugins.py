@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
@@ -80,6 +79,8 @@ def load_plugin(
         if extra := _FIRST_PARTY.get(group, {}).get(name):
             raise MissingDependency.for_extra(extra, f"{what} {name!r}")
         known = plugin_names(group)
+        from difflib import get_close_matches
+
         nearest = get_close_matches(name, [*known, *_FIRST_PARTY.get(group, ())], n=1)
         hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
         raise error(f"unknown {what} {name!r}{hint}; installed: {known}")

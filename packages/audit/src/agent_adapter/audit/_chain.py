@@ -44,6 +44,6 @@ class Chain:
 
 def shortened(value: Any) -> Any:
     """A model chooses some of these texts, such as the name of a tool that does not exist."""
-    if isinstance(value, dict):
-        return {key: shortened(item) for key, item in value.items()}
-    return value[:_MAX_TEXT] + "..." if isinstance(value, str) and value[_MAX_TEXT:] else value
+    if isinstance(value, str):
+        return value[:_MAX_TEXT] + "..." if len(value) > _MAX_TEXT else value
+    return {k: shortened(item) for k, item in value.items()} if isinstance(value, dict) else value

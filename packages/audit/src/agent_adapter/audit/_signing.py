@@ -5,7 +5,7 @@ from __future__ import annotations
 import hmac
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from agent_adapter.errors import ConfigError
@@ -15,6 +15,7 @@ FORMAT = 1
 MAX_LINE_BYTES = 64 * 1024
 AuditRecord = dict[str, Any]
 
+_AS_THEY_ARE = frozenset({str, int, bool})
 _MIN_KEY_BYTES = 16
 _MAC_START, _MAC_END = b',"mac":"', b'"}\n'
 _MAC_BYTES = len(_MAC_START) + 64 + len(_MAC_END)
@@ -32,30 +33,42 @@ class Key:
                 f"pass key=, or set {KEY_ENV}"
             )
         # Apart, or the digest of a text that a caller chose would be a record's signature.
-        self._signing = hmac.digest(secret, b"audit record", "sha256")
-        self._digesting = hmac.digest(secret, b"audit digest", "sha256")
+        self._sign = _signer(hmac.digest(secret, b"audit record", "sha256"))
+        self._digest = _signer(hmac.digest(secret, b"audit digest", "sha256"))
         self.id = hmac.digest(secret, b"audit key id", "sha256").hex()[:16]
 
     def digest(self, text: str) -> str:
-        data = text.encode("utf-8", "surrogatepass")
-        return hmac.digest(self._digesting, data, "sha256").hex()[:32]
+        return self._digest(text.encode("utf-8", "surrogatepass"))[:32]
 
     def sign(self, record: Mapping[str, Any]) -> tuple[bytes, str]:
         """The record's line, which ends with its signature; and that signature."""
         body = _encode(record).encode()
-        mac = hmac.digest(self._signing, body, "sha256").hex()
+        mac = self._sign(body)
         return body[:-1] + _MAC_START + mac.encode() + _MAC_END, mac
 
     def signed(self, line: bytes) -> bool:
         """Whether each byte of `line` is as `sign` gave it."""
-        mac = hmac.digest(self._signing, line[:-_MAC_BYTES] + b"}", "sha256").hex().encode()
+        mac = self._sign(line[:-_MAC_BYTES] + b"}").encode()
         return hmac.compare_digest(line[-_MAC_BYTES:], _MAC_START + mac + _MAC_END)
+
+
+def _signer(key: bytes) -> Callable[[bytes], str]:
+    keyed = hmac.new(key, digestmod="sha256")  # a copy of it takes half the time of a new one
+
+    def sign(data: bytes) -> str:
+        mac = keyed.copy()
+        mac.update(data)
+        return mac.hexdigest()
+
+    return sign
 
 
 def portable(value: Any) -> Any:
     """JSON data as it comes back from any JSON library, most of which write 2.0 as 2."""
-    if isinstance(value, Mapping):
-        return {key: portable(item) for key, item in value.items()}
+    if isinstance(value, dict):
+        return {
+            k: item if type(item) in _AS_THEY_ARE else portable(item) for k, item in value.items()
+        }
     if isinstance(value, list):
         return [portable(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -26,8 +26,8 @@ from agent_adapter.runtime._threads import call_off_loop
 
 from .._call.call import AGENT_KIND
 from .._executor import Executor
+from .._loop.current import CONVERSATION
 from .._loop.handoff import HANDOFF_TAG
-from .._loop.history import CONVERSATION
 from .._loop.loop import ToolLoopResult, run_tool_loop
 from .delegation import Delegation, ResumableAgent
 from .frames import Frame

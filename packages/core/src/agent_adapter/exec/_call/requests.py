@@ -20,7 +20,7 @@ from agent_adapter.approval._store import new_record
 from agent_adapter.errors import ToolNotFound
 from agent_adapter.runtime._ids import new_id
 
-from .._loop.history import CONVERSATION
+from .._loop.current import CONVERSATION
 from .._runs.callers import RUN_NOTE, caller_of
 from .._runs.standing import snapshot
 from .._setup import Setup

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
-from contextvars import ContextVar
 
 from agent_adapter._calls import ToolCall
 from agent_adapter._messages import LLMResponse, Message
 from agent_adapter._results import ToolResult
 from agent_adapter.errors import ErrorInfo, ToolCancelled, ToolUsageError
-
-CONVERSATION: ContextVar[History | None] = ContextVar("agent_adapter.conversation", default=None)
-"""The history of the innermost loop, while its calls run."""
 
 
 class History:

@@ -26,7 +26,8 @@ from .._call.routes import stage
 from .._many.batch import ask_for, note_run_state, run_batch
 from .._runs.trust import mark_untrusted, sources_in
 from .._setup import Setup
-from .history import CONVERSATION, History
+from .current import CONVERSATION
+from .history import History
 
 if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalRequest
