@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from agent_adapter._media import File, Image
-    from agent_adapter.errors import ErrorInfo
+    from agent_adapter.errors._info import ErrorInfo
 
 ToolStatus = Literal["ok", "error", "denied", "pending", "cancelled"]
 

@@ -24,8 +24,9 @@ from ._arguments import BoundArguments, NotJson
 from ._binding import Bindable, Binder, Refused
 from ._callables import parameters_of
 from ._failing_fast import failing_fast
-from ._fields import Arguments, has_static_default, plain_types, python_names, visible_name
+from ._fields import Arguments, has_static_default, python_names, visible_name
 from ._json import JsonCopier, OverLimit
+from ._plain_models import plain_types
 from ._reflect import equivalent, reflect
 from ._validation_faults import validation_faults
 

@@ -13,7 +13,8 @@ from pydantic.fields import FieldInfo
 
 from agent_adapter.schema._names import is_safe_name
 
-from ._fields import Arguments, arguments_model, field_name, is_plain, python_names, visible_name
+from ._fields import Arguments, arguments_model, field_name, python_names, visible_name
+from ._plain_models import is_plain
 from ._signature import Signature
 
 

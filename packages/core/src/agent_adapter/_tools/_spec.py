@@ -236,7 +236,7 @@ class ToolSpec:
             return self._scalars.plain_arguments(self.max_argument_bytes)
         if self.input_schema is not None:
             return None
-        from ._fields import plain_arguments
+        from ._plain_models import plain_arguments
 
         return plain_arguments(self.args_model, self.max_argument_bytes)
 
