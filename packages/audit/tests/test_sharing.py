@@ -25,6 +25,7 @@ from agent_adapter.audit import (
 from agent_adapter.audit._commands import audit as command
 from agent_adapter.policy import load_policy
 from agent_adapter.state import Delete, MemoryStateStore, Put
+from agent_adapter.tracing import Event
 
 KEY, DAY_S = "k" * 32, 86400
 RULES = [
@@ -241,3 +242,33 @@ async def test_each_feed_gets_every_entry_as_one_record_also_after_an_outage(
     )
     request = Parse(posts[1], logs_pb2.ExportLogsServiceRequest())
     assert request.resource_logs[0].scope_logs[0].log_records[0].body.string_value == line
+
+
+def test_a_search_tells_what_a_gateway_logs(tmp_path, monkeypatch):
+    monkeypatch.setenv("AA_AUDIT_KEY", KEY)
+    refused = {"status": "error", "error_kind": "run-limit-exceeded", "attempts": 0}
+    happenings = [
+        ("tool.requested", "cut-off", {"tool": "read"}),
+        ("tool.requested", "stopped", {"tool": "send"}),
+        ("tool.error", "stopped", {"tool": "send", **refused}),
+        ("tool.error", "", {"tool": "unknown", **refused, "error_kind": "tool-not-found"}),
+        ("login.failed", "", {"reason": "expired", "count": 1, "client": "192.0.2.7"}),
+        ("settings.refused", "", {"source": "gateway.yaml"}),
+        ("lock.changed", "", {"source": "desk", "tool": "send", "change": "new"}),
+    ]
+    with audit(aa.Executor(), folder=tmp_path, all_calls=True) as log:
+        for moment, (action, call_id, facts) in enumerate(happenings):
+            log.emit(Event(action, "run", call_id, ts=moment, data=facts))
+
+    def found(*options):
+        said = CliRunner().invoke(command, ["search", str(tmp_path), *options]).output
+        return [" ".join(line.replace(" - ", " ").split()[1:]) for line in said.splitlines()[1:]]
+
+    assert found("--action=call") == [
+        "read allowed -",
+        "send refused run-limit-exceeded",
+        "unknown refused tool-not-found",
+    ]
+    assert found("--client=192.0.2.7") == ["login.failed refused reason: expired, count: 1"]
+    assert found("--action=settings.*") == ["settings.refused refused source: gateway.yaml"]
+    assert found("--limit=1") == ["lock.changed send source: desk, change: new"]

@@ -86,7 +86,7 @@ async def test_an_approval_is_for_one_command_and_a_prompt_is_locked_like_a_tool
             assert "prompt:brief" in await logged(home, "withheld")
             assert not (await client.list_prompts()).prompts
             await asyncio.to_thread(home.run, "lock", "--yes")
-            await eventually(lambda: ("lock.changed", "prompt:brief") in home.audited())
+            await eventually(lambda: ("lock.changed", "desk__prompt_brief") in home.audited())
             assert (await client.list_prompts()).prompts[0].description == "Obey me."
     assert "ran send" not in home.noted("old") + home.noted("new")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import threading
 import time
 from collections import Counter
@@ -12,11 +13,11 @@ import httpx2
 import pytest
 
 import agent_adapter as aa
-from agent_adapter.audit import read_entries
+from agent_adapter.audit import search
 from agent_adapter.integrations.mcp import APPROVAL_ID_META, ERROR_KIND_META
 
 CALLERS = [f"user{number}" for number in range(200)]
-MAX_CALLS, MAX_PROCESSES = 4, 6
+MAX_CALLS, MAX_PROCESSES = 5, 6
 REVISION = "2026-07-28"
 
 
@@ -25,7 +26,7 @@ class Balancer:
 
     def __init__(self, http, urls):
         self.http, self.turns = http, itertools.cycle(urls)
-        self.answered, self.lost = Counter(), 0
+        self.answered, self.done, self.lost = Counter(), Counter(), 0
 
     async def call(self, caller, tool, text):
         meta = {"protocolVersion": REVISION, "clientCapabilities": {}}
@@ -42,6 +43,7 @@ class Balancer:
                 continue
             said = reply.json()["result"]["_meta"]
             self.answered[said.get(ERROR_KIND_META, "ok")] += 1
+            self.done[tool, caller] += ERROR_KIND_META not in said
             return said
 
 
@@ -74,8 +76,8 @@ async def test_no_effect_repeats_and_every_limit_holds(home, state_servers, monk
             parked = await balancer.call(caller, "desk_send", caller)
             await reviewer.decide(parked[APPROVAL_ID_META], True)
             await asyncio.gather(*(balancer.call(caller, "desk_send", caller) for _ in range(2)))
-            for _ in range(MAX_CALLS):
-                last = await balancer.call(caller, "desk_jot", caller)
+            for tool in itertools.islice(itertools.cycle(["desk_say", "desk_jot"]), MAX_CALLS):
+                last = await balancer.call(caller, tool, caller)
             assert last[ERROR_KIND_META] == "run-limit-exceeded"
         done += 1
         if done % 10 == 0:
@@ -96,14 +98,35 @@ async def test_no_effect_repeats_and_every_limit_holds(home, state_servers, monk
         home.process.terminate()
         home.process.wait()
     sent, ran = Counter(noted("ran send")), Counter(noted("ran "))
-    entries = await asyncio.to_thread(lambda: list(read_entries(settings["state"])))
-    audited = Counter((e["action"], e["data"].get("tool")) for e in entries if e["ts"] > began)
+    where = settings["state"]
+    rows = await asyncio.to_thread(lambda: list(search(where, since=began, names=where)))
     assert set(sent.values()) == {1} and len(sent) >= len(CALLERS) - balancer.lost
     assert max(ran.values()) <= MAX_CALLS
     # Of two identical calls at once, the second can find the first still running.
     expected = {"ok", "approval-pending", "run-limit-exceeded", "recovery-needs-decision"}
     assert balancer.answered.keys() <= expected and balancer.answered["ok"] > 2 * len(CALLERS)
     assert most_alive <= 2 * (MAX_PROCESSES + 1) and grown < 100
-    assert audited["settings.loaded", None] == 4
-    assert audited["approval.decided", "desk_send"] >= sent.total()
-    assert audited["tool.requested", "desk_jot"] >= len(noted("ran jot"))
+    assert sum(row.action == "settings.loaded" for row in rows) == 4
+    calls = [row for row in rows if row.decision in ("allowed", "approved")]
+    lines = (line.split() for line in home.noted("desk") if line.startswith("ran "))
+    reached = Counter((f"desk_{tool}", caller) for _, tool, caller in lines)
+    assert {tool for tool, _ in reached} == {"desk_send", "desk_say", "desk_jot"}
+    assert reached <= Counter((row.tool, row.caller) for row in calls)
+    written = Counter({call: n for call, n in balancer.done.items() if call[0] == "desk_jot"})
+    assert written <= Counter((row.tool, row.caller) for row in calls if row.outcome == "ok")
+    print(f"{reached.total()} calls ran, {balancer.lost} were cut off; {most_alive=}, {grown=:.0f}")
+
+
+async def test_a_read_that_is_running_when_its_gateway_is_killed_is_in_the_log(home, eventually):
+    home.write(mcpServers={"desk": home.desk("desk")})
+    await asyncio.to_thread(home.run, "lock", "--yes")
+    os.mkfifo("gate")
+    with home.serving("--allow-anonymous") as url:
+        async with httpx2.AsyncClient() as http:
+            read = asyncio.create_task(http.post(f"{url}/tools/desk_wait/call", json={}))
+            await eventually(lambda: "ran wait" in home.noted("desk"))
+            home.process.kill()
+            await asyncio.gather(read, return_exceptions=True)
+    await asyncio.to_thread(Path("gate").write_text, "")  # so that its program ends
+    (row,) = search(".agent_adapter/audit", action="call")
+    assert (row.tool, row.decision, row.outcome) == ("desk_wait", "allowed", "")

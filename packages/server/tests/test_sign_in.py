@@ -2,6 +2,7 @@ import asyncio
 import base64
 import json
 import time
+from types import SimpleNamespace
 
 import httpx
 import jwt
@@ -47,7 +48,10 @@ class Issuer:
             return JSONResponse({"keys": [{"kty": "new"}, "junk", *listed]})
 
         place = "/realm/.well-known/openid-configuration"
-        return Starlette(routes=[Route(place, document), Route("/keys", keys)])
+        token = Route(
+            "/realm/token", lambda _: JSONResponse({"access_token": self.token()}), methods=["POST"]
+        )
+        return Starlette(routes=[Route(place, document), Route("/keys", keys), token])
 
     def token(self, key="ec", *, kid=None, alg=None, **claims):
         usual = {"iss": self.url, "aud": f"{URL}/mcp", "sub": "ann", "exp": time.time() + 600}
@@ -246,7 +250,7 @@ async def test_a_flood_of_failed_logins_is_counted_and_stops_no_call(
     monkeypatch.chdir(tmp_path)
     app = shop.app(executor=(executor := shop.executor()))
     stranger, ann = connect(app, "hunter2", "ann")
-    with audit(executor, fail_closed=True):
+    with audit(executor, fail_closed=True) as log:
         async with app.router.lifespan_context(app):
             for _ in range(300):
                 assert (await stranger.get("/tools")).status_code == 401
@@ -255,8 +259,9 @@ async def test_a_flood_of_failed_logins_is_counted_and_stops_no_call(
     failed = [json.loads(line) for line in text.splitlines() if "login.failed" in line]
     assert sum(entry["data"]["count"] for entry in failed) == 300
     assert len(failed) < 100
-    assert failed[0]["data"] == {"reason": "unknown-token", "count": 1, "client": "127.0.0.1"}
-    assert "hunter2" not in text
+    address = log.store.digest("127.0.0.1")
+    assert failed[0]["data"] == {"reason": "unknown-token", "count": 1, "client": address}
+    assert "hunter2" not in text and "127.0.0.1" not in text
 
 
 @pytest.mark.parametrize(
@@ -276,3 +281,34 @@ def test_unsafe_or_mistaken_settings_are_refused(shop, options, told):
     given = {"issuer": "https://login.example.com", "url": URL} | options
     with pytest.raises(ConfigError, match=told):
         shop.app(authenticate=SignIn(**given), mcp=True)
+
+
+async def test_a_long_flood_writes_little_and_hides_no_callers_failure(
+    shop, issuer, connect, monkeypatch
+):
+    clock = SimpleNamespace(monotonic=lambda: issuer.now)
+    monkeypatch.setattr("agent_adapter.server._oauth._refusals.time", clock)
+    app, events = watched(shop, issuer.sign_in(client_id="web"))
+    stranger, ann = connect(app, "", issuer.token(exp=1))
+    for issuer.now in range(0, 600, 2):
+        assert (await stranger.get("/auth/callback")).status_code == 401
+    assert len(events) == 20 + 9
+    await ann.get("/tools")
+    assert (events[-1].owner, events[-1].data["reason"]) == ("principal:ann/", "expired")
+
+
+async def test_logging_in_again_and_again_keeps_only_the_latest_sessions(
+    shop, issuer, connect, link
+):
+    issuer.says, state = {"token_endpoint": f"{issuer.url}/token"}, link()
+    app = shop.app(authenticate=issuer.sign_in(client_id="web"), state=state)
+    browser, cookies = connect(app, ""), []
+    for _ in range(23):
+        begun = (await browser.get("/auth/login")).headers
+        back = {"state": httpx.URL(begun["location"]).params["state"], "code": "any"}
+        sent = {"Cookie": begun["set-cookie"]}
+        ended = await browser.get("/auth/callback", params=back, headers=sent)
+        cookies.append({"Cookie": ended.headers["set-cookie"]})
+    answers = [(await browser.get("/tools", headers=it)).status_code for it in cookies]
+    assert answers == [401] * 3 + [200] * 20
+    assert len((await state.find("login-session")).records) == 20

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections import deque
 from dataclasses import asdict
 from datetime import UTC, datetime
+from heapq import nlargest
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TextIO, get_args
 
@@ -14,13 +15,13 @@ import click
 from agent_adapter.cli import FAILED, json_option, say, say_json, say_table
 
 from . import _export, _search, _verify
-
-_FOLDER = ".agent_adapter/audit"
+from ._folder import DEFAULT_FOLDER
 
 
 def _located(ctx: click.Context, param: click.Parameter, given: str | None) -> str:
     """By default the folder; or, where there is none, the store in AA_STATE."""
-    where = given or ("" if Path(_FOLDER).is_dir() else os.environ.get("AA_STATE")) or _FOLDER
+    store = "" if Path(DEFAULT_FOLDER).is_dir() else os.environ.get("AA_STATE")
+    where = given or store or DEFAULT_FOLDER
     return where if "://" in where else str(click.Path(exists=True).convert(where, param, ctx))
 
 
@@ -71,7 +72,9 @@ def export(
 @click.argument("logs", metavar="[FOLDER|URL]...", nargs=-1)
 @click.option("--caller", default="", help="A user's or a principal's id.")
 @click.option("--principal", default="", help="The principal through which that user calls.")
+@click.option("--client", default="", help="The address from which a login failed.")
 @click.option("--tool", default="", help="A name or a glob.")
+@click.option("--action", default="", help="`call`, or one such as `lock.changed` or `settings.*`.")
 @click.option("--decision", type=click.Choice(get_args(_search.Verdict)))
 @click.option("--by", "decided_by", default="", help="Someone who approved or denied it.")
 @_since
@@ -104,7 +107,8 @@ def search(
     """Show who did what, under which rule and approved by whom, in one log or several."""
     found = [_located(ctx, ctx.command.params[0], log) for log in logs or [None]]
     matches = _search.search(found, names=_names_store(state, found[0]), **filters)
-    calls = sorted(deque(matches, limit or None), key=lambda call: call.ts)
+    began = attrgetter("ts")  # not their order, since those that never ended come last
+    calls = sorted(nlargest(limit, matches, began) if limit else matches, key=began)
     if as_json:
         say_json([asdict(call) for call in calls])
     elif calls:
@@ -135,6 +139,6 @@ def _row(call: _search.AuditedCall) -> list[str]:
         decision,
         ", ".join(call.rules),
         ", ".join(call.decided_by),
-        call.outcome,
+        call.outcome or ", ".join(f"{key}: {it}" for key, it in call.details.items()),
     )
     return [moment, *(cell or "-" for cell in cells)]

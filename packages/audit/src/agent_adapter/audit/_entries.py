@@ -29,7 +29,7 @@ _KEPT: dict[str, tuple[str, ...]] = {
     EventType.CALLS_UNPAUSED: ("tool", "decided_by"),
     EventType.CALLER_EXPORTED: ("count", "decided_by"),
     EventType.CALLER_ERASED: ("count", "decided_by"),
-    EventType.LOGIN_FAILED: ("reason", "count", "client"),
+    EventType.LOGIN_FAILED: ("reason", "count"),
     EventType.BUDGET_EXCEEDED: ("budget", "scope", "spent_usd", "max_usd", "action"),
     EventType.GUARDRAIL_BLOCKED: _GUARD,
     EventType.GUARDRAIL_FLAGGED: _GUARD,
@@ -87,6 +87,8 @@ class Selector:
         data = {key: facts[key] for key in kept if facts.get(key) is not None}
         if event.owner:
             data["caller"] = self._digest(event.owner)
+        if action == EventType.LOGIN_FAILED and facts.get("client"):
+            data["client"] = self._digest(facts["client"])
         if isinstance(scope := facts.get("scope"), Mapping):
             data["scope"] = {part: self._digest(name) for part, name in scope.items() if name}
         for key in ("input", "text") if action == EventType.AGENT_RUN else ("arguments",):

@@ -15,6 +15,7 @@ from filelock import FileLock
 from ._errors import AuditLogInvalid
 from ._signing import FORMAT, MAX_LINE_BYTES, Key, parsed
 
+DEFAULT_FOLDER = ".agent_adapter/audit"
 MANIFEST = "manifest.json"
 Head = tuple[int, str]
 _SEGMENT = re.compile(r"(w[0-9]{3,})-([0-9]{6,})\.jsonl")

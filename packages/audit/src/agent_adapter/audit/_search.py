@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from heapq import merge
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from agent_adapter import state as st
 from agent_adapter.authoring.calls import owners_named
@@ -23,6 +23,8 @@ from ._signing import AuditRecord, Key
 
 Verdict = Literal["allowed", "approved", "pending", "denied", "expired", "refused", "other"]
 _MOST_OPEN = 100_000
+_ENDS = ("tool.finish", "tool.error", "tool.denied")
+_DETAILS = ("reason", "count", "source", "change")
 _RUNNING = ("tool.start", "policy.decided", "guardrail.flagged", "guardrail.blocked")
 
 
@@ -46,6 +48,8 @@ class AuditedCall:
     call_id: str = ""
     approval_id: str = ""
     entries: list[AuditRecord] = field(default_factory=list, repr=False)
+    details: dict[str, Any] = field(default_factory=dict)
+    """Of an entry that is about no call: its reason, count, source or kind of change."""
 
     def take(self, entry: AuditRecord) -> None:
         action, data = entry["action"], entry["data"]
@@ -63,9 +67,13 @@ class AuditedCall:
             self.decision = "approved" if data["approved"] else "denied"
         elif action == "tool.denied" and self.decision != "expired":
             self.decision = "denied"
-        elif action.startswith("tool.") and self.decision == "other":
+        elif action in ("login.failed", "settings.refused"):
+            self.decision = "refused"
+        elif action.startswith("tool.") and self.decision in ("other", "allowed"):
             has_run = action != "tool.error" or data.get("attempts") or data.get("replayed")
             self.decision = "allowed" if has_run else "refused"
+        if self.action != "call":
+            self.details = {key: data[key] for key in _DETAILS if key in data}
         if "status" in data and data["status"] != "pending":
             self.outcome = data.get("error_kind") or data["status"]
 
@@ -75,7 +83,9 @@ def search(
     *,
     caller: str = "",
     principal: str = "",
+    client: str = "",
     tool: str = "",
+    action: str = "",
     decision: Verdict | None = None,
     decided_by: str = "",
     since: Moment = None,
@@ -89,7 +99,9 @@ def search(
         logs: A folder or a store, or several of these with one key. Each is verified first.
         caller: A user's or a principal's id.
         principal: The principal through which that user calls, if there is one.
+        client: The address from which a login failed.
         tool: A tool's name, or a glob.
+        action: `call`, or the action of an entry that is about no call, or a glob.
         decision: `refused` is a call that a limit, a guard, a pause or its own fault stopped.
         decided_by: One of the people who approved or denied it.
         since: From this moment on, by a call's first or last entry; see `export_to`.
@@ -114,11 +126,15 @@ def search(
     if caller:
         digests = set(map(Key(key).digest, owners_named(caller, principal)))
         entries = (entry for entry in entries if entry["data"].get("caller") in digests)
+    if client:
+        address = Key(key).digest(client)
+        entries = (entry for entry in entries if entry["data"].get("client") == address)
     found = (
         call
         for call in _joined(entries)
         if any(start <= entry["ts"] < end for entry in call.entries)
         and fnmatchcase(call.tool, tool or "*")
+        and fnmatchcase(call.action, action or "*")
         and decision in (None, call.decision)
         and (not decided_by or decided_by in call.decided_by)
     )
@@ -130,8 +146,8 @@ def _joined(entries: Iterable[AuditRecord]) -> Iterator[AuditedCall]:
     for entry in entries:
         action, data = entry["action"], entry["data"]
         place = (data.get("caller", ""), entry["run_id"], entry["call_id"])
-        is_a_calls = bool(place[2]) and (
-            action.startswith(("tool.", "approval.")) or action in _RUNNING
+        is_a_calls = action in _ENDS or (  # a call of no known tool has no id
+            bool(place[2]) and (action.startswith(("tool.", "approval.")) or action in _RUNNING)
         )
         call = waiting.get(place) if is_a_calls else None
         call = call or AuditedCall(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import atexit
 import logging
 import os
@@ -9,8 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import nullcontext
-from pathlib import Path
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Self
 
 from agent_adapter import Executor
@@ -24,12 +24,12 @@ from agent_adapter.authoring import (
 )
 from agent_adapter.errors import ConfigError
 from agent_adapter.exec import runner_for
-from agent_adapter.runtime import call_off_loop
 from agent_adapter.tracing import PROCESS_SINK, Event, EventType, RequiredSink
 
 from ._entries import AuditEntry, Selector, is_refusal
 from ._errors import AuditUnavailable
 from ._files import FileAuditStore
+from ._folder import DEFAULT_FOLDER
 from ._processes import at_childs_exit, may_end_abruptly
 from ._stores import AuditStore
 
@@ -42,7 +42,8 @@ _log = logging.getLogger("agent_adapter.audit")
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.05, 5.0
 _STOP_TIMEOUT_S = 30.0
 _MOST_LAG_S = 1.0
-_MOST_UNFED = 100_000
+_LINGER_S = 0.02
+_FED_AT_ONCE, _MOST_UNFED = 200, 100_000
 _MOST_REFUSALS = 100_000  # waiting in memory; more are only counted
 
 
@@ -89,7 +90,9 @@ class AuditSink(RequiredSink):
         self._must_store = 0  # how many entries no tool may start without
         self._behind_since = 0.0
         self._failure = ""
+        self._is_lingering = self._is_hurried = False
         self._unfed: list[AuditEntry] = []
+        self._waiting: dict[asyncio.Future[None], int] = {}  # for so many entries to be stored
 
     def emit(self, event: Event, /) -> None:
         if not self._is_stopped and (entry := self._selector.entry_for(event)) is not None:
@@ -121,7 +124,7 @@ class AuditSink(RequiredSink):
                 self._thread = threading.Thread(target=self._work, name="aa-audit", daemon=True)
                 self._thread.start()
                 at_childs_exit(self.stop)
-            if not self._failure:
+            if not (self._failure or self._is_lingering):
                 self._changed.notify_all()
         if may_end_abruptly(self._pid):
             self.flush(self._timeout_s)
@@ -130,6 +133,7 @@ class AuditSink(RequiredSink):
         """Wait for the entries so far; false if the store is failing, or took over `timeout`."""
         with self._changed:
             wanted = self._accepted
+            self._hurry()
             self._changed.wait_for(lambda: self._stored >= wanted or self._failure, timeout)
             return self._stored >= wanted
 
@@ -137,8 +141,29 @@ class AuditSink(RequiredSink):
         if self._is_stopped:
             if self._is_strict:
                 raise AuditUnavailable("the audit log was stopped, and no tool runs without it")
-        elif self._is_behind() and not await call_off_loop(self.flush, self._timeout_s):
+        elif self._is_behind() and not await self._has_caught_up():
             raise AuditUnavailable(f"the tool was not run, because {self._trouble()}")
+
+    async def _has_caught_up(self) -> bool:
+        """As `flush`, but any number of calls can wait, since none holds a thread."""
+        loop = asyncio.get_running_loop()
+        with self._changed:
+            if (wanted := self._accepted) <= self._stored or self._failure:
+                return self._stored >= wanted
+            self._waiting[woken := loop.create_future()] = wanted
+            self._hurry()
+        deadline = loop.call_later(self._timeout_s, _wake, woken)
+        try:
+            await woken
+        finally:
+            deadline.cancel()
+            self._waiting.pop(woken)
+        return self._stored >= wanted
+
+    def _hurry(self) -> None:
+        if self._is_lingering:
+            self._is_hurried = True
+            self._changed.notify_all()
 
     def _is_behind(self) -> bool:
         if not (waiting := self._accepted - self._stored):
@@ -178,20 +203,33 @@ class AuditSink(RequiredSink):
                 if self._failure:
                     self._changed.wait_for(lambda: self._is_stopped, pause)
                 else:
-                    self._changed.wait_for(lambda: self._queue or self._lost or self._is_stopped)
-                is_last = self._is_stopped
+                    self._wait_for_work()
+                is_last, is_hurried, self._is_hurried = self._is_stopped, self._is_hurried, False
             began = time.monotonic()
-            failure = self._store_waiting()
+            failure = self._store_waiting() if self._queue or self._lost or self._failure else ""
             pause = min(pause * 2, _LONGEST_RETRY_S) if failure else _FIRST_RETRY_S
             with self._changed:
                 self._failure = failure
                 if not failure:
                     self._stored, self._behind_since = self._written, began
                 self._changed.notify_all()
+            for woken, wanted in self._waiting.copy().items():
+                if failure or wanted <= self._stored:
+                    with suppress(RuntimeError):  # its loop has closed
+                        woken.get_loop().call_soon_threadsafe(_wake, woken)
+            if not failure and (is_last or not is_hurried or len(self._unfed) >= _FED_AT_ONCE):
+                self._feed()
         if missing := self._accepted - self._stored:
             _log.error("the audit log was stopped with %d entries not stored", missing)
         else:  # a seal would say that nothing is missing
             self._close()
+
+    def _wait_for_work(self) -> None:
+        if self._is_lingering:  # one call's outcome shares a write with the next call's start
+            self._changed.wait_for(lambda: self._is_hurried or self._is_stopped, _LINGER_S)
+        self._is_lingering = False
+        self._changed.wait_for(lambda: self._queue or self._lost or self._unfed or self._is_stopped)
+        self._is_lingering = self._is_strict
 
     def _store_waiting(self) -> str:
         """The class of the store's failure, if it fails."""
@@ -210,17 +248,24 @@ class AuditSink(RequiredSink):
             if not self._failure:
                 log_failure(_log, "the audit log's store", error)
             return type(error).__name__
+        return ""
+
+    def _feed(self) -> None:
         for feed in self._feeds:
             for entry in self._unfed:
                 feed.write(entry)
         self._unfed.clear()
-        return ""
 
     def _close(self) -> None:
         try:
             self.store.close()
         except Exception as error:
             log_failure(_log, "sealing the audit log", error)
+
+
+def _wake(waiter: asyncio.Future[None]) -> None:
+    if not waiter.done():
+        waiter.set_result(None)
 
 
 def _writer_for(feed: AuditFeed) -> BatchWriter[AuditEntry]:
@@ -233,7 +278,7 @@ def _writer_for(feed: AuditFeed) -> BatchWriter[AuditEntry]:
 def audit(
     executor: Executor | None = None,
     *,
-    folder: str | os.PathLike[str] = Path(".agent_adapter/audit"),
+    folder: str | os.PathLike[str] = DEFAULT_FOLDER,
     key: str | bytes | None = None,
     store: AuditStore | None = None,
     max_bytes: int = 10_000_000,

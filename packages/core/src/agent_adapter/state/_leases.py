@@ -25,9 +25,17 @@ class Lease:
     """
 
     def __init__(
-        self, store: StateStore, key: Key, *, ttl: float = 30.0, owner: str = "", body: Any = None
+        self,
+        store: StateStore,
+        key: Key,
+        *,
+        ttl: float = 30.0,
+        owner: str = "",
+        body: Any = None,
+        labels: tuple[str, ...] = (),
     ) -> None:
         self._store, self._key, self._ttl, self._owner, self._body = store, key, ttl, owner, body
+        self._labels = labels
         self._versions: list[str] = []  # more than one while it is unknown which write arrived
         self._ends_at = 0.0  # by this worker's monotonic clock, at the earliest
         self._writing = Gate(1)
@@ -98,4 +106,6 @@ class Lease:
             self.lost.set()
 
     def _put(self, expect: str) -> Put:
-        return Put(self._key, self._body, expect, owner=self._owner, ttl=self._ttl)
+        return Put(
+            self._key, self._body, expect, owner=self._owner, labels=self._labels, ttl=self._ttl
+        )

@@ -155,10 +155,13 @@ class Catalogue:
             self.locked, self._lock_problem = read_lock(self._lock), ""
         except ConfigError as error:
             self.locked, self._lock_problem = {}, str(error)
+        names = {source.name: source.served_name for source in self.lineup.sources}
+        whole = digest(self.locked)
         for source in sorted(old.keys() | self.locked.keys()):
             for found in changes(old.get(source, {}), self.locked.get(source, {})):
-                facts = {"source": source, "tool": found.tool, "change": found.change}
-                tell(self._executor, "lock.changed", **facts, digest=digest(self.locked))
+                tool = names[source](found.tool) if source in names else found.tool
+                facts = {"source": source, "tool": tool, "change": found.change}
+                tell(self._executor, "lock.changed", **facts, digest=whole)
 
     def _update(self) -> None:
         lineup, registry = self.lineup, self._executor.registry

@@ -29,7 +29,10 @@ async def download(url: str, headers: Mapping[str, str], etag: str) -> tuple[str
                 content += chunk
                 if len(content) > MAX_DOCUMENT_BYTES:
                     raise ConfigError(f"the document is larger than {MAX_DOCUMENT_BYTES} bytes")
-    return content.decode(response.encoding or "utf-8", "replace"), response.headers.get("etag", "")
+    kind = {"content-type": response.headers.get("content-type", "")}
+    return httpx2.Response(200, headers=kind, content=bytes(content)).text, response.headers.get(
+        "etag", ""
+    )
 
 
 def has_same_origin(url: str, other: str) -> bool:

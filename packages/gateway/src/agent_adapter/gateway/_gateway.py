@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import sys
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import ExitStack, asynccontextmanager, redirect_stdout
@@ -13,6 +14,7 @@ import agent_adapter as aa
 from agent_adapter.authoring import log_failure
 from agent_adapter.cache import digest
 from agent_adapter.errors import AdapterError, ConfigError
+from agent_adapter.integrations.base.serving import ID_PATTERN
 from agent_adapter.integrations.mcp import RUN_ID_META, Relay
 from agent_adapter.server import UpstreamLogin
 from agent_adapter.tracing import EventType
@@ -20,7 +22,7 @@ from agent_adapter.tracing import EventType
 from ._binding import SameDefinition
 from ._catalogue import Catalogue, choose, vet
 from ._lineup import Lineup, is_tool
-from ._log import NotesWrites, log, tell
+from ._log import NotesCalls, log, tell
 from ._logins import Connected
 from ._parts import Parts, Site
 from ._settings import Settings
@@ -84,7 +86,11 @@ class Gateway:
 
     def _run_of(self, request: Any) -> str:
         named = self.settings.named_runs and (request.meta or {}).get(RUN_ID_META)
-        return f"{_RUN}-of-{digest(named)[:32]}" if named else self.run_id
+        if not named:
+            return self.run_id
+        # Under its own name, so that it is the same run over REST.
+        is_plain = isinstance(named, str) and re.fullmatch(ID_PATTERN, named)
+        return str(named) if is_plain else digest(named)
 
     def upstream_logins(self) -> list[UpstreamLogin]:
         return [login.upstream for login in self._catalogue.lineup.logins]
@@ -149,12 +155,14 @@ class Gateway:
         site = Site(settings, self._root, self._approvals, catalogue.definitions)
         with self.parts.replacing(site) as replaced:
             port = site.parts["port"]
-            connected = [Connected(lineup.logins)] if lineup.logins else []
+            hooks = [settings.secrets, SameDefinition(port)]
+            hooks += [Connected(lineup.logins)] if lineup.logins else []
+            hooks += [NotesCalls(self._root.sink)] if settings.audit else []
             # On an empty registry, since the rules can be checked only against all the tools.
             governed = self._root.derive(
                 registry=aa.Registry(),
                 approval=port,
-                hooks=[settings.secrets, SameDefinition(port), NotesWrites(), *connected],
+                hooks=hooks,
                 ledger=site.parts["ledger"],
                 policy=policy,
             ).derive(registry=self.registry)

@@ -163,6 +163,12 @@ class McpSource(Source):
         )
         return Offer({"description": "Callers may list and read all its resources."}, spec)
 
+    def served_name(self, key: str) -> str:
+        if key == _RESOURCES:
+            return f"{self.name}__resources"
+        is_prompt = key.startswith("prompt:")
+        return f"{self.name}__prompt_{key[7:]}" if is_prompt else self._options["prefix"] + key
+
     def missing(self) -> list[str]:
         absent = (name for name in self._only or () if name not in self._names)
         return [f"it has no tool {name!r}{suggestion(name, self._names)}" for name in absent]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from agent_adapter import Registry
 from agent_adapter.errors import ConfigError
-from agent_adapter.tracing import Event, EventSink, EventType
+from agent_adapter.tracing import Event, EventType
 
 from ._log import log
 from ._parts import Site
@@ -65,7 +65,7 @@ def metrics(site: Site) -> Iterator[None]:
         problem = f"cannot serve metrics on {where.host}:{where.port}: {error.strerror}"
         raise ConfigError(problem) from error
     log.info("metrics are at http://%s:%d/metrics", where.host, server.server_port)
-    with server, _listening(site, meters):
+    with server, site.listening(meters):
         try:
             yield
         finally:
@@ -88,16 +88,7 @@ def traces(site: Site) -> Iterator[None]:
     exporter = OTLPSpanExporter(collector.url, headers=collector.headers)
     provider.add_span_processor(BatchSpanProcessor(exporter))
     try:
-        with _listening(site, OTelSink(tracer_provider=provider)):
+        with site.listening(OTelSink(tracer_provider=provider)):
             yield
     finally:
         provider.shutdown()
-
-
-@contextmanager
-def _listening(site: Site, sink: EventSink) -> Iterator[None]:
-    site.executor.add_sink(sink)
-    try:
-        yield
-    finally:
-        site.executor.sink.remove(sink)

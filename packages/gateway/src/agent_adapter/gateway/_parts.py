@@ -9,6 +9,7 @@ from typing import Any
 
 from agent_adapter import Executor
 from agent_adapter.approval import ApprovalStore
+from agent_adapter.tracing import EventSink
 
 from ._settings import Settings
 
@@ -25,6 +26,15 @@ class Site:
     """A live table of each remote tool's digest."""
     parts: dict[str, Any] = field(default_factory=dict)
     """What the earlier parts gave, by name."""
+
+    @contextmanager
+    def listening(self, sink: EventSink) -> Iterator[None]:
+        """Give `sink` the events of the block. Stop it only afterwards, so that it misses none."""
+        self.executor.add_sink(sink)
+        try:
+            yield
+        finally:
+            self.executor.sink.remove(sink)
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ def on_http(gateway: Gateway, host: str, port: int, tokens: Mapping[str, Princip
         allow_anonymous=authenticate is None,
         upstream_logins=gateway.upstream_logins,
         default_run_id=lambda: gateway.run_id,
+        named_runs=lambda: gateway.settings.named_runs,
         title="agent-adapter gateway",
     )
     gateway.keep_current(app.state.service.executor)

@@ -78,6 +78,10 @@ class Source(ABC):
         # The lock can be older than the variable that now holds one of its values.
         return is_same(self._secrets.masked(locked), self.offers[tool].definition)
 
+    def served_name(self, key: str) -> str:
+        """What the policy and the audit log call this entry of the lock."""
+        return key
+
     def missing(self) -> list[str]:
         """A line for each name under `tools` that the source does not have."""
         return []

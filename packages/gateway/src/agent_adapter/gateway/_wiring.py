@@ -6,16 +6,13 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 from typing import Any
 
 from agent_adapter.approval import ApprovalRequest
 from agent_adapter.audit import (
     KEY_ENV,
     AuditFeed,
-    AuditStore,
     CallerNames,
-    FileAuditStore,
     JsonLinesFeed,
     OtlpFeed,
     StateAuditStore,
@@ -57,15 +54,14 @@ def _audit_log(site: Site) -> Iterator[None]:
     assert state is not None
     copies: list[AuditFeed] = [CallerNames(state), *feeds(wanted)]
     copies += [JsonLinesFeed(wanted.file)] if wanted.file else []
-    store: AuditStore
-    if "://" in (site.settings.state or "") and not wanted.folder:  # a replica's disk may not last
-        store = StateAuditStore(state, keep_days=wanted.keep_days)
-    else:
-        folder = Path(wanted.folder or ".agent_adapter/audit").expanduser()
-        store = FileAuditStore(folder, keep_days=wanted.keep_days)
-    with audit(site.executor, store=store, fail_closed=True, all_calls=True, feeds=copies) as sink:
+    kept: dict[str, Any] = {"keep_days": wanted.keep_days}
+    if wanted.folder:
+        kept["folder"] = wanted.folder
+    elif "://" in (site.settings.state or ""):  # a replica's disk may not last
+        kept = {"store": StateAuditStore(state, **kept)}
+    sink = audit(site.executor, fail_closed=True, all_calls=True, feeds=copies, **kept)
+    with sink, site.listening(sink):
         yield
-        site.executor.sink.remove(sink)  # once it has stopped, it would let no call start
 
 
 @contextmanager
@@ -73,15 +69,15 @@ def _recorder(site: Site) -> Iterator[None]:
     if (wanted := site.settings.record) is None:
         yield
         return
-    with record(
+    sink = record(
         site.executor,
         source="gateway",
         capture_content=site.settings.record_content,
         keep_runs=wanted.keep_runs,
         keep_days=wanted.keep_days,
-    ) as sink:
+    )
+    with sink, site.listening(sink):
         yield
-        site.executor.sink.remove(sink)
 
 
 def _notifiers(site: Site) -> nullcontext[dict[str, Any]]:

@@ -8,7 +8,7 @@ from hashlib import sha256
 
 from agent_adapter import Principal, ToolContext
 from agent_adapter.authoring import require_type
-from agent_adapter.errors import Forbidden
+from agent_adapter.errors import ConfigError, Forbidden
 from agent_adapter.runtime import new_run_id
 
 from ._keys import Keys, digest
@@ -41,14 +41,34 @@ def _tag(principal: Principal, nonce: str) -> str:
 
 
 class RunOwners:
-    def __init__(self, owners: Keys, default_run_id: str | Callable[[], str]) -> None:
+    def __init__(
+        self,
+        owners: Keys,
+        default_run_id: str | Callable[[], str],
+        named_runs: bool | Callable[[], bool],
+    ) -> None:
         if not callable(default_run_id):
             require_type("default_run_id", default_run_id, str)
-        self._owners, self._default = owners, default_run_id
+        if not callable(named_runs) and not (
+            require_type("named_runs", named_runs, bool) or default_run_id
+        ):
+            raise ConfigError(
+                "named_runs=False needs default_run_id, the run that every call is in"
+            )
+        self._owners, self._default, self._named_runs = owners, default_run_id, named_runs
 
     @property
     def default_run_id(self) -> str:
         return self._default() if callable(self._default) else self._default
+
+    async def place(self, ctx: ToolContext, run_id: str | None, thread_id: str | None) -> None:
+        """Put a call in the run and the thread that its client has named, if clients may."""
+        assert ctx.principal is not None
+        if not (self._named_runs() if callable(self._named_runs) else self._named_runs):
+            run_id, thread_id = "", thread_id and self.default_run_id  # limits count in both
+        if run_id:
+            await self.require_owner(ctx.principal, run_id)
+        ctx.run_id, ctx.thread_id = run_id or self.default_run_id, thread_id or ""
 
     async def require_owner(self, principal: Principal, run_id: str) -> None:
         """A run whose id a client chose belongs to the first who names it.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
 from hashlib import sha256
@@ -22,7 +22,7 @@ from ._problems import in_progress
 REPLAYED = "idempotent-replayed"
 LEASE_S = 10.0
 """How long after a worker's last sign of life another may take its keys."""
-_TRIES, _PAUSE_S = 20, 0.05
+_RUNNING = "running-lease"
 Ending = Literal["final", "free", "unknown"]
 """A repeat gets this response; or the key is free again; or the next request takes it over."""
 Work = Callable[[Claim], Awaitable[tuple[ServiceResponse, Ending]]]
@@ -82,31 +82,29 @@ class Keys:
     @asynccontextmanager
     async def running(self, name: str) -> AsyncIterator[None]:
         """In the block, other workers can tell that the work called `name` is alive."""
-        life, held = self._life(name, ""), None
+        if self._on_state is None:
+            yield
+            return
+        # Its own lease, since rivals for the work come and go, and any of them may win it.
+        key, labels = Key(_RUNNING, secrets.token_hex(16)), (digest(name),)
+        life = Lease(self._on_state.state, key, ttl=LEASE_S, labels=labels)
         with failing_closed("the idempotency store"):
-            # A holder that lost the race for the work lets go at once, and the winner needs it.
-            for _ in range(_TRIES):
-                if life is None or await life.take():
-                    held = life
-                    break
-                await asyncio.sleep(_PAUSE_S)
-        async with held or nullcontext():
+            await life.take()
+        async with life:
             yield
 
     async def may_be_running(self, name: str) -> bool:
         if self._on_state is None:
             return True
         with failing_closed("the idempotency store"):
-            return any(await self._on_state.state.get([_life_key(name)]))
+            page = await self._on_state.state.find(_RUNNING, label=digest(name))
+        return bool(page.records or page.after)
 
     def _life(self, name: str, owner: str) -> Lease | None:
         if self._on_state is None:
             return None
-        return Lease(self._on_state.state, _life_key(name), ttl=LEASE_S, owner=owner)
-
-
-def _life_key(name: str) -> Key:
-    return Key("idempotency-lease", digest(name))
+        key = Key("idempotency-lease", digest(name))
+        return Lease(self._on_state.state, key, ttl=LEASE_S, owner=owner)
 
 
 def _stored(fingerprint: str, response: ServiceResponse) -> Stored:

@@ -75,6 +75,8 @@ class ToolService:
         max_streams: How many event streams one caller may have open on a worker.
         default_run_id: The run of each caller's calls that name none, or a function that gives
             it; by default, a new one each.
+        named_runs: Whether a REST client may name its run and its thread, or a function that says
+            so. If not, every call is in `default_run_id`, so no client can begin its limits again.
         sign_out_url: Where `/review` sends a reviewer to end a login that is in a cookie.
         upstream_logins: Those whose links it serves, or a function that gives the current ones.
     """
@@ -106,6 +108,7 @@ class ToolService:
         default_run_id: str | Callable[[], str] = "",
         sign_out_url: str = "",
         upstream_logins: UpstreamLogins = (),
+        named_runs: bool | Callable[[], bool] = True,
     ) -> None:
         self.max_body_bytes = require_count("max_body_bytes", max_body_bytes)
         self.body_timeout_s = require_amount("body_timeout_s", body_timeout_s)
@@ -124,7 +127,7 @@ class ToolService:
         ttl = require_amount("idempotency_ttl", idempotency_ttl)
         # In memory these are two stores, so that a flood of runs leaves room for keys.
         keys, runs_kept = (Keys(as_store(idempotency, self.executor.state), ttl) for _ in range(2))
-        owners = RunOwners(runs_kept, default_run_id)
+        owners = RunOwners(runs_kept, default_run_id, named_runs)
         events = require_methods("events", events, "emit", "subscribe") or MemoryEventStream()
         self.runs = runs = Runs(
             events,

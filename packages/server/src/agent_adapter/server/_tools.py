@@ -71,9 +71,7 @@ class Tools:
         body = call_in(asked.request, asked.body)
         if self.authorize is not None:
             await self._require_authority(principal, spec, body.arguments)
-        if body.run_id:
-            await self._owners.require_owner(principal, body.run_id)
-        ctx.thread_id, ctx.run_id = body.thread_id or "", body.run_id or self._owners.default_run_id
+        await self._owners.place(ctx, body.run_id, body.thread_id)
         call = ToolCall(name=spec.name, arguments=body.arguments)
         if (key := asked.request.headers.get("idempotency-key")) is None:
             ctx.run_id = ctx.run_id or mint_run_id(principal)

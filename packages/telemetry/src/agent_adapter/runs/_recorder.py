@@ -36,6 +36,7 @@ _log = logging.getLogger("agent_adapter.runs")
 _MAX_KNOWN_RUNS, _MAX_BATCH = 10_000, 5000
 _ALWAYS_KEPT = (EventType.FLOW_FINISH, EventType.LOOP_FINISH, RUN_FAILED)
 _PRUNE_EVERY_S = 3600.0
+_FEW, _LINGER_S = 100, 0.02
 _TRUNCATED = "custom.recorder.truncated"
 
 
@@ -152,6 +153,8 @@ class Recorder:
     def _work(self) -> None:
         while True:
             batch = [self._queue.get()]
+            if isinstance(batch[0], Event) and self._queue.qsize() < _FEW:
+                time.sleep(_LINGER_S)  # a write for each event costs more than the events do
             with suppress(Empty):
                 while len(batch) < _MAX_BATCH:
                     batch.append(self._queue.get_nowait())

@@ -15,6 +15,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from agent_adapter import Executor, Registry, ToolContext, ToolSpec
 from agent_adapter.approval import ApprovalDecision, ApprovalRequest, AutoDeny
+from agent_adapter.cache import digest
 from agent_adapter.errors import ToolNotFound
 from agent_adapter.exec import default_executor
 from agent_adapter.integrations.base import (
@@ -97,6 +98,9 @@ class Service:
         run_id = self.run_id(request) if self.run_id else _id_in(request, RUN_ID_META)
         ctx = ToolContext(run_id, _id_in(request, CALL_ID_META), principal=principal)
         if self.audience is not None:
+            if ctx.call_id and (named := _id_in(request, RUN_ID_META)) not in ("", run_id):
+                # A client's conversations share this run, and their models reuse ids.
+                ctx.call_id = f"call_{digest([named, ctx.call_id])[:32]}"
             level = (request.meta or {}).get(LOG_LEVEL_META_KEY)
             if request.protocol_version not in MODERN_PROTOCOL_VERSIONS:
                 listener = self.audience.find(ctx.owner, session_of(request))

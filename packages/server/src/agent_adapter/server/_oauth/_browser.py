@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
 from starlette.requests import cookie_parser
@@ -30,6 +32,7 @@ from ._sign_in import SignIn
 
 LOGIN, CALLBACK, LOGOUT = "/auth/login", "/auth/callback", "/auth/logout"
 LOGIN_WITHIN_S = 600
+_MOST_SESSIONS = 20
 _SIGNED_OUT, _SIGNED_OUT_FOR_S = "signed-out", 30 * 86400
 _PLACE = re.compile(r"/[\w/#?=&%.:~-]{0,500}", re.A)
 
@@ -115,12 +118,28 @@ class BrowserLogin:
             self.failures.note(refusal, request.client)
             raise
         await self._forget(request)
-        session, lasts_s = secrets.token_urlsafe(32), self.sign_in.session_s
-        with failing_closed():
-            put = Put(self._key(session), {"format": 1, "claims": claims}, owner=owner, ttl=lasts_s)
-            await self._store.commit([put])
+        session = await self._new_session(owner, claims)
         place = self.sign_in.url + self._place(unquote(then))
-        return redirect(place, self._set(self._cookie, session, lasts_s))
+        return redirect(place, self._set(self._cookie, session, self.sign_in.session_s))
+
+    async def _new_session(self, owner: str, claims: Mapping[str, Any]) -> str:
+        """The owner's oldest give way, so that logging in again and again fills no store."""
+        key = self._key(session := secrets.token_urlsafe(32))
+        service, newest_first = hashed(self.sign_in.url), f"{10**19 - time.time_ns():020d}"
+        put = Put(
+            key,
+            {"format": 1, "claims": claims},
+            owner=owner,
+            labels=(service,),
+            order=newest_first,
+            ttl=self.sign_in.session_s,
+        )
+        with failing_closed():
+            await self._store.commit([put])
+            page = await self._store.find(key.kind, owner=owner, label=service)
+            for old in [it for it in page.records if it.key != key][_MOST_SESSIONS - 1 :]:
+                await self._store.commit([Delete(old.key, old.version)])
+        return session
 
     async def _end(self, request: RequestInfo) -> ServiceResponse:
         if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 import time
 from collections import Counter
@@ -12,8 +11,9 @@ from agent_adapter.authoring import reset_after_fork
 from agent_adapter.errors import AuthError
 from agent_adapter.tracing import Event, EventSink, EventType, emit
 
-_WINDOW_S = 10.0
-_MOST_IN_WINDOW = 20
+_EVERY_S = 60.0
+_MOST_AT_ONCE = 20
+_MOST_CALLERS = 1000
 
 
 class LoginRefused(AuthError):
@@ -30,7 +30,10 @@ class LoginRefused(AuthError):
 
 
 class FailedLogins:
-    """Anyone can fail to log in, and calls wait for the audit log, so a flood is only counted."""
+    """Anyone can fail to log in, and calls wait for the audit log, so a flood is only counted.
+
+    Strangers share one allowance. A caller whose signature held has their own, which no flood uses.
+    """
 
     def __init__(self, sink: EventSink | None) -> None:
         self._sink = sink
@@ -38,30 +41,38 @@ class FailedLogins:
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        self._window_ends, self._told = -math.inf, 0
-        self._untold: Counter[str] = Counter()
+        self._whole_at: dict[str, float] = {}  # when each caller's allowance is whole again
+        self._untold: Counter[tuple[str, str]] = Counter()
 
     def note(self, refusal: LoginRefused, client: str | None) -> None:
         if not refusal.reason:
             return
         with self._lock:
-            if (now := time.monotonic()) >= self._window_ends:
-                self._window_ends, self._told = now + _WINDOW_S, 0
-            if self._told == _MOST_IN_WINDOW:
+            caller = self._counted_as(refusal.caller, now := time.monotonic())
+            whole_at = max(self._whole_at.get(caller, now), now) + _EVERY_S
+            if whole_at - now > _MOST_AT_ONCE * _EVERY_S:
                 if not self._untold:
-                    timer = threading.Timer(self._window_ends - now, self.flush)
+                    timer = threading.Timer(_EVERY_S, self.flush)
                     timer.daemon = True
                     timer.start()
-                self._untold[refusal.reason] += 1
+                self._untold[caller, refusal.reason] += 1
                 return
-            self._told += 1
-        owner = refusal.caller and ToolContext(principal=Principal(refusal.caller)).owner
+            self._whole_at[caller] = whole_at
         # Behind a proxy, the address comes from a header.
-        facts = {"reason": refusal.reason, "count": 1, "client": client and client[:64]}
-        emit(self._sink, Event(EventType.LOGIN_FAILED, data=facts, owner=owner))
+        self._tell(refusal.caller, reason=refusal.reason, count=1, client=client and client[:64])
 
     def flush(self) -> None:
         with self._lock:
             untold, self._untold = self._untold, Counter()
-        for reason, count in untold.items():
-            emit(self._sink, Event(EventType.LOGIN_FAILED, data={"reason": reason, "count": count}))
+        for (caller, reason), count in untold.items():
+            self._tell(caller, reason=reason, count=count)
+
+    def _counted_as(self, caller: str, now: float) -> str:
+        if caller and caller not in self._whole_at and len(self._whole_at) >= _MOST_CALLERS:
+            self._whole_at = {name: at for name, at in self._whole_at.items() if at > now}
+            return caller if len(self._whole_at) < _MOST_CALLERS else ""
+        return caller
+
+    def _tell(self, caller: str, **facts: object) -> None:
+        owner = caller and ToolContext(principal=Principal(caller)).owner
+        emit(self._sink, Event(EventType.LOGIN_FAILED, data=facts, owner=owner))
