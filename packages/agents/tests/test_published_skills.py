@@ -40,3 +40,9 @@ def test_a_long_skill_is_whole_and_a_cut_is_logged(tmp_path, caplog):
     assert "The last rule." in Skills.load(tmp_path).prompt("refund")
     assert "The last rule." not in Skills.load(tmp_path, max_chars=4000).prompt("refund")
     assert "max_chars=4000" in caplog.text
+
+
+def test_pasted_front_matter_and_decomposed_accents_still_find_the_skill(tmp_path):
+    head = "name: 2048\ndescription:\xa0Re\u0301sume\u0301\xa0tips\nlicense: MIT\nlicense: MIT"
+    (tmp_path / "SKILL.md").write_text(f"---\n{head}\n---\nBody", "utf-8")
+    assert [skill.name for skill in Skills.load(tmp_path).select("my résumé")] == ["2048"]

@@ -22,6 +22,10 @@ FILES = [
         "CSV",
         'Our cases;;\n\nID; Input ;Expected;TAGS\n007;"Say ""hi"",\nÅse; now";hi;a|b\n2;x\u2028y;;',
     ),
+    (
+        "csv",
+        '```csv\nid,input,expected,tags\n007,"Say ""hi"",\nÅse; now",hi,a|b\n2,x\u2028y\n```\n',
+    ),
     ("tsv", 'Tags\tId\tInput\tExpected\na;b\t007\t"Say ""hi"",\nÅse; now"\thi\n\t2\tx\u2028y\t\n'),
 ]
 
@@ -39,6 +43,9 @@ def test_each_form_gives_the_same_cases(tmp_path, kind, text, encoding):
         ("jsonl", '{"id": 1, "input": "a"}\n\n{"id": "1", "input": "b"}', "line 3.*'1'.*line 1"),
         ("jsonl", '{"input": "a"}\n{"input": "b"\n{"input": "c"}', "line 2: this is not JSON"),
         ("json", '{"cases": [\n  {"input": "a"},\n  {"input" "b"}]}', "line 3: this is not JSON"),
+        ("json", '[{"input": "a"},\n]', "remove the last comma"),
+        ("json", '// ours\n[{"input": "a"}]', "line 1.*remove the comment"),
+        ("json", '```json\n[{"input": "a"}]\n```', "remove the Markdown fence"),
         ("jsonl", '{"inptu": "a"}', "did you mean 'inptu'"),
         ("jsonl", '{"input": 1, "input": 2}', "given twice"),
         ("jsonl", '{"input": null}', "is null"),

@@ -161,3 +161,14 @@ def test_discovery_finds_an_importer_that_exports_nothing(text):
     assert len(registry) == 1
     with pytest.raises(IntegrationError, match="only imports"):
         aa.attach("openapi", registry)
+
+
+def test_the_slips_of_a_handwritten_document_are_read_as_they_are_meant():
+    text = """// exported
+    {"openapi": "3.0.0", "paths": {"/a": {"get": {"operationId": "op", "parameters": [
+      {"name": "n", "in": "query", "required": "true",
+       "schema": {"type": "Integer", "minimum": null, "maximum": "10",}},
+    ]}}}}"""
+    (spec,) = import_openapi(aa.Registry(), text, base_url="http://127.0.0.1")
+    assert spec.input_schema["properties"] == {"n": {"type": "integer", "maximum": 10}}
+    assert spec.input_schema["required"] == ["n"]

@@ -126,6 +126,7 @@ def test_caps_give_the_window_and_can_be_set_without_a_price():
         ({"models": {"m": {"input": float("nan")}}}, r"\['input'\]"),
         ({"models": {"m": {"input": True}}}, r"\['input'\].*number"),
         ({"models": {"m": {"provider": "x"}}}, r"models\['m'\]: give a price"),
+        ({"models": {"m": {"input": None, "output": 6}}}, '"input" is null'),
         ({"models": {"m": 3}}, "must be an object"),
         ({"models": {"m": {"free": True, "input": 1}}}, 'remove "free"'),
         ({"models": {"m": {"input": 1, "changes": [{"input": 2}]}}}, 'add "since"'),
@@ -152,7 +153,7 @@ def test_an_unreadable_file_is_named(tmp_path):
     with pytest.raises(ConfigError, match=r"cannot read.*prices\.json"):
         aa.Prices.load(path)
     path.write_text("{\n  oops")
-    with pytest.raises(ConfigError, match=r"prices\.json is not JSON.*line 2"):
+    with pytest.raises(ConfigError, match=r"prices\.json, line 2: this is not JSON"):
         aa.Prices.load(str(path))
 
 

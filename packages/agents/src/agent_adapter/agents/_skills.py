@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
+from unicodedata import normalize
 
 from agent_adapter import Message
 from agent_adapter.authoring import require_count
@@ -124,7 +125,7 @@ class Skills:
 
 
 def _words(text: str) -> set[str]:
-    found = (pair or word for pair, word in _WORD.findall(text.casefold()))
+    found = (pair or word for pair, word in _WORD.findall(normalize("NFKC", text).casefold()))
     return {word.removesuffix("s") for word in found if not _COMMON.fullmatch(word)}
 
 
@@ -158,7 +159,7 @@ def _read(path: Path) -> Skill:
     head: Any = {}
     if found := _FRONT_MATTER.match(text):
         try:
-            head = _front_matter(found[1]) or {}
+            head = _front_matter(found[1].replace("\xa0", " ")) or {}
         except Unreadable as error:
             above = text.count("\n", 0, found.start(1))
             raise ConfigError(

@@ -9,6 +9,7 @@ from typing import Any
 
 # An object that starts on its line and is not indented on the next.
 _ONE_LINE = re.compile(r"\{[^\n]+(?:\Z|\n(?![ \t]))")
+_SLIPS = {"`": "Markdown fence", "/": "comment", "]": "last comma", "}": "last comma"}
 
 
 def json_values(
@@ -37,5 +38,9 @@ def json_values(
             # A line that is cut short is only noticed on the next.
             where = line if _ONE_LINE.match(text, at) else getattr(fault, "lineno", line)
             why = getattr(fault, "msg", fault)
+            stop = getattr(fault, "pos", at)
+            slip = _SLIPS.get(text[stop : stop + 1])
+            if slip and (slip != "last comma" or text[:stop].rstrip().endswith(",")):
+                why = f"remove the {slip}"
             raise error(f"line {where}: this is not JSON: {why}") from None
         yield line, value

@@ -1,5 +1,7 @@
-"""Reading the YAML that users write."""
+"""Reading the YAML and JSON that users write."""
 
-from ._yaml import Unreadable, parse_yaml, yaml_lines
+from ._faults import Unreadable
+from ._json import json_lines, parse_json
+from ._yaml import parse_yaml, yaml_lines
 
-__all__ = ["Unreadable", "parse_yaml", "yaml_lines"]
+__all__ = ["Unreadable", "json_lines", "parse_json", "parse_yaml", "yaml_lines"]

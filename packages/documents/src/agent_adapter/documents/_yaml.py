@@ -6,13 +6,14 @@ fast one overflows the C stack on deep input. So the data is built here from the
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import yaml
+
+from ._faults import Unreadable
 
 _MAX_DEPTH = 200
 _MAX_BYTES = 16 * 1024 * 1024
@@ -23,20 +24,10 @@ _TYPED = {_STANDARD + name for name in ("int", "float", "bool", "null")}
 _OVERHEAD = 8
 _HINTS = {
     r"^ *\t": "indent with spaces, not tabs",
-    r"^```": "remove the Markdown fence",
     r"^ *(//|/\*)": "remove the comment; in YAML one starts with #",
-    "\xa0": "replace the no-break spaces with plain ones",
 }
 _GLOB_HINT = "put a glob that starts with * in quotes"
 _Lines = dict[str | int, tuple[int, "_Lines"]]
-
-
-class Unreadable(Exception):
-    """A text cannot be read as data. `line` is where, counted from 1, if that is known."""
-
-    def __init__(self, problem: str, line: int | None = None) -> None:
-        super().__init__(problem)
-        self.line = line
 
 
 def parse_yaml(
@@ -97,10 +88,8 @@ def _read(text: str, builder: Callable[[], _Builder]) -> _Builder:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else None
         said = ", ".join(filter(None, [error.context, error.problem]))
-        near = "\n".join(text.split("\n")[max(line - 3, 0) : line]) if line else ""
-        hints = [fix for sign, fix in _HINTS.items() if re.search(sign, near, re.M)]
-        hints += [_GLOB_HINT] * ("alias" in said)
-        raise Unreadable("; ".join([f"not valid YAML: {said}", *hints]), line) from None
+        said += f"; {_GLOB_HINT}" * ("alias" in said)
+        raise Unreadable.in_text(text, f"not valid YAML: {said}", line, _HINTS) from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         line = text.count("\n", 0, at) + 1 if (at := getattr(error, "position", 0)) else None
         raise Unreadable("not valid YAML: it holds a control character", line) from None

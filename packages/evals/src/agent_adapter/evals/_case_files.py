@@ -113,6 +113,8 @@ def _objects(text: str) -> Iterator[Row]:
 
 
 def _table(text: str, input_field: str) -> Iterator[Row]:
+    if text.startswith("```"):  # the opening fence is passed over like a title
+        text = text.rstrip().removesuffix("```")
     lines = io.StringIO(text).readlines()
     start, delimiter, header = _header(lines, input_field)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_BYTES))

@@ -12,17 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from agent_adapter.authoring import printable
-from agent_adapter.documents import Unreadable, parse_yaml, yaml_lines
+from agent_adapter.documents import Unreadable, json_lines, parse_json, parse_yaml, yaml_lines
 from agent_adapter.files import read_text
 
 from ._errors import LineOf, Place, PolicyError
 
 _JSON_SCALAR = re.compile(r"(?i)true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?")
 _NULLS = ("null", "Null", "NULL", "~")
-# Each may be unclosed, so that no match is tried again from a later place.
-_STRING = r'("(?:[^"\\]|\\.)*+"?)'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/|(/\*.*)", re.S)
-_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])", re.S)
 
 
 def read_document(
@@ -63,33 +59,8 @@ def _typed(scalar: str) -> Any:
     return json.loads(scalar.lower()) if _JSON_SCALAR.fullmatch(scalar) else _untyped(scalar)
 
 
-def _blanked(found: re.Match[str]) -> str:
-    return found[0] if found.lastindex else re.sub(".", " ", found[0])
-
-
 def _json(text: str) -> tuple[Any, LineOf]:
-    text = _LAST_COMMA.sub(_blanked, _COMMENT.sub(_blanked, text))  # as editors allow
-    as_yaml = text.replace(
-        "\t", " "
-    )  # JSON's parser keeps no lines, and YAML's reads nearly all JSON
-    twice: list[str] = []
-
-    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        for key, value in pairs:
-            twice.extend([key] * (key in own))
-            own[key] = value
-        return own
-
-    try:
-        data = json.loads(text, object_pairs_hook=mapping)
-    except ValueError as error:
-        said = getattr(error, "msg", "a number is too long")
-        raise Unreadable(f"not valid JSON: {said}", getattr(error, "lineno", None)) from None
-    if twice:
-        parse_yaml(as_yaml, str)  # raises the same, with the line
-        raise Unreadable(f"the key {twice[0]!r} is given twice; keep one")
-    return data, yaml_lines(as_yaml)
+    return parse_json(text), json_lines(text)
 
 
 def _toml(text: str) -> tuple[Any, LineOf]:
@@ -99,7 +70,9 @@ def _toml(text: str) -> tuple[Any, LineOf]:
         data = tomllib.loads(text)
     except ValueError as error:
         said = str(error).replace("Cannot overwrite a value", "a key is given twice")
-        raise Unreadable(f"not valid TOML: {said}") from None
+        said, _, place = said.partition(" (at line ")
+        line = int(place.partition(",")[0]) if place else None
+        raise Unreadable.in_text(text, f"not valid TOML: {said}", line) from None
     lines = text.split("\n")
 
     @cache

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from agent_adapter.errors import ConfigError
+from agent_adapter.files import json_values, read_text
 from agent_adapter.models import ModelCaps
 
 from ._catalogue import Catalogue, Found, bundled
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 Row = TypeVar("Row")
 Source = Mapping[str, Any] | str | os.PathLike[str]
 _SNAPSHOT = re.compile(r"[-@]20\d\d-?[01]\d-?[0-3]\d$")
-_MAX_FILE_BYTES = 64 << 20
 
 
 class _Rows(Generic[Row]):
@@ -168,11 +167,10 @@ def _moment(at: When) -> datetime:
 
 
 def _read_json(path: Path) -> Any:
-    try:
-        if path.expanduser().stat().st_size > _MAX_FILE_BYTES:
-            raise ConfigError(f"the price table {path} is over the limit of 64 MiB")
-        return json.loads(path.expanduser().read_bytes())  # bytes: a BOM and UTF-16 load too
-    except OSError as error:
-        raise ConfigError(f"cannot read the price table {path}: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(f"the price table {path} is not JSON: {error}") from error
+    def refusal(fault: str) -> ConfigError:
+        return ConfigError(f"the price table {path}, {fault}")
+
+    tables = list(json_values(read_text(path.expanduser()), error=refusal))
+    if len(tables) != 1:
+        raise refusal(f"holds {len(tables)} JSON values: it must be one object")
+    return tables[0][1]

@@ -31,6 +31,13 @@ class Rates(Record):
     per_second: _Usd | None = None
     per_unit: _Usd | None = None
 
+    @model_validator(mode="after")
+    def _has_no_rate_that_would_count_as_zero(self) -> Self:
+        for name in ("input", "output"):
+            if name in self.model_fields_set and getattr(self, name) is None and self.given():
+                raise ValueError(f'"{name}" is null: give its price, or 0 if it costs nothing')
+        return self
+
     def given(self) -> dict[str, Any]:
         """The rates that are set."""
         rates = self.__dict__

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,9 +39,9 @@ def import_otlp(
 ) -> list[str]:
     """Write each trace of the OTLP JSON file `source` into `folder` as a run; returns their keys.
 
-    The file has one export, or one on each line. Attributes other than names, counts and costs
-    are kept only with `capture_content`. Spans are added to those that an earlier import of
-    their trace brought.
+    The file has one export, a list of them, or one on each line. Attributes other than names,
+    counts and costs are kept only with `capture_content`. Spans are added to those that an earlier
+    import of their trace brought.
     """
     traces: dict[str, dict[str, list[Json]]] = defaultdict(dict)
     services: dict[str, str] = {}
@@ -87,7 +88,11 @@ def _add(
 def _documents(source: str | Path) -> Iterator[tuple[int, Any]]:
     if not (text := read_text(source)).strip():
         raise ConfigError(f"{source} is empty: export traces as OTLP JSON")
-    return json_values(text, error=lambda fault: ConfigError(f"{source}, {fault}"))
+    # In protobuf's JSON, null stands for a field that is not set.
+    decoder = json.JSONDecoder(object_pairs_hook=lambda o: {k: v for k, v in o if v is not None})
+    values = json_values(text, error=lambda said: ConfigError(f"{source}, {said}"), decoder=decoder)
+    for line, value in values:
+        yield from ((line, each) for each in (value if isinstance(value, list) else [value]))
 
 
 def _spans(document: Json) -> Iterator[tuple[str, Json]]:
@@ -122,7 +127,7 @@ def _events(span: Json, capture_content: bool) -> list[Json]:
     closing: Json = {"cost_usd": given.get("agent_adapter.cost_usd"), **opening}
     if kind == "llm":
         closing["usage"] = {key: ours[key] or 0 for key in ("input_tokens", "output_tokens")}
-    if has_failed := span.get("status", {}).get("code") in (2, "STATUS_CODE_ERROR"):
+    if has_failed := span.get("status", {}).get("code") in (2, "2", "STATUS_CODE_ERROR"):
         closing["error_kind"] = str(given.get("error.type", "error"))
     if capture_content:
         content = {"arguments": ours["arguments"], "result": ours["result"], "attributes": given}

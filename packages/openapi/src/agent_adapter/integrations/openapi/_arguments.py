@@ -114,7 +114,7 @@ class Arguments:
     def _body(self, declared: Any, method: str) -> Body | None:
         node = self._document.follow(declared or {}, "requestBody")
         if not (content := self._document.part(node, "content", dict)):
-            if node.get("required") is True:
+            if node.get("required") in (True, "true"):
                 raise Fault("its requestBody is required, and has no content")
             return None
         media_type = min(content, key=preference)

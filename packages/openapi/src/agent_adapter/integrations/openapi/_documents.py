@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from agent_adapter.authoring import printable
-from agent_adapter.documents import Unreadable, parse_yaml
+from agent_adapter.documents import Unreadable, parse_json, parse_yaml
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import read_text
 
@@ -44,6 +44,7 @@ def part(parent: dict[str, Any], key: str, shape: type[T]) -> T:
     """`parent[key]`, which must be a `shape`; an empty one when it is absent."""
     if (value := parent.get(key)) is None:
         return shape()
+    value = _WORDS.get(value, value) if shape is bool and isinstance(value, str) else value
     if not isinstance(value, shape):
         raise Fault(f"{key!r} must be {_SHAPES[shape]}")
     return value
@@ -233,15 +234,9 @@ def _dumped(source: Mapping[str, Any], max_bytes: int) -> str:
 
 
 def _parsed(text: str, max_bytes: int) -> Any:
-    if not text.lstrip().startswith("{"):
-        return parse_yaml(text, _scalar, max_bytes=max_bytes)
-    try:
-        return json.loads(text, object_pairs_hook=_unique)
-    except RecursionError:
-        raise Unreadable("it is nested too deeply") from None
-    except ValueError as error:
-        said = getattr(error, "msg", "a number is too long")
-        raise Unreadable(f"not valid JSON: {said}", getattr(error, "lineno", None)) from None
+    if text.lstrip().startswith(("{", "//", "/*")):
+        return parse_json(text)
+    return parse_yaml(text, _scalar, max_bytes=max_bytes)
 
 
 def _scalar(text: str) -> Any:
@@ -251,15 +246,6 @@ def _scalar(text: str) -> Any:
     if _INTEGER.fullmatch(text):
         return int(text)
     return float(text) if _FRACTION.fullmatch(text) else text
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise Unreadable(f"the key {key!r} is given twice; keep one")
-        mapping[key] = value
-    return mapping
 
 
 def _checked(root: Any) -> dict[str, Any]:

@@ -18,11 +18,14 @@ _SINGLE = (
     *("items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"),
     *("unevaluatedItems", "unevaluatedProperties"),
 )
+_NUMERIC = {
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *(end + of for end in ("min", "max") for of in ("Length", "Items", "Properties", "Contains")),
+}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?")
 _KEPT = {
     *("type", "enum", "const", "default", "format", "pattern", "required", "dependentRequired"),
-    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"),
-    *(end + of for end in ("min", "max") for of in ("Length", "Items", "Properties", "Contains")),
-    *("contentEncoding", "contentMediaType"),
+    *("uniqueItems", "contentEncoding", "contentMediaType", *_NUMERIC),
 }
 _ANNOTATIONS = {"description", "default", "examples", "format"}
 _DEFS = "#/$defs/"
@@ -238,6 +241,13 @@ def _last_name(ref: str) -> str:
 
 def _mend(schema: Schema) -> None:
     """Rewrite 3.0's own forms, and the slips that published documents are full of."""
+    for key in schema.keys() & _NUMERIC:
+        if schema[key] is None:
+            del schema[key]
+        elif isinstance(schema[key], str) and _NUMBER.fullmatch(schema[key]):
+            schema[key] = json.loads(schema[key])
+    if isinstance(schema.get("type"), str):
+        schema["type"] = schema["type"].strip().lower()
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
             schema[exclusive] = schema.pop(bound)

@@ -79,7 +79,7 @@ def _form(fields: list[Node], consumes: list[str]) -> Node:
     has_file = any(field.get("type") == "file" for field in fields)
     is_multipart = has_file or (_MULTIPART in consumes and FORM not in consumes)
     named = {str(field.get("name")): field for field in fields}
-    required = [name for name, field in named.items() if field.get("required") is True]
+    required = [name for name, field in named.items() if field.get("required") in (True, "true")]
     properties = {name: _schema(field) for name, field in named.items()}
     media = {
         "schema": {"type": "object", "properties": properties, "required": required},
