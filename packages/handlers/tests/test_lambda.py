@@ -44,7 +44,7 @@ def failed(answer):
 def test_a_direct_call_gets_its_reply(shop, runner):
     handler = tool_handler(shop.worker(), tools={"get_weather"}, timeout=30, runner=runner)
     assert handler(weather("Oslo"))["result"] == "Sun in Oslo"
-    assert handler(REFUND, context())["error"]["kind"] == "tool-not-found"
+    assert handler(REFUND)["error"]["kind"] == "tool-not-found"
     assert handler(None)["error"]["kind"] == "bad-request"
 
 
@@ -60,7 +60,7 @@ def test_a_failure_holds_back_the_rest_of_its_fifo_group(shop):
 
 
 def test_the_handler_answers_before_lambdas_deadline(shop):
-    handler = tool_handler(shop.worker())
+    handler = tool_handler(shop.worker(), synchronous=True)
     assert failed(handler(sqs({"tool": "hang"}, REFUND), context(1500))) == [0]
     assert failed(handler(sqs(weather("Rome")), context(900))) == [0]
     assert handler({"tool": "hang"}, context(1020))["error"]["kind"] == "tool-timeout"
@@ -138,3 +138,31 @@ def test_a_list_from_pipes_is_a_batch(shop):
 def test_an_event_of_an_unknown_shape_is_not_acknowledged(shop, event):
     with pytest.raises(IntegrationError, match="handle_envelope"):
         tool_handler(shop.worker())(event)
+
+
+@pytest.mark.parametrize(
+    ("event", "left_ms", "kind"),
+    [
+        (weather("Atlantis"), 30_000, "tool-failed"),
+        (weather("Oslo"), 900, "tool-timeout"),
+        ({"tool": "nothing"}, 30_000, "tool-not-found"),
+        ({}, 30_000, "bad-request"),
+    ],
+)
+def test_a_failed_invocation_that_may_be_asynchronous_is_not_acknowledged(
+    shop, event, left_ms, kind
+):
+    handler, given = tool_handler(shop.worker()), context(left_ms)
+    with pytest.raises(IntegrationError) as raised:
+        handler(event, given)
+    assert json.loads(str(raised.value))["error"]["kind"] == kind
+    assert tool_handler(shop.worker(), synchronous=True)(event, given)["error"]["kind"] == kind
+    given.client_context = SimpleNamespace(custom={})
+    assert handler(event, given)["error"]["kind"] == kind
+
+
+def test_an_invocation_that_parks_is_done_and_an_early_resume_is_not(shop):
+    handler = tool_handler(shop.worker())
+    resume = {"approval_id": handler(REFUND, context())["approval_id"]}
+    with pytest.raises(IntegrationError, match='"status": "pending"'):
+        handler(resume, context())

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
 from agent_adapter import Executor, Principal
-from agent_adapter.authoring import printable, require_amount, require_methods
+from agent_adapter.authoring import printable, require_amount, require_methods, require_type
 from agent_adapter.errors import ConfigError, IntegrationError, ToolTimeout
 from agent_adapter.integrations.base.serving import RequestRefused
 from agent_adapter.runtime import LoopRunner
@@ -38,6 +39,7 @@ def tool_handler(
     margin_s: float = 1.0,
     runner: Runner | None = None,
     principal: Principal | None = None,
+    synchronous: bool = False,
 ) -> Handler:
     """A Lambda handler for a direct call, an SQS batch or an EventBridge event.
 
@@ -48,10 +50,17 @@ def tool_handler(
         margin_s: How long before Lambda's own deadline to stop and answer.
         runner: Runs the event loop; by default one that stays warm between invocations.
         principal: Who the handler acts as.
+        synchronous: Every direct invocation waits for its reply, so return a failure as one.
+            Otherwise it is raised, with the reply as JSON for its message, since Lambda takes
+            any return from an asynchronous invocation for success.
+
+    Raises:
+        ConfigError: A setting is wrong, or `tools` names one that the registry does not have.
     """
     check_settings(executor, tools, principal)
     require_amount("timeout", timeout)
     require_amount("margin_s", margin_s, allow_zero=True)
+    require_type("synchronous", synchronous, bool)
     require_methods("runner", runner, "run")
     if unknown := sorted(name for name in tools or () if name not in executor.registry):
         raise ConfigError(f"tools names {unknown}, which the executor's registry does not have")
@@ -75,7 +84,10 @@ def tool_handler(
             return loop.run(partial(consumer.batch, sequences, seconds))
         if (delivery := from_eventbridge(event)) is None:
             direct = from_invocation(event, getattr(context, "aws_request_id", ""))
-            return loop.run(partial(consumer.one, direct, seconds))
+            reply = loop.run(partial(consumer.one, direct, seconds))
+            if not (synchronous or _is_awaited(context) or _is_dealt_with(direct, reply)):
+                raise IntegrationError(json.dumps(reply))
+            return reply
         reply = loop.run(partial(consumer.one, delivery, seconds))
         if not _is_dealt_with(delivery, reply):
             # EventBridge reads no reply: only an error gets a retry, and then the dead letters.
@@ -124,6 +136,12 @@ class _Consumer:
         waiting = iter(sequences)
         await asyncio.gather(*(work(waiting) for _ in range(MAX_AT_ONCE)))
         return {"batchItemFailures": [{"itemIdentifier": message_id} for message_id in left]}
+
+
+def _is_awaited(context: Any) -> bool:
+    """Whether someone is sure to read the reply. Only a synchronous caller can send a context."""
+    is_from_lambda = hasattr(context, "aws_request_id")
+    return not is_from_lambda or getattr(context, "client_context", None) is not None
 
 
 def _envelope(delivery: Delivery) -> Envelope:
