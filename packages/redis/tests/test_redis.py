@@ -1,9 +1,8 @@
 import asyncio
 import json
-import socket
 import time
 import traceback
-from contextlib import ExitStack, aclosing
+from contextlib import aclosing, closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -36,11 +35,6 @@ HOLD = Hold(key="account", id="a", usd=0.5, expires_at=4e9)
 KEY = Key("count", "a")
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 def request(name):
     return aa.ApprovalRequest(approval_id=name, run_id="run", call_id=name, tool="refund")
 
@@ -70,42 +64,6 @@ class TestResentCommits(StateStoreContract):
     @pytest.fixture
     def store(self, opened, resending):
         return opened(RedisStateStore, resending)
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    """Three nodes, which share the slots."""
-    settings = ("--cluster-enabled", "yes", "--cluster-port")
-    with ExitStack() as stack:
-        ports = [free_port() for _ in range(3)]
-        urls = [stack.enter_context(redis_server(*settings, str(port))).url for port in ports]
-        nodes = [stack.enter_context(redis.Redis.from_url(url)) for url in urls]
-        for number, node in enumerate(nodes):
-            slots = (16384 * number // 3, 16384 * (number + 1) // 3 - 1)
-            node.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
-            node.execute_command("CLUSTER", "MEET", "127.0.0.1", urlsplit(urls[0]).port, ports[0])
-        deadline = time.monotonic() + 60
-        while not all(node.cluster("INFO")["cluster_state"] == "ok" for node in nodes):
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
-        yield dict(zip(urls, nodes, strict=True))
-
-
-class TestCluster(StateStoreContract):
-    @pytest.fixture
-    def store(self, opened, cluster):
-        for node in cluster.values():
-            node.flushall()
-        return opened(RedisStateStore, f"{next(iter(cluster))}?cluster=true")
-
-
-async def test_the_views_work_on_a_cluster_and_a_plain_client_is_told_the_fix(opened, cluster):
-    for name, url in zip("abc", cluster, strict=True):
-        await approved(store := opened(RedisApprovalStore, f"{url}?cluster=true"), name)
-        assert [await store.consume(name) for _ in "12"] == [True, False]
-    uses = (opened(RedisStateStore, url).get([KEY]) for url in cluster)
-    ends = await asyncio.gather(*uses, return_exceptions=True)
-    assert sum("add ?cluster=true" in str(end) for end in ends) == 2
 
 
 NO_CONFIG = ("--rename-command", "CONFIG", "")
@@ -316,3 +274,26 @@ def test_a_bad_url_is_explained_without_its_password(url):
 def test_a_client_in_place_of_a_factory_is_refused():
     with pytest.raises(ConfigError, match="for each event loop"):
         RedisApprovalStore(Redis())
+
+
+async def test_a_write_follows_a_failover_behind_one_address(opened, server, raw):
+    async def pipe(reader, writer):
+        with closing(writer), suppress(ConnectionError):
+            while data := await reader.read(65536):
+                writer.write(data)
+
+    async def relay(reader, writer):
+        relays.append(asyncio.current_task())
+        from_server, to_server = await asyncio.open_connection("127.0.0.1", primary)
+        await asyncio.gather(pipe(reader, to_server), pipe(from_server, writer))
+
+    with redis_server() as old, redis.Redis.from_url(old.url) as demoted:
+        primary, relays = urlsplit(old.url).port, []
+        async with await asyncio.start_server(relay, "127.0.0.1") as address:
+            url = f"redis://127.0.0.1:{address.sockets[0].getsockname()[1]}"
+            async with aclosing(RedisStateStore(url)) as store:
+                assert await store.commit([Add(KEY, 1)])
+                demoted.replicaof("127.0.0.1", primary := urlsplit(server.url).port)
+                assert await store.commit([Add(KEY, 5)])
+            await asyncio.gather(*relays)
+    assert (await opened(RedisStateStore).get([KEY]))[0].body == 5

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from redis.client import NEVER_DECODE
-from redis.exceptions import RedisError
+from redis.exceptions import RedisClusterException, RedisError
 
 from agent_adapter.authoring import log_failure, require_amount, require_count
 from agent_adapter.errors import ConfigError
@@ -80,6 +80,6 @@ class RedisCache:
         try:
             send = self._clients.get().execute_command
             return await send(command, self._prefix + key, *arguments, **as_bytes)
-        except (RedisError, OSError) as error:
+        except (RedisError, RedisClusterException, OSError) as error:
             log_failure(_log, f"the Redis cache's {command}", error)
             return None

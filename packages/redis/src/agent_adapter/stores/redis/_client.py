@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from collections.abc import Callable, Sequence
 from hashlib import sha1
@@ -11,7 +12,13 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import ExponentialWithJitterBackoff
-from redis.exceptions import MovedError, NoScriptError, RedisClusterException, ResponseError
+from redis.exceptions import (
+    MovedError,
+    NoScriptError,
+    ReadOnlyError,
+    RedisClusterException,
+    ResponseError,
+)
 
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime import LoopLocal
@@ -20,6 +27,9 @@ from agent_adapter.stores.base import STATE_FORMAT, accepts_data_loss, other_for
 ClientSource = Callable[[], Any] | str
 UPGRADED = "2 (was 1)"
 """The format key of a prefix that a release of format 1 has used, and may use no longer."""
+HASH_TAG = "{aa}:"
+"""It keeps the keys after it in one slot of a cluster, as a script needs."""
+_TAGGED = re.compile(r"[^{]*\{[^}]+\}")
 _OTHER_FORMAT = "AA_FORMAT "
 _PRELUDE = f"""
 local prefix = string.sub(KEYS[1], 1, -1 - #'format')
@@ -35,6 +45,19 @@ local now = time[1] + time[2] / 1e6
 -- Lua's own conversion keeps only 14 digits.
 local function exact(number) return string.format('%.17g', number) end
 """
+
+
+class _WaitingCluster(RedisCluster):
+    """It makes a burst of calls wait for a connection, where the library's client fails them."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # Half are left for the client's own commands.
+        self._turns = asyncio.Semaphore(max(self.connection_kwargs["max_connections"] // 2, 1))
+
+    async def execute_command(self, *arguments: Any, **options: Any) -> Any:
+        async with self._turns:
+            return await super().execute_command(*arguments, **options)
 
 
 def clients(source: ClientSource, *, timeout: float = 5.0, retries: int = 3) -> LoopLocal[Any]:
@@ -58,19 +81,21 @@ def clients(source: ClientSource, *, timeout: float = 5.0, retries: int = 3) -> 
 def _factory_for(url: str, timeout: float, retries: int) -> Callable[[], Any]:
     base, _, query = url.partition("?")
     given = parse_qsl(query)
-    is_cluster = ("cluster", "true") in given
+    is_cluster = any(name == "cluster" and value.lower() in ("true", "1") for name, value in given)
     if is_cluster:
         url = f"{base}?{urlencode([pair for pair in given if pair[0] != 'cluster'])}"
 
     def make(kind: Any) -> Any:
         retry = Retry(ExponentialWithJitterBackoff(base=0.02, cap=0.5), retries)
+        # After a failover, only a new connection finds the new primary behind the same name.
+        retry.update_supported_errors([ReadOnlyError])
         return kind.from_url(
             url, socket_timeout=timeout, socket_connect_timeout=timeout, retry=retry
         )
 
     try:
         # These check the options, and do not connect.
-        make(RedisCluster) if is_cluster else make(BlockingConnectionPool).make_connection()
+        make(_WaitingCluster) if is_cluster else make(BlockingConnectionPool).make_connection()
         parts = urlsplit(url)
         # The client would ignore any other path, and use database 0.
         is_valid = parts.scheme == "unix" or bool(re.fullmatch(r"/?\d*", parts.path))
@@ -83,7 +108,7 @@ def _factory_for(url: str, timeout: float, retries: int) -> Callable[[], Any]:
         )
     # The blocking pool makes a burst of calls wait, where the default one fails them.
     return lambda: (
-        make(RedisCluster) if is_cluster else Redis.from_pool(make(BlockingConnectionPool))
+        make(_WaitingCluster) if is_cluster else Redis.from_pool(make(BlockingConnectionPool))
     )
 
 
@@ -122,7 +147,9 @@ class ScriptedStore:
         await self._clients.aclose()
 
     async def _run(self, script: Script, *arguments: str | float) -> Any:
-        client, format_key = self._clients.get(), f"{self._prefix}format"
+        client = self._clients.get()
+        needs_tag = isinstance(client, RedisCluster) and not _TAGGED.match(self._prefix)
+        format_key = f"{self._prefix}{HASH_TAG * needs_tag}format"
         try:
             try:
                 return as_text(await client.evalsha(script.digest, 1, format_key, *arguments))

@@ -22,7 +22,7 @@ from agent_adapter.stores.base import (
     owner_key,
 )
 
-from ._client import ClientSource, Script, ScriptedStore, in_a_cluster
+from ._client import HASH_TAG, ClientSource, Script, ScriptedStore, in_a_cluster
 from ._durability import require_durable
 from ._format_1 import old_records
 
@@ -123,8 +123,7 @@ class RedisStateStore(ScriptedStore):
         prefix: str = DEFAULT_PREFIX,
         accept_data_loss: bool = False,
     ) -> None:
-        # The hash tag keeps every key in one slot of a cluster, as a commit needs.
-        super().__init__(client_factory, prefix + "{aa}:")
+        super().__init__(client_factory, prefix + HASH_TAG)
         is_accepted = isinstance(client_factory, str) and accepts_data_loss(client_factory)[1]
         self._is_trusted = accept_data_loss is True or is_accepted
         self._senders = Senders()
