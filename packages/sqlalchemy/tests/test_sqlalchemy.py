@@ -190,7 +190,15 @@ async def test_the_standard_options_of_a_url_take_effect(opened, url, sql):
     assert (await sql("SELECT 1 FROM pg_stat_activity WHERE application_name = 'till'")).all()
 
 
-@pytest.mark.parametrize("option", ["channel_binding=require", "sslmod=x", "connect_timeout=x"])
+@pytest.mark.parametrize(
+    "option",
+    [
+        "channel_binding=require&sslmode=disable",
+        "gssencmode=require",
+        "sslmod=x",
+        "connect_timeout=x",
+    ],
+)
 def test_an_option_that_cannot_be_honoured_is_named(option):
     with pytest.raises(ConfigError, match=option.partition("=")[0]):
         aa.open_store(f"postgresql://localhost/db?{option}", "state")

@@ -19,13 +19,13 @@ _IN_A_DSN = {
 }
 # Nothing that is asked for is lost without these; None stands for any value.
 _NEEDLESS = {
-    "channel_binding": ("prefer", "disable"),
+    "channel_binding": ("prefer", "disable", "require"),  # see _verify_the_server
     "gssencmode": ("prefer", "disable"),
     "client_encoding": ("utf8", "utf-8", "auto"),
     "sslcompression": ("0",),
     "sslsni": ("1",),
     **dict.fromkeys(("keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count")),
-    **dict.fromkeys(("fallback_application_name", "pgbouncer")),
+    **dict.fromkeys(("fallback_application_name", "pgbouncer", "supa")),
 }
 
 
@@ -53,6 +53,30 @@ def for_asyncpg(url: URL) -> tuple[URL, dict[str, Any]]:
                 f"the asyncpg driver cannot honour the URL's option {name!r} as it is given: "
                 "take it out, or pass a function that makes an engine with another driver"
             )
+    is_bound = url.normalized_query.get("channel_binding", ("",))[-1].lower() == "require"
+    if is_bound or dsn.get("sslrootcert") == "system":
+        _verify_the_server(dsn, kept, arguments)
     if dsn:
         arguments["dsn"] = f"postgresql://?{urlencode(dsn)}"
     return url.set(query=kept), arguments
+
+
+def _verify_the_server(
+    dsn: dict[str, str], kept: dict[str, Any], arguments: dict[str, Any]
+) -> None:
+    """Check its certificate and name, by the system's authorities unless the URL names others.
+
+    asyncpg has no channel binding. This stops the same attack, that of a server in the middle.
+    """
+    if dsn.get("sslmode") == "disable" or "ssl" in kept:
+        raise ConfigError(
+            "channel_binding=require and sslrootcert=system need TLS with a checked certificate: "
+            "take sslmode=disable or ssl= out of the URL"
+        )
+    dsn["sslmode"] = "verify-full"
+    if dsn.get("sslrootcert", "system") != "system":
+        return
+    if dsn.keys() & {"sslcert", "sslcrl", "ssl_min_protocol_version", "ssl_max_protocol_version"}:
+        raise ConfigError("with the URL's other TLS options, sslrootcert must name a file")
+    dsn.pop("sslrootcert", None)
+    arguments["ssl"] = True
