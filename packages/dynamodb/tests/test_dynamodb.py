@@ -167,7 +167,7 @@ async def failing(store, connect, table):
                     return await send(**request)
                 if isinstance(error := errors.pop(), Exception):
                     raise error
-                reply = {"CancellationReasons": [{"Code": "None"}, {"Code": error}]}
+                reply = {"CancellationReasons": [{"Code": "None"}, {}, {"Code": error}]}
                 raise client.exceptions.TransactionCanceledException(reply, "TransactWriteItems")
 
             client.transact_write_items = fail_or_send
@@ -214,3 +214,22 @@ def test_a_url_takes_no_credentials(url):
     with pytest.raises(ConfigError, match="dynamodb://TABLE") as caught:
         aa.open_store(url, "approvals")
     assert "hunter2" not in str(caught.value)
+
+
+async def test_a_worker_that_loses_the_race_to_turn_expiry_on_still_starts(connect, table):
+    @asynccontextmanager
+    async def beaten():
+        async with connect() as client:
+            update = client.update_time_to_live
+
+            async def second(**request):
+                await update(**request)
+                said = {"Code": "ValidationException", "Message": "TimeToLive is already enabled"}
+                raise client.exceptions.ClientError({"Error": said}, "UpdateTimeToLive")
+
+            client.update_time_to_live = second
+            yield client
+
+    async with aclosing(DynamoDBStateStore(beaten, table=table)) as state:
+        await state.create_table()
+        assert await state.commit([Add(A, 1)])

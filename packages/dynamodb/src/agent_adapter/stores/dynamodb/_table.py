@@ -95,12 +95,21 @@ class Table:
             )
         waiting = {"Delay": 1, "MaxAttempts": 120}
         await client.get_waiter("table_exists").wait(TableName=self._name, WaiterConfig=waiting)
-        expiry = await client.describe_time_to_live(TableName=self._name)
-        if expiry["TimeToLiveDescription"]["TimeToLiveStatus"] == "DISABLED":
+        if await self._expires_items(client):
+            return
+        try:
             await client.update_time_to_live(
                 TableName=self._name,
                 TimeToLiveSpecification={"Enabled": True, "AttributeName": EXPIRY},
             )
+        except client.exceptions.ClientError:
+            # DynamoDB refuses a second update, as from a worker that started at the same time.
+            if not await self._expires_items(client):
+                raise
+
+    async def _expires_items(self, client: Any) -> bool:
+        expiry = await client.describe_time_to_live(TableName=self._name)
+        return bool(expiry["TimeToLiveDescription"]["TimeToLiveStatus"] != "DISABLED")
 
     async def get(self, key: Item, *, formats: Sequence[int] = (STATE_FORMAT,)) -> Item | None:
         reply = await self._send("get_item", TableName=self._name, Key=key, ConsistentRead=True)
@@ -148,7 +157,8 @@ class Table:
                 await asyncio.sleep(0.1)
                 continue
             except client.exceptions.TransactionCanceledException as error:
-                codes = {reason["Code"] for reason in error.response.get("CancellationReasons", ())}
+                reasons = error.response.get("CancellationReasons", ())
+                codes = {reason.get("Code") or "None" for reason in reasons}
                 if not codes or codes - _PASSING:
                     raise
                 return False
