@@ -134,6 +134,14 @@ async def test_a_state_too_large_for_temporal_fails_at_once(site, temporal):
             await grown(names=["x" * 2**21])
 
 
+@pytest.mark.parametrize("bad", [{"step_timeout_s": 0}, {"heartbeat_s": None}, {"poll_s": "60"}])
+async def test_a_time_that_would_hang_a_temporal_workflow_is_refused(bad):
+    from agent_adapter.integrations import temporal as engine
+
+    with pytest.raises(ConfigError, match=next(iter(bad))):
+        await engine.start_flow(None, "order", {}, run_id="r", task_queue="q", **bad)
+
+
 @pytest.mark.parametrize("version", ["1", "2"], ids=["restart", "deploy"])
 def test_the_flows_end_the_same_on_dbos_after_a_kill(site, run, tmp_path, monkeypatch, version):
     (wish := tmp_path / "kill").touch()
@@ -141,6 +149,9 @@ def test_the_flows_end_the_same_on_dbos_after_a_kill(site, run, tmp_path, monkey
     command = (sys.executable, WORKER, "dbos", tmp_path, *shared.FLOWS)
     run(*command, expect=-signal.SIGKILL)
     assert "pay" in site.effects() and "close" not in site.effects()
+
+    with closing(sqlite3.connect(tmp_path / "dbos.db")) as db, db:  # as after many restarts
+        assert db.execute("UPDATE workflow_status SET recovery_attempts = 500").rowcount
 
     monkeypatch.setenv("VERSION", version)
     *reports, failure = run(*command).splitlines()

@@ -10,6 +10,7 @@ from dbos import error as dbos_error
 from pydantic import BaseModel
 
 from agent_adapter import AdapterError
+from agent_adapter.authoring import require_amount, require_count
 from agent_adapter.errors import FlowError
 from agent_adapter.flow import (
     ApprovalNotice,
@@ -55,6 +56,10 @@ class DbosFlows:
         interval_s: float = 1.0,
         poll_s: float = 300.0,
     ) -> None:
+        require_count("max_attempts", max_attempts)
+        require_amount("interval_s", interval_s, allow_zero=True)
+        require_amount("poll_s", poll_s)
+
         def step(name: str) -> Any:
             @DBOS.step(
                 name=name,
@@ -89,7 +94,8 @@ class DbosFlows:
 
         advance, resume = step(ADVANCE), step(RESUME)
 
-        @DBOS.workflow(name=WORKFLOW)
+        # DBOS would give a run up after 100 restarts, which one that waits for weeks can see.
+        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
         async def run(request: Json) -> Json:
             # The other version's worker may still be in the middle of a step.
             takes_over = is_successor(DBOS.workflow_id)

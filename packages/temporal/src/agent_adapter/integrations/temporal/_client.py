@@ -10,6 +10,7 @@ from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
+from agent_adapter.authoring import require_amount
 from agent_adapter.errors import ConfigError, FlowError
 from agent_adapter.flow import (
     ApprovalNotice,
@@ -53,7 +54,8 @@ async def start_flow(
         **options: For `Client.start_workflow`.
 
     Raises:
-        ConfigError: The first state is not JSON, holds a secret, or is too large.
+        ConfigError: The first state is not JSON, holds a secret, or is too large; or a time
+            is not a positive number.
     """
     who = identity or RunIdentity()
     request = {
@@ -61,9 +63,10 @@ async def start_flow(
         "run_id": run_id,
         "state": portable_state(state),
         "identity": who.model_dump(),
-        "step_timeout_s": step_timeout_s,
-        "heartbeat_s": heartbeat_s,
-        "poll_s": poll_s,
+        # Checked here, since Temporal retries a workflow that they break without end.
+        "step_timeout_s": require_amount("step_timeout_s", step_timeout_s),
+        "heartbeat_s": require_amount("heartbeat_s", heartbeat_s),
+        "poll_s": require_amount("poll_s", poll_s),
     }
     if why := await excess(request, client.data_converter, max_payload_bytes):
         raise ConfigError(f"the first state of run {run_id!r} {why}")
