@@ -4,6 +4,7 @@ import threading
 import pytest
 
 import agent_adapter as aa
+from agent_adapter.authoring import to_text
 from agent_adapter.errors import ToolError, ToolTimeout
 
 
@@ -13,6 +14,12 @@ from agent_adapter.errors import ToolError, ToolTimeout
         ("application/json", b'{"name": null}', {"name": None}),
         ("application/json", b"not json", "not json"),
         ("text/csv; charset=latin-1", b"caf\xe9", "café"),
+        ("application/json", b'\xef\xbb\xbf{"name": "cr\xe8me"}', {"name": "cr\ufffdme"}),
+        ("application/json", b'{"name": "stars \\ud83c"}', {"name": to_text("stars \ud83c")}),
+        ("application/json; charset=utf-16", '{"name": "é"}'.encode("utf-16"), {"name": "é"}),
+        ("text/plain; charset=utf8mb4", "café".encode(), "café"),
+        ("text/plain; charset=utf-7", b"+2Dw-", to_text("\ud83c")),
+        ("text/plain; charset=hex", b"ab", aa.File(b"ab", "text/plain")),
         ("image/png", b"\x89PNG", aa.Image(b"\x89PNG", "image/png")),
         ("application/pdf", b"%PDF", aa.File(b"%PDF", "application/pdf")),
         ("application/json", b"", {"status": 200}),
@@ -71,3 +78,22 @@ async def test_a_redirect_loop_ends(api, server):
         server.reply(302, location="/a")
     with pytest.raises(ToolError, match="redirected more than 5 times"):
         await api().run("op")
+
+
+@pytest.mark.parametrize(
+    ("status", "headers"),
+    [
+        (200, {"content_type": "caf\xe9/\xff"}),
+        (200, {"content_type": "a/b", "content_disposition": "attachment; filename=\xff.bin"}),
+        (200, {"content_type": "a/b", "content_disposition": "a; filename*=hex''%ff"}),
+        (200, {"content_type": "text/plain; charset=\xff"}),
+        (200, {"content_type": "/"}),
+        (201, {"location": "/\xff"}),
+        (404, {"content_type": "text/plain; charset=hex"}),
+    ],
+)
+async def test_odd_headers_do_not_lose_the_outcome(api, server, status, headers):
+    server.reply(status, b"\xff\xfe\xfd", **headers)
+    result = await api("POST /a").run_call(aa.ToolCall(name="op", arguments={}))
+    assert result.ok if status < 400 else "HTTP 404" in result.text
+    assert result.text.encode()

@@ -20,7 +20,8 @@ from a2a.types import (
     Task,
     TaskState,
 )
-from a2a.utils.errors import A2AError
+from a2a.utils.errors import A2AError, InternalError, InvalidAgentResponseError
+from google.protobuf.json_format import ParseError
 
 from agent_adapter.authoring import require_amount, to_text
 from agent_adapter.errors import ToolError, ToolTimeout
@@ -30,6 +31,8 @@ from ._parts import parts_of, value_of, whole_parts
 
 _RUNNING = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 _WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
+# What the SDK raises for a reply that is not of the protocol, and the agent for its own faults.
+_BROKEN = (ValueError, TypeError, ParseError, InternalError, InvalidAgentResponseError)
 _FIRST_POLL_S = 0.02
 _CANCEL_WITHIN_S = 2.0
 
@@ -105,24 +108,32 @@ async def exchange(
 async def _send(client: Client, message: Message, skill: str) -> Message | Task:
     try:
         replies = [each async for each in client.send_message(SendMessageRequest(message=message))]
-    except A2AError as error:
-        cause = error.__cause__
-        if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout):
-            raise AgentUnreachable("the agent could not be reached", tool=skill) from error
-        if isinstance(cause, httpx.HTTPStatusError) and cause.response.status_code < 500:
-            reason = f"HTTP {cause.response.status_code}"
-        elif cause is not None:
-            doubt = "the agent gave no answer; the call may have had its effect"
-            raise ToolTimeout(doubt, tool=skill) from error
-        else:
-            reason = str(error)
-        raise ToolError(f"the agent refused the message: {reason}", tool=skill) from error
+    except (A2AError, *_BROKEN) as error:
+        raise _send_failure(error, skill) from error
     return replies[-1].message if replies[-1].HasField("message") else replies[-1].task
+
+
+def _send_failure(error: Exception, skill: str) -> Exception:
+    cause = error.__cause__
+    if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout):
+        return AgentUnreachable("the agent could not be reached", tool=skill)
+    status = cause.response.status_code if isinstance(cause, httpx.HTTPStatusError) else None
+    if status == 429:
+        return AgentUnreachable("the agent is taking no more messages: HTTP 429", tool=skill)
+    if status is not None and status < 500:
+        return ToolError(f"the agent refused the message: HTTP {status}", tool=skill)
+    # The SDK has one class for an unknown error code and for a reply that is not JSON-RPC.
+    is_garbled = isinstance(error, A2AClientError) and not str(error).startswith("JSON-RPC Error")
+    if cause is not None or is_garbled or isinstance(error, _BROKEN):
+        return ToolTimeout("the agent gave no answer; the call may have had its effect", tool=skill)
+    return ToolError(f"the agent refused the message: {error}", tool=skill)
 
 
 async def _poll(client: Client, task: Task, skill: str) -> Task:
     try:
         return await client.get_task(GetTaskRequest(id=task.id, history_length=0))
+    except _BROKEN:
+        return task
     except A2AError as error:
         cause = error.__cause__
         is_refusal = isinstance(cause, httpx.HTTPStatusError) and cause.response.status_code in (

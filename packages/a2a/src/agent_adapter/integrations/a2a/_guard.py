@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Sequence
@@ -13,6 +14,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
 
+from agent_adapter.authoring import to_text
 from agent_adapter.errors import IntegrationError, ToolError
 
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
@@ -109,6 +111,15 @@ def _tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
+def _well_formed(body: bytes) -> bytes:
+    """JSON without bad bytes and lone surrogates, for one of which the SDK refuses all of it."""
+    try:
+        data = json.loads(body.decode(json.detect_encoding(body), "replace"), strict=False)
+        return to_text(json.dumps(data, ensure_ascii=False)).encode()
+    except (ValueError, RecursionError):
+        return body
+
+
 class GuardedTransport(httpx.AsyncBaseTransport):
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
@@ -121,7 +132,9 @@ class GuardedTransport(httpx.AsyncBaseTransport):
                     body = await self._read(response)
         except TimeoutError:
             raise httpx.ReadTimeout("the agent took longer than timeout_s") from None
-        return httpx.Response(response.status_code, headers=response.headers, content=body)
+        headers = response.headers.copy()
+        headers.pop("content-length", None)
+        return httpx.Response(response.status_code, headers=headers, content=_well_formed(body))
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
         failure = httpx.ConnectError("the host's name has no address")

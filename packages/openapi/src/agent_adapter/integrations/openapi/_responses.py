@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 
 from agent_adapter import File, Image
-from agent_adapter.authoring import printable
+from agent_adapter.authoring import printable, to_text
 from agent_adapter.errors import ToolError
 from agent_adapter.integrations.base.serving import RequestRefused, decode_json
 
@@ -59,14 +59,16 @@ def value_of(response: httpx.Response, content: bytes, secrets: Iterable[str]) -
     is_written = is_json(media_type) or is_text(media_type) or not media_type
     if is_written and (text := _text(response, content)) is not None:
         if is_json(media_type) or not media_type:
-            with suppress(RequestRefused):
-                return decode_json(text.encode())
+            with suppress(RequestRefused, ValueError, RecursionError):
+                return _data(text)
         if media_type or b"\0" not in content:
             return text
     disposition = Message()
     disposition["content-disposition"] = response.headers.get("content-disposition", "")
-    kind = Image if media_type in _IMAGES else File
-    return kind(content, media_type if "/" in media_type else BINARY, disposition.get_filename(""))
+    kind, name = Image if media_type in _IMAGES else File, to_text(disposition.get_filename(""))
+    with suppress(ValueError):  # it is no media type
+        return kind(content, media_type, name)
+    return File(content, BINARY, name)
 
 
 def failure(
@@ -86,8 +88,15 @@ def failure(
 def _text(response: httpx.Response, content: bytes) -> str | None:
     """None when the charset is one of Python's codecs that are not for text, such as hex."""
     with suppress(LookupError, ValueError):
-        return content.decode(response.encoding or "utf-8", "replace")
+        return to_text(content.decode(response.encoding or "utf-8", "replace"))
     return None
+
+
+def _data(text: str) -> Any:
+    try:
+        return decode_json(text.encode())
+    except RequestRefused:  # JavaScript escapes the half of an emoji that it has cut off
+        return decode_json(to_text(json.dumps(json.loads(text.encode()), ensure_ascii=False)))
 
 
 def _without(secrets: Iterable[str], text: str) -> str:
