@@ -112,3 +112,30 @@ async def test_a_client_that_falls_behind_ends_its_run(shop, request_body, max_e
     sent = await events(aa.Executor(shop.registry), agent, request_body(), max_events=max_events)
     assert (len(sent), sent[-1]["code"]) == (max_events + 3, "client-too-slow")
     await stopped.wait()
+
+
+async def test_a_model_gets_attachments_or_is_told_of_them(shop, request_body):
+    def part(kind, source, value, media_type):
+        return {"type": kind, "source": {"type": source, "value": value, "mimeType": media_type}}
+
+    body = request_body()
+    body["messages"][0]["content"] = [
+        {"type": "text", "text": "What are these?"},
+        part("image", "data", "YWJj", "image/png"),
+        part("document", "data", "YWJj", "application/pdf"),
+        part("image", "url", "http://127.0.0.1/a.png", "image/png"),
+        part("document", "data", "Y", "application/pdf"),
+    ]
+    model = ScriptedModel(["Fine."])
+    await events(aa.Executor(shop.registry), lambda run: run.loop(model), body)
+    (asked,) = model.requests[0].messages
+    assert asked.parts == (aa.Image(b"abc", "image/png"), aa.File(b"abc", "application/pdf"))
+    assert asked.content.count("could not be read") == 2
+
+
+def test_a_front_end_tool_that_failed_keeps_its_error_beside_its_text(request_body):
+    body = request_body()
+    body["messages"] = [
+        {"id": "x", "role": "tool", "toolCallId": "c", "content": "2 of 3", "error": "Full"}
+    ]
+    assert to_messages(parse_input(body))[0].content == "2 of 3\nFull"

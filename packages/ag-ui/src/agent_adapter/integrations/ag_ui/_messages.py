@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from base64 import b64decode
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from ag_ui.core import RunAgentInput
 
-from agent_adapter import Message, ToolCall
+from agent_adapter import File, Image, Message, ToolCall
 
 
 def to_messages(run_input: RunAgentInput) -> list[Message]:
-    """The conversation as the client sent it: its text and calls, without activity or reasoning."""
+    """The conversation as the client sent it: all but its activity and reasoning."""
     messages: list[Message] = []
     names: dict[str, str] = {}
     for each in run_input.messages:
@@ -23,20 +25,36 @@ def to_messages(run_input: RunAgentInput) -> list[Message]:
             names.update((call.id, call.name) for call in calls)
             messages.append(Message(role="assistant", content=each.content or "", tool_calls=calls))
         elif each.role == "tool":
-            text, call_id = _text(each.content) or each.error or "", each.tool_call_id
+            (text, parts), call_id = _read(each.content), each.tool_call_id
+            text = "\n".join(dict.fromkeys(filter(None, [text, each.error])))
             name = names.get(call_id, "")
-            messages.append(Message(role="tool", content=text, tool_call_id=call_id, name=name))
+            messages.append(
+                Message(role="tool", content=text, parts=parts, tool_call_id=call_id, name=name)
+            )
         elif each.role == "user":
-            messages.append(Message(role="user", content=_text(each.content)))
+            text, parts = _read(each.content)
+            messages.append(Message(role="user", content=text, parts=parts))
         elif each.role == "system" or each.role == "developer":
             messages.append(Message(role="system", content=each.content))
     return messages
 
 
-def _text(content: str | list[Any]) -> str:
+def _read(content: str | list[Any]) -> tuple[str, tuple[Image | File, ...]]:
     if isinstance(content, str):
-        return content
-    return "\n".join(part.text for part in content if part.type == "text")
+        return content, ()
+    items = [part.text if part.type == "text" else _attachment(part) for part in content]
+    text = "\n".join(item for item in items if isinstance(item, str))
+    return text, tuple(item for item in items if not isinstance(item, str))
+
+
+def _attachment(part: Any) -> Image | File | str:
+    """Nothing is fetched for a client, so the model is only told of what did not come as data."""
+    source = getattr(part, "source", None)
+    if source is not None and source.type == "data" and part.type in ("image", "document"):
+        kind = Image if part.type == "image" else File
+        with suppress(ValueError):
+            return kind(b64decode(source.value), source.mime_type)
+    return f"[an attachment ({part.type}) that could not be read]"
 
 
 def history(sent: Sequence[Message], paused: Sequence[Message] = ()) -> list[Message]:
