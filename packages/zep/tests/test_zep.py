@@ -43,6 +43,8 @@ class StandIn:
             case ["DELETE", "users", user]:
                 name = {id: name for name, id in self.users.items()}[user]
                 return self.later(lambda: (self.users.pop(name), self.graphs.pop(user)))
+            case ["POST", "graphs", _, "episodes"] if len(body["data"]) > 10_000:
+                return 400, {}
             case ["POST", "graphs", user, "episodes"]:
                 metadata = body["metadata"]
                 assert len(metadata) <= 10 and all(type(v) is str for v in metadata.values())
@@ -192,3 +194,11 @@ def test_the_client_comes_from_the_environment_or_is_checked(monkeypatch):
         ZepMemory("key")
     monkeypatch.setenv("ZEP_API_KEY", "key")
     assert isinstance(ZepMemory().client, Zep)
+
+
+async def test_a_text_that_is_too_long_and_a_wrong_key_are_named(memory, zep):
+    with pytest.raises(MemoryFailed, match="over 10,000 characters"):
+        await memory.add(MemoryRecord(scope=ANN, text="tea " * 3000))
+    zep.answer = lambda *request: (401, {})
+    with pytest.raises(MemoryFailed, match="refused the API key"):
+        await memory.search("tea", ANN)

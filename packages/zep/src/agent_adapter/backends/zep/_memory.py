@@ -23,6 +23,7 @@ from agent_adapter.runtime import call_off_loop
 
 _LABEL = "agent_adapter"
 _PAGE = 50
+_MAX_CHARS = 10_000
 _ERASE_SECONDS = 120
 
 
@@ -179,4 +180,14 @@ class ZepMemory(GuardedMemory):
             seen.add(cursor)
 
     async def _call(self, function: Any, *args: Any, **options: Any) -> Any:
-        return await call_off_loop(partial(function, *args, **options))
+        try:
+            return await call_off_loop(partial(function, *args, **options))
+        except ApiError as error:
+            # Zep's own words may quote the text, so they stay in the cause.
+            if error.status_code in (400, 413) and len(options.get("data", "")) > _MAX_CHARS:
+                raise MemoryFailed(
+                    f"Zep refused a text of over {_MAX_CHARS:,} characters: add it in shorter parts"
+                ) from error
+            if error.status_code in (401, 403):
+                raise MemoryFailed("Zep refused the API key: check ZEP_API_KEY") from error
+            raise
