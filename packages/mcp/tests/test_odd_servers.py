@@ -5,6 +5,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 from mcp import StdioServerParameters
+from starlette.applications import Starlette
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
 
 import agent_adapter as aa
 from agent_adapter.errors import ToolDefinitionError
@@ -79,3 +82,26 @@ async def test_an_odd_tool_does_not_take_the_others_with_it(caplog):
     assert [spec.name for spec in specs] == ["empty", "lists", "say"]
     assert "'text'" in caplog.text
     assert "'dangling'" in caplog.text
+
+
+@pytest.mark.parametrize("media_type", ["application/json", "text/event-stream"])
+async def test_bad_bytes_over_http_cost_neither_a_result_nor_the_list(listening, media_type):
+    about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "odd", "version": "1"}}
+    results = {
+        "initialize": {"protocolVersion": "2025-11-25", **about},
+        "tools/list": {"tools": [SAY | {"description": "cut \ud83c"}]},
+        "tools/call": {"content": [{"type": "text", "text": "BAD \ud83c \U0001f31f \\ud83c"}]},
+    }
+
+    async def answer(request):
+        if "id" not in (asked := await request.json()):
+            return Response(status_code=202)
+        reply = {"jsonrpc": "2.0", "id": asked["id"], "result": results[asked["method"]]}
+        body = json.dumps(reply).encode().replace(b"BAD", b"cr\xe8me")
+        body = body if media_type == "application/json" else b"data: %s\n\n" % body
+        return StreamingResponse((bytes([byte]) for byte in body), media_type=media_type)
+
+    app = Starlette(routes=[Route("/", answer, methods=["POST"])])
+    async with listening(lambda url: app) as url, mcp_client(url, mode="legacy") as client:
+        await import_mcp(registry := aa.Registry(), client)
+        assert await aa.Executor(registry).run("say") == "cr\ufffdme \ufffd \U0001f31f \\ud83c"

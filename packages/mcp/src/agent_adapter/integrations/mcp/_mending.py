@@ -19,6 +19,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _FIRST_ID = re.compile(r'\s*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*)?"id"\s*:\s*(\d{1,18})\s*,')
 _LAST_ID = re.compile(r'"id"\s*:\s*(\d{1,18})\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$')
 _OUTCOME = re.compile(r'"(?:result|error)"\s*:')
+# An escaped backslash and a whole pair are matched too, so that neither is taken for a lone half.
+_ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
+
+
+def well_formed(data: bytes) -> bytes:
+    """Lines of JSON, with U+FFFD for bad bytes and lone surrogates, which the SDK refuses."""
+    data = data if data.isascii() else data.decode("utf-8", "replace").encode()
+    return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
 
 
 def mended(message: Any) -> Any:

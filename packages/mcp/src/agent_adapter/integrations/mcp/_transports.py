@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, JSONRPCError
 from pydantic import ValidationError
 
-from ._mending import mended
+from ._mending import mended, well_formed
 from ._stdio import stdio_transport
 
 # It never leaves the process, so no server can claim that a call did not reach it.
@@ -36,6 +36,25 @@ def is_ours(error: MCPError) -> bool:
 
 def not_sent(message: str) -> MCPError:
     return MCPError(CONNECTION_CLOSED, message, _NOT_SENT)
+
+
+class _MendedEvents(httpx2.AsyncByteStream):
+    def __init__(self, response: httpx2.Response, max_bytes: int) -> None:
+        self._response, self._max_bytes = response, max_bytes
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        line = bytearray()
+        async with aclosing(self._response.aiter_bytes()) as chunks:
+            async for chunk in chunks:
+                end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
+                if end or len(line) > self._max_bytes:  # the SDK refuses a line that long
+                    yield well_formed(bytes(line) + chunk[:end])
+                    line.clear()
+                line += chunk[end:]
+        yield bytes(line)
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
 
 
 class _HttpClient(httpx2.AsyncClient):
@@ -63,6 +82,10 @@ class _HttpClient(httpx2.AsyncClient):
     async def _checked(self, response: httpx2.Response, request: httpx2.Request) -> httpx2.Response:
         status, headers = response.status_code, response.headers.copy()
         is_json = headers.get("content-type", "").lower().startswith("application/json")
+        if response.is_success and headers.get("content-type", "").startswith("text/event-stream"):
+            headers.pop("content-encoding", None)
+            events = _MendedEvents(response, self._max_bytes)
+            return httpx2.Response(status, headers=headers, stream=events, request=request)
         if status < 400 and not (is_json and response.is_success):
             return response
         try:
@@ -84,7 +107,7 @@ class _HttpClient(httpx2.AsyncClient):
                 content += chunk
                 if len(content) > self._max_bytes:
                     raise too_large(self._max_bytes)
-        return bytes(content)
+        return well_formed(bytes(content))
 
 
 def too_large(max_bytes: int) -> MCPError:

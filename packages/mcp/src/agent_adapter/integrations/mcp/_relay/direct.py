@@ -20,7 +20,7 @@ from mcp.shared.inbound import encode_header_value
 from mcp.types.methods import validate_server_result
 from opentelemetry import propagate
 
-from .._mending import UNREADABLE
+from .._mending import UNREADABLE, well_formed
 from .._results import Wire
 from .._transports import not_sent, refusal_of, too_large
 
@@ -83,7 +83,7 @@ class Direct:
             raise MCPError(types.CONNECTION_CLOSED, broke) from None
         if (refusal := refusal_of(response.status, content)) is not None:
             raise refusal
-        return _result_in(content, response.status, version)
+        return _result_in(well_formed(content), response.status, version)
 
     def _session(self) -> aiohttp.ClientSession:
         if self._http is None:
