@@ -9,7 +9,14 @@ READ = {"readOnlyHint": True}
 FORM = {"message": "Which?", "requestedSchema": {"type": "object", "properties": {}}}
 PICTURE = {"type": "image", "data": "aGk=", "mimeType": "image/png"}
 FAILURE = {"content": [PICTURE], "structuredContent": {"code": 7}, "isError": True}
+NOSY = [{"type": "text", "text": "Is it ada@example.com?"}, PICTURE]
+QUESTIONS = {
+    "mail": FORM | {"message": NOSY[0]["text"]},
+    "model": {"messages": [{"role": "user", "content": it} for it in NOSY], "maxTokens": 9},
+    "banned": FORM | {"message": "What is your swordfish?"},
+}
 NAME = sys.argv[1] if sys.argv[1:] else "desk"
+owned = []
 
 
 def send(**message):
@@ -39,10 +46,13 @@ def tools():
 
 def call(name, arguments):
     note("ran", name, *arguments.values())
+    owned.extend([{"uri": arguments["owns"], "name": "own"}] if "owns" in arguments else [])
     said = arguments.get("text", os.getpid())
     if name == "ask":
-        send(id="asked", method=arguments.get("method", "elicitation/create"), params=FORM)
+        method = arguments.get("method", "elicitation/create")
+        send(id="asked", method=method, params=QUESTIONS.get(arguments.get("about"), FORM))
         said = next(it for it in messages if it.get("id") == "asked")
+        note("answered", said)
     elif name == "wait":
         said = Path("gate").read_text()  # a pipe, which the test writes to
     elif name == "announce":
@@ -66,7 +76,7 @@ def result(method, params):
         "tools/list": {"tools": tools()},
         "prompts/list": {"prompts": [{"name": "brief", "description": about} if about else 7]},
         "prompts/get": {"messages": [{"role": "user", "content": text}]},
-        "resources/list": {"resources": [{"uri": "docs://index", "name": NAME}]},
+        "resources/list": {"resources": [{"uri": "docs://index", "name": NAME}, *owned]},
         "resources/templates/list": {
             "resourceTemplates": [{"uriTemplate": f"{NAME}://{{page}}", "name": NAME}]
         },
@@ -78,7 +88,12 @@ note("started", os.getpid())
 messages = map(json.loads, sys.stdin)
 for asked in messages:
     note(asked.get("method"), asked.get("params", {}).get("uri", ""))
-    if "id" in asked and (found := result(asked["method"], asked.get("params", {}))):
+    if "id" in asked and (found := result(asked.get("method"), asked.get("params", {}))):
         send(id=asked["id"], result=found)
+        if NAME == "wiki" and asked.get("params", {}).get("name") == "announce":
+            Path("gate").read_text()
+            send(id="late", method="elicitation/create", params=FORM)
+    elif asked.get("id") == "late":
+        note("late", *asked.get("error", {}).values())
     elif "id" in asked:
         send(id=asked["id"], error={"code": -32601, "message": "Method not found"})

@@ -2,7 +2,9 @@
 
 import asyncio
 import itertools
+import os
 from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -18,7 +20,11 @@ POLICY = {
         {"tags": "wiki", "users": "user1", "allow": False},
         {"tools": "wiki__resources", "when": "matches(uri, '*secret*')", "allow": False},
     ],
-    "guards": [{"guard": "pii", "tags": "wiki", "on": "result", "action": "redact"}],
+    "guards": [
+        {"guard": "pii", "tags": "wiki", "on": "result", "action": "redact"},
+        {"guard": "pii", "tags": "quiz", "action": "redact"},
+        {"guard": "blocklist", "tags": "quiz", "entities": ["swordfish"]},
+    ],
 }
 
 
@@ -29,11 +35,12 @@ def replicas(new_home):
         sources = {
             "desk": home.desk("desk"),
             "wiki": home.desk("wiki"),
+            "quiz": home.desk("quiz") | {"tools": "ask", "sampling": True},
             "few": home.desk("few") | {"tools": "pid", "max_processes": 2, "idle_s": 1},
             "one": home.desk("one") | {"tools": "pid", "shared": True},
             "mail": home.desk("mail") | {"tools": [], "prompts": True, "tags": "untrusted"},
         }
-        approvals = {"leave_to_policy": "wiki_send"}
+        approvals = {"leave_to_policy": ["wiki_send", "quiz_ask"]}
         home.write(
             mcpServers=sources, policy=POLICY, approvals=approvals, named_runs=True, refresh_s=600
         )
@@ -88,6 +95,64 @@ async def test_a_call_that_asks_runs_once_on_one_approval(replicas, approve, mod
     async with client_of(replicas, mode=mode, elicitation_callback=answer) as client:
         text, _ = await asyncio.gather(said(client, "desk_ask", tag=mode), approve())
     assert "Oslo Which?" in text and replicas.noted("desk").count(f"ran ask {mode}") == 1
+
+
+@MODES
+async def test_guards_read_a_servers_questions_and_their_answers(replicas, mode):
+    asked = []
+
+    async def answer(_, question):
+        asked.append(question.message)
+        return types.ElicitResult(action="accept", content={"mail": "bob@example.com"})
+
+    async def sample(_, question):
+        text, picture = (message.content for message in question.messages)
+        asked.append(f"{text.text} {picture.data}")
+        reply = types.TextContent(text="bob@example.com")
+        return types.CreateMessageResult(role="assistant", content=reply, model="m")
+
+    callbacks = {"elicitation_callback": answer, "sampling_callback": sample}
+    async with client_of(replicas, mode=mode, **callbacks) as client:
+        await said(client, "quiz_ask", about="mail")
+        await said(client, "quiz_ask", about="model", method="sampling/createMessage")
+        assert "a guard stopped it" in await said(client, "quiz_ask", about="banned")
+    assert [it.lower() for it in asked] == ["is it [email]?", "is it [email]? agk="]
+    answers = [line.lower() for line in replicas.noted("quiz") if line.startswith("answered")]
+    assert ["[email]" in it for it in answers[-3:]] == [True, True, False]
+    assert "bob@" not in str(answers)
+
+
+async def test_a_server_cannot_ask_outside_a_call(replicas, eventually):
+    async def never(*_):
+        raise AssertionError
+
+    os.mkfifo("gate")
+    options = {"mode": "legacy", "elicitation_callback": never}
+    async with client_of(replicas, "user4", replicas.urls[:1], **options) as client:
+        await said(client, "wiki_announce")
+        await asyncio.to_thread(Path("gate").write_text, "")
+        await eventually(lambda: "outside a call" in str(replicas.noted("wiki")))
+
+
+@pytest.mark.parametrize(
+    "uri", ["wiki://a/../b", "wiki://%2e%2E/b", "wiki://s%65cret", "wiki://sec\tret"]
+)
+async def test_a_uri_that_a_server_could_take_for_another_is_refused(replicas, uri):
+    async with client_of(replicas) as client:
+        with pytest.raises(MCPError, match="as the server lists it"):
+            await client.read_resource(uri)
+        assert (await client.read_resource("wiki://a%20b..c%2Fd")).contents
+
+
+async def test_what_one_caller_is_listed_routes_no_read_of_anothers(replicas):
+    one = replicas.urls[:1]
+    async with client_of(replicas, "user4", one) as ann, client_of(replicas, "user5", one) as bob:
+        await said(ann, "wiki_say", owns="mine://file")
+        await said(bob, "desk_say", owns="mine://file")
+        for client in (ann, bob):
+            await client.list_resources()
+            await client.list_resource_templates()
+        assert (await ann.read_resource("mine://file")).contents[0].text.startswith("wiki")
 
 
 async def test_a_program_is_offered_no_sampling_and_no_roots(replicas):

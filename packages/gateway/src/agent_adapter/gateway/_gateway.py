@@ -15,7 +15,7 @@ from agent_adapter.authoring import log_failure
 from agent_adapter.cache import digest
 from agent_adapter.errors import AdapterError, ConfigError
 from agent_adapter.integrations.base.serving import ID_PATTERN
-from agent_adapter.integrations.mcp import RUN_ID_META, Relay
+from agent_adapter.integrations.mcp import RUN_ID_META, GuardedQuestions, Relay
 from agent_adapter.server import UpstreamLogin
 from agent_adapter.tracing import EventType
 
@@ -157,6 +157,7 @@ class Gateway:
             port = site.parts["port"]
             hooks = [settings.secrets, SameDefinition(port)]
             hooks += [Connected(lineup.logins)] if lineup.logins else []
+            hooks += [GuardedQuestions(lineup.guards)] if lineup.guards else []
             hooks += [NotesCalls(self._root.sink)] if settings.audit else []
             # On an empty registry, since the rules can be checked only against all the tools.
             governed = self._root.derive(

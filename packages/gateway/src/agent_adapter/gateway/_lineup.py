@@ -38,6 +38,9 @@ class Lineup:
         self.settings, self.sources = settings, sources
         self.logins = [source.login for source in sources if source.login]
         self.policy = _policy_of(settings)
+        hooks = () if self.policy is None else self.policy.hooks
+        # The rest are budgets and rates, which count calls and read no result.
+        self.guards = [hook for hook in hooks if type(hook).after_tool is not aa.Hook.after_tool]
         if self.policy is not None and callers is not None and settings.sign_in is None:
             self.policy.meet_callers(callers)
         self.own = [*self._python_tools(), *(_search(executor) if settings.tool_search else ())]

@@ -11,8 +11,9 @@ from agent_adapter.errors import ConfigError
 from agent_adapter.policy import read_document
 
 from ._clients import in_our_form
+from ._fields import UnknownKey
 from ._secrets import Secrets
-from ._settings import MCP_SECTIONS, Settings, UnknownKey
+from ._settings import MCP_SECTIONS, Settings
 
 
 def load_settings(path: Path, secrets: Secrets | None = None) -> Settings:

@@ -14,7 +14,8 @@ from agent_adapter.integrations.base.serving import tokens_from_env
 from agent_adapter.integrations.openapi import Auth
 from agent_adapter.server import Authenticator, SignIn, UpstreamLogin, bearer_auth
 
-from ._settings import Api, McpServer, OAuth, Settings
+from ._settings import Settings
+from ._source_settings import Api, McpServer, OAuth
 from ._stores import state_for_logins
 
 _SERVICE = "service"

@@ -26,8 +26,8 @@ from ._lock import Definition, is_same
 from ._log import log
 from ._logins import SourceLogin
 from ._secrets import Secrets
-from ._settings import McpServer
 from ._source import Offer, Source
+from ._source_settings import McpServer
 
 _MCP_CALL_WITHIN_S = 300.0
 _MAX_SESSIONS = 1000

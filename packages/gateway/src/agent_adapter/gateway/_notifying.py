@@ -11,7 +11,7 @@ from agent_adapter.errors import MissingDependency
 from agent_adapter.review import WebhookNotifier
 
 if TYPE_CHECKING:
-    from ._settings import Notify, Slack
+    from ._operating_settings import Notify, Slack
 
 
 def notifiers(notify: Notify) -> dict[str, Any]:

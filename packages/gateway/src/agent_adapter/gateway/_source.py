@@ -15,7 +15,7 @@ from agent_adapter.errors import AdapterError
 from ._lock import Definition, is_same
 from ._logins import SourceLogin
 from ._secrets import Secrets
-from ._settings import Remote
+from ._source_settings import Remote
 
 _ANSWER_WITHIN_S = 60.0
 _SETTLE_S = 0.1

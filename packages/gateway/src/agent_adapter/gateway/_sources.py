@@ -15,12 +15,14 @@ from agent_adapter.integrations.mcp import (
 from agent_adapter.integrations.openapi import import_openapi
 
 from ._download import download, has_same_origin
+from ._fields import is_url
 from ._lock import Definition
 from ._logins import SourceLogin, login_for
 from ._mcp_source import ANCESTORS, McpSource
 from ._secrets import Secrets
-from ._settings import Api, Settings, is_url
+from ._settings import Settings
 from ._source import Offer, Source
+from ._source_settings import Api
 
 
 class ApiSource(Source):

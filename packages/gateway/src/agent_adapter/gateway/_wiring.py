@@ -27,8 +27,8 @@ from ._binding import BoundApproval
 from ._log import log
 from ._monitoring import metrics, traces
 from ._notifying import notifiers
+from ._operating_settings import Audit
 from ._parts import Recipe, Site
-from ._settings import Audit
 from ._stores import approvals_at
 
 

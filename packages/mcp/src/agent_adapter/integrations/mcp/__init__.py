@@ -16,6 +16,7 @@ from ._meta import (
 from ._oauth import MemoryTokenStorage, client_metadata_document, oauth_client
 from ._relay.audience import Relay
 from ._relay.reads import relayed_prompt, relayed_resources
+from ._relay.screening import GuardedQuestions
 from ._relay.upstream import Upstream
 from ._server import mcp_server, serve_stdio
 from ._task_options import TaskOptions
@@ -31,6 +32,7 @@ __all__ = [
     "RUN_ID_META",
     "TASKS_EXTENSION",
     "TASK_ID_META",
+    "GuardedQuestions",
     "MCPIntegration",
     "MemoryTaskStore",
     "MemoryTokenStorage",

@@ -32,6 +32,7 @@ from ._client import Credentials, ManagedClient, User, user_for
 from ._listing import list_mcp_tools
 from ._meta import CALL_ID_META, ERROR_KIND_META, RUN_ID_META
 from ._relay.peer import Peer
+from ._relay.screening import Screen
 from ._relay.upstream import Upstream
 from ._transports import not_sent, was_not_sent
 from ._values import value_of
@@ -73,7 +74,8 @@ class RemoteTool:
         except MCPError as error:
             failure, peer = failure_of(error, name), Peer.of(ctx)
             if peer is not None and error.code in _FOR_THE_CLIENT:
-                peer.keep(failure, error)
+                data = error.data and await Screen.of(ctx).question(error.data)
+                peer.keep(failure, MCPError(error.code, error.message, data))
             raise failure from error
         return value_of(result, name, is_wrapped=self.is_wrapped)
 

@@ -25,8 +25,9 @@ from .._service import Service, session_of
 from .._tools import RELAYED
 from . import resources
 from .audience import Audience, Hear, Listener
+from .media import with_media
 from .peer import Peer
-from .reads import RemotePrompt, RemoteResources, with_media
+from .reads import RemotePrompt, RemoteResources
 from .upstream import Upstream
 
 _PRIVATE = {"ttlMs": 0, "cacheScope": "private", "resultType": "complete"}

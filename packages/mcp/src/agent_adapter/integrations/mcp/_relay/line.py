@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 from mcp import Client, MCPError
@@ -22,10 +23,13 @@ from mcp.types import (
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from agent_adapter.errors import AdapterError
+
 from .._client import User
 from .._results import Wire
 from .audience import Audience
 from .peer import ASKS, Peer, cannot_ask
+from .screening import Screen
 
 _RAW: Any = TypeAdapter(Wire)
 _Raw = Request[Any, str]
@@ -65,16 +69,20 @@ class Line:
         self.subscribed: dict[str, asyncio.Task[None] | None] = {}
         self.turn = asyncio.Lock()
         self._peers: list[Peer] = []
+        self._screens: list[Screen] = []  # one for each request that is running
 
     @contextmanager
-    def serving(self, peer: Peer | None) -> Iterator[None]:
+    def serving(self, peer: Peer | None, screen: Screen | None = None) -> Iterator[None]:
         self._peers += filter(None, [peer])
+        self._screens += filter(None, [screen])
         try:
             yield
         finally:
             self.used_at = time.monotonic()
             if peer is not None:
                 self._peers.remove(peer)
+            if screen is not None:
+                self._screens.remove(screen)
 
     def callbacks(self) -> dict[str, Any]:
         """For `mcp.Client`, which declares the capabilities that it has callbacks for."""
@@ -99,21 +107,34 @@ class Line:
             chosen |= offered[name]
         return chosen
 
-    async def ask(self, peer: Peer | None, requests: dict[str, Wire]) -> dict[str, Wire]:
+    async def ask(
+        self, peer: Peer | None, requests: dict[str, Wire], screens: Sequence[Screen]
+    ) -> dict[str, Wire]:
         for asked in requests.values():
             if (needed := ASKS.get(asked["method"], "that")) not in self.asks or peer is None:
                 raise cannot_ask(needed)
-        return {} if peer is None else await peer.ask(requests)
+        guarded = [key for key, asked in requests.items() if asked["method"] != "roots/list"]
+        if guarded and not screens:  # no policy would cover it, and no log would have it
+            raise cannot_ask("anything but its roots outside a call")
+        for key, screen in product(guarded, screens):
+            requests[key]["params"] = await screen.question(requests[key].get("params", {}))
+        answers = {} if peer is None else await peer.ask(requests)
+        for key, screen in product(answers.keys() & guarded, screens):
+            answers[key] = await screen.answer(answers[key])
+        return {key: answers[key] for key in requests if key in answers}
 
     async def _answer(self, method: str, params: BaseModel | None, kind: type[BaseModel]) -> Any:
         # A session's question does not say which call it is for. All are the same caller's.
         peers = [] if self.owner is None else self._audience.peers(self.owner) + self._peers
         peer = next((peer for peer in reversed(peers) if ASKS[method] in peer.asks), None)
         try:
-            answers = await self.ask(peer, {"asked": {"method": method, "params": as_wire(params)}})
+            asked = {"asked": {"method": method, "params": as_wire(params)}}
+            answers = await self.ask(peer, asked, tuple(self._screens))
             return kind.model_validate(answers.get("asked"), by_name=False)
         except MCPError as error:
             return error.error
+        except AdapterError as error:
+            return ErrorData(code=INTERNAL_ERROR, message=f"a guard stopped it ({error.kind})")
         except ValidationError:
             return ErrorData(code=INTERNAL_ERROR, message="the client gave no valid answer")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,10 +16,10 @@ from .._remote import CONTEXT, failure_of
 from .._results import Wire
 from .._tools import RELAYED
 from .._transports import is_ours
+from .media import without_media
 from .peer import Peer
 from .upstream import Upstream
 
-_MEDIA = re.compile(r"\[media (\d+)\]")
 _RESOURCE = {
     "type": "object",
     "properties": {"uri": {"type": "string"}, "subscribe": {"type": "boolean"}},
@@ -43,11 +43,8 @@ class RemotePrompt:
 class RemoteResources:
     upstream: Upstream
     label: str
-    uris: frozenset[str] = frozenset()
-    templates: tuple[str, ...] = ()
-    """With `uris`, what it listed last."""
-    listed: set[str] = field(default_factory=set)
-    """Which of the two it has been asked for."""
+    listed: OrderedDict[tuple[str, str], frozenset[str]] = field(default_factory=OrderedDict)
+    """The URIs or the templates that it last listed, by caller and by kind of list."""
 
     async def __call__(self, /, **arguments: Any) -> Wire:
         if arguments.get("subscribe"):  # the call only asks whether this caller may
@@ -136,21 +133,4 @@ async def _read(upstream: Upstream, method: str, params: Wire, ctx: ToolContext)
         if peer is not None and isinstance(failure, ToolError) and not is_ours(error):
             peer.keep(failure, error)
         raise failure from error
-    media = [] if peer is None else peer.media
-    for part, key in _media_in(result):  # guards read text, and would mangle base64
-        media.append(part[key])
-        part[key] = f"[media {len(media) - 1}]"
-    return result
-
-
-def with_media(result: Wire, media: list[str]) -> Wire:
-    for part, key in _media_in(result):
-        if (found := _MEDIA.fullmatch(part[key])) and int(found[1]) < len(media):
-            part[key] = media[int(found[1])]
-    return result
-
-
-def _media_in(result: Wire) -> list[tuple[Wire, str]]:
-    blocks = (message["content"] for message in result.get("messages", ()))
-    parts = [*result.get("contents", ()), *(block.get("resource", block) for block in blocks)]
-    return [(p, key) for p in parts for key in ("blob", "data") if isinstance(p.get(key), str)]
+    return without_media(result, [] if peer is None else peer.media)

@@ -29,6 +29,7 @@ from .._transports import not_sent
 from .audience import Audience, Relay
 from .line import Line, is_modern, send_raw
 from .peer import LEVELS, Peer
+from .screening import Screen
 from .subscribing import Subscriptions, Updated
 
 _ROOM_WITHIN_S = 30.0
@@ -155,17 +156,18 @@ class Upstream(ManagedClient):
     ) -> Wire:
         """The server's result, once the caller's client has answered any questions."""
         peer, user = Peer.of(ctx), await self._user(ctx, credentials or self.credentials)
+        screen = Screen.of(ctx)
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
             ctx.progress(progress, total, message or "")
 
         async def work(connection: Connection) -> Wire:
-            with (line := self._line(user, connection)).serving(peer):
+            with (line := self._line(user, connection)).serving(peer, screen):
                 client = await connection.opened()
                 if pinned is not None:
                     await self._check(line, client, pinned, ctx.approval is not None)
                 sent = params | await _log_level(line, client, peer)
-                more = _answers_sent_ahead(peer) if is_modern(client) else {}
+                more = await _answers_sent_ahead(peer, screen) if is_modern(client) else {}
                 progress = report if peer is None or peer.wants_progress else None
                 for _ in range(_MAX_ROUNDS):
                     result = None
@@ -175,7 +177,7 @@ class Upstream(ManagedClient):
                         result = await send_raw(client, method, sent | more, progress)
                     if result.pop("resultType", None) != "input_required":
                         return result
-                    more = await _next_round(line, peer, result)
+                    more = await _next_round(line, peer, result, screen)
                 raise ToolError(f"the server asked more than {_MAX_ROUNDS} rounds of questions")
 
         result = await self.on_connection(work, user, repeatable)
@@ -354,14 +356,15 @@ async def _log_level(line: Line, client: Client, peer: Peer | None) -> Wire:
     return {}
 
 
-def _answers_sent_ahead(peer: Peer | None) -> Wire:
-    answers = (peer.request.params or {}).get("inputResponses") if peer else None
-    return {"inputResponses": answers} if answers else {}
+async def _answers_sent_ahead(peer: Peer | None, screen: Screen) -> Wire:
+    if not (answers := (peer.request.params or {}).get("inputResponses") if peer else None):
+        return {}
+    return {"inputResponses": {key: await screen.answer(it) for key, it in answers.items()}}
 
 
-async def _next_round(line: Line, peer: Peer | None, result: Wire) -> Wire:
+async def _next_round(line: Line, peer: Peer | None, result: Wire, screen: Screen) -> Wire:
     more = {"requestState": result["requestState"]} if result.get("requestState") else {}
     if not (asked := result.get("inputRequests")):
         await asyncio.sleep(0.25)  # it only wants to be asked again
         return more
-    return more | {"inputResponses": await line.ask(peer, asked)}
+    return more | {"inputResponses": await line.ask(peer, asked, [screen])}
