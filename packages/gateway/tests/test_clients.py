@@ -38,6 +38,12 @@ FILES = {
         "servers": {"a": RUN | {"env": {"KEY": "${input:apiKey}"}}},
     },
     "Continue": {"name": "mine", "mcpServers": [{"name": "a", **RUN, **KEY}]},
+    "a plug-in's": {"a": RUN | {"env": {"KEY": "${process.env.K}"}, "oauth": False}},
+    "rules for a shell": {
+        "mcp": {"git": RUN | KEY},
+        "permission": {"bash": {"git *": "ask"}},
+        "agent": {"plan": {"prompt": "Use git.", "tools": {"write": False}}},
+    },
     "one line": {"mcpServers": {"_note": "x", "a": {"command": "sh -c 'a b'", "//": "x", **KEY}}},
 }
 
@@ -57,7 +63,7 @@ def test_each_clients_form_comes_to_the_same_server(home, monkeypatch, client):
 
 def test_codexs_toml_names_its_variables(home, monkeypatch):
     monkeypatch.setenv("K", "k")
-    text = """model = "some"
+    text = """approval_policy = "never"
     [mcp_servers.a]
     url = "http://127.0.0.1:1/mcp"
     bearer_token_env_var = "K"
@@ -65,7 +71,7 @@ def test_codexs_toml_names_its_variables(home, monkeypatch):
     tool_timeout_sec = 5"""
     settings = load(text, "config.toml")
     assert settings.mcp_servers["a"].headers == {"Authorization": "Bearer k", "X-Key": "k"}
-    assert (settings.mcp_servers["a"].timeout_s, settings.left_out) == (5, ["model"])
+    assert (settings.mcp_servers["a"].timeout_s, settings.left_out) == (5, ["approval_policy"])
 
 
 def test_a_projects_file_starts_at_the_project_and_reads_its_env_file(home):
@@ -86,6 +92,7 @@ def test_a_projects_file_starts_at_the_project_and_reads_its_env_file(home):
         {"excludeTools": ["wr*"], "disabledTools": []},
         {"includeTools": ["read", "write"], "excludeTools": ["write"]},
         {"enabled_tools": ["read"], "tools": ["*"]},
+        {"tools": {"write": {"enabled": False}, "read": {"approval_mode": "approve"}}},
     ],
 )
 def test_a_key_that_narrows_access_is_obeyed(home, narrowing):
@@ -94,12 +101,40 @@ def test_a_key_that_narrows_access_is_obeyed(home, narrowing):
 
 
 @pytest.mark.parametrize(
+    ("rest", "served", "confirmed"),
+    [
+        ({"excludeTools": ["write", "b__read"]}, ["read"], []),
+        ({"tools": {"exclude": ["a__write"]}}, ["read"], []),
+        ({"tools": {"a*": False}}, [], []),
+        ({"permission": {"a_write": "deny", "*": "ask"}}, ["read"], ["read"]),
+        ({"permission": "deny"}, [], []),
+        ({"permissions": {"allow": ["mcp__a"], "deny": ["mcp__a__write"]}}, ["read"], []),
+        ({"permissions": {"ask": ["mcp__a"]}}, ["read", "write"], ["read", "write"]),
+    ],
+)
+def test_what_the_rest_of_the_file_says_of_a_servers_tools_is_obeyed(home, rest, served, confirmed):
+    server = load({"mcpServers": {"a": RUN}} | rest, "settings.jsonc").mcp_servers["a"]
+    assert list(filter(server.serves_tool, ["read", "write"])) == served
+    assert list(filter(server.confirms, served)) == confirmed
+
+
+def test_a_plug_ins_root_is_its_files_folder(home):
+    settings = load({"a": {"command": "$HOME/a", "args": ["${CLAUDE_PLUGIN_ROOT}"]}})
+    server = settings.mcp_servers["a"]
+    assert (server.command, server.args) == ("~/a", [str(Path.cwd())])
+
+
+@pytest.mark.parametrize(
     ("data", "says"),
     [
-        ({"mcp": {"db": RUN}, "permission": {"db_*": "deny"}}, "permission narrows"),
+        ({"mcp": {"db": RUN}, "agent": {"a": {"tools": {"db*": False}}}}, "agent.a narrows"),
+        ({"mcp": {"a": {"url": "http://a", "oauth": {"clientId": "x"}}}}, "Register a client"),
+        ({"a": {"url": "http://a", "headersHelper": "x"}}, "runs no headersHelper"),
         ({"servers": {"a": RUN | {"sandboxEnabled": True}}}, "sandboxEnabled: unknown key"),
         ({"servers": {"a": RUN | {"envFile": "gone.env"}}}, "cannot read .*gone.env"),
         ({"servers": {"a": RUN | {"args": ["${input:path}"]}}}, "INPUT_PATH is not set"),
+        ({"mcpServers": {"a": RUN | {"tools": {"read": True}}}}, "tools.0"),
+        ({"mcpServers": {"a": RUN}, "policies": {}}, "policies: unknown key"),
         ({"mcpServers": {"a": RUN}, "rules": []}, "rules: unknown key"),
         ({"mcpServers": {"a": RUN}, "audit": True, "theme": ""}, "theme: unknown key"),
     ],

@@ -7,7 +7,7 @@ import pytest
 
 from agent_adapter.integrations.mcp import CALL_ID_META, ERROR_KIND_META, RUN_ID_META, mcp_client
 
-CALLERS = ("ann", "bob", "cy", "di", "ed")
+CALLERS = ("ann", "bob", "cy", "di", "ed", "fay")
 SPENT = "run-limit-exceeded"
 
 
@@ -15,9 +15,10 @@ SPENT = "run-limit-exceeded"
 def served(new_home):
     with new_home(AGENT_ADAPTER_TOKENS=",".join(f"{name}={name}" for name in CALLERS)) as home:
         mail = home.desk("mail") | {"tools": "say", "tags": "untrusted"}
+        asks_first = {"tools": {"fail": {"approval_mode": "prompt"}}}
         once = "len(calls('desk_pid', per='thread')) > 0"
         home.settings = {
-            "mcpServers": {"desk": home.desk("desk"), "mail": mail},
+            "mcpServers": {"desk": home.desk("desk") | asks_first, "mail": mail},
             "approvals": {"wait_s": 0, "leave_to_policy": "desk_jot"},
             "policy": {
                 "limits": {"max_calls": 3},
@@ -54,6 +55,10 @@ async def test_a_new_name_drops_no_mark(served):
     assert await rest(served, "cy", "mail_say", run_id="first") == 200
     assert await rest(served, "cy", "desk_jot", run_id="second") in (202, "approval-pending")
     assert await mcp(served, "cy", "desk_jot", "third") == "approval-pending"
+
+
+async def test_a_read_that_its_client_would_ask_about_needs_approval(served):
+    assert await mcp(served, "fay", "desk_fail", "") == "approval-pending"
 
 
 async def test_two_conversations_that_use_one_call_id_make_two_calls(served):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
@@ -13,10 +12,23 @@ from typing import Any
 from agent_adapter.authoring import suggestion
 from agent_adapter.policy import PolicySpec
 
+from ._narrowing import OBEYED, narrow
 from ._settings import MCP_SECTIONS, Settings
 
+_YAML = (".yaml", ".yml")
 _SECTIONS = (*MCP_SECTIONS, "mcp_servers", "context_servers", "amp.mcpServers", "mcp")
-_CLIENTS_FOLDERS = (".vscode", ".cursor", ".gemini", ".roo", ".codex", ".zed", ".amazonq")
+_CLIENTS_FOLDERS = (
+    ".vscode",
+    ".cursor",
+    ".gemini",
+    ".roo",
+    ".codex",
+    ".zed",
+    ".amazonq",
+    ".kilocode",
+    ".qwen",
+    ".trae",
+)
 _RENAMED = {
     "environment": "env",
     "baseUrl": "url",
@@ -24,16 +36,19 @@ _RENAMED = {
     "tool_timeout_sec": "timeout_s",
     "trust": "autoApprove",
 }
-_ONLY = ("tools", "includeTools", "enabledTools", "enabled_tools", "allowedTools")
-_EXCEPT = ("disabledTools", "excludeTools", "disabled_tools", "blockedTools")
 _FOR_THE_CLIENT = re.compile(
     r"_.*|//.*|\$?comments?|notes?|name|displayName|title|id|icon|source|settings|watchPaths|"
     r"startup_timeout_(sec|ms)|initTimeout|required|lazy|autoStart|start_on_launch|alwaysLoad|"
-    r"metadata|category|capabilities|homepage|documentation|instructions|priority|enabled|isActive"
+    r"metadata|category|capabilities|homepage|documentation|instructions|priority|enabled|isActive|"
+    r"supports_parallel_tool_calls|experimental_environment|longRunning|serverInstructions"
 )
-_NARROWING = ("permission", "permissions", "tools", "excludeTools", "disabledTools", "agent")
+_NO_TYPO = re.compile(  # a client's keys that look like a slip for one of the gateway's
+    r"approval_policy|approvals_reviewer|profiles?|web_search|apps|memories|privacy|admin|share|"
+    r"server|statusLine|tabs"
+)
 _VARIABLE = re.compile(
-    r"\$\$\{|\$\{(workspace\w+|pathSeparator|/|input:[^}]+)\}|(?<!\$)\{(env:\w+)\}"
+    r"\$\$\{|\$\{(workspace\w+|pathSeparator|/|input:[^}]+|CLAUDE_PLUGIN_ROOT|CLAUDE_PROJECT_DIR)\}"
+    r"|(?:(?<!\$)\{env:|\$\{process\.env\.)(\w+)\}"
 )
 _BARE_VARIABLE = re.compile(r"(Bearer )?\$([A-Z_][A-Z0-9_]*)")
 _SYSTEM_VARIABLES = ("PATH", "HOME", "USER", "USERNAME", "SHELL", "PWD", "HOSTNAME", "LANG")
@@ -46,25 +61,36 @@ def in_our_form(data: Any, file: Path) -> tuple[Any, list[str]]:
     options = data["mcp"] if isinstance(data.get("mcp"), dict) else {}
     if "servers" in options or "mcpServers" in data:  # VS Code's settings, and Gemini's
         data = {key: value for key, value in (options | data).items() if key != "mcp"}
+    if file.suffix.lower() not in _YAML and _is_only_servers(data):  # a Claude Code plug-in's
+        data = {MCP_SECTIONS[0]: data}
     sections = [name for name in _SECTIONS if data.get(name)]
     if len(sections) > 1:
         raise ValueError(f"{' and '.join(sections)} are the same section: keep one")
     if not sections or not isinstance(servers := _by_name(data[sections[0]]), dict):
         return data, []
-    data, reader = dict(data), _Reader(file, data.get("inputs"))
-    allowed = data.pop("allowed", None) or data.pop("allowMCPServers", None) or servers
+    data, reader = dict(data), _Reader(file, data)
+    only = [data.pop(key, None) for key in ("allowed", "allowMCPServers", "enabledMcpjsonServers")]
+    allowed = {name for name in servers if all(name in names for names in only if names)}
     barred = [*data.pop("excluded", ()), *data.pop("excludeMCPServers", ())]
     barred += data.pop("disabledMcpjsonServers", ())
     barred += data.pop("disabledMcpServers", ())
     is_listed = isinstance(data.pop(sections[0]), list)  # no other client writes YAML
-    is_ours = file.suffix.lower() in (".yaml", ".yml") and not is_listed
-    left_out = [] if is_ours else _clients_own(data, servers)
+    is_ours = file.suffix.lower() in _YAML and not is_listed
+    left_out = [] if is_ours else _clients_own(data)
     data[sections[0] if sections[0] in MCP_SECTIONS else MCP_SECTIONS[0]] = {
-        name: reader.server(entry) if isinstance(entry, dict) else entry
+        name: reader.server(name, entry) if isinstance(entry, dict) else entry
         for name, entry in servers.items()
         if name in allowed and name not in barred and not _is_comment(name, entry)
     }
-    return {key: value for key, value in data.items() if key not in left_out}, left_out
+    kept = {key: value for key, value in data.items() if key not in left_out}
+    return kept, [key for key in left_out if key not in OBEYED]
+
+
+def _is_only_servers(data: dict[str, Any]) -> bool:
+    is_foreign = data.keys().isdisjoint({*Settings.model_fields, *_SECTIONS})
+    return is_foreign and all(
+        isinstance(it, dict) and it.keys() & {"command", "url"} for it in data.values()
+    )
 
 
 def _by_name(servers: Any) -> Any:
@@ -78,31 +104,31 @@ def _is_comment(name: str, entry: Any) -> bool:
     return isinstance(entry, str | list) and name.startswith(("_", "//", "$comment", "comment"))
 
 
-def _clients_own(data: dict[str, Any], servers: dict[str, Any]) -> list[str]:
+def _clients_own(data: dict[str, Any]) -> list[str]:
     """A file with none of the gateway's settings is a client's. In any other, a typo must show."""
     ours = Settings.model_fields.keys()
     if data.keys() & ours:
         return []
     foreign = [key for key in data if key not in ("inputs", "$schema", *MCP_SECTIONS)]
-    for key in (key for key in foreign if key in _NARROWING):
-        if any(name in json.dumps(data[key], default=str) for name in servers):
-            raise ValueError(
-                f"{key} narrows what a server may do, in a way that only its client reads: "
-                "put that under the server's disabledTools or in a policy, and take it out"
-            )
     policys = PolicySpec.model_fields.keys() - {"version"}
-    return [key for key in foreign if key not in policys and not suggestion(key, ours)]
+
+    def is_typo(key: str) -> bool:
+        is_known = _NO_TYPO.fullmatch(key) or (key == "tools" and isinstance(data[key], dict))
+        return not is_known and bool(suggestion(key, ours))
+
+    return [key for key in foreign if key not in policys and not is_typo(key)]
 
 
 class _Reader:
-    def __init__(self, file: Path, inputs: Any) -> None:
+    def __init__(self, file: Path, data: dict[str, Any]) -> None:
+        self._data, inputs = data, data.get("inputs")
         self._folder = file.absolute().parent
         self._is_in_project = self._folder.name in _CLIENTS_FOLDERS
         self._workspace = self._folder.parent if self._is_in_project else self._folder
         listed = (it for it in inputs if isinstance(it, dict)) if isinstance(inputs, list) else ()
         self._defaults = {it.get("id"): it.get("default") for it in listed}
 
-    def server(self, given: dict[str, Any]) -> dict[str, Any]:
+    def server(self, name: str, given: dict[str, Any]) -> dict[str, Any]:
         entry = {_RENAMED.get(key, key): self._filled(value) for key, value in given.items()}
         for nested in ("transport", "command"):
             if isinstance(inner := entry.get(nested), dict):
@@ -113,7 +139,8 @@ class _Reader:
             return {"disabled": True}
         _split_command(entry)
         _gather_variables(entry)
-        _gather_tools(entry)
+        _check_login(name, entry)
+        narrow(entry, name, self._data)
         if self._is_in_project and "command" in entry:
             entry.setdefault("cwd", str(self._workspace))
         if isinstance(path := entry.get("envFile"), str) and not path.startswith(("$", "~")):
@@ -135,6 +162,8 @@ class _Reader:
         folder = self._workspace
         known = {"workspaceFolder": folder, "workspaceRoot": folder, "pathSeparator": os.sep}
         known |= {"workspaceFolderBasename": folder.name, "/": os.sep}
+        if name.startswith("CLAUDE_") and not os.environ.get(name):
+            return str(folder)
         return str(known.get(name, found[0]))
 
     def _input(self, id: str) -> str:
@@ -154,6 +183,28 @@ def _split_command(entry: dict[str, Any]) -> None:
         command = shlex.split(str(command))
     if isinstance(command, list) and command and isinstance(args := entry.get("args", []), list):
         entry |= {"command": command[0], "args": [*command[1:], *args]}
+    if isinstance(program := entry.get("command"), str):
+        entry["command"] = re.sub(r"^\$HOME/", "~/", program)
+
+
+def _check_login(name: str, entry: dict[str, Any]) -> None:
+    """A client's own login opens a browser on its user's desktop, or runs a program there."""
+    oauth = entry.get("oauth", {})
+    if (
+        isinstance(oauth, bool)
+        or oauth == {}
+        or (isinstance(oauth, dict) and oauth.get("enabled") is False)
+    ):
+        entry.pop("oauth", None)
+    elif isinstance(oauth, dict) and oauth.keys().isdisjoint({"as", "client_id"}):
+        raise ValueError(
+            f"{name}: this oauth is a desktop client's own login. Register a client for the "
+            "gateway, and write oauth: {as: user, issuer: ..., client_id: ...}"
+        )
+    if "headersHelper" in entry:
+        raise ValueError(
+            f"{name}: the gateway runs no headersHelper: give headers with ${{NAME}}, or oauth"
+        )
 
 
 def _gather_variables(entry: dict[str, Any]) -> None:
@@ -175,14 +226,3 @@ def _braced(value: Any) -> Any:
     """`$NAME` as a whole value is a variable, if there is one: it may also be a password."""
     found = _BARE_VARIABLE.fullmatch(value) if isinstance(value, str) else None
     return f"{found[1] or ''}${{{found[2]}}}" if found and os.environ.get(found[2]) else value
-
-
-def _gather_tools(entry: dict[str, Any]) -> None:
-    def lists(keys: tuple[str, ...]) -> list[list[Any]]:
-        given = (entry.pop(key) for key in keys if entry.get(key) is not None)
-        return [names if isinstance(names, list) else [names] for names in given]
-
-    if only := [names for names in lists(_ONLY) if "*" not in names]:
-        entry["tools"] = [name for name in only[0] if all(name in names for names in only)]
-    if barred := lists(_EXCEPT):
-        entry["disabledTools"] = [name for names in barred for name in names]

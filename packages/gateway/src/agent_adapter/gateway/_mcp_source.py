@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from mcp import StdioServerParameters
@@ -133,7 +134,8 @@ class McpSource(Source):
             (spec,) = await import_mcp(Registry(), self._client, pinned=[tool], **self._options)
         except ToolDefinitionError as error:
             return self._unusable(definition, error)
-        return Offer(definition, spec)
+        is_confirmed = self.settings.confirms(tool.name)
+        return Offer(definition, replace(spec, confirm=True) if is_confirmed else spec)
 
     def _prompt(self, prompt: Definition) -> Offer:
         name, options = prompt["name"], self._options

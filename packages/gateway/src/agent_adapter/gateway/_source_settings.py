@@ -60,6 +60,7 @@ class McpServer(Remote):
     env_file: Text | None = Field(None, validation_alias="envFile")
     cwd: Text | None = None
     disabled_tools: Names = Field([], validation_alias="disabledTools")
+    confirm_tools: Names = Field([], validation_alias="confirmTools")
     url: Url | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     type: str = Field("", validation_alias=AliasChoices("type", "transport", "transportType"))
     resources: bool | None = None
@@ -86,6 +87,9 @@ class McpServer(Remote):
     def serves_tool(self, name: str) -> bool:
         is_barred = any(fnmatchcase(name, glob) for glob in self.disabled_tools)
         return not is_barred and (self.tools is None or name in self.tools)
+
+    def confirms(self, name: str) -> bool:
+        return any(fnmatchcase(name, glob) for glob in self.confirm_tools)
 
     @property
     def asks(self) -> list[str]:

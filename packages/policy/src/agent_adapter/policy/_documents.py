@@ -32,7 +32,7 @@ def read_document(
     of_yaml = partial(_yaml, is_typed=is_typed)
     readers: dict[str, Callable[[str], tuple[Any, LineOf]]]
     readers = {".yaml": of_yaml, ".yml": of_yaml, ".toml": _toml, ".json": _json}
-    if (read := readers.get(path.suffix.lower())) is None:
+    if (read := readers.get(path.suffix.lower().replace(".jsonc", ".json"))) is None:
         raise PolicyError(f"a {what} file's name ends in {', '.join(readers)}; got {path.name!r}")
     text = read_text(path, error=PolicyError)
     try:
