@@ -119,6 +119,14 @@ async def test_export_and_erase_go_past_mem0s_limit(build):
     assert len(await memory.export(ANN)) == 55 == await memory.delete(scope=ANN)
 
 
+async def test_two_erasures_at_once_both_finish(build):
+    memory = build()
+    for n in range(5):
+        await memory.add(MemoryRecord(scope=ANN, text=f"n {n}"))
+    await asyncio.gather(memory.delete(scope=ANN), memory.delete(scope=ANN))
+    assert await memory.export(ANN) == []
+
+
 async def test_expired_records_do_not_crowd_out_a_search(build):
     memory, past = build(), datetime(2020, 1, 1, tzinfo=UTC)
     for _ in range(6):

@@ -122,7 +122,11 @@ class Mem0Memory(GuardedMemory):
         try:
             for id in ids:
                 tried.append(id)
-                await self._call(self.client.delete, id)
+                try:
+                    await self._call(self.client.delete, id)
+                except ValueError:
+                    if await self._call(self.client.get, id):  # else another worker was first
+                        raise
         finally:  # a second try would no longer find those that went
             await self._call(erase_history, self.client.db, tried, _filters(scope))
         return len(ids)
