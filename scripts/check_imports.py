@@ -30,29 +30,29 @@ def modules_by_distribution(root: Path) -> dict[str, dict[str, Path]]:
 
 
 @cache
-def _tree(file: Path) -> ast.Module:
+def tree_of(file: Path) -> ast.Module:
     return ast.parse(file.read_text("utf-8"))
 
 
-def _origin(module: str, file: Path, node: ast.ImportFrom) -> str:
+def origin_of(module: str, file: Path, node: ast.ImportFrom) -> str:
     package = module if file.name == "__init__.py" else module.rpartition(".")[0]
     base = package.rsplit(".", node.level - 1)[0] if node.level else ""
     return ".".join(filter(None, [base, node.module]))
 
 
-def _reexports(files: dict[str, Path]) -> dict[str, str]:
+def reexports_in(files: dict[str, Path]) -> dict[str, str]:
     """Each name that a package hands on, lazily or not, and where it gets it from."""
     return {
-        f"{module}.{alias.asname or alias.name}": f"{_origin(module, file, node)}.{alias.name}"
+        f"{module}.{alias.asname or alias.name}": f"{origin_of(module, file, node)}.{alias.name}"
         for module, file in files.items()
         if file.name == "__init__.py"
-        for node in ast.walk(_tree(file))
+        for node in ast.walk(tree_of(file))
         if isinstance(node, ast.ImportFrom)
         for alias in node.names
     }
 
 
-def _source_of(name: str, reexports: dict[str, str]) -> str:
+def source_of(name: str, reexports: dict[str, str]) -> str:
     while reexports.get(name, name) != name:
         name = reexports[name]
     return name
@@ -60,12 +60,12 @@ def _source_of(name: str, reexports: dict[str, str]) -> str:
 
 def _imports(module: str, file: Path) -> Iterator[str]:
     """Each name that the file imports when it runs, or reads from `aa`, in full."""
-    pending: list[ast.AST] = [_tree(file)]
+    pending: list[ast.AST] = [tree_of(file)]
     for node in pending:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield from (f"{_origin(module, file, node)}.{alias.name}" for alias in node.names)
+            yield from (f"{origin_of(module, file, node)}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "aa":
             yield f"{PACKAGE}.{node.attr}"
         elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
@@ -81,7 +81,7 @@ def boundary_faults(root: Path) -> Iterator[str]:
     for name, files in modules.items():
         yield from (f"{m} is in both {owners[m]} and {name}" for m in files if m in owners)
         owners |= dict.fromkeys(files, name)
-    reexports = _reexports({m: file for files in modules.values() for m, file in files.items()})
+    reexports = reexports_in({m: file for files in modules.values() for m, file in files.items()})
 
     def owner_of(imported: str, default: str) -> str:
         parts = imported.split(".")
@@ -97,7 +97,7 @@ def boundary_faults(root: Path) -> Iterator[str]:
                     yield f"{module} imports {imported}, and core needs only pydantic"
                 owner = owner_of(imported, name)
                 # A lazy name needs the distribution that really has it.
-                if undeclared := {owner, owner_of(_source_of(imported, reexports), name)} - allowed:
+                if undeclared := {owner, owner_of(source_of(imported, reexports), name)} - allowed:
                     needed = min(undeclared)
                     yield f"{module} imports {imported}, but {name} does not declare {needed}"
                 elif owner != name and any(map(_is_private, parts)):
@@ -121,11 +121,11 @@ def cycles(root: Path) -> Iterator[str]:
 def _needed(module: str, files: dict[str, Path]) -> set[str]:
     """The modules among `files` that `module` names in any import."""
     named: set[str] = set()
-    for node in ast.walk(_tree(files[module])):
+    for node in ast.walk(tree_of(files[module])):
         if isinstance(node, ast.Import):
             named |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
-            origin = _origin(module, files[module], node)
+            origin = origin_of(module, files[module], node)
             inner = (f"{origin}.{alias.name}" for alias in node.names)
             named |= {name if name in files else origin for name in inner}
     return (named & files.keys()) - {module}
@@ -135,9 +135,9 @@ def private_imports(root: Path) -> Iterator[str]:
     """Imports of a private function, class or value. Ruff's SLF001 finds private attributes."""
     for files in modules_by_distribution(root).values():
         for module, file in files.items():
-            for node in ast.walk(_tree(file)):
+            for node in ast.walk(tree_of(file)):
                 for alias in node.names if isinstance(node, ast.ImportFrom) else ():
-                    name = f"{_origin(module, file, node)}.{alias.name}"
+                    name = f"{origin_of(module, file, node)}.{alias.name}"
                     if _is_private(alias.name) and name not in files:
                         yield f"{module} imports {name}, which is private to its module"
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 import copy
 import inspect
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from agent_adapter import (
     ApprovalDecision,
@@ -22,6 +22,8 @@ from agent_adapter import (
     run_sync,
 )
 from agent_adapter.approval import PreparedApproval, as_decision
+from agent_adapter.authoring import takes_arguments_of
+from agent_adapter.authoring.calls import ConfirmRule
 from agent_adapter.authoring.reviews import any_is_decided, require_same_answer
 from agent_adapter.chat import ChatAgent
 from agent_adapter.errors import ApprovalAlreadyDecided, ApprovalNotFound, ToolUsageError
@@ -42,6 +44,18 @@ from ._turns import Turn
 
 
 @dataclass(eq=False, repr=False)
+class StreamOptions(TypedDict, total=False):
+    """The keywords of `BaseAgent.run`, but for `on_text`."""
+
+    executor: Executor | None
+    ctx: ToolContext | None
+    user_id: str
+    thread_id: str
+    thread: Thread | None
+    state: Mapping[str, Any] | None
+    on_event: Callable[[Any], object] | None
+
+
 class BaseAgent(AgentCore):
     """Any agent. It holds no conversation, so one serves any number of runs at once."""
 
@@ -158,17 +172,21 @@ class BaseAgent(AgentCore):
         """For a `Worker`: this agent's waiting turns, under `executor`."""
         return ParkedTurns(self, executor, partial(_take, on_text=None, on_event=None))
 
+    @takes_arguments_of(run)
     def run_sync(self, input: Any, **options: Any) -> AgentResult:
         """`run`, for sync code."""
         return run_sync(lambda: self.run(input, **options))
 
+    @takes_arguments_of(resume)
     def resume_sync(
         self, decision: ApprovalDecision | bool | None = None, **options: Any
     ) -> AgentResult:
         """`resume`, for sync code."""
         return run_sync(lambda: self.resume(decision, **options))
 
-    async def stream(self, input: Any, **options: Any) -> AsyncGenerator[str | AgentResult, None]:
+    async def stream(
+        self, input: Any, **options: Unpack[StreamOptions]
+    ) -> AsyncGenerator[str | AgentResult, None]:
         """`run`, as pieces of text and then the result. Closing it early cancels the run."""
         pieces: asyncio.Queue[str | None] = asyncio.Queue()
         task = asyncio.create_task(self.run(input, on_text=pieces.put_nowait, **options))
@@ -181,14 +199,38 @@ class BaseAgent(AgentCore):
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
 
-    def as_tool(self, *, name: str = "", description: str = "", **options: Any) -> ToolSpec:
-        """A tool that gives this agent a task and no history; `options` are `agent_tool`'s."""
+    def as_tool(
+        self,
+        *,
+        name: str = "",
+        description: str = "",
+        executor: Executor | None = None,
+        max_depth: int = MAX_DEPTH,
+        timeout: float | None = None,
+        confirm: ConfirmRule = False,
+        tags: Iterable[str] = (),
+    ) -> ToolSpec:
+        """Make a tool that gives this agent a task, with no history.
+
+        Args:
+            name: The tool's name; by default, the agent's.
+            description: What the calling model reads; by default, the agent's.
+            executor: Runs the agent's own calls; by default, the one that runs the tool.
+            max_depth: How deeply agents may call agents.
+            timeout: How many seconds one task may take.
+            confirm: Whether handing it a task needs approval.
+            tags: The tool's tags.
+        """
         inner = Delegate(self)
         return agent_tool(
             inner,
             name=name or self.name,
             description=description or inner.description,
-            **{"max_depth": MAX_DEPTH, **options},
+            executor=executor,
+            max_depth=max_depth,
+            timeout=timeout,
+            confirm=confirm,
+            tags=tags,
         )
 
     def as_chat(self) -> ChatAgent:

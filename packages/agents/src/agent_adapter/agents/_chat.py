@@ -29,7 +29,9 @@ class Conversing(Protocol):
         self, *, executor: Executor, ctx: ToolContext, thread: Thread, approval_id: str
     ) -> AgentResult: ...
 
-    def stream(self, input: Any, **options: Any) -> AsyncGenerator[str | AgentResult, None]: ...
+    def stream(
+        self, input: Any, *, executor: Executor, ctx: ToolContext, thread: Thread
+    ) -> AsyncGenerator[str | AgentResult, None]: ...
 
 
 def chat_agent(agent: Conversing) -> ChatAgent:

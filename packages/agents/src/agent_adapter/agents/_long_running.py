@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from agent_adapter import ApprovalDecision, Executor, Registry, ToolSpec, build_spec
 from agent_adapter.approval import ApprovalStore, PreparedApproval
@@ -13,6 +13,9 @@ from agent_adapter.errors import ConfigError, ToolError, ToolUsageError
 from agent_adapter.runtime import call_off_loop, current_context
 
 from ._setting import current_executor
+
+if TYPE_CHECKING:
+    from agent_adapter.authoring import ToolOptions
 
 
 async def await_result(tool: str, ticket: Any, supplied: bool = False, result: Any = None) -> Any:
@@ -25,14 +28,15 @@ async def await_result(tool: str, ticket: Any, supplied: bool = False, result: A
 _WAIT = build_spec(await_result, confirm=True, idempotent=True, portable=False)
 
 
-def long_running(start: Callable[..., Any] | ToolSpec, **options: Any) -> ToolSpec:
+def long_running(start: Callable[..., Any] | ToolSpec, **options: Unpack[ToolOptions]) -> ToolSpec:
     """A tool that starts some work, and parks the agent until `supply_result` is called.
 
     `start` runs once. What it returns is the `ticket` among the arguments of the pending request.
     The `options` are those of `build_spec`.
     """
+    changes: dict[str, Any] = {**options}
     spec = (
-        replace(start, **options) if isinstance(start, ToolSpec) else build_spec(start, **options)
+        replace(start, **changes) if isinstance(start, ToolSpec) else build_spec(start, **options)
     )
 
     async def start_and_wait(**arguments: Any) -> Any:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 from unicodedata import normalize
 
 from agent_adapter import Message
@@ -40,6 +40,17 @@ class Skill:
     body: str
     tags: tuple[str, ...] = ()
     path: Path | None = None
+
+
+class SkillsOptions(TypedDict, total=False):
+    """The keywords of `Skills`."""
+
+    top_k: int
+    min_score: float
+    max_chars: int
+    tags: Iterable[str]
+    exclude_tags: Iterable[str]
+    score: Callable[[Skill, str], float] | None
 
 
 class Skills:
@@ -84,7 +95,7 @@ class Skills:
         self._max_chars, self._score = require_count("max_chars", max_chars), score
 
     @classmethod
-    def load(cls, root: str | os.PathLike[str] = ".", **options: Any) -> Self:
+    def load(cls, root: str | os.PathLike[str] = ".", **options: Unpack[SkillsOptions]) -> Self:
         """The skills in `root/.skills`, or else in the `SKILL.md` files under `root`."""
         folder = Path(root).expanduser()
         if not folder.is_dir():

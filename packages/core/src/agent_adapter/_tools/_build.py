@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from agent_adapter.errors import SchemaNotPortable, ToolDefinitionError
 
@@ -15,6 +15,8 @@ from ._spec import ToolSpec
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+    from ._keywords import BuildOptions
 
 _OPTIONS = (
     *POLICY,
@@ -33,7 +35,7 @@ def build_spec(
     rename: Mapping[str, str] | None = None,
     result: Callable[[Any], Any] | None = None,
     args_model: type[BaseModel] | None = None,
-    **policy: Any,
+    **policy: Unpack[BuildOptions],
 ) -> ToolSpec:
     """Make a tool from a function, without registering it.
 
@@ -91,7 +93,8 @@ def build_spec(
         is_portable = not (problems or llm_to_python) and is_trivially_portable(arguments)
     if problems:
         raise ToolDefinitionError(f"cannot define tool {name!r}", problems=problems)
-    policy.setdefault("returns", (source if result is None else Source(result)).returns())
+    returns = (source if result is None else Source(result)).returns()
+    options: dict[str, Any] = {"returns": returns, **policy}
     spec = ToolSpec(
         name,
         description,
@@ -101,7 +104,7 @@ def build_spec(
         fixed={**fixed, **signature.injected},
         llm_to_python=llm_to_python,
         result=result,
-        **policy,
+        **options,
     )
     if spec.portable and not is_portable:
         from agent_adapter.schema._portability import portability_problems

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
@@ -19,6 +19,9 @@ from ._input_schema import checked_input_schema, visible_schema
 from ._options import POLICY, function_problems, identity_problems, option_problems, unknown_options
 from ._spec import ToolSpec
 
+if TYPE_CHECKING:
+    from ._keywords import SchemaToolOptions
+
 _OPTIONS = (*POLICY, "fixed", "result", "returns", "context_param")
 
 
@@ -31,7 +34,7 @@ def spec_from_schema(
     output_schema: Mapping[str, Any] | None = None,
     portable: bool | None = None,
     context_param: str | None = None,
-    **policy: Any,
+    **policy: Unpack[SchemaToolOptions],
 ) -> ToolSpec:
     """Make a tool from a JSON Schema and a function that takes the arguments as keywords.
 
@@ -47,12 +50,13 @@ def spec_from_schema(
         **policy: Other fields of `ToolSpec`, such as `confirm`, `timeout` or `fixed`.
     """
     safe = safe_name(name) if isinstance(name, str) and name else name
-    policy |= {"output_schema": output_schema, "context_param": context_param}
+    options: dict[str, Any] = {**policy, "output_schema": output_schema}
+    options |= {"context_param": context_param, "fixed": policy.get("fixed") or {}}
     problems = [
         *identity_problems(safe, description),
         *function_problems(func),
-        *unknown_options(policy, _OPTIONS),
-        *option_problems(policy),
+        *unknown_options(options, _OPTIONS),
+        *option_problems(options),
     ]
     try:
         schema = checked_input_schema(name, input_schema)
@@ -61,7 +65,7 @@ def spec_from_schema(
             raise
         problems += error.problems
     if not problems:
-        supplied = {*policy.get("fixed", ()), *filter(None, [context_param])}
+        supplied = {*options["fixed"], *filter(None, [context_param])}
         visible = visible_schema(schema, supplied)
         problems += _call_problems(func, schema, supplied, context_param)
     if problems:
@@ -78,7 +82,7 @@ def spec_from_schema(
         input_schema=schema,
         portable=portable,
         original_name=None if safe == name else name,
-        **policy,
+        **options,
     )
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from agent_adapter._checks import require_amount, require_count, require_methods, require_type
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter._encoding import to_jsonable, to_text
+from agent_adapter._forwarding import takes_arguments_of
 from agent_adapter._gate import Gate, Turns
 from agent_adapter._lazy import lazy_names
 from agent_adapter._logs import log_failure
@@ -20,15 +21,25 @@ from agent_adapter.schema._names import suggestion
 
 if TYPE_CHECKING:
     from agent_adapter._stored_values import pack, unpack
+    from agent_adapter._tools._keywords import ImportOptions, OperationOptions, ToolOptions
 else:
-    __getattr__ = lazy_names(__name__, {"agent_adapter._stored_values": "pack unpack"})
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "agent_adapter._stored_values": "pack unpack",
+            "agent_adapter._tools._keywords": "ImportOptions OperationOptions ToolOptions",
+        },
+    )
 
 __all__ = [
     "UNTRUSTED",
     "Gate",
+    "ImportOptions",
     "InnerCalls",
     "Once",
+    "OperationOptions",
     "Record",
+    "ToolOptions",
     "Turns",
     "declared_spec",
     "is_control_flow",
@@ -43,6 +54,7 @@ __all__ = [
     "require_type",
     "reset_after_fork",
     "suggestion",
+    "takes_arguments_of",
     "to_jsonable",
     "to_text",
     "unpack",

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_adapter._checks import require_type
+from agent_adapter._forwarding import takes_arguments_of
 from agent_adapter._tools._spec import ToolSpec
 from agent_adapter.errors import ToolNotFound
 from agent_adapter.runtime._bridge import shared_loop
@@ -44,6 +45,7 @@ def reset_default_executor() -> None:
     _default = None
 
 
+@takes_arguments_of(Executor)
 def configure(registry: Registry | None = None, **options: Any) -> Executor:
     """Make `Executor(registry, **options)` the default, and return it."""
     executor = Executor(registry, **options)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_adapter import Executor, Ledger, Registry, run_sync
-from agent_adapter.authoring import require_amount, require_count, require_type
+from agent_adapter.authoring import require_amount, require_count, require_type, takes_arguments_of
 from agent_adapter.errors import ConfigError
 from agent_adapter.runs import record
 
@@ -132,6 +132,7 @@ async def run_eval(
     return report
 
 
+@takes_arguments_of(run_eval)
 def run_eval_sync(target: object, cases: Cases, graders: Graders, **options: Any) -> EvalReport:
     """`run_eval`, for sync code. Ctrl-C raises `EvalInterrupted`, with what had finished."""
     reports: list[EvalReport] = []
@@ -153,8 +154,9 @@ def assert_eval(
     pass_at: float = 1.0,
 ) -> CaseResult:
     """For a test: run one case, and raise `AssertionError` with the reasons if it fails."""
-    options = {"executor": executor, "timeout_s": timeout_s, "pass_at": pass_at}
-    (result,) = run_eval_sync(target, [case], graders, **options).cases
+    (result,) = run_eval_sync(
+        target, [case], graders, executor=executor, timeout_s=timeout_s, pass_at=pass_at
+    ).cases
     if not result.passed:
         raise AssertionError(f"case {case.id!r} failed: {result.reasons}\noutput: {result.output}")
     return result

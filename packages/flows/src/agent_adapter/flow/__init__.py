@@ -15,7 +15,7 @@ from ._graph import FlowGraph, NodeSpec, RouteSpec
 from ._merge import Merge, MergeRule, apply_updates, keyed, merge_rules
 from ._node_tools import NodeNotes, node_executor, node_model, node_prompt
 from ._position import FlowCheckpoint, FlowResult, FlowStatus
-from ._runner import FlowRunner
+from ._runner import FlowRunner, RunnerOptions
 from ._worker import Worker
 
 __all__ = [
@@ -42,6 +42,7 @@ __all__ = [
     "Route",
     "RouteSpec",
     "RunIdentity",
+    "RunnerOptions",
     "SubFlow",
     "Worker",
     "apply_updates",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from pydantic import BaseModel
 
@@ -40,6 +40,19 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=BaseModel)
 _log = logging.getLogger("agent_adapter.flow")
+
+
+class RunnerOptions(TypedDict, total=False):
+    """The keywords of `FlowRunner` that a framework's `compile_flow` hands on."""
+
+    approval: ApprovalPort | None
+    hooks: Sequence[Hook]
+    sink: EventSink | None
+    concurrency: int | None
+    seal_encoder: Callable[[object], object] | None
+    seal_decoder: Callable[[str, object], object] | None
+    trace_state: bool
+    lease_s: float
 
 
 class FlowRunner:

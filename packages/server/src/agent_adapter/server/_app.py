@@ -6,7 +6,7 @@ import inspect
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from starlette.applications import Starlette
 from starlette.routing import BaseRoute, Match, NoMatchFound
@@ -18,7 +18,7 @@ from agent_adapter.errors import ConfigError
 
 from ._asgi import body_of, request_in, respond
 from ._lifespan import Lifespan, Readiness
-from ._service import ToolService, failure_response
+from ._service import ServiceOptions, ToolService, failure_response
 
 
 def create_app(
@@ -28,7 +28,7 @@ def create_app(
     mcp_path: str = "/mcp",
     prefix: str = "",
     mcp_options: Mapping[str, Any] | None = None,
-    **service_options: Any,
+    **service_options: Unpack[ServiceOptions],
 ) -> Any:
     """A Starlette app for `ToolService(registry, **service_options)`; run it, or mount it.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Awaitable, Callable, Iterable
+from typing import TypedDict
 
 from agent_adapter import Executor, Principal, Registry
 from agent_adapter.approval import ApprovalStore, DeferredApproval
@@ -45,6 +46,34 @@ from ._problems import TryLater, problem_response
 from ._routes import Asked, Route, Router
 from ._runs import Runs
 from ._tools import Tools
+
+
+class ServiceOptions(TypedDict, total=False):
+    """The keywords of `ToolService`."""
+
+    executor: Executor | None
+    approvals: ApprovalStore | None
+    events: EventStream | None
+    ledger: LedgerPort | None
+    idempotency: IdempotencyStore | CachePort | None
+    authenticate: Authenticator | None
+    authorize: Authorizer | None
+    authorize_decision: DecisionAuthorizer | None
+    allow_anonymous: bool
+    idempotency_ttl: float
+    title: str
+    version: str
+    allow_anonymous_public: bool
+    allowed_hosts: Iterable[str] | None
+    allowed_origins: Iterable[str]
+    max_body_bytes: int
+    body_timeout_s: float
+    stream_timeout_s: float
+    max_streams: int
+    state: StateLike | None
+    default_run_id: str | Callable[[], str]
+    sign_out_url: str
+    upstream_logins: UpstreamLogins
 
 
 class ToolService:

@@ -10,13 +10,14 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from agent_adapter import Registry
-from agent_adapter.authoring import reset_after_fork
+from agent_adapter.authoring import reset_after_fork, takes_arguments_of
 from agent_adapter.errors import MissingDependency
 from agent_adapter.runtime import LoopRunner
 
 from ._app import create_app
 
 
+@takes_arguments_of(create_app)
 def create_wsgi_app(registry: Registry, **options: Any) -> WsgiApp:
     """`create_app(registry, **options)` as a WSGI app, with its lifespan running."""
     try:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import httpx
 from a2a.types import AgentCard, Part
@@ -28,6 +28,9 @@ from ._calling import AgentUnreachable, TaskWaiting, exchange
 from ._card import TOOLS_EXTENSION
 from ._connection import A2AConnection, Signing
 from ._parts import data_part
+
+if TYPE_CHECKING:
+    from agent_adapter.authoring import ImportOptions
 
 _Given = Mapping[str, str] | httpx.Auth | None
 Credentials = Callable[[ToolContext], _Given | Awaitable[_Given]]
@@ -52,7 +55,7 @@ async def import_a2a(
     task_timeout_s: float = 300.0,
     poll_interval_s: float = 1.0,
     credentials: Credentials | None = None,
-    **policy: Any,
+    **policy: Unpack[ImportOptions],
 ) -> list[ToolSpec]:
     """Register a tool for each skill, all of them or none.
 

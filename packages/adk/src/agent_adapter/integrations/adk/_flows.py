@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Any
+from typing import Any, Unpack
 
 from google.adk.agents.context import Context
 from google.adk.events import Event, EventActions
@@ -22,7 +22,7 @@ from agent_adapter import Executor
 from agent_adapter.errors import AdapterError, FlowCompileError, FlowError
 from agent_adapter.exec import default_executor
 from agent_adapter.exec.checkpoints import CheckpointStore
-from agent_adapter.flow import Flow, FlowResult
+from agent_adapter.flow import Flow, FlowResult, RunnerOptions
 from agent_adapter.integrations.base.flows import CompiledFlow
 from agent_adapter.models import LLMPort
 
@@ -144,7 +144,7 @@ def compile_flow(
     model: LLMPort | None = None,
     checkpoint_key: bytes | None = None,
     checkpoints: CheckpointStore | None = None,
-    **options: Any,
+    **options: Unpack[RunnerOptions],
 ) -> Workflow:
     """`flow` as a `Workflow` of one node, for `run_workflow` or for a `Runner` of your own.
 

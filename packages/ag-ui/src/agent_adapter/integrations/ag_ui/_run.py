@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from ag_ui.core import BaseEvent, RunAgentInput, StateSnapshotEvent
 
@@ -21,6 +21,26 @@ from ._interrupts import PendingCall
 from ._messages import history, last_turn, to_messages
 from ._outbox import Outbox
 from ._watching import Watcher
+
+if TYPE_CHECKING:
+    from agent_adapter.exec.checkpoints import CheckpointStore
+    from agent_adapter.models import OutputSchema
+
+
+class LoopOptions(TypedDict, total=False):
+    """The keywords of `run_tool_loop` that a run leaves to its host."""
+
+    max_steps: int
+    output_schema: OutputSchema | None
+    tool_choice: str
+    concurrency: int | None
+    stage: str
+    request_options: Mapping[str, Any] | None
+    compression: Any
+    checkpoints: CheckpointStore | None
+    checkpoint_key: bytes | None
+    around_model: Callable[[LLMPort], LLMPort] | None
+    on_history: Callable[[Sequence[Message]], None] | None
 
 
 class AGUIRun:
@@ -102,7 +122,7 @@ class AGUIRun:
         *,
         instructions: str = "",
         client_tools: bool = False,
-        **options: Any,
+        **options: Unpack[LoopOptions],
     ) -> ToolLoopResult:
         """Run the tool loop on the conversation, and stream its text.
 

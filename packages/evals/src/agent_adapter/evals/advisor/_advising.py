@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from statistics import fmean
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from agent_adapter import Executor, Ledger, run_sync
-from agent_adapter.authoring import require_amount
+from agent_adapter.authoring import require_amount, takes_arguments_of
 from agent_adapter.cost import PriceTable
 from agent_adapter.errors import ConfigError
+from agent_adapter.evals import CaseResult
 from agent_adapter.models import LLMPort
 from agent_adapter.tracing import CallbackEventSink, Event, EventType
 
@@ -76,6 +78,18 @@ def _objection(tried: EvalReport, base: EvalReport, best: EvalReport, tolerance:
     return "" if cost < so_far else "keep: it is no cheaper"
 
 
+class EvalOptions(TypedDict, total=False):
+    """The further keywords of `run_eval`."""
+
+    concurrency: int
+    name: str
+    timeout_s: float | None
+    pass_at: float
+    save_to: str | os.PathLike[str] | None
+    capture_content: bool
+    on_result: Callable[[CaseResult], object] | None
+
+
 async def advise(
     target: Callable[[LLMPort], object],
     cases: Cases,
@@ -86,7 +100,7 @@ async def advise(
     prices: PriceTable | None = None,
     tolerance: float = 0.0,
     executor: Executor | None = None,
-    **options: Any,
+    **options: Unpack[EvalOptions],
 ) -> AdvisorReport:
     """Run the eval on the baseline, and then once for each other candidate on each step.
 
@@ -146,6 +160,7 @@ async def advise(
     return AdvisorReport(mapping=mapping, steps=tuple(steps), baseline=base, advised=best)
 
 
+@takes_arguments_of(advise)
 def advise_sync(
     target: Callable[[LLMPort], object], cases: Cases, graders: Graders, **options: Any
 ) -> AdvisorReport:

@@ -7,7 +7,7 @@ import logging
 from typing import Any
 
 from agent_adapter import LLMRequest, Message
-from agent_adapter.authoring import log_failure, require_methods, to_jsonable
+from agent_adapter.authoring import log_failure, require_methods, takes_arguments_of, to_jsonable
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import LLMPort
 
@@ -67,6 +67,7 @@ class LLMJudge:
             return None
 
 
+@takes_arguments_of(LLMJudge)
 def llm_judge(model: LLMPort, rubric: str, **options: Any) -> Grader:
     """An `LLMJudge`."""
     return LLMJudge(model, rubric, **options)

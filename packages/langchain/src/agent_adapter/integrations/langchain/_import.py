@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException
@@ -18,6 +18,9 @@ from agent_adapter.errors import ToolDefinitionError
 from ._content import media_in
 from ._context import TARGET
 from ._outputs import value_of
+
+if TYPE_CHECKING:
+    from agent_adapter.authoring import ImportOptions
 
 HOSTED_KEY = "langchain_call"
 
@@ -73,7 +76,7 @@ class Imported:
 
 
 def import_langchain(
-    registry: Registry, tools: Iterable[Any], *, prefix: str = "", **policy: Any
+    registry: Registry, tools: Iterable[Any], *, prefix: str = "", **policy: Unpack[ImportOptions]
 ) -> list[ToolSpec]:
     """Register all of these `BaseTool`s, or none of them.
 
@@ -91,7 +94,7 @@ def import_langchain(
     return registry.add_many([_spec(tool, prefix, policy) for tool in tools])
 
 
-def _spec(tool: object, prefix: str, policy: dict[str, Any]) -> ToolSpec:
+def _spec(tool: object, prefix: str, policy: Mapping[str, Any]) -> ToolSpec:
     if not isinstance(tool, BaseTool):
         raise ToolDefinitionError(
             f"expected a LangChain BaseTool, got {type(tool).__name__}: "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.graph import END, START, StateGraph
@@ -15,13 +15,16 @@ from agent_adapter import DeferredApproval, Executor
 from agent_adapter.errors import ConfigError, FlowCompileError, FlowError, ToolUsageError
 from agent_adapter.exec import default_executor
 from agent_adapter.exec.checkpoints import CheckpointStore
-from agent_adapter.flow import Flow, FlowGraph, FlowResult
+from agent_adapter.flow import Flow, FlowGraph, FlowResult, RunnerOptions
 from agent_adapter.integrations.base.flows import CompiledFlow
 
 from ._approval import LangGraphApproval
 from ._calls import sync_loop
 from ._execution import TARGET
 from ._flow_nodes import ASKS_AGAIN, BEGIN, SAVED, STATUS, STEP, WAIT, FlowNodes, State, next_node
+
+if TYPE_CHECKING:
+    from agent_adapter.models import LLMPort
 
 _OURS = (SAVED, STATUS, ASKS_AGAIN, BEGIN, STEP, WAIT)
 _LANGGRAPHS = ("checkpoint_id", "checkpoint_map", "checkpoint_ns", "configurable")
@@ -40,7 +43,8 @@ def compile_flow(
     checkpoint_key: bytes | None = None,
     checkpoints: CheckpointStore | None = None,
     max_steps: int = 100,
-    **options: Any,
+    model: LLMPort | None = None,
+    **options: Unpack[RunnerOptions],
 ) -> StateGraph[Any, Any, Any, Any]:
     """`flow` as a graph whose state has the flow's fields. To pause, it needs a checkpointer.
 
@@ -51,7 +55,8 @@ def compile_flow(
             An answer from `LangGraphApproval(checkpoint_key)` counts like one from the port.
         checkpoints: Makes runs durable, and resumes one-use across processes.
         max_steps: The most supersteps of a run.
-        **options: Other arguments of `FlowRunner`, such as `model`.
+        model: What `node_model` gives to nodes.
+        **options: Other arguments of `FlowRunner`.
     """
     executor = default_executor() if executor is None else executor
     port = options.get("approval") or getattr(executor, "approval", None)
@@ -68,6 +73,7 @@ def compile_flow(
         checkpoint_key=checkpoint_key,
         checkpoints=checkpoints,
         max_steps=max_steps,
+        model=model,
         **options,
     )
     if port is None and not keys and _pauses(compiled.graph):

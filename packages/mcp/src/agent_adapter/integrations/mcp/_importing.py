@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
 from mcp import Client, StdioServerParameters
 from mcp.types import Tool, ToolAnnotations
@@ -18,6 +18,9 @@ from ._listing import list_mcp_tools
 from ._remote import CONTEXT, RemoteTool
 from ._tools import unwrapped
 
+if TYPE_CHECKING:
+    from agent_adapter.authoring import ImportOptions
+
 _log = logging.getLogger("agent_adapter.mcp")
 
 
@@ -30,7 +33,7 @@ async def import_mcp(
     send_ids: bool = False,
     credentials: Credentials | None = None,
     pinned: Iterable[Tool] | None = None,
-    **policy: Any,
+    **policy: Unpack[ImportOptions],
 ) -> list[ToolSpec]:
     """Register the tools of an open client. They work while it is open.
 
@@ -86,7 +89,7 @@ async def import_mcp(
     return registry.add_many(specs)
 
 
-def _check_credentials(credentials: object, client: Client, policy: dict[str, Any]) -> None:
+def _check_credentials(credentials: object, client: Client, policy: Mapping[str, Any]) -> None:
     if not callable(credentials):
         raise ConfigError(
             "credentials must be a function of the ToolContext; "

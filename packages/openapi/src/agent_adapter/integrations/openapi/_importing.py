@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import httpx
 from pydantic import SecretStr
@@ -34,6 +34,9 @@ from ._documents import Document, Fault, part
 from ._operations import EFFECTS, Operation, select
 from ._schemas import Schemas
 
+if TYPE_CHECKING:
+    from agent_adapter.authoring import OperationOptions
+
 _log = logging.getLogger("agent_adapter.openapi")
 
 
@@ -52,7 +55,7 @@ def import_openapi(
     max_response_bytes: int = 10 * 1024 * 1024,
     max_document_bytes: int = MAX_DOCUMENT_BYTES,
     ref_folder: str | PathLike[str] | None = None,
-    **policy: Any,
+    **policy: Unpack[OperationOptions],
 ) -> list[ToolSpec]:
     """Register a tool for each operation of a document.
 
@@ -109,7 +112,7 @@ def import_openapi(
         )
     for problem in problems:
         _log.warning("left out of %s: %s", document.name, printable(problem))
-    for name in policy.get("fixed", ()):
+    for name in policy.get("fixed") or ():
         if name not in importer.argument_names:
             hint = suggestion(name, importer.argument_names)
             raise ConfigError(f"fixed names {name!r}, an argument of no imported operation{hint}")
@@ -117,7 +120,7 @@ def import_openapi(
 
 
 def _check_settings(
-    base_url: Any, auth: Any, credentials: Any, client_factory: Any, policy: dict[str, Any]
+    base_url: Any, auth: Any, credentials: Any, client_factory: Any, policy: Mapping[str, Any]
 ) -> None:
     if base_url is not None and not _is_address(base_url):
         raise ConfigError(
@@ -136,7 +139,7 @@ def _check_settings(
             "cache_scope='global' would give one user what another's credentials fetched; "
             "with credentials=, use 'run' or 'thread'"
         )
-    if not isinstance(policy.get("fixed", {}), Mapping):
+    if not isinstance(policy.get("fixed") or {}, Mapping):
         raise ConfigError("fixed must be a mapping of argument names to values")
 
 
@@ -159,7 +162,7 @@ class _Importer:
         api: Api,
         base_url: str | None,
         prefix: str,
-        policy: dict[str, Any],
+        policy: Mapping[str, Any],
     ) -> None:
         self._document, self._api, self._schemas = document, api, Schemas(document)
         self._base_url, self._prefix, self._policy = base_url, prefix, policy
@@ -179,7 +182,7 @@ class _Importer:
         reads = options["effects"] == "read"
         options.setdefault("parallel_safe", reads)
         options["fixed"] = {
-            k: _sendable(v) for k, v in options.get("fixed", {}).items() if k in names
+            k: _sendable(v) for k, v in (options.get("fixed") or {}).items() if k in names
         }
         if not reads:
             options.pop("cache_ttl", None)
