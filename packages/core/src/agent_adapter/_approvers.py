@@ -56,7 +56,14 @@ class Approvers:
 
     @classmethod
     def of(cls, given: Approvers | Mapping[str, Any]) -> Approvers:
-        """`given`, which may be a mapping of the fields."""
+        """Return `given` as `Approvers`.
+
+        Args:
+            given: The approvers, or a mapping of their fields.
+
+        Raises:
+            ConfigError: The mapping has a key that is not a field.
+        """
         known = [field.name for field in fields(cls)]
         if isinstance(given, Mapping) and given.keys() <= {*known}:
             return cls(**given)
@@ -65,7 +72,11 @@ class Approvers:
         return given
 
     def include(self, vote: Voter) -> bool:
-        """Whether this person is one of them."""
+        """Whether this person is one of them.
+
+        Args:
+            vote: Who approves, with their groups and how long the request had waited.
+        """
         is_late = self.escalate_after_s is not None and vote.waited_s >= self.escalate_after_s
         groups = (*self.groups, *self.escalate_to) if is_late else self.groups
         is_named = _any_match([vote.decided_by], self.users) or _any_match(vote.groups, groups)

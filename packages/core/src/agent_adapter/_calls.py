@@ -14,8 +14,11 @@ class ToolCall(Record):
     """One call of a tool, requested by a model or by the host."""
 
     name: str
+    """The tool's name."""
     arguments: dict[str, Any] = Field(default_factory=dict)
+    """The arguments, under the names that the model sees."""
     id: str = ""
+    """The model's id for the call. A call that comes back under its id is not run again."""
     malformed: str = ""
     """Why the model's argument text could not be read; such a call never runs."""
 

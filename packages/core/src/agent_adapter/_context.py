@@ -22,11 +22,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Principal:
-    """An authenticated caller; `id` scopes every run, call and approval that it touches."""
+    """An authenticated caller."""
 
     id: str
+    """Keeps this caller's runs, calls and approvals apart from others'."""
     scopes: frozenset[str] = frozenset()
+    """The caller's permissions, which a tool's `requires` is checked against."""
     claims: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
+    """What the sign-in said of the caller, such as `groups`, for the policy."""
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -45,20 +48,28 @@ class ToolContext:
     """The run that a call belongs to. A tool gets it by annotating a parameter with this type."""
 
     run_id: str = ""
+    """The run. Limits, budgets and the mark of untrusted content hold for one run."""
     call_id: str = ""
+    """The call that is running."""
     state: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The host's JSON data; a parked call stores it."""
     extras: dict[str, Any] = field(default_factory=dict, repr=False)
     """The host's live objects; never stored."""
     thread_id: str = ""
+    """The conversation that the run belongs to."""
     ledger: LedgerPort | None = field(default=None, repr=False)
+    """Where the costs of the run are recorded."""
     cache: CachePort | None = field(default=None, repr=False)
+    """The executor's cache."""
     sink: EventSink | None = field(default=None, repr=False)
+    """Where the run's events go."""
     approval: ApprovalDecision | None = None
     """The decision under which this call runs. Setting it approves nothing."""
     user_id: str = ""
+    """The end user for whom the call is made."""
     _: KW_ONLY
     principal: Principal | None = None
+    """The authenticated caller, if there is one."""
     parent_call_id: str = ""
     """The call that made this one, if any."""
     run: RunState = field(default_factory=RunState, repr=False, compare=False)
@@ -109,6 +120,12 @@ class ToolContext:
         return answer
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
-        """Tell the event sinks how far the call has come; safe from any thread."""
+        """Tell the event sinks how far the call has come. It is safe to call from any thread.
+
+        Args:
+            done: How much is done, in any unit.
+            total: How much there is in all, if that is known.
+            message: A few words for the user.
+        """
         event = make_event(EventType.TOOL_PROGRESS, self, done=done, total=total, message=message)
         emit(self.sink, event)

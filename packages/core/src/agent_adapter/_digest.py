@@ -22,7 +22,11 @@ _encode = json.JSONEncoder(
 
 
 def canonical_json(obj: Any) -> str:
-    """JSON with sorted keys and no spaces, so that equal values give equal text."""
+    """JSON with sorted keys and no spaces, so that equal values give equal text.
+
+    Args:
+        obj: JSON data.
+    """
     return _encode(obj)
 
 
@@ -32,10 +36,20 @@ def full_digest(obj: Any) -> str:
 
 
 def digest(obj: Any) -> str:
-    """The first 32 hex characters of the SHA-256 of `canonical_json(obj)`."""
+    """The first 32 hex characters of the SHA-256 of `canonical_json(obj)`.
+
+    Args:
+        obj: JSON data.
+    """
     return full_digest(obj)[:32]
 
 
 def call_digest(tool: str, arguments: Any, kind: str = "tool") -> str:
-    """What a decision is bound to. Approval stores keep it, so it can never change."""
+    """What a decision is bound to. Approval stores keep it, so it can never change.
+
+    Args:
+        tool: The tool's name.
+        arguments: The call's arguments, as JSON data.
+        kind: Whether it is a "tool", a flow's "node" or a "question".
+    """
     return full_digest({"kind": kind, "tool": tool, "arguments": arguments})

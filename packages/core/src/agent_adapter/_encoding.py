@@ -21,12 +21,20 @@ _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def to_jsonable(value: Any) -> Any:
-    """`value` as plain JSON data; it never raises, and media becomes a short placeholder."""
+    """Convert a value to plain JSON data. It never raises.
+
+    Args:
+        value: Anything. An image or a file becomes a short placeholder.
+    """
     return _convert(value, ())
 
 
 def to_text(value: Any) -> str:
-    """What a model sees of `value`: text as it is and anything else as JSON; it never raises."""
+    """Return what a model sees of a value. It never raises.
+
+    Args:
+        value: Text, which is left as it is, or anything else, which is written as JSON.
+    """
     if type(value) is str:
         return _well_formed(value)
     if isinstance(value, list | tuple) and media_in(value):

@@ -12,7 +12,14 @@ _PLAIN = frozenset({str, int, float, bool, type(None)})
 
 
 def fields_of(value: Any, secret: Callable[[Any], Any] = lambda s: s.get_secret_value()) -> Any:
-    """`value` with each model as a dict of its fields; a dump would mask, rename or omit some."""
+    """Turn each pydantic model in `value` into a dict of its fields.
+
+    A dump would mask, rename or omit some of them.
+
+    Args:
+        value: Any data.
+        secret: Gives what to put in place of each secret; by default, its value.
+    """
     kind = type(value)
     if kind in _PLAIN:
         return value
@@ -31,7 +38,11 @@ def fields_of(value: Any, secret: Callable[[Any], Any] = lambda s: s.get_secret_
 
 
 def values_of(model: BaseModel) -> dict[str, Any]:
-    """A new dict of the model's fields and extras, without what `cached_property` left."""
+    """A new dict of the model's fields and extras, without what `cached_property` left.
+
+    Args:
+        model: Any pydantic model.
+    """
     values, fields = model.__dict__, type(model).__pydantic_fields__
     own = values if len(values) == len(fields) else {name: values[name] for name in fields}
     return own | (model.__pydantic_extra__ or {})

@@ -12,7 +12,11 @@ from agent_adapter.runtime._fork import reset_after_fork
 
 
 class Gate:
-    """Lets `size` holders through at once; the rest wait in order of arrival."""
+    """Lets some holders through at once. The rest wait in order of arrival.
+
+    Args:
+        size: How many may hold it at once.
+    """
 
     __slots__ = ("__weakref__", "_free", "_lock", "_waiting")
 
@@ -72,7 +76,11 @@ class Turns:
         self._gates: WeakValueDictionary[Hashable, Gate] = WeakValueDictionary()
 
     def at(self, key: Hashable) -> Gate:
-        """Use it as `async with turns.at(key):`."""
+        """Use it as `async with turns.at(key):`.
+
+        Args:
+            key: What to take turns at. Those with other keys do not wait.
+        """
         with self._lock:
             if (gate := self._gates.get(key)) is None:
                 gate = self._gates[key] = Gate(1)

@@ -11,7 +11,13 @@ _HANDLER_NAME = "agent_adapter.enable_logging"
 
 
 def log_failure(logger: logging.Logger, what: str, error: BaseException) -> None:
-    """Log a foreign exception: its class at WARNING, and its text, which may leak, at DEBUG."""
+    """Log a foreign exception: its class at WARNING, and its text, which may leak, at DEBUG.
+
+    Args:
+        logger: Where to log it.
+        what: What failed, such as "the policy".
+        error: What it raised.
+    """
     logger.warning("%s failed with %s", what, type(error).__name__)
     logger.debug("%s failed", what, exc_info=error)
 
@@ -23,6 +29,13 @@ def enable_logging(
 
     A later call replaces the handler of an earlier one. Add a `LoggingHook` to an executor
     for a line per call. At DEBUG the log holds the text of tools' exceptions.
+
+    Args:
+        path: The file to append to; by default, standard error.
+        level: The lowest level to log, as a number or a name.
+
+    Raises:
+        ConfigError: The level is unknown.
     """
     logger = logging.getLogger("agent_adapter")
     try:

@@ -25,8 +25,11 @@ class _Media(Record):
         PlainSerializer(_to_base64, when_used="json"),
         Field(repr=False),
     ]
+    """The content."""
     media_type: str = Field(pattern=r"^[\w.+-]+/[\w.+-]+")
+    """Its type, such as `image/png`."""
     name: str = ""
+    """A file name to show."""
 
     @property
     def base64(self) -> str:
@@ -46,25 +49,45 @@ class _Media(Record):
 
 
 class Image(_Media):
-    """An image, as bytes and a media type such as `image/png`."""
+    """An image that a tool returns or a user sends.
+
+    Args:
+        data: The image's bytes.
+        media_type: Its type, such as `image/png`.
+        name: A file name to show.
+        **fields: The `type`, which pydantic passes when it reads JSON.
+    """
 
     type: Literal["image"] = "image"
+    """Tells it from a file in JSON."""
 
     def __init__(self, data: bytes, media_type: str, name: str = "", **fields: Any) -> None:
         super().__init__(data=data, media_type=media_type, name=name, **fields)
 
 
 class File(_Media):
-    """A document, as bytes, a media type such as `application/pdf` and an optional name."""
+    """A document that a tool returns or a user sends.
+
+    Args:
+        data: The document's bytes.
+        media_type: Its type, such as `application/pdf`.
+        name: A file name to show.
+        **fields: The `type`, which pydantic passes when it reads JSON.
+    """
 
     type: Literal["file"] = "file"
+    """Tells it from an image in JSON."""
 
     def __init__(self, data: bytes, media_type: str, name: str = "", **fields: Any) -> None:
         super().__init__(data=data, media_type=media_type, name=name, **fields)
 
 
 def media_in(value: Any) -> tuple[Image | File, ...]:
-    """The images and files of a tool's result, which holds them alone or in a list."""
+    """Return the images and files of a tool's result.
+
+    Args:
+        value: The result, which may hold them alone or in a list.
+    """
     if isinstance(value, Image | File):
         return (value,)
     if isinstance(value, list | tuple):

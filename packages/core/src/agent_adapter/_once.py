@@ -14,7 +14,11 @@ class Once:
         self._seen: dict[Hashable, object] = {}
 
     def is_new(self, subject: Hashable) -> bool:
-        """True the first time that it is asked about `subject`, from any thread."""
+        """True the first time that it is asked about `subject`, from any thread.
+
+        Args:
+            subject: What is to happen only once, such as a warning's text.
+        """
         if len(self._seen) > _MAX_REMEMBERED:
             self._seen.clear()
         mark = object()

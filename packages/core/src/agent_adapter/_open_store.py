@@ -57,6 +57,9 @@ def open_store(url: _Location, kind: StoreKind) -> object:
         url: `memory://`, `sqlite:///path`, a bare path, or a URL whose scheme an installed
             distribution serves, such as `redis://`, `postgresql://` or `dynamodb://`.
         kind: What the store is to keep.
+
+    Raises:
+        ConfigError: The kind or the URL's scheme is unknown, or that store does not keep this kind.
     """
     if kind not in get_args(StoreKind):
         # Not echoed: with the arguments swapped, it is the URL.
@@ -69,7 +72,13 @@ def open_store(url: _Location, kind: StoreKind) -> object:
 
 
 def unsupported_kind(store: str, kind: str, kinds: Iterable[str]) -> ConfigError:
-    """The error for a kind that `store` does not keep."""
+    """The error for a kind that `store` does not keep.
+
+    Args:
+        store: The back end's name.
+        kind: What was asked for.
+        kinds: What the back end keeps.
+    """
     return ConfigError(f"{store} has no {kind!r} store: it keeps {', '.join(kinds)}")
 
 

@@ -59,13 +59,22 @@ def rescan() -> None:
 
 
 def plugin_names(group: str) -> list[str]:
-    """The names registered in `group`, without loading any."""
+    """The names registered in `group`, without loading any.
+
+    Args:
+        group: The group of entry points, such as "models".
+    """
     return sorted(_scan(group))
 
 
 @cache
 def check_versions(group: str, name: str) -> None:
-    """Refuse a plug-in whose dependencies are installed outside their ranges."""
+    """Refuse a plug-in whose dependencies are installed outside their ranges.
+
+    Args:
+        group: The group of entry points, such as "models".
+        name: The plug-in's name in that group.
+    """
     if (entry := _scan(group).get(name)) is not None and entry.dist is not None:
         require_supported(entry.dist)
 
@@ -73,7 +82,17 @@ def check_versions(group: str, name: str) -> None:
 def load_plugin(
     group: str, name: str, *, what: str, error: type[AdapterError] = ConfigError
 ) -> object:
-    """The object registered as `name`; `what` is the word for it in an `error`."""
+    """Load the object that a plug-in has registered.
+
+    Args:
+        group: The group of entry points, such as "models".
+        name: The plug-in's name in that group.
+        what: The word for such a plug-in in an error.
+        error: The class to raise if it is unknown or fails to load.
+
+    Raises:
+        MissingDependency: It is one of ours, and is not installed.
+    """
     entry = _scan(group).get(name)
     if entry is None:
         if extra := _FIRST_PARTY.get(group, {}).get(name):

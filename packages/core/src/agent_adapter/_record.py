@@ -28,7 +28,11 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     def copy_with(self, **changes: Any) -> Self:
-        """An unvalidated copy; several times faster than `model_copy`."""
+        """Return a copy without validating it, which is several times faster than `model_copy`.
+
+        Args:
+            **changes: The fields to replace.
+        """
         return unvalidated(type(self), self.__dict__ | changes)
 
 

@@ -58,10 +58,12 @@ def redact(
     *,
     match: Callable[[str], bool] | None = None,
 ) -> Any:
-    """A copy of `value` in which every secret-named key, at any depth, holds `***`.
+    """Return a copy of `value` in which every secret key, at any depth, holds `***`.
 
-    A key is secret when it contains a pattern, ignoring case and punctuation, or when `match`,
-    which replaces the patterns, says so.
+    Args:
+        value: JSON data.
+        patterns: A key is secret if it contains one of these, ignoring case and punctuation.
+        match: Says whether a key is secret, in place of the patterns.
     """
     if match is None and patterns is DEFAULT_REDACT:
         if type(value) is dict and _is_flat_and_public(value):

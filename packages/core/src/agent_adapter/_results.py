@@ -17,14 +17,23 @@ class ToolResult:
     """The outcome of one call."""
 
     call_id: str
+    """The id of the call that this answers."""
     name: str
+    """The tool's name."""
     status: ToolStatus
+    """How the call ended. A "pending" call waits for approval."""
     value: Any = None
+    """What the tool gave, if the status is "ok"."""
     error: ErrorInfo | None = None
+    """What went wrong, in a form that is safe to show a model."""
     exception: BaseException | None = field(default=None, repr=False, compare=False)
+    """The error itself, for the host."""
     attempts: int = 0
+    """How many times the function was started."""
     cached: bool = False
+    """Whether the value came from the cache."""
     latency_ms: float = 0.0
+    """How long the call took."""
     replayed: bool = False
     """The call had already run, and this is its stored outcome."""
     edited: dict[str, Any] | None = None

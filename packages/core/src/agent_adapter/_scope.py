@@ -13,6 +13,12 @@ class Scope:
 
     This class only carries a journal or a bridge. Tool calls and nodes subclass it, and give ids
     to the calls that their code makes.
+
+    Args:
+        id: The id of the call or node.
+        run_id: The id of the run.
+        around: The scope that this one is inside.
+        journal: Where a durable run notes the calls that are made inside it.
     """
 
     gives_ids = False
@@ -57,6 +63,9 @@ class Scope:
         """An id for a call inside this scope, and how many like it came before.
 
         It is the same each time that the scope's code runs, so the call's record is found again.
+
+        Args:
+            what: Text that stands for the call's tool and arguments.
         """
         from agent_adapter._digest import digest
 
@@ -74,7 +83,14 @@ class Scope:
 def carrying(
     around: Scope | None, run_id: str, *, journal: Any = None, bridge: Any = None
 ) -> Scope:
-    """`around` with a journal or a bridge in place of its own."""
+    """`around` with a journal or a bridge in place of its own.
+
+    Args:
+        around: The scope to go on from.
+        run_id: The id of the run.
+        journal: Where a durable run notes its calls.
+        bridge: What a framework or a runner tells the executor about its calls.
+    """
     if around is not None and around.run_id == run_id:
         journal = journal or around.journal
     scope = Scope("" if around is None else around.id, run_id, around, journal)

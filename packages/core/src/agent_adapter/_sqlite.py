@@ -24,8 +24,17 @@ _FORMATS = "CREATE TABLE IF NOT EXISTS aa_formats (name TEXT PRIMARY KEY, versio
 class Database:
     """One store's tables in a private WAL file, with every commit synced to disk.
 
-    Several stores can share a file: each records its format version under its own `name`. The
-    file is also refused if one of the other names that this store `reads` has a newer version.
+    Args:
+        path: The file. Several stores can share one.
+        name: The name under which the store records its format's version.
+        version: The format that this release reads and writes.
+        schema: The statements that create its tables.
+        timeout: How many seconds a write waits for another process.
+        secure_delete: Whether deleted rows are overwritten.
+        reads: Other stores in the file that this one reads, and which must not be newer.
+
+    Raises:
+        ConfigError: The file cannot be opened, or is in another format.
     """
 
     def __init__(
@@ -57,11 +66,19 @@ class Database:
             self.close()
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
-        """Run `query` off the event loop."""
+        """Run `query` off the event loop.
+
+        Args:
+            query: Gets the connection, inside a transaction.
+        """
         return await STORE_THREADS.start(self._run, query, "BEGIN")
 
     async def write(self, change: Callable[[sqlite3.Connection], T]) -> T:
-        """Run `change` off the event loop as one transaction, with no other writer."""
+        """Run `change` off the event loop as one transaction, with no other writer.
+
+        Args:
+            change: Gets the connection. If it raises, nothing is changed.
+        """
         return await STORE_THREADS.start(self._run, change, "BEGIN IMMEDIATE")
 
     async def scrub(self) -> bool:

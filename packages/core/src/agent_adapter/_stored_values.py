@@ -73,7 +73,11 @@ _READERS = {kind.__name__.lower(): read for kind, (_, read) in _LEAVES.items()}
 
 
 def pack(value: Any) -> Any:
-    """`value` as JSON data for `unpack`; it never raises."""
+    """Convert a value to JSON data from which `unpack` can make it again. It never raises.
+
+    Args:
+        value: Anything that a tool can return.
+    """
     try:
         return _pack(value, ())
     except Exception:
@@ -81,10 +85,15 @@ def pack(value: Any) -> Any:
 
 
 def unpack(data: Any, returns: Any = None) -> Any:
-    """The value that `pack` stored; a `ValueError` if `data` is damaged or of a newer format.
+    """Return the value that `pack` stored.
 
-    Models, dataclasses, enums and other objects are rebuilt from the annotation `returns`, if
-    that gives exactly what was stored. Otherwise they come back as plain data.
+    Args:
+        data: What `pack` gave.
+        returns: The value's annotation. Models, dataclasses, enums and other objects are rebuilt
+            from it, if that gives exactly what was stored. Otherwise they come back as plain data.
+
+    Raises:
+        ValueError: The data is damaged, or of a newer format.
     """
     objects: list[str] = []
     try:

@@ -7,7 +7,13 @@ from typing import Any
 
 
 class BoundArguments:
-    """What `ToolSpec.bind` makes of a call's arguments, for `ToolSpec.invoke`."""
+    """What `ToolSpec.bind` makes of a call's arguments, for `ToolSpec.invoke`.
+
+    Args:
+        json: The arguments as plain JSON, under the names that the model sees.
+        keywords: The values that the function gets.
+        renew: Makes those values afresh for a retry, since the function may have changed them.
+    """
 
     __slots__ = ("_keywords", "_renew", "_used", "json")
 

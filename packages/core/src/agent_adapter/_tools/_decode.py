@@ -18,10 +18,18 @@ _parse = json.JSONDecoder(strict=False).decode
 def decode_arguments(
     text: str, *, cut_off: bool = False, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH
 ) -> dict[str, Any]:
-    """The JSON object in `text`; the `ValueError` for anything else never quotes the text.
+    """Return the JSON object in a model's argument text.
 
-    Blank text and `null` are no arguments, and a code fence or a second layer of encoding is
-    removed. When the reply was `cut_off`, only a complete object is accepted.
+    Blank text and `null` are no arguments. A code fence or a second layer of encoding is removed.
+
+    Args:
+        text: The arguments as the model wrote them.
+        cut_off: Whether the reply ended early. Only a complete object is then accepted.
+        max_bytes: The longest text to read.
+        max_depth: How deeply the values may be nested.
+
+    Raises:
+        ValueError: The text is not such an object. The message never quotes it.
     """
     size = len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))
     if size > max_bytes:

@@ -39,8 +39,8 @@ def spec_from_schema(
     """Make a tool from a JSON Schema and a function that takes the arguments as keywords.
 
     Args:
-        name: Any name. One that a provider would refuse is made safe, and a registry finds
-            the tool by both.
+        name: Any name. One that a provider would refuse is made safe, and a registry finds the tool
+            by both.
         description: What the model reads.
         input_schema: The schema of the arguments, which every call is checked against.
         func: Gets the arguments that were given, under their names in the schema.
@@ -48,6 +48,10 @@ def spec_from_schema(
         portable: True refuses a schema that is not portable; None finds out.
         context_param: The keyword under which `func` gets the `ToolContext`.
         **policy: Other fields of `ToolSpec`, such as `confirm`, `timeout` or `fixed`.
+
+    Raises:
+        ToolDefinitionError: With every fault of the definition in `problems`.
+        SchemaNotPortable: The schema is not portable, and `portable=True` was given.
     """
     safe = safe_name(name) if isinstance(name, str) and name else name
     options: dict[str, Any] = {**policy, "output_schema": output_schema}

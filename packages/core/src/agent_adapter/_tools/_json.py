@@ -21,7 +21,12 @@ _MAX_INT_BITS = 14_000
 
 
 class OverLimit(ValueError):
-    """The arguments are too large or too deep; `setting` names the tool's option."""
+    """The arguments are too large or too deep.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        setting: The tool's option that raises the limit.
+    """
 
     def __init__(self, message: str, setting: str) -> None:
         super().__init__(message)
@@ -55,7 +60,12 @@ def sort_key(item: Any) -> tuple[float, bytes]:
 
 
 class JsonCopier:
-    """Copies one call's arguments, and stops early once they are certain to be past a limit."""
+    """Copies one call's arguments, and stops early once they are certain to be past a limit.
+
+    Args:
+        max_bytes: The largest that the arguments may be, as JSON.
+        max_depth: How deeply they may be nested.
+    """
 
     def __init__(self, max_bytes: int = MAX_BYTES, max_depth: int = MAX_DEPTH) -> None:
         self._max_bytes = self._remaining = max_bytes
@@ -66,7 +76,16 @@ class JsonCopier:
         """How many secret values it has revealed."""
 
     def copy(self, value: Any, level: int = 1) -> Any:
-        """`value` as JSON data that shares no container with it."""
+        """`value` as JSON data that shares no container with it.
+
+        Args:
+            value: The arguments, or a part of them.
+            level: How deep that part lies.
+
+        Raises:
+            NotJson: It holds something that JSON cannot.
+            OverLimit: It is too large or too deep.
+        """
         kind = type(value)
         self._remaining -= len(value) + 1 if kind is str else 1
         if self._remaining < 0:

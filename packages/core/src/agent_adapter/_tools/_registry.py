@@ -30,6 +30,9 @@ class Registry:
     """The tools that an executor runs and an integration exports, in the order they were added.
 
     An empty registry is falsy, like any empty collection.
+
+    Args:
+        specs: The tools to start with.
     """
 
     def __init__(self, specs: Iterable[ToolSpec] = ()) -> None:
@@ -44,7 +47,16 @@ class Registry:
     def tool(
         self, func: F | None = None, /, **options: Unpack[ToolOptions]
     ) -> F | Callable[[F], F]:
-        """Register a function and return it unchanged; the options are those of `build_spec`."""
+        """Register a function as a tool, and return it unchanged. Use it as a decorator.
+
+        Args:
+            func: The function, sync or async. Leave it out to pass options to the decorator.
+            **options: How the tool is shown and run, such as `confirm`, `effects` or `timeout`.
+
+        Raises:
+            ToolDefinitionError: With every fault of the definition in `problems`.
+            DuplicateTool: The registry has a tool of that name.
+        """
 
         def register(func: F) -> F:
             self.wrap(func, **options)
@@ -53,7 +65,16 @@ class Registry:
         return register if func is None else register(func)
 
     def wrap(self, func: Callable[..., Any], **options: Unpack[ToolOptions]) -> ToolSpec:
-        """Register a callable that you cannot decorate; the options are those of `build_spec`."""
+        """Register a callable that you cannot decorate, and return its tool.
+
+        Args:
+            func: A function, bound method, partial or callable object.
+            **options: How the tool is shown and run, such as `confirm`, `effects` or `timeout`.
+
+        Raises:
+            ToolDefinitionError: With every fault of the definition in `problems`.
+            DuplicateTool: The registry has a tool of that name.
+        """
         spec = self.add(build_spec(func, **options))
         with suppress(TypeError):  # it cannot be hashed, or weakly referred to
             if spec.confirm or func not in _declared:
@@ -61,11 +82,26 @@ class Registry:
         return spec
 
     def add(self, spec: ToolSpec) -> ToolSpec:
-        """Register a tool, or raise `DuplicateTool`."""
+        """Register a tool, and return it.
+
+        Args:
+            spec: From `build_spec` or `spec_from_schema`.
+
+        Raises:
+            DuplicateTool: The registry has a tool of that name.
+        """
         return self.add_many([spec])[0]
 
     def add_many(self, specs: Iterable[ToolSpec]) -> list[ToolSpec]:
-        """Register all of these tools, or none of them."""
+        """Register all of these tools, or none of them.
+
+        Args:
+            specs: From `build_spec` or `spec_from_schema`.
+
+        Raises:
+            DuplicateTool: A name is taken, or comes twice.
+            ToolDefinitionError: One of them is not a `ToolSpec`.
+        """
         specs = list(specs)
         with _changing:
             added: dict[str, ToolSpec] = {}
@@ -86,7 +122,14 @@ class Registry:
         return specs
 
     def get(self, name: str) -> ToolSpec:
-        """The tool of this name, or of this name before it was made safe; else `ToolNotFound`."""
+        """Return the tool of this name.
+
+        Args:
+            name: Its name, or the name that an imported tool had before it was made safe.
+
+        Raises:
+            ToolNotFound: There is no such tool.
+        """
         spec = self._by_any_name.get(name)
         if spec is not None:
             return spec
@@ -96,7 +139,14 @@ class Registry:
         raise ToolNotFound(f"no tool named {shown!r}; known: {listed}", tool=shown)
 
     def remove(self, name: str) -> ToolSpec:
-        """Unregister a tool and return it."""
+        """Unregister a tool and return it.
+
+        Args:
+            name: The tool's name.
+
+        Raises:
+            ToolNotFound: There is no such tool.
+        """
         with _changing:
             spec = self._specs.pop(self.get(name).name)
             for each in _names_of(spec):
@@ -104,7 +154,11 @@ class Registry:
         return spec
 
     def spec_of(self, func: Callable[..., Any]) -> ToolSpec | None:
-        """The first tool that was registered with this function, if any."""
+        """The first tool that was registered with this function, if any.
+
+        Args:
+            func: The function that was decorated or wrapped.
+        """
         # Not identity: each access to a method makes a new, equal object.
         return next((spec for spec in self if spec.func == func), None)
 
@@ -119,7 +173,16 @@ class Registry:
         tags: Iterable[str] | str | None = None,
         kinds: Iterable[str] | str | None = None,
     ) -> Registry:
-        """A new registry of the tools that pass every filter given; any one tag is enough."""
+        """Return a new registry of the tools that pass every filter given.
+
+        Args:
+            names: Keeps the tools of these names.
+            tags: Keeps the tools that have any of these tags.
+            kinds: Keeps the tools of these kinds.
+
+        Raises:
+            ToolNotFound: One of the names is unknown.
+        """
         specs = list(self)
         if names is not None:
             chosen = {self.get(name).name for name in _as_set(names)}
@@ -133,7 +196,11 @@ class Registry:
         return Registry(specs)
 
     def for_target(self, name: str) -> list[ToolSpec]:
-        """The tools that the integration `name` may export."""
+        """The tools that the integration `name` may export.
+
+        Args:
+            name: The integration's name, which is looked up in each tool's `targets`.
+        """
         return [spec for spec in self if spec.targets is None or name in spec.targets]
 
     def __len__(self) -> int:
@@ -152,7 +219,11 @@ class Registry:
 
 
 def declared_spec(func: Callable[..., Any]) -> ToolSpec:
-    """A tool of `func`, with the options that it has in a registry; of several, a gated one's."""
+    """Make a tool of a function, with the options that it was registered with.
+
+    Args:
+        func: The function. If it is in several registries, options that need approval win.
+    """
     options: ToolOptions = {}
     with suppress(TypeError):
         options = _declared.get(func, {})
@@ -182,12 +253,34 @@ def tool(
 def tool(
     func: F | None = None, /, *, registry: Registry | None = None, **options: Unpack[ToolOptions]
 ) -> F | Callable[[F], F]:
-    """`Registry.tool` on `registry`, or else on the default registry."""
+    """Register a function as a tool, and return it unchanged. Use it as a decorator.
+
+    The model sees the function's name, its docstring and its typed parameters.
+
+    Args:
+        func: The function, sync or async. Leave it out to pass options to the decorator.
+        registry: Gets the tool; by default, `default_registry`.
+        **options: How the tool is shown and run, such as `confirm`, `effects` or `timeout`.
+
+    Raises:
+        ToolDefinitionError: With every fault of the definition in `problems`.
+        DuplicateTool: The registry has a tool of that name.
+    """
     return (default_registry if registry is None else registry).tool(func, **options)
 
 
 def wrap(
     func: Callable[..., Any], *, registry: Registry | None = None, **options: Unpack[ToolOptions]
 ) -> ToolSpec:
-    """`Registry.wrap` on `registry`, or else on the default registry."""
+    """Register a callable that you cannot decorate, and return its tool.
+
+    Args:
+        func: A function, bound method, partial or callable object.
+        registry: Gets the tool; by default, `default_registry`.
+        **options: How the tool is shown and run, such as `confirm`, `effects` or `timeout`.
+
+    Raises:
+        ToolDefinitionError: With every fault of the definition in `problems`.
+        DuplicateTool: The registry has a tool of that name.
+    """
     return (default_registry if registry is None else registry).wrap(func, **options)

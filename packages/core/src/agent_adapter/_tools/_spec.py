@@ -42,10 +42,13 @@ class ToolSpec:
     """A tool. `build_spec` and `spec_from_schema` make one; `dataclasses.replace` varies it."""
 
     name: str
+    """What a model calls it by."""
     description: str
+    """What a model reads to choose it."""
     args_model: type[BaseModel]
     """Validates the arguments, unless there is an `input_schema`; its fields are the keywords."""
     func: Callable[..., Any]
+    """The function that runs."""
     context_param: str | None = None
     """The parameter that gets the `ToolContext`."""
     fixed: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -57,32 +60,46 @@ class ToolSpec:
     returns: Any = None
     """The annotation of the tool's value, if it has one."""
     kind: str = "tool"
+    """What sort of tool it is. Policies and `RunLimits.per_kind` select tools by it."""
     tags: frozenset[str] = frozenset()
+    """Labels for policies and `Registry.subset`."""
     parallel_safe: bool = False
+    """Whether a tool loop may run it at the same time as other such calls."""
     once_per_run: bool = False
+    """Whether a second call in the same run is refused."""
     confirm: ConfirmRule = False
     """Whether a call needs approval, or a function of the call and its context that says so."""
     timeout: float | None = None
+    """How many seconds one attempt may take."""
     retries: int = 0
+    """How many more attempts a failed call gets."""
     cache_ttl: float | None = None
+    """For how many seconds the executor's cache keeps a result."""
     prompt_hint: str | None = None
     """Advice on using the tool, for the system prompt."""
     portable: bool = True
     """Whether the schema passes the portability check; if not, it is sent non-strict."""
     cache_scope: CacheScope = "run"
+    """Who shares a cached result: one run, one thread, or every caller."""
     targets: frozenset[str] | None = None
     """The integrations that may export the tool; None is all of them."""
     input_schema: Mapping[str, Any] | None = None
+    """The JSON Schema that an imported tool's arguments are checked against."""
     output_schema: Mapping[str, Any] | None = None
+    """The JSON Schema of its value, for the protocols that publish one."""
     effects: Effects | None = None
+    """Whether it reads, writes or destroys. A call that writes is never repeated silently."""
     idempotent: bool | None = None
+    """Whether running a call twice does no more than running it once."""
     _: KW_ONLY
     requires: frozenset[str] = frozenset()
     """Permissions that must all be among the `scopes` of the caller's principal."""
     original_name: str | None = None
     """The name that an imported tool had before it was made safe."""
     max_argument_bytes: int = MAX_BYTES
+    """The largest arguments that a call may have, as JSON."""
     max_argument_depth: int = MAX_DEPTH
+    """How deeply a call's arguments may be nested."""
     inner: InnerCalls | None = None
     """For a tool that only leads to other calls, as an agent or a tool search does."""
     approvers: Approvers | Mapping[str, Any] | None = None
@@ -152,7 +169,14 @@ class ToolSpec:
         return self._tool_def
 
     def bind(self, arguments: Mapping[str, Any] | str | None) -> BoundArguments:
-        """Decode, repair and validate a call's arguments, or raise `ToolArgsInvalid`."""
+        """Decode, repair and validate a call's arguments.
+
+        Args:
+            arguments: A mapping, JSON text, or None for no arguments.
+
+        Raises:
+            ToolArgsInvalid: They do not fit the tool's parameters.
+        """
         plain = self._plain
         if plain is not None:
             given = arguments if type(arguments) is dict else plain.read(arguments)
@@ -164,7 +188,12 @@ class ToolSpec:
         return self._binder.bind(arguments)
 
     def invoke(self, bound: BoundArguments, ctx: ToolContext) -> Any:
-        """Call the function and return what it returns, awaitable or not, without `result`."""
+        """Call the function and return what it returns, awaitable or not, without `result`.
+
+        Args:
+            bound: What `bind` gave.
+            ctx: For a function that takes a `ToolContext`.
+        """
         keywords = bound.keywords()
         if self._only_keywords:
             return self.func(**keywords)
@@ -176,13 +205,22 @@ class ToolSpec:
         return self.func(*leading, **keywords)
 
     def shown(self, arguments: dict[str, Any], patterns: Iterable[str] = DEFAULT_REDACT) -> Any:
-        """`arguments` for a log or an event: masked by name, and where they hold a secret."""
+        """Return a call's arguments with the secret ones masked, for a log or an event.
+
+        Args:
+            arguments: The call's arguments, as JSON data.
+            patterns: A key is secret if it contains one of these, or if its type is a secret's.
+        """
         shown = redact(arguments, patterns)
         names = self._secrets if self.inner is None else self.secret_names(arguments)
         return redact(shown, match=names.__contains__) if names else shown
 
     def secret_names(self, arguments: Mapping[str, Any]) -> frozenset[str]:
-        """The keys to mask in `arguments`, for their type or for the tool that they go on to."""
+        """The keys to mask in `arguments`, for their type or for the tool that they go on to.
+
+        Args:
+            arguments: The call's arguments, as JSON data.
+        """
         if self.inner is None:
             return self._secrets
         if self.inner.secrets is not None:

@@ -42,7 +42,14 @@ _SPEAK_FOR_THEMSELVES = (
 
 
 def checked_port(port: ApprovalPort) -> ApprovalPort:
-    """`port`, if it is one."""
+    """Return `port` if it is an approval port.
+
+    Args:
+        port: What was given as `approval=`.
+
+    Raises:
+        ConfigError: It is not one.
+    """
     if isinstance(port, type) or not isinstance(port, ApprovalPort):
         raise ConfigError(
             f"approval must be an approval port, got {type(port).__name__}: wrap a function in "
@@ -52,7 +59,15 @@ def checked_port(port: ApprovalPort) -> ApprovalPort:
 
 
 async def ask(port: ApprovalPort, request: ApprovalRequest) -> ApprovalDecision:
-    """The decision of `port`, which gets a copy: changing it cannot change the call."""
+    """Ask a port for its decision.
+
+    Args:
+        port: Gets a copy of the request, so it cannot change the call.
+        request: The call that waits for a decision.
+
+    Raises:
+        Unavailable: The port failed. That is not a denial.
+    """
     try:
         return as_decision(await call_off_loop(port.request, request.model_copy(deep=True)))
     except _SPEAK_FOR_THEMSELVES:
@@ -72,6 +87,14 @@ async def ask_each(
 
     A deferred port gets every request before `ApprovalPending` is raised for the undecided ones.
     No decision is used up until all exist and `vet(request, decision)` has passed each.
+
+    Args:
+        port: Who decides.
+        requests: The calls that need a decision.
+        vet: Gets each request and its decision, and raises to refuse it.
+
+    Raises:
+        ApprovalPending: Some requests have no decision yet.
     """
     prepared = port if isinstance(port, PreparedApproval) else None
     decided: list[tuple[ApprovalRequest, ApprovalDecision]] = []

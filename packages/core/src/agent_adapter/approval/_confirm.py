@@ -19,7 +19,16 @@ _log = logging.getLogger("agent_adapter.approval")
 
 
 async def evaluate_confirm(rule: ConfirmRule, call: ToolCall, ctx: ToolContext) -> bool:
-    """Whether `call` needs approval under `rule`; a rule that breaks stops the call."""
+    """Return whether a call needs approval.
+
+    Args:
+        rule: The tool's `confirm`.
+        call: The call, with its validated arguments.
+        ctx: The run and the caller.
+
+    Raises:
+        ToolUsageError: The rule raised, or returned something other than True or False.
+    """
     if isinstance(rule, bool):
         return rule
     what = f"the confirm rule of tool {call.name!r}"

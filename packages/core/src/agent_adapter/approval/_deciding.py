@@ -14,7 +14,12 @@ from ._records import ApprovalDecision, ApprovalRecord, ApprovalRequest, Vote, s
 
 
 def decided(record: ApprovalRecord, decision: ApprovalDecision) -> ApprovalRecord | None:
-    """`record` with the decision or the vote; None if this person's vote is counted already."""
+    """`record` with the decision or the vote; None if this person's vote is counted already.
+
+    Args:
+        record: The stored request.
+        decision: The reviewer's answer.
+    """
     request, decision = record.request, decision.copy_with(votes=())
     if decision.approved:
         require_current(request, decision)

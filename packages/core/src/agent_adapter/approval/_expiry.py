@@ -15,7 +15,13 @@ from ._store import ApprovalStore
 async def lapsed(
     store: ApprovalStore, record: ApprovalRecord, sink: EventSink | None = None
 ) -> ApprovalRecord:
-    """`record`, verified, and denied if it is overdue. `sink`, or the running call's, is told."""
+    """Verify a record, deny it if it is overdue, and return it as it then stands.
+
+    Args:
+        store: Holds the record.
+        record: The stored request.
+        sink: Is told of an expiry; by default, the running call's sink.
+    """
     if not verified(record).overdue:
         return record
     request, is_news = record.request, True
@@ -44,7 +50,12 @@ async def still_pending(
 
 
 async def any_is_decided(store: ApprovalStore, approval_ids: Iterable[str]) -> bool:
-    """Whether a run that waits for these requests could get further."""
+    """Whether a run that waits for these requests could get further.
+
+    Args:
+        store: Holds the requests.
+        approval_ids: The requests that the run waits for.
+    """
     for approval_id in approval_ids:
         try:
             record = await store.get(approval_id)

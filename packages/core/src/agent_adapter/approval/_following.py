@@ -26,7 +26,12 @@ _runners: ContextVar[dict[str, str] | None] = ContextVar("agent_adapter.runners"
 
 @contextmanager
 def parking_for(runner: str, run_id: str) -> Iterator[None]:
-    """In the block, the run's requests name `runner` as what goes on, unless an outer one does."""
+    """In the block, the run's requests name `runner` as what goes on, unless an outer one does.
+
+    Args:
+        runner: The name under which a `Worker` knows the flow or agent.
+        run_id: The id of the run.
+    """
     token = _runners.set({run_id: runner, **(_runners.get() or {})})
     try:
         yield
@@ -39,11 +44,23 @@ def runner_of(run_id: str) -> str | None:
 
 
 def follow_up_key(follower: str, approval_id: str) -> st.Key:
+    """Return the key of the note that a follower keeps on one request.
+
+    Args:
+        follower: Who acts on the request later, such as a worker or an outbox.
+        approval_id: The id of the request for approval.
+    """
     return st.Key(FOLLOW_UP, digest([follower, approval_id]))
 
 
 def scheduled(old: st.Record, body: dict[str, Any], due: float | None) -> st.Put:
-    """The write that makes a follow-up due at a time, or not until its request changes."""
+    """The write that makes a follow-up due at a time, or not until its request changes.
+
+    Args:
+        old: The follow-up as it was read.
+        body: What it is to hold.
+        due: When to look at it again, in seconds since 1970; None waits for a change.
+    """
     is_decided = body["is_decided"]
     return st.Put(
         old.key,
@@ -58,6 +75,11 @@ def scheduled(old: st.Record, body: dict[str, Any], due: float | None) -> st.Put
 
 
 def first_follow_ups(request: ApprovalRequest) -> list[st.Write]:
+    """Return the writes that put a new request before each of its followers.
+
+    Args:
+        request: The call that waits for a decision.
+    """
     writes: list[st.Write] = []
     for follower, due in request.resume_data.get(FOLLOWERS, {}).items():
         body = {"follower": follower, "approval_id": request.approval_id, "run_id": request.run_id}

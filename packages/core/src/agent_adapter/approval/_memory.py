@@ -13,7 +13,9 @@ _ROOM_FOR_RUNS = 100_000
 class MemoryApprovalStore(StateApprovalStore):
     """An `ApprovalStore` for one process, safe across its threads and event loops.
 
-    Past `max_records` the record that finished first is dropped; an open one never is.
+    Args:
+        max_records: Past this many, the record that finished first is dropped. An open one never
+            is.
     """
 
     def __init__(self, *, max_records: int = 10000) -> None:

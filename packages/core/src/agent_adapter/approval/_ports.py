@@ -31,7 +31,11 @@ class Notifier(Protocol):
     """Tells people of a request, and of what becomes of it."""
 
     async def send(self, notice: Any, /) -> None:
-        """Deliver a `Notice`, or raise; it is then sent again later."""
+        """Deliver a notice. If this raises, the notice is sent again later.
+
+        Args:
+            notice: A `Notice`, which says what happened to which request.
+        """
 
 
 ApprovalCallback = Callable[
@@ -50,7 +54,14 @@ class ApprovalPort(Protocol):
     """Decides whether a call may run."""
 
     async def request(self, request: ApprovalRequest, /) -> ApprovalDecision:
-        """The decision; raise `ApprovalPending` if it comes later. Other errors stop the call."""
+        """Return the decision. Any error stops the call.
+
+        Args:
+            request: The call that waits for a decision.
+
+        Raises:
+            ApprovalPending: The decision comes later.
+        """
 
 
 @runtime_checkable
@@ -62,14 +73,26 @@ class PreparedApproval(Protocol):
         """Where its requests are."""
 
     async def prepare(self, request: ApprovalRequest, /) -> ApprovalRecord:
-        """Find or create the call's record, without using its decision."""
+        """Find or create the call's record, without using its decision.
+
+        Args:
+            request: The call that waits for a decision.
+        """
 
     async def consume(self, approval_id: str, /) -> bool:
-        """Use the decision up; true for exactly one caller."""
+        """Use the decision up; true for exactly one caller.
+
+        Args:
+            approval_id: The id of the request for approval.
+        """
 
 
 class AutoApprove:
-    """Approves every request. For tests."""
+    """Approves every request. For tests.
+
+    Args:
+        reason: What each decision says.
+    """
 
     def __init__(self, *, reason: str = "auto") -> None:
         self._reason = reason
@@ -79,7 +102,11 @@ class AutoApprove:
 
 
 class AutoDeny:
-    """Denies every request."""
+    """Denies every request.
+
+    Args:
+        reason: What each decision says. The model is told of it.
+    """
 
     def __init__(self, *, reason: str = "denied by policy") -> None:
         self._reason = reason
@@ -89,7 +116,14 @@ class AutoDeny:
 
 
 class CallbackApproval:
-    """Asks `fn(request)`, sync or async, which returns a bool or an `ApprovalDecision`."""
+    """Asks a function of yours about each call, and waits for its answer.
+
+    Args:
+        fn: Gets the `ApprovalRequest`, and returns a bool or an `ApprovalDecision`; sync or async.
+
+    Raises:
+        ConfigError: `fn` cannot be called.
+    """
 
     def __init__(self, fn: ApprovalCallback) -> None:
         if not callable(fn):
@@ -105,10 +139,13 @@ class DeferredApproval:
 
     Args:
         store: Where the requests wait.
-        notify: A `Notifier`, a function of each new request, or a list of these. Their notices
-            go through an outbox in the store, and are sent again until they arrive.
+        notify: A `Notifier`, a function of each new request, or a list of these. Their notices go
+            through an outbox in the store, and are sent again until they arrive.
         expires_after_s: When a request with no decision becomes a denial.
         remind_every_s: How often notifiers hear again of a request that still waits.
+
+    Raises:
+        ConfigError: `store` is not an approval store, or a time is not a positive number.
     """
 
     def __init__(
@@ -145,7 +182,16 @@ class DeferredApproval:
         expires_after_s: float | None = None,
         remind_every_s: float | None = None,
     ) -> Self:
-        """A port on a `SQLiteApprovalStore` at `path`."""
+        """Make a port that parks calls in a SQLite file.
+
+        Args:
+            path: The file, which is created if need be.
+            max_records: Past this many, the record that finished first is dropped.
+            timeout: How many seconds a write waits for another process.
+            notify: A `Notifier`, a function of each new request, or a list of these.
+            expires_after_s: When a request with no decision becomes a denial.
+            remind_every_s: How often notifiers hear again of a request that still waits.
+        """
         from ._sqlite import SQLiteApprovalStore
 
         store = SQLiteApprovalStore(path, max_records=max_records, timeout=timeout)
@@ -154,7 +200,11 @@ class DeferredApproval:
         )
 
     async def prepare(self, request: ApprovalRequest) -> ApprovalRecord:
-        """Find or create the call's record, without using its decision."""
+        """Find or create the call's record, without using its decision.
+
+        Args:
+            request: The call that waits for a decision.
+        """
         if self._expires_after_s is not None and request.expires_at is None:
             request = request.copy_with(expires_at=time.time() + self._expires_after_s)
         request = self._followed(request)
@@ -198,11 +248,23 @@ class DeferredApproval:
         return await self.store.create(request)
 
     async def consume(self, approval_id: str) -> bool:
-        """Use the decision up; true for exactly one caller."""
+        """Use the decision up; true for exactly one caller.
+
+        Args:
+            approval_id: The id of the request for approval.
+        """
         return await self.store.consume(approval_id)
 
     async def request(self, request: ApprovalRequest) -> ApprovalDecision:
-        """Park the request, or use up the decision that it already has."""
+        """Park the request, or use up the decision that it already has.
+
+        Args:
+            request: The call that waits for a decision.
+
+        Raises:
+            ApprovalPending: The request has no decision yet.
+            ApprovalAlreadyUsed: Another call has used its decision.
+        """
         record = await self.prepare(request)
         if record.decision is None:
             raise ApprovalPending(record.request)

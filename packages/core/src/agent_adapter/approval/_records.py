@@ -24,9 +24,13 @@ class Vote(Record):
     """One person's approval of a call that has `Approvers`."""
 
     decided_by: str
+    """Who approved."""
     groups: tuple[str, ...] = ()
+    """Their groups at that time."""
     reason: str = ""
+    """Why they approved."""
     decided_at: float = 0.0
+    """When, in seconds since 1970."""
     waited_s: float = 0.0
     """How long the request had waited by then."""
 
@@ -35,17 +39,24 @@ class Question(Record):
     """What a tool asks its user, and the JSON Schema of the answer."""
 
     text: str
+    """What the user reads."""
     answer_schema: dict[str, Any]
+    """The JSON Schema that the answer must match."""
 
 
 class ApprovalDecision(Record):
-    """A reviewer's answer; `edited_args`, when set, replaces all of the call's arguments."""
+    """A reviewer's answer."""
 
     approved: StrictBool
+    """Whether the call may run."""
     edited_args: dict[str, Any] | None = Field(default=None, repr=False)
+    """Replaces all of the call's arguments. They are validated and checked again."""
     reason: str = ""
+    """Why. The model is told the reason for a denial."""
     decided_by: str = ""
+    """Who decided."""
     decided_at: float = 0.0
+    """When, in seconds since 1970."""
     groups: tuple[str, ...] = ()
     """The reviewer's, for a call that only certain groups may approve."""
     answer: Any = Field(default=None, repr=False)
@@ -75,13 +86,21 @@ class Caller(Record):
     """Who made a parked call; a resume runs as this caller."""
 
     owner: str = ""
+    """The caller, as `ToolContext.owner` names it."""
     user_id: str = ""
+    """The end user for whom the call was made."""
     thread_id: str = ""
+    """The conversation that the run belongs to."""
     principal_id: str | None = None
+    """The authenticated caller, if there was one."""
     scopes: tuple[str, ...] = ()
+    """That caller's permissions."""
     claims: Any = Field(default=None, repr=False)
+    """That caller's claims, in their stored form."""
     state: Any = Field(default=None, repr=False)
+    """The context's `state`, in its stored form."""
     parent_call_id: str = ""
+    """The call that made this one, if any."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -93,18 +112,27 @@ class ApprovalRequest(Record):
     """A call, flow node or question that waits. Show reviewers its `shown_arguments`."""
 
     approval_id: str
+    """The id by which it is decided and resumed."""
     run_id: str
+    """The id of the run."""
     call_id: str
+    """The id of the call."""
     tool: str
+    """The name of the tool or the node."""
     arguments: dict[str, Any] = Field(default_factory=dict)
+    """The validated arguments, with their secrets."""
     kind: Literal["tool", "node", "question"] = "tool"
+    """Whether a tool's call, a flow's node or a question waits."""
     hint: str = ""
     """Why the call needs a decision, when a hook or the policy gave a reason."""
     metadata: dict[str, Any] = Field(default_factory=dict)
+    """Further facts for a reviewer."""
     created_at: float = 0.0
+    """When it was made, in seconds since 1970."""
     expires_at: float | None = None
     """When it becomes a denial, if nobody has decided it."""
     caller: Caller = Field(default_factory=Caller)
+    """Who made the call."""
     rejoin_key: str = ""
     """Set when the call will not come back under its id; an identical call has the same key."""
     resume_data: dict[str, Any] = Field(default_factory=dict, repr=False)
@@ -143,12 +171,19 @@ class ApprovalRequest(Record):
         return [(role, text) for role, text in self.resume_data.get("said", ())]
 
     def masked(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Any arguments of this tool, with the secret ones masked."""
+        """Any arguments of this tool, with the secret ones masked.
+
+        Args:
+            arguments: Arguments of this request's tool.
+        """
         shown: dict[str, Any] = redact(arguments, match=self.hides)
         return shown
 
     def unmasked(self, arguments: dict[str, Any]) -> Any:
         """A reviewer's arguments, with the original secret wherever the mask was left.
+
+        Args:
+            arguments: What the reviewer sent back.
 
         Raises:
             ToolArgsInvalid: It is not sure which secret a mask stands for.
@@ -156,7 +191,11 @@ class ApprovalRequest(Record):
         return unmask(arguments, self.current_arguments, self.hides)
 
     def hides(self, name: str) -> bool:
-        """Whether the value under the key `name` is a secret."""
+        """Whether the value under the key `name` is a secret.
+
+        Args:
+            name: A key of the arguments, at any depth.
+        """
         return is_secret(name) or name in self.resume_data.get("secrets", ())
 
     def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
@@ -165,11 +204,14 @@ class ApprovalRequest(Record):
 
 
 class CallOutcome(Record):
-    """How an approved call ended: with a `value` in JSON, or with an `error`."""
+    """How an approved call ended."""
 
     value: Any = Field(default=None, repr=False)
+    """What it gave, in its stored form."""
     error: ErrorInfo | None = None
+    """Why it failed, if it did."""
     finished_at: float = 0.0
+    """When, in seconds since 1970."""
     settled_by: str = ""
     """Who recorded it, when the call itself left no outcome."""
     unseen_by: tuple[str, ...] = ()
@@ -187,14 +229,21 @@ class ApprovalRecord(Record):
     """A stored request, and what has become of it."""
 
     request: ApprovalRequest
+    """The call that needed a decision."""
     status: ApprovalStatus
+    """Whether it waits, was approved or was denied."""
     decision: ApprovalDecision | None = None
+    """The answer, once there is one."""
     consumed: bool = False
+    """Whether the decision has been used."""
     args_digest: str = ""
+    """Binds the decision to the request's tool and arguments."""
     starts: int = 0
     """How often the decision was consumed; above 1 only after a `reopen`."""
     started_at: float = 0.0
+    """When the call last started, in seconds since 1970."""
     outcome: CallOutcome | None = None
+    """How the call ended. One that started and has none is in doubt."""
     notes: dict[str, Any] = Field(default_factory=dict, repr=False)
     """More of the executor's own JSON, such as the history of an agent around the call."""
     votes: tuple[Vote, ...] = ()
@@ -233,7 +282,11 @@ class ApprovalRecord(Record):
 
 
 def request_digest(request: ApprovalRequest) -> str:
-    """The SHA-256, in hex, of a request's kind, tool and arguments."""
+    """The SHA-256, in hex, of a request's kind, tool and arguments.
+
+    Args:
+        request: The call that waits for a decision.
+    """
     return call_digest(request.tool, request.arguments, request.kind)
 
 
@@ -244,7 +297,14 @@ def status_of(decision: ApprovalDecision | None) -> ApprovalStatus:
 
 
 def verified(record: ApprovalRecord) -> ApprovalRecord:
-    """`record`, if it agrees with itself."""
+    """Return a record if it agrees with itself.
+
+    Args:
+        record: The stored request.
+
+    Raises:
+        ApprovalStoreCorrupt: Its arguments or its status were changed in the store.
+    """
     if record.args_digest != request_digest(record.request):
         raise corrupt(record.request.approval_id, "its arguments do not match their digest")
     if record.status != status_of(record.decision):

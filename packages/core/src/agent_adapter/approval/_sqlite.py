@@ -12,8 +12,11 @@ from ._state import StateApprovalStore
 class SQLiteApprovalStore(StateApprovalStore):
     """An `ApprovalStore` in a SQLite file, safe across threads, event loops and processes.
 
-    Past `max_records` the record that finished first is dropped; an open one never is. `timeout`
-    is how many seconds a write waits for another process.
+    Args:
+        path: The file, which is created if need be.
+        max_records: Past this many, the record that finished first is dropped. An open one never
+            is.
+        timeout: How many seconds a write waits for another process.
     """
 
     def __init__(

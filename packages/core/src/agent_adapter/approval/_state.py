@@ -61,7 +61,11 @@ class StateApprovalStore(RecordStore):
         return await self.restore(new_record(request))
 
     async def restore(self, record: ApprovalRecord) -> ApprovalRecord:
-        """Store `record` as it is, or return the one that its owner, run and call id have."""
+        """Store `record` as it is, or return the one that its owner, run and call id have.
+
+        Args:
+            record: The stored request.
+        """
         return (await st.commit_all(self.state, [self.adding(record)]))[0][0]
 
     async def get(self, approval_id: str) -> ApprovalRecord:
@@ -100,7 +104,14 @@ class StateApprovalStore(RecordStore):
     async def page(
         self, status: ApprovalStatus, *, owner: str | None = None, start: int = 0, limit: int = 100
     ) -> builtins.list[tuple[int, ApprovalRecord]]:
-        """The oldest `limit` records from the position `start` on, each after its own position."""
+        """The oldest `limit` records from the position `start` on, each after its own position.
+
+        Args:
+            status: The state of the records to list.
+            owner: Keeps those of this caller.
+            start: The position to start at.
+            limit: The most to return.
+        """
         found: dict[str, tuple[int, ApprovalRecord]] = {}
         for label in [status, _STARTED] if status == "approved" else [status]:
             goal = len(found) + limit
@@ -125,21 +136,39 @@ class StateApprovalStore(RecordStore):
         return count
 
     def pointer(self, run_id: str, call_id: str, owner: str) -> st.Key:
-        """The key of a call's pointer, for a reader who gets it together with other records."""
+        """The key of a call's pointer, for a reader who gets it together with other records.
+
+        Args:
+            run_id: The id of the run.
+            call_id: The id of the call.
+            owner: The caller, as `ToolContext.owner` names it.
+        """
         return st.Key(_POINTER, digest([owner, run_id, call_id]))
 
     def is_own(self, pointer: st.Record) -> bool:
-        """Whether `pointer` leads to a record of this store's kind."""
+        """Whether `pointer` leads to a record of this store's kind.
+
+        Args:
+            pointer: The record under the key that `pointer()` gives.
+        """
         return _target(pointer).kind == self._kind
 
     async def follow(self, pointer: st.Record | None) -> ApprovalRecord | None:
-        """The record that `pointer` leads to, unless that is gone."""
+        """The record that `pointer` leads to, unless that is gone.
+
+        Args:
+            pointer: The record under the key that `pointer()` gives, if there is one.
+        """
         if pointer is None or (stored := await self._pointed_at(pointer)) is None:
             return None
         return _decoded(stored, pointer.body["id"])
 
     def adding(self, record: ApprovalRecord) -> st.Change[tuple[ApprovalRecord, bool]]:
-        """`restore` as part of a larger commit. It comes to the call's record, and if it is new."""
+        """`restore` as part of a larger commit. It comes to the call's record, and if it is new.
+
+        Args:
+            record: The stored request.
+        """
         request = record.request
         keys = [self._pointer_of(request), self._key(request.approval_id), self._count]
 
@@ -165,7 +194,12 @@ class StateApprovalStore(RecordStore):
         return add
 
     def changing(self, approval_id: str, change: Change) -> st.Change[tuple[ApprovalRecord, bool]]:
-        """A change to a record as part of a larger commit; see `RecordStore`."""
+        """A change to a record as part of a larger commit; see `RecordStore`.
+
+        Args:
+            approval_id: The id of the request for approval.
+            change: Gets the record, and returns the new one or None to leave it.
+        """
 
         async def write(is_retry: bool) -> tuple[Sequence[st.Write], tuple[ApprovalRecord, bool]]:
             stored = await self._stored(approval_id)
@@ -177,7 +211,11 @@ class StateApprovalStore(RecordStore):
         return write
 
     def forgetting(self, approval_id: str) -> st.Change[bool]:
-        """The change that deletes a call in doubt, so that it is new if it comes back."""
+        """The change that deletes a call in doubt, so that it is new if it comes back.
+
+        Args:
+            approval_id: The id of the request for approval.
+        """
 
         async def forget(is_retry: bool) -> tuple[Sequence[st.Write], bool]:
             (stored,) = await self.state.get([self._key(approval_id)])
@@ -189,7 +227,11 @@ class StateApprovalStore(RecordStore):
         return forget
 
     def deleting(self, stored: st.Record) -> builtins.list[st.Write]:
-        """The writes that delete a request in any state, and leave its pointer."""
+        """The writes that delete a request in any state, and leave its pointer.
+
+        Args:
+            stored: The request as the state store holds it.
+        """
         writes: builtins.list[st.Write] = [st.Delete(stored.key, stored.version)]
         if ended := stored.body.get("ended"):
             writes.append(st.Delete(st.Key(f"{self._kind}-ended", stored.key.id), ended))

@@ -39,13 +39,30 @@ class ApprovalStore(Protocol):
     """Where deferred approvals wait. Each method is atomic; an unknown id is `ApprovalNotFound`."""
 
     async def create(self, request: ApprovalRequest) -> ApprovalRecord:
-        """Store `request`, or return the record that its owner, run and call id already have."""
+        """Store `request`, or return the record that its owner, run and call id already have.
+
+        Args:
+            request: The call that waits for a decision.
+        """
 
     async def get(self, approval_id: str) -> ApprovalRecord:
-        """The record with this id."""
+        """The record with this id.
+
+        Args:
+            approval_id: The id of the request for approval.
+
+        Raises:
+            ApprovalNotFound: There is no such record.
+        """
 
     async def find(self, run_id: str, call_id: str, *, owner: str = "") -> ApprovalRecord | None:
-        """The record of one caller's call, if there is one."""
+        """The record of one caller's call, if there is one.
+
+        Args:
+            run_id: The id of the run.
+            call_id: The id of the call.
+            owner: The caller, as `ToolContext.owner` names it.
+        """
 
     async def list(
         self,
@@ -56,37 +73,81 @@ class ApprovalStore(Protocol):
         rejoin_key: str | None = None,
         limit: int | None = None,
     ) -> builtins.list[ApprovalRecord]:
-        """The oldest `limit` records that match every given filter, oldest first."""
+        """The oldest `limit` records that match every given filter, oldest first.
+
+        Args:
+            status: Keeps the records in this state.
+            run_id: Keeps those of this run.
+            owner: Keeps those of this caller.
+            rejoin_key: Keeps those that an identical call could take over.
+            limit: The most to return; None is all.
+        """
 
     async def decide(self, approval_id: str, decision: ApprovalDecision) -> ApprovalRecord:
-        """Store the first decision; a later one is `ApprovalAlreadyDecided`.
+        """Store the first decision, and return the record.
 
-        An `overdue` request is denied instead, and that is `ApprovalExpired`. Our own stores
-        count an approval as a vote while the request's `approvers` want more.
+        Our own stores count an approval as a vote while the request's `approvers` want more.
+
+        Args:
+            approval_id: The id of the request for approval.
+            decision: The reviewer's answer.
+
+        Raises:
+            ApprovalAlreadyDecided: The request has a decision.
+            ApprovalExpired: The request was overdue, and has been denied instead.
         """
 
     async def withdraw(self, approval_id: str, decision: ApprovalDecision) -> bool:
-        """Replace an approval that is not consumed with the denial `decision`, and consume it."""
+        """Replace an approval that is not consumed with the denial `decision`, and consume it.
+
+        Args:
+            approval_id: The id of the request for approval.
+            decision: The denial.
+        """
 
     async def consume(self, approval_id: str) -> bool:
-        """Use the decision up and mark the call's start; true for exactly one caller."""
+        """Use the decision up and mark the call's start; true for exactly one caller.
+
+        Args:
+            approval_id: The id of the request for approval.
+        """
 
     async def finish(self, approval_id: str, outcome: CallOutcome) -> ApprovalRecord:
-        """Store the outcome of a call that started; the first outcome stands."""
+        """Store the outcome of a call that started; the first outcome stands.
+
+        Args:
+            approval_id: The id of the request for approval.
+            outcome: How the call ended.
+        """
 
     async def in_doubt(self) -> builtins.list[ApprovalRecord]:
         """The approved calls that started and have no outcome, oldest first."""
 
     async def reopen(self, approval_id: str, *, starts: int) -> bool:
-        """Let a call in doubt be consumed once more, if it has started exactly `starts` times."""
+        """Let a call in doubt be consumed once more, if it has started exactly `starts` times.
+
+        Args:
+            approval_id: The id of the request for approval.
+            starts: The record's `starts` as it was read, so that only one of several callers
+                reopens it.
+        """
 
     async def annotate(self, approval_id: str, notes: Mapping[str, Any]) -> None:
-        """Merge JSON `notes` into the record's own."""
+        """Merge JSON `notes` into the record's own.
+
+        Args:
+            approval_id: The id of the request for approval.
+            notes: JSON data. It replaces the keys that it has.
+        """
 
     async def purge(self, *, before: float | None = None, owner: str | None = None) -> int:
         """Delete the finished records that match every given filter, and count them.
 
-        `before` is a time by which they finished. A call that comes back needs a new decision.
+        A call that comes back after that needs a new decision.
+
+        Args:
+            before: Takes those that had finished by this time, in seconds since 1970.
+            owner: Takes those of this caller.
         """
 
 
@@ -168,7 +229,13 @@ def finished(record: ApprovalRecord, outcome: CallOutcome) -> ApprovalRecord | N
 async def store_decision(
     store: ApprovalStore, approval_id: str, decision: ApprovalDecision
 ) -> ApprovalRecord:
-    """Store `decision`; the same answer given twice, as by a retried request, is no conflict."""
+    """Store `decision`; the same answer given twice, as by a retried request, is no conflict.
+
+    Args:
+        store: Holds the request.
+        approval_id: The id of the request for approval.
+        decision: The reviewer's answer.
+    """
     try:
         return await store.decide(approval_id, decision)
     except ApprovalAlreadyDecided:
@@ -178,6 +245,15 @@ async def store_decision(
 
 
 def require_same_answer(record: ApprovalRecord, decision: ApprovalDecision) -> None:
+    """Pass a decision that repeats the stored one, and refuse any other.
+
+    Args:
+        record: The stored request.
+        decision: The reviewer's answer.
+
+    Raises:
+        ApprovalAlreadyDecided: It differs from the stored one.
+    """
     parts, known = {"approved", "edited_args", "answer"}, record.decision
     given = decision.model_dump(mode="json", include=parts)
     if known and decision.decided_by in [vote.decided_by for vote in known.votes]:
@@ -200,7 +276,15 @@ def in_doubt(calls: Iterable[ApprovalRequest]) -> RecoveryNeedsDecision:
 
 
 def as_decision(answer: object, decided_by: str | Principal = "") -> ApprovalDecision:
-    """A bool or a decision, as a decision with a time."""
+    """A bool or a decision, as a decision with a time.
+
+    Args:
+        answer: What a port or a reviewer gave.
+        decided_by: Who gave it, if the answer does not say.
+
+    Raises:
+        ToolUsageError: It is neither a bool nor a decision.
+    """
     if isinstance(answer, bool):
         answer = ApprovalDecision(approved=answer)
     if not isinstance(answer, ApprovalDecision):
@@ -216,7 +300,13 @@ def as_decision(answer: object, decided_by: str | Principal = "") -> ApprovalDec
 
 
 def is_purgeable(record: ApprovalRecord, before: float | None, owner: str | None) -> bool:
-    """Whether `purge` deletes `record`."""
+    """Whether `purge` deletes `record`.
+
+    Args:
+        record: The stored request.
+        before: The time by which it must have finished, if any.
+        owner: The caller whose it must be, if any.
+    """
     if not record.finished or owner not in (None, record.request.caller.owner):
         return False
     decided_at = record.decision.decided_at if record.decision else 0.0
@@ -225,7 +315,11 @@ def is_purgeable(record: ApprovalRecord, before: float | None, owner: str | None
 
 
 def new_record(request: ApprovalRequest) -> ApprovalRecord:
-    """The pending record of `request`."""
+    """The pending record of `request`.
+
+    Args:
+        request: The call that waits for a decision.
+    """
     # Through JSON first, so that the digest is that of what a later read gives.
     stored = ApprovalRequest.model_validate(request.model_dump(mode="json"))
     return ApprovalRecord(request=stored, status="pending", args_digest=request_digest(stored))
@@ -250,6 +344,11 @@ def expired(record: ApprovalRecord, *, was_known: bool = True) -> ApprovalExpire
 
 
 def not_found(approval_id: str) -> ApprovalNotFound:
+    """Return the error for a request that a store does not hold.
+
+    Args:
+        approval_id: The id of the request for approval.
+    """
     return ApprovalNotFound(
         f"no approval has the id {approval_id!r}: it expired, or belongs to another store",
         approval_id=approval_id,
@@ -257,6 +356,11 @@ def not_found(approval_id: str) -> ApprovalNotFound:
 
 
 def id_taken(approval_id: str) -> ToolUsageError:
+    """Return the error for a new request whose id belongs to another call.
+
+    Args:
+        approval_id: The id of the request for approval.
+    """
     return ToolUsageError(f"approval id {approval_id!r} belongs to another call: use a new id")
 
 

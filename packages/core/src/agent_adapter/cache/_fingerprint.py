@@ -53,7 +53,12 @@ _closures: WeakKeyDictionary[FunctionType, list[Any]] = WeakKeyDictionary()
 
 
 def fingerprint(value: Any, parents: tuple[int, ...] = ()) -> Any:
-    """JSON data to hash: data by its value, and anything else, such as a client, by identity."""
+    """JSON data to hash: data by its value, and anything else, such as a client, by identity.
+
+    Args:
+        value: Anything that a cached result may depend on.
+        parents: The ids of the containers around it, so that a cycle ends.
+    """
     kind = type(value)
     if kind in _SCALARS:
         return value

@@ -33,7 +33,20 @@ def tool_key(
     thread_id: str,
     owner: str = "",
 ) -> str:
-    """The key of a tool's result; "" if the scope needs a run or thread id that is missing."""
+    """The key of a tool's result; "" if the scope needs a run or thread id that is missing.
+
+    Args:
+        namespace: Keeps these keys apart from others in a shared cache.
+        tool: The tool's name.
+        args: The call's arguments, as JSON data.
+        scope: Who shares the result: one run, one thread, or every caller.
+        run_id: The id of the run.
+        thread_id: The conversation that the run belongs to.
+        owner: The caller, as `ToolContext.owner` names it.
+
+    Raises:
+        ConfigError: The scope is unknown.
+    """
     if scope == "global":
         owner = within = ""
     elif scope not in ("run", "thread"):
@@ -53,7 +66,16 @@ def llm_key(
     fields: Mapping[str, Any],
     owner: str = "",
 ) -> str:
-    """The key of a model's reply; `fields` are the port's settings that change it."""
+    """Return the key of a model's reply.
+
+    Args:
+        namespace: Keeps these keys apart from others in a shared cache.
+        request: What the model was asked.
+        provider: The provider's name, such as "openai".
+        model: The model's name.
+        fields: The port's own settings that change the reply.
+        owner: The caller, as `ToolContext.owner` names it.
+    """
     asked = request.model_dump(exclude=_LEFT_OUT)
     settings = fingerprint([dict(fields), request.extra, request.compression])
     material = digest([owner, provider, model, asked, settings])
@@ -61,10 +83,20 @@ def llm_key(
 
 
 def owner_suffix(owner: str) -> str:
-    """What the keys of one caller's entries end with, so that they can be erased."""
+    """What the keys of one caller's entries end with, so that they can be erased.
+
+    Args:
+        owner: The caller, as `ToolContext.owner` names it.
+    """
     return owner and f"@{digest(owner)[:16]}"
 
 
 def gcache_key(namespace: str, model: str, prefix_digest: str) -> str:
-    """The key under which to keep the name of Gemini's cached content for a prompt prefix."""
+    """The key under which to keep the name of Gemini's cached content for a prompt prefix.
+
+    Args:
+        namespace: Keeps these keys apart from others in a shared cache.
+        model: The model's name.
+        prefix_digest: A digest of the start of the prompt.
+    """
     return f"{namespace}:v{KEY_VERSION}:gcache:{model}:{prefix_digest}"

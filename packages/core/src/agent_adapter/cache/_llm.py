@@ -17,7 +17,13 @@ from ._tools import survives
 
 
 class LLMResponseCache:
-    """Keeps models' replies in `port`. A port that fails is logged, and counts as a miss."""
+    """Keeps models' replies in `port`. A port that fails is logged, and counts as a miss.
+
+    Args:
+        port: Where the entries are kept.
+        namespace: Keeps these keys apart from others in a shared cache.
+        ttl: For how many seconds a reply is kept; None is no limit.
+    """
 
     def __init__(self, port: CachePort, *, namespace: str = "aa", ttl: float | None = None) -> None:
         self._port = checked_port(port)
@@ -33,7 +39,15 @@ class LLMResponseCache:
         fields: Mapping[str, Any],
         owner: str = "",
     ) -> str:
-        """The key of `request`; "" if it cannot be cached, which `get` and `set` accept."""
+        """The key of `request`; "" if it cannot be cached, which `get` and `set` accept.
+
+        Args:
+            request: What the model is asked.
+            provider: The provider's name, such as "openai".
+            model: The model's name.
+            fields: The port's own settings that change the reply.
+            owner: The caller, as `ToolContext.owner` names it.
+        """
         try:
             return llm_key(
                 self._namespace, request, provider=provider, model=model, fields=fields, owner=owner
@@ -43,7 +57,11 @@ class LLMResponseCache:
             return ""
 
     async def get(self, key: str) -> LLMResponse | None:
-        """The stored reply, with `cached` set; None for a miss."""
+        """The stored reply, with `cached` set; None for a miss.
+
+        Args:
+            key: The entry's key.
+        """
         if (stored := await read(self._port, key, "llm")) is None:
             return None
         try:
@@ -52,7 +70,12 @@ class LLMResponseCache:
             return None
 
     async def set(self, key: str, response: LLMResponse) -> None:
-        """Keep `response`, unless it ended in an error or its `parsed` is not plain data."""
+        """Keep `response`, unless it ended in an error or its `parsed` is not plain data.
+
+        Args:
+            key: The entry's key.
+            response: The model's reply.
+        """
         if not key or response.finish_reason in ("error", "other"):
             return
         if survives(response.parsed, pack(response.parsed)):

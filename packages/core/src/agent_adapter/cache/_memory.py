@@ -14,7 +14,13 @@ from agent_adapter.runtime._fork import reset_after_fork
 
 
 class MemoryCache:
-    """A `CachePort` that drops the least recently used values beyond either of its caps."""
+    """A `CachePort` that drops the least recently used values beyond either of its caps.
+
+    Args:
+        max_entries: The most values to keep.
+        clock: Tells when a value has expired.
+        max_bytes: The most bytes to keep.
+    """
 
     def __init__(
         self,
@@ -46,6 +52,16 @@ class MemoryCache:
             return value
 
     async def set(self, key: str, value: bytes, ttl: float | None = None) -> None:
+        """Replace the value and its lifetime.
+
+        Args:
+            key: The entry's key.
+            value: What to keep.
+            ttl: For how many seconds to keep it; None is no limit.
+
+        Raises:
+            ConfigError: The value is not bytes.
+        """
         if not isinstance(value, bytes):
             raise ConfigError(f"a cache holds bytes, got {type(value).__name__}: encode it first")
         expires_at = math.inf if ttl is None else self._clock() + ttl
@@ -63,7 +79,11 @@ class MemoryCache:
             self._remove(key)
 
     async def keys_ending(self, suffix: str) -> list[str]:
-        """The keys that end so, for erasing a caller."""
+        """The keys that end so, for erasing a caller.
+
+        Args:
+            suffix: What `owner_suffix` gave.
+        """
         with self._lock:
             return [key for key in self._values if key.endswith(suffix)]
 

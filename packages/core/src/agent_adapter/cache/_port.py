@@ -18,13 +18,27 @@ class CachePort(Protocol):
     """Bytes by key. It is used from any thread and event loop, and may forget at any time."""
 
     async def get(self, key: str, /) -> bytes | None:
-        """The value, or None if there is none or it has expired."""
+        """The value, or None if there is none or it has expired.
+
+        Args:
+            key: The entry's key.
+        """
 
     async def set(self, key: str, value: bytes, /, ttl: float | None = None) -> None:
-        """Replace the value and its lifetime: `ttl` seconds, or no limit for None."""
+        """Replace the value and its lifetime.
+
+        Args:
+            key: The entry's key.
+            value: What to keep.
+            ttl: For how many seconds to keep it; None is no limit.
+        """
 
     async def delete(self, key: str, /) -> None:
-        """Forget the value, if there is one."""
+        """Forget the value, if there is one.
+
+        Args:
+            key: The entry's key.
+        """
 
 
 def checked_port(port: CachePort) -> CachePort:
@@ -40,7 +54,13 @@ def checked_port(port: CachePort) -> CachePort:
 
 
 async def read(port: CachePort, key: str, kind: str) -> Envelope | None:
-    """The envelope under `key`; None for a miss or a failure."""
+    """The envelope under `key`; None for a miss or a failure.
+
+    Args:
+        port: Where the entries are kept.
+        key: The entry's key.
+        kind: The sort of thing that the entry must hold.
+    """
     try:
         data = await port.get(key) if key else None
     except Exception as error:
@@ -50,7 +70,14 @@ async def read(port: CachePort, key: str, kind: str) -> Envelope | None:
 
 
 async def write(port: CachePort, key: str, data: bytes, ttl: float | None) -> None:
-    """Store `data`; a failure is only logged."""
+    """Store `data`; a failure is only logged.
+
+    Args:
+        port: Where the entries are kept.
+        key: The entry's key.
+        data: What `encode` gave.
+        ttl: For how many seconds to keep it; None is no limit.
+    """
     try:
         await port.set(key, data, ttl)
     except Exception as error:

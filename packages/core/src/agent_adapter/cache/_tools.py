@@ -23,14 +23,25 @@ _unstorable = Once()
 
 
 class ToolResultCache:
-    """Keeps tools' results in `port`. A port that fails is logged, and counts as a miss."""
+    """Keeps tools' results in `port`. A port that fails is logged, and counts as a miss.
+
+    Args:
+        port: Where the entries are kept.
+        namespace: Keeps these keys apart from others in a shared cache.
+    """
 
     def __init__(self, port: CachePort, *, namespace: str = "aa") -> None:
         self._port = checked_port(port)
         self._namespace = namespace
 
     def key(self, spec: ToolSpec, arguments: Mapping[str, Any], ctx: ToolContext) -> str:
-        """The key of a call with these validated arguments; "" if it cannot be cached."""
+        """The key of a call with these validated arguments; "" if it cannot be cached.
+
+        Args:
+            spec: The tool.
+            arguments: The call's validated arguments.
+            ctx: The run and the caller.
+        """
         try:
             parts = {"arguments": dict(arguments), "tool": _what_runs(spec)}
             if spec.context_param is not None and ctx.state:
@@ -49,7 +60,12 @@ class ToolResultCache:
             return ""
 
     async def get(self, key: str, returns: Any = None) -> Envelope | None:
-        """The entry, whose payload is a fresh copy of the value; None for a miss."""
+        """The entry, whose payload is a fresh copy of the value; None for a miss.
+
+        Args:
+            key: The entry's key.
+            returns: The value's annotation, from which its objects are rebuilt.
+        """
         if (stored := await read(self._port, key, "tool")) is None:
             return None
         try:
@@ -61,7 +77,14 @@ class ToolResultCache:
         return Envelope("tool", stored.stored_at, value) if is_intact else None
 
     async def set(self, key: str, value: Any, *, ttl: float | None, returns: Any = None) -> None:
-        """Keep `value`, unless it would not come back equal and of the same type."""
+        """Keep `value`, unless it would not come back equal and of the same type.
+
+        Args:
+            key: The entry's key.
+            value: The tool's value.
+            ttl: For how many seconds to keep it; None is no limit.
+            returns: The value's annotation, from which its objects are rebuilt.
+        """
         if not key:
             return
         packed = pack(value)

@@ -13,15 +13,30 @@ class LedgerPort(Protocol):
     """Records what calls cost. It is called from any thread and from event loops."""
 
     def record(self, entry: LedgerEntry, /) -> LedgerEntry:
-        """Keep `entry`, in place of any with its identity, and return it priced; never raise."""
+        """Keep `entry`, in place of any with its identity, and return it priced; never raise.
+
+        Args:
+            entry: One billable call.
+        """
 
     def entries(
         self, run_id: str | None = None, *, call_id: str | None = None, owner: str | None = None
     ) -> list[LedgerEntry]:
-        """The kept entries that match; None matches anything."""
+        """The kept entries that match; None matches anything.
+
+        Args:
+            run_id: Keeps those of this run.
+            call_id: Keeps those of this call.
+            owner: Keeps those of this caller.
+        """
 
     def total_usd(self, run_id: str | None = None, *, owner: str | None = None) -> float:
-        """The sum of the known costs; None matches anything."""
+        """The sum of the known costs; None matches anything.
+
+        Args:
+            run_id: Counts only this run.
+            owner: Counts only this caller.
+        """
 
 
 def tool_recorder(ledger: LedgerPort) -> Callable[[ToolRow], float | None]:

@@ -8,7 +8,12 @@ from ._base import AdapterError
 
 
 class AboutApproval(AdapterError):
-    """An error that concerns one approval, named in `approval_id`."""
+    """An error that concerns one approval, named in `approval_id`.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        approval_id: The id of the request for approval.
+    """
 
     approval_id: str = ""
     _details: ClassVar[tuple[str, ...]] = ("approval_id",)
@@ -19,7 +24,13 @@ class AboutApproval(AdapterError):
 
 
 class ApprovalDenied(AboutApproval):
-    """The call was refused, by a reviewer or for want of one."""
+    """The call was refused, by a reviewer or for want of one.
+
+    Args:
+        reason: Why it was refused. The model is told of it.
+        tool: The tool's name.
+        approval_id: The id of the request for approval.
+    """
 
     kind = "approval-denied"
     _details: ClassVar[tuple[str, ...]] = ("tool", "reason", "approval_id")
@@ -32,7 +43,13 @@ class ApprovalDenied(AboutApproval):
 
 
 class PolicyDenied(ApprovalDenied):
-    """The policy, or a permission that the tool requires, rules the call out; nobody is asked."""
+    """The policy, or a permission that the tool requires, rules the call out; nobody is asked.
+
+    Args:
+        reason: Why it was refused. The model is told of it.
+        tool: The tool's name.
+        rule: The name of the rule that refused it.
+    """
 
     _details = ("tool", "reason", "approval_id", "rule")
 
@@ -68,7 +85,13 @@ class ApprovalAlreadyDecided(AboutApproval):
 
 
 class ApprovalAlreadyUsed(ApprovalDenied, ApprovalAlreadyDecided):
-    """Another resume used this decision; `in_doubt` is set while that call has no outcome."""
+    """Another resume has used this decision.
+
+    Args:
+        tool: The tool's name.
+        approval_id: The id of the request for approval.
+        in_doubt: Whether that resume's call has no outcome yet.
+    """
 
     _details = ("tool", "reason", "approval_id", "in_doubt")
 

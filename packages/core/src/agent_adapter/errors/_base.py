@@ -66,7 +66,13 @@ class MissingDependency(AdapterError, ModuleNotFoundError):
 
     @classmethod
     def for_extra(cls, extra: str, needed_by: str, *, module: str | None = None) -> Self:
-        """The error for `needed_by`, with the command that installs `extra`."""
+        """The error for `needed_by`, with the command that installs `extra`.
+
+        Args:
+            extra: The distribution's short name, such as "redis".
+            needed_by: What the user tried to use.
+            module: The module that could not be imported.
+        """
         error = cls(
             f"{needed_by} needs the agent-adapter-{extra} distribution and its dependencies: "
             f'run `pip install ".[{extra}]"` in a checkout of Agent Adapter'

@@ -7,7 +7,13 @@ from ._tools import ListsProblems
 
 
 class FlowError(AdapterError):
-    """A flow failed while running; the cause is in `__cause__`."""
+    """A flow failed while running; the cause is in `__cause__`.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        flow: The flow's name.
+        node: The node that failed.
+    """
 
     kind = "flow-error"
     _details = ("flow", "node")
@@ -31,7 +37,12 @@ class FlowDefinitionError(ListsProblems):
 
 
 class FlowCompileError(AdapterError):
-    """A flow cannot be compiled for the framework named in `target`."""
+    """A flow cannot be compiled for a framework.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        target: The framework's name.
+    """
 
     kind = "flow-compile-failed"
     _details = ("target",)

@@ -11,7 +11,16 @@ if TYPE_CHECKING:
 
 
 class ModelError(AdapterError):
-    """A model call failed; `usage` is set when the provider bills it all the same."""
+    """A model call failed.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        provider: The provider's name, such as "openai".
+        model: The model's name.
+        status: The HTTP status of the provider's answer.
+        retry_after: How many seconds the provider asked to wait.
+        usage: The tokens that the provider bills all the same.
+    """
 
     kind = "model-error"
     _details = ("provider", "model", "status", "retry_after")

@@ -9,7 +9,12 @@ from ._base import AdapterError
 
 
 class ListsProblems(AdapterError):
-    """An error that reports every fault at once, in `problems`."""
+    """An error that reports every fault at once, in `problems`.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        problems: Each fault, with its fix.
+    """
 
     _details = ("problems",)
 
@@ -45,7 +50,12 @@ class PlanInvalid(ListsProblems):
 
 
 class AboutTool(AdapterError):
-    """An error that concerns one tool, named in `tool`."""
+    """An error that concerns one tool, named in `tool`.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        tool: The tool's name.
+    """
 
     tool: str = ""
     _details: ClassVar[tuple[str, ...]] = ("tool",)
@@ -62,7 +72,13 @@ class ToolNotFound(AboutTool):
 
 
 class ToolArgsInvalid(AboutTool):
-    """A call's arguments failed validation; `errors` has a `field` and a `message` for each."""
+    """A call's arguments failed validation.
+
+    Args:
+        message: What went wrong; by default, a list of the errors.
+        tool: The tool's name.
+        errors: A `field` and a `message` for each fault.
+    """
 
     kind = "tool-args-invalid"
     _details = ("tool", "errors")
@@ -106,7 +122,13 @@ class ToolCancelled(AboutTool):
 
 
 class ToolFailed(AboutTool):
-    """A tool raised a foreign exception, which is the `__cause__`; its text is withheld."""
+    """A tool raised a foreign exception, which is the `__cause__`; its text is withheld.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        tool: The tool's name.
+        cause_type: The name of that exception's class.
+    """
 
     kind = "tool-failed"
     _details = ("tool", "cause_type")
@@ -117,7 +139,13 @@ class ToolFailed(AboutTool):
 
 
 class RunLimitExceeded(AboutTool):
-    """A run guard refused the call; `limit` names the guard."""
+    """A limit of the run refused the call.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        tool: The tool's name.
+        limit: The limit's name, such as "max_calls".
+    """
 
     kind = "run-limit-exceeded"
     _details = ("tool", "limit")
@@ -144,7 +172,13 @@ class RepeatedCall(AboutTool):
 
 
 class GuardrailBlocked(AdapterError):
-    """A guardrail rejected a payload at `stage`: args, result, llm_request or llm_response."""
+    """A guard refused what a tool or a model was given or gave.
+
+    Args:
+        reason: Why. The model is told of it.
+        stage: What was refused: "args", "result", "llm_request" or "llm_response".
+        guard: The guard's name.
+    """
 
     kind = "guardrail-blocked"
     _details = ("stage", "reason", "guard")
@@ -157,7 +191,15 @@ class GuardrailBlocked(AdapterError):
 
 
 class BudgetExceeded(AdapterError):
-    """Spend reached a budget's limit."""
+    """Spend reached a budget's limit.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        budget: The budget's name.
+        scope: Whose share of it ran out.
+        spent_usd: What has been spent.
+        max_usd: The limit.
+    """
 
     kind = "budget-exceeded"
     _details = ("budget", "scope", "spent_usd", "max_usd")

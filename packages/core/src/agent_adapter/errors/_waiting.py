@@ -16,6 +16,10 @@ class ApprovalPending(AboutApproval):
     """The call waits for a decision that arrives later; keep `approval_id` to resume it.
 
     An agent tool can wait for several decisions: `requests` has them all, `request` the first.
+
+    Args:
+        request: The call that waits for a decision.
+        *others: Further requests, if an agent tool waits for several.
     """
 
     kind = "approval-pending"
@@ -34,7 +38,12 @@ class ApprovalPending(AboutApproval):
 
 
 class RecoveryNeedsDecision(AdapterError):
-    """The `calls` started and left no outcome; a person must say what became of them."""
+    """Some calls started and left no outcome. A person must say what became of them.
+
+    Args:
+        message: What went wrong, and how to mend it.
+        calls: The calls in doubt.
+    """
 
     kind = "recovery-needs-decision"
 

@@ -34,7 +34,11 @@ def default_executor() -> Executor:
 
 
 def set_default_executor(executor: Executor) -> None:
-    """Use `executor` for `call`, and for every integration that is given none."""
+    """Use `executor` for `call`, and for every integration that is given none.
+
+    Args:
+        executor: The new default, for the whole process.
+    """
     global _default
     _default = require_type("the default executor", executor, Executor)
 
@@ -54,12 +58,25 @@ def configure(registry: Registry | None = None, **options: Any) -> Executor:
 
 
 def runner_for(executor: R | None) -> R | Executor:
-    """`executor`, or the default one for None."""
+    """`executor`, or the default one for None.
+
+    Args:
+        executor: What the user gave, if anything.
+    """
     return default_executor() if executor is None else executor
 
 
 async def acall(tool: ToolRef, /, **args: Any) -> Any:
-    """Run a tool, given as its name, spec or function, on the default executor."""
+    """Run a tool on the default executor, and return its value.
+
+    Args:
+        tool: The tool's name, its spec or its function.
+        **args: The tool's arguments.
+
+    Raises:
+        ToolNotFound: The default executor has no such tool.
+        AdapterError: The call had no value; see `Executor.run`.
+    """
     executor = default_executor()
     if isinstance(tool, str):
         return await executor.run(tool, args)
@@ -76,5 +93,10 @@ async def acall(tool: ToolRef, /, **args: Any) -> Any:
 
 
 def call(tool: ToolRef, /, **args: Any) -> Any:
-    """`acall`, for sync code."""
+    """`acall`, for sync code.
+
+    Args:
+        tool: The tool's name.
+        **args: The arguments, as a mapping or as JSON text.
+    """
     return shared_loop.run(lambda: acall(tool, **args))

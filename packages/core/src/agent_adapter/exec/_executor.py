@@ -105,7 +105,11 @@ class Executor(SyncTwins):
 
     @classmethod
     def of(cls, setup: Setup) -> Self:
-        """The executor with this `setup`, which is not for users to make or change."""
+        """The executor with this `setup`, which is not for users to make or change.
+
+        Args:
+            setup: Another executor's configuration.
+        """
         executor = cls.__new__(cls)
         executor.setup = setup
         return executor
@@ -144,7 +148,11 @@ class Executor(SyncTwins):
         return self.setup.hub
 
     def add_sink(self, sink: EventSink) -> None:
-        """Send later events to `sink` too; `executor.sink.remove(sink)` ends that."""
+        """Send later events to `sink` too; `executor.sink.remove(sink)` ends that.
+
+        Args:
+            sink: An object with `emit(event)`.
+        """
         self.setup.hub.add(sink)
 
     def derive(
@@ -158,11 +166,17 @@ class Executor(SyncTwins):
         state: StateLike | None = None,
         records_undeclared: bool = False,
     ) -> Self:
-        """An executor that shares this one's runs, cache, ledger and sinks.
+        """Make an executor that shares this one's runs, cache, ledger and sinks.
 
-        `hooks` and `policy` apply on top of this executor's; the others replace its own. With
-        `records_undeclared`, for calls that can arrive twice, a tool that declares no `effects`
-        is recorded in the state store as a write is.
+        Args:
+            hooks: Run after this executor's hooks.
+            policy: Applies on top of this executor's policy.
+            approval: Replaces the approval port.
+            registry: Replaces the tools.
+            ledger: Replaces the ledger.
+            state: Replaces the state store.
+            records_undeclared: For calls that can arrive twice: a tool that declares no `effects`
+                is recorded in the state store as a write is.
         """
         setup, derived = self.setup, copy.copy(self)
         if state is not None:
@@ -187,6 +201,9 @@ class Executor(SyncTwins):
         """For a tool that hands its call on: this executor, under the rules of `ctx`'s call too.
 
         Otherwise a policy or hook that was added later would see only the outer tool.
+
+        Args:
+            ctx: The context of the tool's own call.
         """
         if ctx.scope is None or (call := ctx.scope.tool_call) is None:
             return self
@@ -203,7 +220,20 @@ class Executor(SyncTwins):
         principal: Principal | None = None,
         call_id: str = "",
     ) -> ToolContext:
-        """A context for a new run, or for the run `run_id` of this caller."""
+        """Make the context of a run, to pass with each of its calls.
+
+        Args:
+            run_id: The run to go on with; by default, a new one.
+            thread_id: The conversation that the run belongs to.
+            user_id: The end user. Each one's runs, approvals and cached results are kept apart.
+            state: JSON data for tools and policies. A parked call stores it.
+            extras: Live objects for tools, such as a client. They are never stored.
+            principal: The authenticated caller.
+            call_id: The id of the next call, so that making it again does not run it again.
+
+        Raises:
+            ConfigError: An argument has the wrong type.
+        """
         ctx = ToolContext(
             run_id=require_type("run_id", run_id or new_run_id(), str),
             call_id=require_type("call_id", call_id, str),
@@ -223,7 +253,12 @@ class Executor(SyncTwins):
     def visible_tools(
         self, ctx: ToolContext | None = None, *, registry: Registry | None = None
     ) -> list[ToolSpec]:
-        """The tools that the policy, and their own `requires`, let this caller see."""
+        """The tools that the policy, and their own `requires`, let this caller see.
+
+        Args:
+            ctx: The run and the caller.
+            registry: The tools to choose from; by default, this executor's.
+        """
         specs = self.registry if registry is None else registry
         caller = ctx or CURRENT.get() or ToolContext()
         return [spec for spec in specs if refusal(self.setup.policies, spec, caller) is None]
@@ -236,7 +271,15 @@ class Executor(SyncTwins):
         ctx: ToolContext | None = None,
         cache_tool_calls: bool = False,
     ) -> InstrumentedModel:
-        """`model` with this executor's hooks, ledger and sinks; `cache_ttl` also caches replies."""
+        """Put a model under this executor's hooks, ledger and sinks.
+
+        Args:
+            model: Any model port.
+            cache_ttl: For how many seconds the executor's cache keeps a reply; by default, not at
+                all.
+            ctx: The run that its calls belong to; by default, the current one.
+            cache_tool_calls: Whether replies that call tools are cached too.
+        """
         from agent_adapter.models._instrumented import InstrumentedModel
 
         setup = self.setup

@@ -30,11 +30,14 @@ class RunLimits:
 
 @dataclass(frozen=True, slots=True)
 class Backoff:
-    """The wait before a retry, in seconds: it grows by `multiplier` from `base_s` to `max_s`."""
+    """The waits between a tool's attempts."""
 
     base_s: float = 0.5
+    """The first wait, in seconds."""
     max_s: float = 30.0
+    """The longest wait, in seconds."""
     multiplier: float = 2.0
+    """By how much each wait is longer than the one before."""
     jitter: float = 0.25
     """Each wait is longer or shorter by up to this share."""
 
@@ -46,7 +49,12 @@ class Backoff:
             raise ConfigError(f"jitter is a share between 0 and 1, got {self.jitter!r}")
 
     def delay(self, attempt: int, draw: float = 0.5) -> float:
-        """The wait after failed attempt number `attempt`, for a random `draw` in [0, 1)."""
+        """Return how many seconds to wait.
+
+        Args:
+            attempt: The number of the attempt that failed, from 1.
+            draw: A random number from 0 up to 1, for the jitter.
+        """
         try:
             grown = min(self.max_s, self.base_s * self.multiplier ** (attempt - 1))
         except OverflowError:

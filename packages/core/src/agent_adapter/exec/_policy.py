@@ -25,10 +25,19 @@ class ToolPolicy(Protocol):
     """Rules that hold for every call of an executor. Sync methods run on the loop: never wait."""
 
     def check(self, inv: ToolInvocation, /) -> Awaitable[None] | None:
-        """Raise `ApprovalDenied` to refuse the call, or call `inv.require_approval(reason)`."""
+        """Raise `ApprovalDenied` to refuse the call, or call `inv.require_approval(reason)`.
+
+        Args:
+            inv: The call, with its tool and its context.
+        """
 
     def visible(self, spec: ToolSpec, ctx: ToolContext, /) -> bool:
-        """Whether this caller may see and call the tool at all."""
+        """Whether this caller may see and call the tool at all.
+
+        Args:
+            spec: The tool.
+            ctx: The run and the caller.
+        """
 
 
 class PolicyBase:
@@ -40,35 +49,70 @@ class PolicyBase:
     """Whether `check` also runs after a port's decision, since its answer can change meanwhile."""
 
     def meet(self, tools: Iterable[ToolSpec], /) -> None:
-        """Raise `ConfigError` if the policy does not fit the tools of an executor that gets it."""
+        """Raise `ConfigError` if the policy does not fit the tools of an executor that gets it.
+
+        Args:
+            tools: The executor's tools.
+        """
 
     def check(self, inv: ToolInvocation, /) -> Awaitable[None] | None:
-        """Raise `ApprovalDenied` to refuse the call, or call `inv.require_approval(reason)`."""
+        """Raise `ApprovalDenied` to refuse the call, or call `inv.require_approval(reason)`.
+
+        Args:
+            inv: The call, with its tool and its context.
+        """
         return None
 
     def visible(self, spec: ToolSpec, ctx: ToolContext, /) -> bool:
-        """Whether this caller may see and call the tool at all."""
+        """Whether this caller may see and call the tool at all.
+
+        Args:
+            spec: The tool.
+            ctx: The run and the caller.
+        """
         return True
 
     def denial(self, spec: ToolSpec, ctx: ToolContext, /) -> PolicyDenied:
-        """The error for a call of a tool that is not `visible`."""
+        """The error for a call of a tool that is not `visible`.
+
+        Args:
+            spec: The tool.
+            ctx: The run and the caller.
+        """
         return PolicyDenied(NOT_ALLOWED, tool=spec.name)
 
     def settled(self, spec: ToolSpec, /) -> bool | None:
         """True if every call of the tool passes, False if none does, and None if that depends.
 
         An executor asks once. On True it skips the policy; on False no export has the tool.
+
+        Args:
+            spec: The tool.
         """
         return None
 
     def hand_over(self, inv: ToolInvocation, notes: dict[str, Any], /) -> None:
-        """After `Executor.admit`: put in `notes`, as JSON, what ending the call will need."""
+        """After `Executor.admit`: put in `notes`, as JSON, what ending the call will need.
+
+        Args:
+            inv: The call, with its tool and its context.
+            notes: Goes with the admission.
+        """
 
     def take_over(self, inv: ToolInvocation, notes: dict[str, Any], /) -> None:
-        """Before `Executor.record` in another process, where `check` has not seen the call."""
+        """Before `Executor.record` in another process, where `check` has not seen the call.
+
+        Args:
+            inv: The call, with its tool and its context.
+            notes: What `hand_over` put there.
+        """
 
     def limited(self, limits: RunLimits, /) -> RunLimits:
-        """The limits of an executor that had `limits` before it got this policy."""
+        """The limits of an executor that had `limits` before it got this policy.
+
+        Args:
+            limits: The executor's own limits.
+        """
         return limits
 
 
@@ -86,13 +130,25 @@ def as_policies(policy: ToolPolicy | None, tools: Iterable[ToolSpec]) -> tuple[T
 
 
 def settled(policy: ToolPolicy, spec: ToolSpec) -> bool | None:
+    """Return whether every call of a tool passes a policy, or none does; None if that depends.
+
+    Args:
+        policy: Any policy.
+        spec: The tool.
+    """
     return policy.settled(spec) if isinstance(policy, PolicyBase) else None
 
 
 def refusal(
     policies: Iterable[ToolPolicy], spec: ToolSpec, ctx: ToolContext
 ) -> PolicyDenied | Unavailable | None:
-    """Why this caller can neither see nor call the tool, if that is so."""
+    """Why this caller can neither see nor call the tool, if that is so.
+
+    Args:
+        policies: The executor's policies.
+        spec: The tool.
+        ctx: The run and the caller.
+    """
     if spec.requires:
         held = () if ctx.principal is None else ctx.principal.scopes
         if missing := sorted(spec.requires.difference(held)):

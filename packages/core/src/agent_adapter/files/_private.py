@@ -9,7 +9,11 @@ from pathlib import Path
 
 
 def create_private(path: Path) -> None:
-    """Make an empty file that only its user can read, and its folder, unless there is one."""
+    """Make an empty file that only its user can read, and its folder, unless there is one.
+
+    Args:
+        path: Where the file goes.
+    """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Never reopen an existing file: closing any descriptor drops the process's SQLite locks.
     with suppress(FileExistsError):
@@ -17,7 +21,12 @@ def create_private(path: Path) -> None:
 
 
 def write_private(path: str | os.PathLike[str], data: bytes) -> None:
-    """Replace the file at `path` in one step, with one that only its user can read."""
+    """Replace the file at `path` in one step, with one that only its user can read.
+
+    Args:
+        path: Where the file goes. Its folder is made if need be.
+        data: Its whole content.
+    """
     target = Path(path)
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(prefix=".draft-", dir=target.parent)

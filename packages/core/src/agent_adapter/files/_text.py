@@ -18,9 +18,12 @@ def read_text(
     error: Callable[[str], Exception] = ConfigError,
     max_bytes: int = MAX_DOCUMENT_BYTES,
 ) -> str:
-    """The text of the file at `path`, with no byte order mark and with `\\n` for line ends.
+    """Read a user's text file, without its byte order mark and with plain line ends.
 
-    It may be UTF-8, UTF-16 or UTF-32. Any fault is an `error`.
+    Args:
+        path: The file. It may be UTF-8, UTF-16 or UTF-32.
+        error: Makes the exception for any fault, from a message.
+        max_bytes: The largest file to read.
     """
     name = os.fspath(path)
     try:

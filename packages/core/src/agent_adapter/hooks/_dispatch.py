@@ -48,7 +48,12 @@ def _refuse_misspelt_phases(hook: Hook) -> None:
 
 
 class Phase:
-    """The hooks that override one method; it is falsy, and free, when there are none."""
+    """The hooks that override one method; it is falsy, and free, when there are none.
+
+    Args:
+        hooks: The hooks, in order.
+        method: The name of the phase, such as "before_tool".
+    """
 
     __slots__ = ("_method", "steps")
 
@@ -69,11 +74,22 @@ class Phase:
         return [hook_name(hook) for hook, _ in self.steps if not hook.only_keeps_records]
 
     def lacks(self, names: Iterable[str]) -> list[str]:
-        """Those of another phase's `names` of which this one has fewer."""
+        """Those of another phase's `names` of which this one has fewer.
+
+        Args:
+            names: What `names()` gave in the other process.
+        """
         return sorted(Counter(names) - Counter(self.names()))
 
     async def first(self, *args: Any) -> ShortCircuit | None:
-        """Call the hooks in order, until one returns a `ShortCircuit`."""
+        """Call the hooks in order, until one returns a `ShortCircuit`.
+
+        Args:
+            *args: What each hook's method gets.
+
+        Raises:
+            ToolUsageError: A hook raised a foreign exception, or returned something else.
+        """
         for hook, step in self.steps:
             try:
                 verdict = await step(*args)
@@ -94,7 +110,12 @@ class Phase:
         return None
 
     async def thread(self, inv: Any, value: Any) -> Any:
-        """Pass `value` through each hook; one that returns None keeps it."""
+        """Pass `value` through each hook; one that returns None keeps it.
+
+        Args:
+            inv: The call, with its tool and its context.
+            value: What the call gave.
+        """
         for hook, step in self.steps:
             try:
                 changed = await step(inv, value)
@@ -106,7 +127,12 @@ class Phase:
         return value
 
     async def notify(self, inv: Any, outcome: Any) -> None:
-        """Tell every hook of an outcome that none of them can change."""
+        """Tell every hook of an outcome that none of them can change.
+
+        Args:
+            inv: The call, with its tool and its context.
+            outcome: The result, or what ended the call.
+        """
         interruption = None
         for hook, step in self.steps:
             try:
@@ -141,17 +167,37 @@ def _awaitable(hook: Hook, method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 async def run_before(hooks: Sequence[Hook], method: str, inv: Any) -> ShortCircuit | None:
-    """Call `method` on each hook; the first `ShortCircuit` ends the phase."""
+    """Call `method` on each hook; the first `ShortCircuit` ends the phase.
+
+    Args:
+        hooks: The hooks, in order.
+        method: The name of the phase, such as "before_tool".
+        inv: The call, with its tool and its context.
+    """
     return await Phase(hooks, method).first(inv)
 
 
 async def run_after(hooks: Sequence[Hook], method: str, inv: Any, value: Any) -> Any:
-    """Pass `value` through `method` of each hook; one that returns None keeps it."""
+    """Pass `value` through `method` of each hook; one that returns None keeps it.
+
+    Args:
+        hooks: The hooks, in order.
+        method: The name of the phase, such as "before_tool".
+        inv: The call, with its tool and its context.
+        value: What the call gave.
+    """
     return await Phase(hooks, method).thread(inv, value)
 
 
 async def run_on_error(
     hooks: Sequence[Hook], method: str, inv: Any, error: BaseException
 ) -> ShortCircuit | None:
-    """Offer `error` to `method` of each hook; the first `ShortCircuit` recovers."""
+    """Offer `error` to `method` of each hook; the first `ShortCircuit` recovers.
+
+    Args:
+        hooks: The hooks, in order.
+        method: The name of the phase, such as "before_tool".
+        inv: The call, with its tool and its context.
+        error: What ended the call.
+    """
     return await Phase(hooks, method).first(inv, error)

@@ -18,6 +18,7 @@ class ShortCircuit:
     """Return it from `before_*` to skip the call, or from `on_*_error` to recover, with `value`."""
 
     value: Any
+    """What the call gives instead."""
 
 
 Verdict = ShortCircuit | None | Awaitable[ShortCircuit | None]
@@ -45,54 +46,115 @@ class Hook:
     """It judges no call, so an executor that lacks it may run a reviewer's edit of one."""
 
     def before_tool(self, inv: ToolInvocation, /) -> Verdict:
-        """Before approval; and again, with the same `inv`, if a reviewer edits the arguments."""
+        """Before approval; and again, with the same `inv`, if a reviewer edits the arguments.
+
+        Args:
+            inv: The call, with its tool and its context.
+        """
         return None
 
     def after_tool(self, inv: ToolInvocation, value: Any, /) -> Any:
-        """After a value, cached or not; return anything but None to replace it."""
+        """After a value, cached or not; return anything but None to replace it.
+
+        Args:
+            inv: The call, with its tool and its context.
+            value: What the tool gave, as earlier hooks left it.
+        """
         return None
 
     def on_tool_error(self, inv: ToolInvocation, error: BaseException, /) -> Verdict:
-        """After the function failed for good; never for a denial, a parked call or a block."""
+        """After the function failed for good; never for a denial, a parked call or a block.
+
+        Args:
+            inv: The call, with its tool and its context.
+            error: What ended its last attempt.
+        """
         return None
 
     def on_tool_end(self, inv: ToolInvocation, result: ToolResult, /) -> Nothing:
-        """Once for every outcome, also where `before_tool` never ran."""
+        """Once for every outcome, also where `before_tool` never ran.
+
+        Args:
+            inv: The call, with its tool and its context.
+            result: The outcome, which can no longer be changed.
+        """
         return None
 
     def before_llm(self, inv: LLMInvocation, /) -> Verdict:
-        """Before a model call, and before the response cache."""
+        """Before a model call, and before the response cache.
+
+        Args:
+            inv: The model call. Assign its `request` to change what is sent.
+        """
         return None
 
     def after_llm(self, inv: LLMInvocation, response: LLMResponse, /) -> Any:
-        """After a reply, cached or not; return an `LLMResponse` to replace it."""
+        """After a reply, cached or not; return an `LLMResponse` to replace it.
+
+        Args:
+            inv: The model call.
+            response: The reply, as earlier hooks left it.
+        """
         return None
 
     def on_llm_error(self, inv: LLMInvocation, error: BaseException, /) -> Verdict:
-        """After the model failed."""
+        """After the model failed.
+
+        Args:
+            inv: The model call.
+            error: Why it failed.
+        """
         return None
 
     def on_llm_end(self, inv: LLMInvocation, result: LLMResponse | BaseException, /) -> Nothing:
-        """Once for every outcome: the reply, or what ended the call."""
+        """Once for every outcome: the reply, or what ended the call.
+
+        Args:
+            inv: The model call.
+            result: The reply or the exception.
+        """
         return None
 
     def before_node(self, inv: NodeInvocation, /) -> Verdict:
-        """Before a flow node."""
+        """Before a flow node.
+
+        Args:
+            inv: The node, with the flow's state.
+        """
         return None
 
     def after_node(self, inv: NodeInvocation, value: Any, /) -> Any:
-        """After a flow node; return anything but None to replace its updates."""
+        """After a flow node; return anything but None to replace its updates.
+
+        Args:
+            inv: The node, with the flow's state.
+            value: Its updates to the state.
+        """
         return None
 
     def on_node_error(self, inv: NodeInvocation, error: BaseException, /) -> Verdict:
-        """After a flow node failed."""
+        """After a flow node failed.
+
+        Args:
+            inv: The node, with the flow's state.
+            error: Why it failed.
+        """
         return None
 
     def on_node_end(self, inv: NodeInvocation, result: Any, /) -> Nothing:
-        """Once for every outcome: the node's updates, or what ended it."""
+        """Once for every outcome: the node's updates, or what ended it.
+
+        Args:
+            inv: The node, with the flow's state.
+            result: The updates or the exception.
+        """
         return None
 
 
 def hook_name(hook: Hook) -> str:
-    """The hook's `name` attribute, or else the name of its class."""
+    """The hook's `name` attribute, or else the name of its class.
+
+    Args:
+        hook: Any hook.
+    """
     return str(getattr(hook, "name", "") or type(hook).__name__)

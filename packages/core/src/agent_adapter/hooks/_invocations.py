@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 class ToolInvocation:
     """A tool call.
 
+    Args:
+        call: The call as it was made; None where the executor supplies the arguments.
+        name: The name that was called, if it is not the tool's own.
+
     Attributes:
         spec: The tool.
         ctx: The call's context.
@@ -86,6 +90,13 @@ class ToolInvocation:
 
         What a reviewer approved is never changed: on a resumed call this does nothing, and
         changing a reviewer's edit blocks the call.
+
+        Args:
+            arguments: All of the new arguments.
+
+        Raises:
+            ToolArgsInvalid: They do not fit the tool.
+            GuardrailBlocked: They would change a reviewer's edit.
         """
         if self.approved == "as asked":
             return
@@ -97,9 +108,11 @@ class ToolInvocation:
     def require_approval(
         self, reason: str = "", *, approvers: Approvers | Mapping[str, Any] | None = None
     ) -> None:
-        """From `before_tool` or a policy: run the call only if approved; reviewers see `reason`.
+        """From `before_tool` or a policy: run the call only if it is approved.
 
-        With `approvers`, only they can approve it, and never its own caller.
+        Args:
+            reason: What reviewers read.
+            approvers: Only they can approve it then, and never its own caller.
         """
         if reason not in self.approval_reasons:
             self.approval_reasons += (reason,)
@@ -107,7 +120,14 @@ class ToolInvocation:
             self.keep_for(approvers)
 
     def keep_for(self, approvers: Approvers | Mapping[str, Any] | None) -> None:
-        """Add a rule on who approves, and deny a call whose approval does not meet the rules."""
+        """Add a rule on who approves, and deny a call whose approval does not meet the rules.
+
+        Args:
+            approvers: Who must approve; None adds no rule.
+
+        Raises:
+            ApprovalDenied: The call's approval does not meet the rules.
+        """
         from agent_adapter._approvers import Approvers, unmet
 
         if approvers is not None and (rule := Approvers.of(approvers)) not in self.approvers:
@@ -123,13 +143,22 @@ class ToolInvocation:
 
         It may raise to refuse the call, or call `require_approval`. It is never made for a call
         that parks or is refused.
+
+        Args:
+            store: The state store to change.
+            change: Reads what it needs, and returns its writes.
         """
         self.starting += ((store, change),)
 
     def commit_with_outcome(
         self, store: StateStore, make_change: Callable[[ToolResult], Change[Any]]
     ) -> None:
-        """Make `make_change(result)` in the commit after the call, whatever its outcome."""
+        """Make `make_change(result)` in the commit after the call, whatever its outcome.
+
+        Args:
+            store: The state store to change.
+            make_change: Gets the call's result, and returns the change.
+        """
         self.ending += ((store, make_change),)
 
 
@@ -138,9 +167,13 @@ class LLMInvocation:
     """A model call; `before_llm` may assign another `request`."""
 
     request: LLMRequest
+    """What the model is asked."""
     provider: str
+    """The provider's name, such as "openai"."""
     model: str
+    """The model's name."""
     ctx: ToolContext
+    """The run and the caller."""
     scratch: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
     """For a hook to carry data between the phases of this call, keyed by itself."""
     cost_usd: float | None = field(default=None, init=False)
@@ -160,6 +193,10 @@ class NodeInvocation:
     """A run of a flow node."""
 
     flow: str
+    """The flow's name."""
     node: str
+    """The node's name."""
     state: BaseModel
+    """The state that the node gets."""
     ctx: ToolContext
+    """The run and the caller."""

@@ -56,9 +56,13 @@ async def _finish(
 
 
 def run_sync(work: Work[T], *, timeout: float | None = None) -> T:
-    """Run `work` on a fresh event loop and return its result; safe where a loop already runs.
+    """Run async work on a fresh event loop, and return its result.
 
-    Past `timeout` seconds the work is cancelled and `TimeoutError` is raised.
+    It is safe to call where a loop already runs.
+
+    Args:
+        work: An awaitable, or a function that returns one.
+        timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
     """
     caller = _running_loop()
     if caller is None:
@@ -74,6 +78,9 @@ class LoopRunner:
     """Runs async work from sync code on one long-lived loop, so its clients stay warm.
 
     The loop starts on first use, and again in the child of a fork.
+
+    Args:
+        name: The name of the loop's thread.
     """
 
     def __init__(self, *, name: str = "agent_adapter-loop") -> None:
@@ -88,7 +95,12 @@ class LoopRunner:
         self._started = None
 
     def run(self, work: Work[T], *, timeout: float | None = None) -> T:
-        """Run `work` with the caller's context variables; `timeout` is as in `run_sync`."""
+        """Run async work with the caller's context variables, and return its result.
+
+        Args:
+            work: An awaitable, or a function that returns one.
+            timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
+        """
         loop, caller = self._loop(), _running_loop()
         if loop is caller or loop in _blocked.get():
             return run_sync(work, timeout=timeout)

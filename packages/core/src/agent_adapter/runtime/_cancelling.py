@@ -10,7 +10,11 @@ T = TypeVar("T")
 
 
 async def uncancelled(work: Awaitable[T]) -> T:
-    """The result of `work`. If the caller is cancelled meanwhile, it hears so once `work` ends."""
+    """The result of `work`. If the caller is cancelled meanwhile, it hears so once `work` ends.
+
+    Args:
+        work: What must not be cut in half, such as a write.
+    """
     task, cancelled = asyncio.ensure_future(work), None
     while not task.done():
         try:

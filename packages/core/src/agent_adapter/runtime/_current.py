@@ -20,7 +20,11 @@ def current_context() -> ToolContext | None:
 
 @contextmanager
 def use_context(ctx: ToolContext) -> Iterator[ToolContext]:
-    """Make `ctx` current inside the block, and in the tasks that start there."""
+    """Make `ctx` current inside the block, and in the tasks that start there.
+
+    Args:
+        ctx: The run and the caller.
+    """
     token = CURRENT.set(ctx)
     try:
         yield ctx

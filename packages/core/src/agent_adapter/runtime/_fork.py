@@ -15,7 +15,11 @@ _tracked: weakref.WeakSet[_Resettable] = weakref.WeakSet()
 
 
 def reset_after_fork(owner: _Resettable) -> None:
-    """Call `owner._reset()` now, and again in each forked child while `owner` lives."""
+    """Call `owner._reset()` now, and again in each forked child while `owner` lives.
+
+    Args:
+        owner: An object whose locks and threads a child process must make anew.
+    """
     _reset(owner)
     _tracked.add(owner)
 

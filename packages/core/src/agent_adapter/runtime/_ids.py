@@ -17,7 +17,11 @@ _MINTED_RUN = re.compile(r"run_t([0-9a-f]{8})x[0-9a-f]{21,}")
 
 
 def new_id(prefix: str = "") -> str:
-    """`prefix` followed by a random UUID in hex."""
+    """`prefix` followed by a random UUID in hex.
+
+    Args:
+        prefix: Says what sort of id it is.
+    """
     return prefix + uuid.uuid4().hex
 
 
@@ -30,7 +34,11 @@ def new_run_id() -> str:
 
 
 def end_of_run(run_id: str) -> float | None:
-    """When a run from `new_run_id` ends; None for a run that its host named."""
+    """When a run from `new_run_id` ends; None for a run that its host named.
+
+    Args:
+        run_id: The id of the run.
+    """
     minted = _MINTED_RUN.fullmatch(run_id)
     return None if minted is None else int(minted[1], 16)
 
@@ -54,7 +62,11 @@ reset_after_fork(_sequence)
 
 
 def quick_id(prefix: str) -> str:
-    """An id that is unique across processes but guessable, so it never grants access."""
+    """An id that is unique across processes but guessable, so it never grants access.
+
+    Args:
+        prefix: Says what sort of id it is.
+    """
     return f"{prefix}{_sequence.process}{next(_sequence.numbers):x}"
 
 

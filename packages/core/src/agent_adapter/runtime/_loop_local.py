@@ -20,9 +20,11 @@ _inherited: list[object] = []
 
 
 class LoopLocal(Generic[T]):
-    """One `factory()` value per event loop, made on first use.
+    """Keeps one value for each event loop, such as an async client.
 
-    `close(value)` runs when that loop shuts down, as `asyncio.run` and `run_sync` do.
+    Args:
+        factory: Makes the value, on its first use in a loop.
+        close: Gets the value when that loop shuts down, as `asyncio.run` and `run_sync` do.
     """
 
     def __init__(

@@ -147,14 +147,23 @@ in_thread = _OTHER_THREADS.start
 
 
 def is_async_callable(fn: Any) -> bool:
-    """Whether calling `fn` only creates a coroutine, and so cannot block."""
+    """Whether calling `fn` only creates a coroutine, and so cannot block.
+
+    Args:
+        fn: A function, partial or callable object.
+    """
     while isinstance(fn, partial):
         fn = fn.func
     return inspect.iscoroutinefunction(fn) or inspect.iscoroutinefunction(type(fn).__call__)
 
 
 async def call_off_loop(fn: Callable[..., T | Awaitable[T]], /, *args: Any) -> T:
-    """The result of `fn(*args)`, whether `fn` is async or sync; a sync one runs in a thread."""
+    """The result of `fn(*args)`, whether `fn` is async or sync; a sync one runs in a thread.
+
+    Args:
+        fn: A user's function.
+        *args: What it gets.
+    """
     result: Any = fn(*args) if is_async_callable(fn) else await in_thread(fn, *args)
     while inspect.isawaitable(result):
         result = await result

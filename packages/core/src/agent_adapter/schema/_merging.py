@@ -13,14 +13,23 @@ _NOT_AT_ROOT = ("anyOf", "oneOf", "enum", "const", *CONDITIONS)
 
 
 class Merger:
-    """Merges the subschemas of one gathered schema, within a budget of steps."""
+    """Merges the subschemas of one gathered schema, within a budget of steps.
+
+    Args:
+        targets: The schemas that references lead to, as `gather` gives them.
+    """
 
     def __init__(self, targets: Mapping[str, Any]) -> None:
         self._targets = targets
         self._remaining = MAX_NODES
 
     def flatten(self, node: Any, level: int = 0) -> Schema:
-        """`node` with its own `$ref` and `allOf` merged in."""
+        """`node` with its own `$ref` and `allOf` merged in.
+
+        Args:
+            node: A part of a JSON Schema.
+            level: How deep that part lies.
+        """
         self._remaining -= 1
         if self._remaining < 0 or level > MAX_LEVELS:
             raise too_large()
@@ -33,7 +42,12 @@ class Merger:
         return flat
 
     def object_root(self, node: Any, level: int = 0) -> Schema:
-        """`node` as a plain object with the properties of all its alternatives."""
+        """`node` as a plain object with the properties of all its alternatives.
+
+        Args:
+            node: A part of a JSON Schema.
+            level: How deep that part lies.
+        """
         flat = self.flatten(node, level)
         root = {key: value for key, value in flat.items() if key not in _NOT_AT_ROOT}
         groups = [flat[keyword] for keyword in ("anyOf", "oneOf") if keyword in flat]
@@ -47,12 +61,21 @@ class Merger:
 
 
 def has_alternatives(root: Schema) -> bool:
-    """Whether `Merger.object_root` has to leave out a rule of this flattened root."""
+    """Whether `Merger.object_root` has to leave out a rule of this flattened root.
+
+    Args:
+        root: A whole JSON Schema.
+    """
     return any(keyword in root for keyword in _NOT_AT_ROOT)
 
 
 def merge(first: Schema, second: Schema) -> Schema:
-    """One schema for values that match both; where a keyword clashes, `first` has its way."""
+    """One schema for values that match both; where a keyword clashes, `first` has its way.
+
+    Args:
+        first: A part of a JSON Schema.
+        second: Another.
+    """
     merged = second | first
     if "properties" in first and "properties" in second:
         merged["properties"] = properties = dict(first["properties"])

@@ -16,7 +16,11 @@ def is_safe_name(name: str) -> bool:
 
 
 def safe_name(name: str) -> str:
-    """`name` if every provider accepts it, else a cleaned form that ends in a hash of it."""
+    """`name` if every provider accepts it, else a cleaned form that ends in a hash of it.
+
+    Args:
+        name: A tool's or a property's name, in any script.
+    """
     if is_safe_name(name):
         return name
     from hashlib import sha256
@@ -34,7 +38,12 @@ def shorten(name: str) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The end of an error message that offers the nearest known name, if one is near."""
+    """The end of an error message that offers the nearest known name, if one is near.
+
+    Args:
+        name: What the user wrote.
+        known: The names that exist.
+    """
     from difflib import get_close_matches
 
     by_lower = {candidate.lower(): candidate for candidate in known}

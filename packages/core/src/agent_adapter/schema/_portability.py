@@ -17,7 +17,11 @@ _CONTENTS = ("properties", "items", "prefixItems")
 
 
 def portability_problems(schema: Mapping[str, Any]) -> list[str]:
-    """Each part of `schema` that is not portable, as `$.path: problem; fix`."""
+    """Each part of `schema` that is not portable, as `$.path: problem; fix`.
+
+    Args:
+        schema: A JSON Schema.
+    """
     try:
         root, targets = gather(schema)
         return list(dict.fromkeys(_Survey(targets).of_root(root)))

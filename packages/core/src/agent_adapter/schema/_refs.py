@@ -28,7 +28,11 @@ _BOOKKEEPING = frozenset({"$schema", "$id", "$anchor", "$comment", "discriminato
 
 
 def gather(schema: Mapping[str, Any]) -> tuple[Schema, dict[str, Any]]:
-    """The schema in 2020-12 form with every `$ref` as `PREFIX + name`, and the targets by name."""
+    """The schema in 2020-12 form with every `$ref` as `PREFIX + name`, and the targets by name.
+
+    Args:
+        schema: A JSON Schema.
+    """
     root = checked_copy(schema)
     lone_refs = ignores_ref_siblings(root)
     names: dict[int, str] = {}
@@ -64,18 +68,31 @@ def gather(schema: Mapping[str, Any]) -> tuple[Schema, dict[str, Any]]:
 
 
 def target_name(node: Schema) -> str:
-    """The name that a gathered reference points to."""
+    """The name that a gathered reference points to.
+
+    Args:
+        node: A part of a JSON Schema.
+    """
     return str(node["$ref"]).removeprefix(PREFIX)
 
 
 def referred_names(node: Any) -> list[str]:
-    """The names that a gathered schema points to directly, from any depth."""
+    """The names that a gathered schema points to directly, from any depth.
+
+    Args:
+        node: A part of a JSON Schema.
+    """
     found = nodes(node) if isinstance(node, dict) else ()
     return [target_name(child) for _, child in found if "$ref" in child]
 
 
 def reachable(node: Any, targets: Mapping[str, Any]) -> dict[str, Any]:
-    """The targets that a gathered schema needs, however indirectly."""
+    """The targets that a gathered schema needs, however indirectly.
+
+    Args:
+        node: A part of a JSON Schema.
+        targets: The schemas that references lead to, as `gather` gives them.
+    """
     found: dict[str, Any] = {}
     pending = referred_names(node)
     for name in pending:
@@ -87,6 +104,9 @@ def reachable(node: Any, targets: Mapping[str, Any]) -> dict[str, Any]:
 
 def inline_refs(schema: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of `schema` with each `$ref` replaced by its target.
+
+    Args:
+        schema: A JSON Schema.
 
     Raises:
         SchemaNotPortable: The schema is recursive, or too large once it is written out.

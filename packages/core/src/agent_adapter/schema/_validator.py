@@ -13,20 +13,32 @@ from ._well_formed import checked_copy
 
 
 class SchemaValidator:
-    """Checks JSON values against one schema; a malformed schema is a `ToolDefinitionError`."""
+    """Checks JSON values against one schema; a malformed schema is a `ToolDefinitionError`.
+
+    Args:
+        schema: A JSON Schema.
+    """
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
         self._rules = Rules(checked_copy(schema))
 
     def errors(self, value: Any) -> list[dict[str, str]]:
-        """A `field` and a `message` for each fault; no message repeats a value."""
+        """A `field` and a `message` for each fault; no message repeats a value.
+
+        Args:
+            value: JSON data.
+        """
         try:
             return describe(Check(self._rules).faults(self._rules.root, value))
         except RecursionError:
             return describe([Fault((), "Input is nested too deeply")])
 
     def repair(self, value: Any) -> Any:
-        """`value` without the nulls that stand for optional properties which cannot be null."""
+        """`value` without the nulls that stand for optional properties which cannot be null.
+
+        Args:
+            value: JSON data.
+        """
         try:
             return Repair(Check(self._rules), coerce=False).apply(self._rules.root, value)
         except RecursionError:

@@ -17,7 +17,11 @@ _BY_CLASS = (
 
 
 def type_of(value: Any) -> str:
-    """The narrowest JSON Schema type of `value`; empty for what is not JSON."""
+    """The narrowest JSON Schema type of `value`; empty for what is not JSON.
+
+    Args:
+        value: JSON data.
+    """
     for cls, name in _BY_CLASS:
         if isinstance(value, cls):
             return name

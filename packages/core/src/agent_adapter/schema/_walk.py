@@ -29,7 +29,11 @@ _ON_SAME_VALUE = frozenset(
 
 
 def bounded_copy(schema: Mapping[str, Any]) -> Schema:
-    """A deep copy of plain dicts and lists; later passes rely on its bounds to recurse safely."""
+    """A deep copy of plain dicts and lists; later passes rely on its bounds to recurse safely.
+
+    Args:
+        schema: A JSON Schema.
+    """
     remaining = MAX_NODES
 
     def copy(value: Any, level: int) -> Any:
@@ -56,7 +60,11 @@ def too_large() -> SchemaNotPortable:
 
 
 def children(node: Any) -> Iterator[tuple[str, str | int | None, Any]]:
-    """Each direct subschema, after its keyword and its name or index under that keyword."""
+    """Each direct subschema, after its keyword and its name or index under that keyword.
+
+    Args:
+        node: A part of a JSON Schema.
+    """
     if not isinstance(node, dict):
         return
     for keyword, value in node.items():
@@ -96,7 +104,11 @@ def child_path(path: str, keyword: str, key: str | int | None) -> str:
 
 
 def nodes(root: Schema) -> Iterator[tuple[str, Schema]]:
-    """Every subschema once, with its path, including those that only a reference reaches."""
+    """Every subschema once, with its path, including those that only a reference reaches.
+
+    Args:
+        root: A whole JSON Schema.
+    """
     seen: set[int] = set()
     pending: list[tuple[str, Any]] = [("$", root)]
     while pending:
@@ -165,7 +177,11 @@ def strip_titles(root: Schema) -> None:
 
 
 def declared_types(node: Schema) -> list[str]:
-    """The node's `type`, as a list."""
+    """The node's `type`, as a list.
+
+    Args:
+        node: A part of a JSON Schema.
+    """
     declared = node.get("type", [])
     return [declared] if isinstance(declared, str) else list(declared)
 
@@ -177,6 +193,10 @@ def allows_extra_keys(node: Schema) -> bool:
 
 
 def is_open_map(node: Schema) -> bool:
-    """Whether an object's keys are data, so that listing them would change its meaning."""
+    """Whether an object's keys are data, so that listing them would change its meaning.
+
+    Args:
+        node: A part of a JSON Schema.
+    """
     unlisted = "properties" not in node and node.get("additionalProperties") is not False
     return unlisted or allows_extra_keys(node)

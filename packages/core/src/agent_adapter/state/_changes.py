@@ -30,7 +30,11 @@ _log = logging.getLogger("agent_adapter.state")
 
 
 class NotYet(Unavailable):
-    """A change cannot be made now. The executor awaits `wait()`, and then tries it again."""
+    """A change cannot be made now. The executor awaits `wait()`, and then tries it again.
+
+    Args:
+        wait: Returns when the change is worth another try.
+    """
 
     def __init__(self, wait: Callable[[], Awaitable[None]]) -> None:
         super().__init__("the call has to wait for others to end: try again")
@@ -39,7 +43,14 @@ class NotYet(Unavailable):
 
 @contextmanager
 def failing_closed(what: str = "the state store") -> Iterator[None]:
-    """Turn a foreign exception into `StoreUnavailable`, which withholds its text."""
+    """Turn a foreign exception into `StoreUnavailable`, which withholds its text.
+
+    Args:
+        what: What is being used, for the error.
+
+    Raises:
+        StoreUnavailable: The block raised an exception that is not ours.
+    """
     try:
         yield
     except Exception as error:
@@ -51,7 +62,15 @@ def failing_closed(what: str = "the state store") -> Iterator[None]:
 
 
 async def commit_all(store: StateStore, changes: Sequence[Change[T]]) -> list[T]:
-    """Make `changes` in one commit, and return what each came to."""
+    """Make `changes` in one commit, and return what each came to.
+
+    Args:
+        store: The state store.
+        changes: Each reads what it needs and returns its writes. It is run again after a conflict.
+
+    Raises:
+        StoreUnavailable: The store failed, or other writers kept getting there first.
+    """
     expected: dict[Key, str] = {}
     turn: Gate | None = None
     try:
@@ -78,7 +97,13 @@ async def update(
     keys: Sequence[Key],
     plan: Callable[..., tuple[Sequence[Write], T]],
 ) -> T:
-    """Commit the writes of `plan(*records under keys)`, and return the value that it gave."""
+    """Commit the writes of `plan(*records under keys)`, and return the value that it gave.
+
+    Args:
+        store: The state store.
+        keys: The records to read.
+        plan: Gets each record or None. It is run again after a conflict.
+    """
 
     async def change(is_retry: bool) -> tuple[Sequence[Write], T]:
         return plan(*await store.get(keys))
@@ -95,7 +120,16 @@ async def scan(
     after: str | None = None,
     step: int = 100,
 ) -> AsyncIterator[Record]:
-    """Every record that `find` matches, in order, read `step` at a time."""
+    """Every record that `find` matches, in order, read `step` at a time.
+
+    Args:
+        store: The state store.
+        kind: The kind of the records.
+        owner: Keeps those of this caller.
+        label: Keeps those with this label.
+        after: Where to start, as for `find`.
+        step: How many to read at once.
+    """
     while True:
         page = await store.find(kind, owner=owner, label=label, after=after, limit=step)
         for record in page.records:
@@ -105,9 +139,11 @@ async def scan(
 
 
 async def wait_for(check: Callable[[], Awaitable[T | None]], *, every_s: float = 1.0) -> T:
-    """The first value of `check()` that is not None. Bound the wait with `asyncio.timeout`.
+    """Return the first value of `check()` that is not None. Bound it with `asyncio.timeout`.
 
-    It asks often at first, and then every `every_s` seconds.
+    Args:
+        check: Looks for what is awaited.
+        every_s: The seconds between checks, once the first quick ones are over.
     """
     pause = min(0.01, every_s)
     while (value := await check()) is None:

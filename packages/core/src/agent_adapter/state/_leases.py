@@ -22,6 +22,14 @@ class Lease:
 
     `if await lease.take(): async with lease: ...` renews it in the block, and lets go after.
     Writes that go through `commit` are fenced: they fail once another worker has the lease.
+
+    Args:
+        store: The state store.
+        key: Where the record is.
+        ttl: For how many seconds a silent holder keeps it.
+        owner: The caller, as `ToolContext.owner` names it.
+        body: JSON data to keep in the record.
+        labels: Labels to find the record by.
     """
 
     def __init__(
@@ -44,7 +52,11 @@ class Lease:
         """Set once the lease has gone to another worker, or a `ttl` has passed with no renewal."""
 
     async def take(self, writes: Sequence[Write] = ()) -> bool:
-        """Take the lease if it is free, in one commit with `writes`."""
+        """Take the lease if it is free, in one commit with `writes`.
+
+        Args:
+            writes: Are made only if the lease is taken.
+        """
         put, sent_at = self._put(ABSENT), time.monotonic()
         if is_taken := await self._store.commit([put, *writes]):
             self._versions, self._ends_at = [put.version], sent_at + self._ttl
@@ -52,7 +64,12 @@ class Lease:
         return is_taken
 
     async def commit(self, writes: Sequence[Write] = (), *, release: bool = False) -> bool:
-        """Commit `writes` and renew or release the lease; False if either could not be done."""
+        """Commit `writes` and renew or release the lease; False if either could not be done.
+
+        Args:
+            writes: Are made only while the lease is held.
+            release: Whether to let the lease go.
+        """
         async with self._writing:
             return await uncancelled(self._commit(writes, release))
 

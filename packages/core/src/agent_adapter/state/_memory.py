@@ -29,6 +29,11 @@ class MemoryStateStore:
     When it holds `max_records`, it drops the least recently written record that may be shed, and
     answers that key with `StateForgotten` from then on. With none to shed it raises `StoreFull`.
     It does the same to keep those that may be shed, and are over 4 KiB, within `max_bytes`.
+
+    Args:
+        max_records: The most records to hold.
+        max_bytes: The most bytes of large records that may be shed.
+        clock: Gives the time, in seconds since 1970.
     """
 
     def __init__(

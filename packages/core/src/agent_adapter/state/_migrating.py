@@ -26,6 +26,7 @@ class OldRecord(NamedTuple):
     id: str
     """Names it, and where it is, in a report."""
     rows: list[dict[str, Any]]
+    """Its rows in the main table."""
     parts: Sequence[dict[str, Any]] = ()
     """The entries of a run, or the holds of an account."""
 
@@ -40,6 +41,10 @@ class Migrations:
 
     `read(name)` first stops the old release from changing the records of that name. Where it
     cannot stop it from making new ones, it is called again each `again_s` seconds.
+
+    Args:
+        read: Gives the old records of a name, page by page.
+        again_s: How often to look for new ones; by default, never.
     """
 
     def __init__(
@@ -51,13 +56,22 @@ class Migrations:
         self._locks = LoopLocal(asyncio.Lock)  # only to save work: movers may race
 
     def add(self, name: str, convert: Convert) -> None:
-        """Have the records of `name` moved before the next use."""
+        """Have the records of `name` moved before the next use.
+
+        Args:
+            name: The old store's name, such as "checkpoints".
+            convert: Gives the writes that make an old record anew.
+        """
         if name not in self._names:
             self._due[name] = (0.0, convert)
             self._names.add(name)
 
     async def finish(self, state: StateStore) -> None:
-        """Return once every old record that is wanted is in `state`, or is reported."""
+        """Return once every old record that is wanted is in `state`, or is reported.
+
+        Args:
+            state: The state store.
+        """
         if not self._due or _is_moving.get() or not self._now_due():
             return
         async with self._locks.get():
@@ -102,6 +116,11 @@ def migrated(state: StateStore, name: str, convert: Convert) -> StateStore:
     `convert(old)` gives the writes that make a record anew, the same ones in every process. For a
     damaged record it raises `ValueError`, `LookupError` or `TypeError`, and that is then logged
     and kept where it is. The move is safe to kill, and to race.
+
+    Args:
+        state: The state store.
+        name: The old store's name, such as "checkpoints".
+        convert: Gives the writes that make an old record anew.
     """
     if isinstance(migrations := getattr(state, "migrations", None), Migrations):
         migrations.add(name, convert)

@@ -29,7 +29,14 @@ _VERSION = "SELECT version FROM aa_formats WHERE name = :name"
 async def old_tables(
     transact: Transact, freeze: Callable[[str], Awaitable[object]], prefix: str, name: str
 ) -> AsyncIterator[OldPage]:
-    """The old records of `name`. `freeze(table)` makes every later INSERT and UPDATE fail."""
+    """The old records of `name`. `freeze(table)` makes every later INSERT and UPDATE fail.
+
+    Args:
+        transact: Runs statements in one transaction, and returns the rows of each.
+        freeze: Closes a table to the old release.
+        prefix: What the tables' names start with.
+        name: The old store's name, such as "checkpoints".
+    """
     if name not in OLD_TABLES:
         return
     default, endings = OLD_TABLES[name]

@@ -22,7 +22,14 @@ _NOT_A_PATH = re.compile(r"(?i)://|^\s*[\w+.-]{2,}:/|^[\w+.-]*:(?![/\\]).*@|pass
 
 
 def open_state(state: StateLike) -> StateStore:
-    """The store that `state` names; a server is first contacted when the store is used."""
+    """The store that `state` names; a server is first contacted when the store is used.
+
+    Args:
+        state: A file's path, a store's URL or a store.
+
+    Raises:
+        ConfigError: It is none of those.
+    """
     if not isinstance(state, str | os.PathLike):
         if isinstance(state, type) or not isinstance(state, StateStore):
             raise ConfigError(
@@ -66,7 +73,14 @@ def open_plugin(scheme: str, rest: str, kind: str) -> object:
 
 
 def accepts_data_loss(url: str) -> tuple[str, bool]:
-    """`url` without its option `accept_data_loss`, and whether that was true."""
+    """`url` without its option `accept_data_loss`, and whether that was true.
+
+    Args:
+        url: A store's URL.
+
+    Raises:
+        ConfigError: The option is neither true nor false.
+    """
     base, _, query = url.partition("?")
     options = [option.partition("=") for option in query.split("&") if option]
     values = {value.lower() for name, _, value in options if name == "accept_data_loss"}
@@ -77,7 +91,12 @@ def accepts_data_loss(url: str) -> tuple[str, bool]:
 
 
 def may_lose_data(server: str, fixes: list[str]) -> ConfigError:
-    """The refusal of a server that can lose writes that it has acknowledged."""
+    """The refusal of a server that can lose writes that it has acknowledged.
+
+    Args:
+        server: The server's name, for the error.
+        fixes: The settings that would make it safe.
+    """
     return ConfigError(
         f"{server} can lose writes that it has acknowledged, and then a used approval runs again "
         f"and limits start anew: {', and '.join(fixes)}. To accept that risk, add "

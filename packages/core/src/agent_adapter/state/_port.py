@@ -24,20 +24,26 @@ class Key(NamedTuple):
     """Where a record is. Both parts are short printable text; put a digest of users' text in it."""
 
     kind: str
+    """What sort of record it is."""
     id: str
+    """Which one of that sort."""
 
 
 class Record(NamedTuple):
     """What a store holds under a key."""
 
     key: Key
+    """Where the record is."""
     version: str
     """Different after every write, also when a record is deleted and made again."""
     body: Any
     """JSON data, which belongs to the reader. That of a counter is a whole number."""
     owner: str = ""
+    """The caller, as `ToolContext.owner` names it."""
     labels: tuple[str, ...] = ()
+    """What `find` can select it by."""
     order: str = ""
+    """What `find` sorts it by."""
     expires_at: float | None = None
     """By the store's clock."""
 
@@ -46,6 +52,7 @@ class Page(NamedTuple):
     """Some of the records that `find` matched."""
 
     records: list[Record]
+    """The records, in order."""
     after: str | None = None
     """Pass it to `find` for the next page; None when there is no more."""
 
@@ -55,8 +62,11 @@ class Put:
     """Store a record, if the key still has the version `expect`."""
 
     key: Key
+    """Where the record is."""
     body: Any
+    """The JSON data to store."""
     expect: str = ABSENT
+    """The version that was read, or `ABSENT`."""
     _: KW_ONLY
     owner: str = ""
     """The `ToolContext.owner` whose data this is."""
@@ -77,7 +87,9 @@ class Delete:
     """Delete a record, if the key still has the version `expect`."""
 
     key: Key
+    """Where the record is."""
     expect: str
+    """The version that was read, or `ABSENT`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +97,9 @@ class Check:
     """Change nothing, but let the commit through only if the key has the version `expect`."""
 
     key: Key
+    """Where the record is."""
     expect: str
+    """The version that was read, or `ABSENT`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,10 +110,14 @@ class Add:
     """
 
     key: Key
+    """Where the record is."""
     amount: int
+    """What to add, which may be negative."""
     ceiling: int | None = None
+    """The most that the counter may reach; None is no limit."""
     _: KW_ONLY
     owner: str = ""
+    """The caller, as `ToolContext.owner` names it."""
     ttl: float | None = None
     """Seconds from this write until it expires."""
 
@@ -112,13 +130,20 @@ class StateStore(Protocol):
     """Versioned records that workers share. An expired record counts as absent everywhere."""
 
     async def get(self, keys: Sequence[Key], /) -> list[Record | None]:
-        """The record under each key, in the order of `keys`, as they all were at one moment."""
+        """The record under each key, in the order of `keys`, as they all were at one moment.
+
+        Args:
+            keys: The records to read.
+        """
 
     async def commit(self, writes: Sequence[Write], /) -> bool:
         """Make all the writes, durably and once, and return True; or none, and return False.
 
         False means that a version or a ceiling stood in the way. After an exception, nobody knows
         which happened. There are at most `MAX_WRITES` writes, each to another key.
+
+        Args:
+            writes: Each a `Put`, a `Delete`, a `Check` or an `Add`.
         """
 
     async def find(
@@ -130,10 +155,16 @@ class StateStore(Protocol):
         after: str | None = None,
         limit: int = 100,
     ) -> Page:
-        """Up to `limit` records of `kind` that match every given filter, by `order` and then id.
+        """Return the records that match every given filter, by `order` and then id.
 
-        A page can be short or empty although more follow. `after` is a page's, or an `order`
-        at which to start.
+        A page can be short or empty although more follow.
+
+        Args:
+            kind: The kind of the records.
+            owner: Keeps those of this caller.
+            label: Keeps those with this label.
+            after: The `after` of the page before, or an `order` at which to start.
+            limit: The most to return.
         """
 
     async def now(self) -> float:
@@ -141,7 +172,14 @@ class StateStore(Protocol):
 
 
 def checked_writes(writes: Sequence[Write]) -> Sequence[Write]:
-    """`writes`, if every back end could commit them."""
+    """`writes`, if every back end could commit them.
+
+    Args:
+        writes: Those of one commit.
+
+    Raises:
+        ToolUsageError: They are too many, share a key, or have too long a key or too many labels.
+    """
     if len(writes) > 1 and not len({write.key for write in writes}) == len(writes) <= MAX_WRITES:
         raise ToolUsageError(f"a commit has at most {MAX_WRITES} writes, each to another key")
     for write in writes:
@@ -159,7 +197,13 @@ def checked_writes(writes: Sequence[Write]) -> Sequence[Write]:
 
 
 def other_format(where: str, found: object, known: int) -> ConfigError:
-    """The error for data of another release."""
+    """The error for data of another release.
+
+    Args:
+        where: What holds the data, for the error.
+        found: The format that the data has.
+        known: The format that this release reads.
+    """
     return ConfigError(
         f"{where} is in format {found}, and this release reads format {known}: "
         "upgrade Agent Adapter. The data was left as it is"
@@ -167,12 +211,22 @@ def other_format(where: str, found: object, known: int) -> ConfigError:
 
 
 def cursor_of(record: Record) -> str:
-    """Text that sorts as `find` does, for a page's `after`."""
+    """Text that sorts as `find` does, for a page's `after`.
+
+    Args:
+        record: The last record of a page.
+    """
     return f"{record.order}\x1f{record.key.id}"
 
 
 def applied(write: Write, old: Record | None, now: float) -> tuple[bool, Record | None]:
-    """Whether `write` may be made to the live record `old`, and what its key then holds."""
+    """Whether `write` may be made to the live record `old`, and what its key then holds.
+
+    Args:
+        write: One write of a commit.
+        old: What its key holds, if anything.
+        now: The store's time, in seconds since 1970.
+    """
     if isinstance(write, Add):
         total = write.amount + (0 if old is None else old.body)
         expiry = None if write.ttl is None else now + write.ttl
@@ -188,5 +242,9 @@ def applied(write: Write, old: Record | None, now: float) -> tuple[bool, Record 
 
 
 def version_of(record: Record | None) -> str:
-    """What to `expect` in a write that follows the read of `record`."""
+    """What to `expect` in a write that follows the read of `record`.
+
+    Args:
+        record: What was read, if anything.
+    """
     return ABSENT if record is None else record.version

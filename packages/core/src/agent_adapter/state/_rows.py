@@ -19,22 +19,37 @@ class StateRow(NamedTuple):
     """A record's columns. Body and owner are ASCII JSON, so any server can hold any text."""
 
     kind: str
+    """The key's kind."""
     id: str
+    """The key's id."""
     version: str
+    """Changes with each write."""
     body: str
+    """The record's data."""
     expires_at: float | None
+    """When it expires, in seconds since 1970."""
     owner: str
+    """Whose it is."""
     owner_key: str
     """A digest, since an index holds only short texts."""
     position: str
+    """What `find` sorts it by."""
     label0: str | None = None
+    """Its first label."""
     label1: str | None = None
+    """Its second label."""
     label2: str | None = None
+    """Its third label."""
     label3: str | None = None
+    """Its fourth label."""
 
     @classmethod
     def of(cls, record: Record) -> StateRow:
-        """The row that holds `record`."""
+        """The row that holds `record`.
+
+        Args:
+            record: A record of the state store.
+        """
         (kind, id), version, body, owner, labels, _, expiry = record
         indexed = (json.dumps(owner), owner_key(owner), cursor_of(record), *labels)
         return cls(kind, id, version, json.dumps(body), expiry, *indexed)
@@ -52,7 +67,11 @@ class StateRow(NamedTuple):
 
 
 def owner_key(owner: str) -> str:
-    """A short name for an owner, for an index."""
+    """A short name for an owner, for an index.
+
+    Args:
+        owner: The caller, as `ToolContext.owner` names it.
+    """
     return sha256(owner.encode(errors="surrogatepass")).hexdigest()[:32]
 
 

@@ -51,7 +51,9 @@ _SWEPT_AT_ONCE = 256
 class SQLiteStateStore:
     """A `StateStore` in a file that is private to its user. Every commit is synced to disk.
 
-    `timeout` is how many seconds a write waits for another process.
+    Args:
+        path: The file, which is created if need be.
+        timeout: How many seconds a write waits for another process.
     """
 
     def __init__(self, path: str | os.PathLike[str], *, timeout: float = 5.0) -> None:
@@ -101,7 +103,11 @@ class SQLiteStateStore:
 
 
 class SQLiteStateTable:
-    """`get` and `commit` inside a transaction, for any driver's `execute(statement, values)`."""
+    """`get` and `commit` inside a transaction, for any driver's `execute(statement, values)`.
+
+    Args:
+        name: The table's name.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = f'"{name}"'
@@ -112,12 +118,22 @@ class SQLiteStateTable:
         self._next_sweep = 0.0
 
     def get(self, execute: Execute, keys: Sequence[Key]) -> list[Record | None]:
-        """The live record under each key."""
+        """The live record under each key.
+
+        Args:
+            execute: Runs a statement with its values.
+            keys: The records to read.
+        """
         now = time.time()
         return [_live(execute(self._select, (*key,)).fetchone(), now) for key in keys]
 
     def commit(self, execute: Execute, writes: Sequence[Write]) -> bool:
-        """Make the writes, if all of them hold."""
+        """Make the writes, if all of them hold.
+
+        Args:
+            execute: Runs a statement with its values.
+            writes: Those of one commit.
+        """
         now, changes = time.time(), list[tuple[str, tuple[Any, ...]]]()
         for write in writes:
             select = self._select if isinstance(write, Add) else self._select_bare
@@ -154,7 +170,17 @@ def find_query(
     *,
     now: str,
 ) -> Statement:
-    """`StateStore.find` for SQLite or Postgres, where the expression `now` gives the time."""
+    """`StateStore.find` for SQLite or Postgres, where the expression `now` gives the time.
+
+    Args:
+        table: The table's name.
+        kind: The kind of the records.
+        owner: Keeps those of this caller.
+        label: Keeps those with this label.
+        after: Where to start.
+        limit: The most to return.
+        now: An SQL expression for the time, in seconds since 1970.
+    """
     values = {"kind": kind, "after": after or "", "limit": limit, "label": label}
     where = f"kind = :kind AND position > :after AND (expires_at IS NULL OR expires_at > {now})"
     if owner is not None:
@@ -168,14 +194,24 @@ def find_query(
 
 
 def page_of(rows: Sequence[Sequence[Any]], limit: int) -> Page:
-    """The page of the rows that a `find_query` gave."""
+    """The page of the rows that a `find_query` gave.
+
+    Args:
+        rows: What the query gave.
+        limit: The query's limit.
+    """
     found = [StateRow._make(row) for row in rows]
     after = found[-1].position if found and len(found) == limit else None
     return Page([row.record() for row in found], after)
 
 
 async def freeze_in_sqlite(transact: Transact, table: str) -> None:
-    """Make every later INSERT and UPDATE of a format 1 table fail."""
+    """Make every later INSERT and UPDATE of a format 1 table fail.
+
+    Args:
+        transact: Runs statements in one transaction.
+        table: The table's name.
+    """
     trigger = (
         'CREATE TRIGGER IF NOT EXISTS "{0}_no_{1}" BEFORE {1} ON "{0}" '
         "BEGIN SELECT RAISE(ABORT, 'the store is in format 2 now: upgrade Agent Adapter'); END"

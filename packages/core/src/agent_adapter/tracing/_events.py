@@ -136,11 +136,17 @@ class Event:
     """Something that happened in a run."""
 
     type: str
+    """What happened: an `EventType`, or a name that starts with "custom."."""
     run_id: str = ""
+    """The run that it happened in."""
     call_id: str = ""
+    """The call that it is about."""
     parent_id: str = ""
+    """The call that made that one, if any."""
     ts: float = field(default_factory=time.time)
+    """When, in seconds since 1970."""
     data: Mapping[str, Any] = field(default_factory=dict)
+    """The facts that go with its type."""
     owner: str = ""
     """The `ToolContext.owner` of the run: two callers may choose the same run id."""
 
@@ -148,7 +154,17 @@ class Event:
 def make_event(
     type: str, ctx: _Context | None = None, *, call_id: str | None = None, **data: Any
 ) -> Event:
-    """An event with the ids of `ctx`; an explicit `call_id` makes `ctx.call_id` the parent."""
+    """Make an event with the ids of a context.
+
+    Args:
+        type: An `EventType`, or a name that starts with "custom.".
+        ctx: The run and the call that it is about.
+        call_id: Another call that it is about. The call of `ctx` is then its parent.
+        **data: The event's facts.
+
+    Raises:
+        ConfigError: The type is unknown.
+    """
     if type not in REQUIRED_DATA and not type.startswith("custom."):
         raise ConfigError(f"unknown event type {type!r}: use an EventType, or 'custom.{type}'")
     if ctx is None:

@@ -20,7 +20,12 @@ _log = logging.getLogger("agent_adapter.tracing")
 class EventSink(Protocol):
     """Receives events, from any thread; `emit` must not block."""
 
-    def emit(self, event: Event, /) -> None: ...
+    def emit(self, event: Event, /) -> None:
+        """Take an event. It is called on the call's path, so it must not block.
+
+        Args:
+            event: What happened.
+        """
 
 
 class RequiredSink(ABC):
@@ -29,7 +34,12 @@ class RequiredSink(ABC):
     is_required: bool = True
 
     @abstractmethod
-    def emit(self, event: Event, /) -> None: ...
+    def emit(self, event: Event, /) -> None:
+        """Take an event. It is called on the call's path, so it must not block.
+
+        Args:
+            event: What happened.
+        """
 
     @abstractmethod
     async def ready(self) -> None:
@@ -37,7 +47,12 @@ class RequiredSink(ABC):
 
 
 def emit(sink: EventSink | None, event: Event) -> None:
-    """Send `event` to `sink`, if there is one; it never raises."""
+    """Send `event` to `sink`, if there is one; it never raises.
+
+    Args:
+        sink: Where it goes, if anywhere.
+        event: What happened.
+    """
     if sink is not None:
         emit_to((sink,), event)
 
@@ -60,7 +75,11 @@ def _checked(sink: EventSink) -> EventSink:
 
 
 class FanoutSink:
-    """Sends each event to every sink, in order."""
+    """Sends each event to every sink, in order.
+
+    Args:
+        *sinks: Where the events go.
+    """
 
     def __init__(self, *sinks: EventSink) -> None:
         self.sinks = tuple(map(_checked, sinks))
@@ -70,7 +89,12 @@ class FanoutSink:
 
 
 class SinkHub(FanoutSink):
-    """An executor's sink, which stays the same object while sinks come and go."""
+    """An executor's sink, which stays the same object while sinks come and go.
+
+    Args:
+        base: The sink that the executor was given, if any.
+        extra: Further sinks to start with.
+    """
 
     def __init__(self, base: EventSink | None = None, extra: tuple[EventSink, ...] = ()) -> None:
         super().__init__(*(() if base is None else (base,)), *extra)
@@ -78,14 +102,22 @@ class SinkHub(FanoutSink):
         self.required = tuple(_required_among(self.sinks))
 
     def add(self, sink: EventSink) -> None:
-        """Send later events to `sink` too; adding it again changes nothing."""
+        """Send later events to `sink` too; adding it again changes nothing.
+
+        Args:
+            sink: An object with `emit(event)`.
+        """
         with self._lock:
             if not any(known is sink for known in self.sinks):
                 self.sinks = (*self.sinks, _checked(sink))
                 self.required = tuple(_required_among(self.sinks))
 
     def remove(self, sink: EventSink) -> None:
-        """Stop sending events to `sink`."""
+        """Stop sending events to `sink`.
+
+        Args:
+            sink: One that was added.
+        """
         with self._lock:
             self.sinks = tuple(known for known in self.sinks if known is not sink)
             self.required = tuple(_required_among(self.sinks))
@@ -109,7 +141,12 @@ PROCESS_SINK = SinkHub()
 
 
 def joined_sink(own: EventSink | None, given: EventSink | None) -> EventSink | None:
-    """A sink that reaches both, and neither twice."""
+    """A sink that reaches both, and neither twice.
+
+    Args:
+        own: The executor's sink, if any.
+        given: The context's sink, if any.
+    """
     if given is None or given is own:
         return own
     if own is None or (isinstance(given, FanoutSink) and own in given.sinks):
@@ -118,5 +155,9 @@ def joined_sink(own: EventSink | None, given: EventSink | None) -> EventSink | N
 
 
 def is_heard(sink: EventSink | None) -> bool:
-    """Whether an event sent to `sink` would reach anyone."""
+    """Whether an event sent to `sink` would reach anyone.
+
+    Args:
+        sink: Any sink, or None.
+    """
     return sink is not None and (type(sink) is not SinkHub or bool(sink.sinks))

@@ -23,8 +23,11 @@ class Delegation:
     """One call of an agent tool."""
 
     task: str
+    """What the calling model asks of the agent."""
     ctx: ToolContext
+    """The run and the caller."""
     executor: Executor
+    """Runs the agent's own calls."""
     conversation: tuple[Message, ...] = ()
     """For a handoff: what the user and the assistant have said so far."""
     _frame: Frame | None = field(default=None, repr=False)
@@ -35,7 +38,12 @@ class Delegation:
         return None if self._frame is None else self._frame.progress
 
     async def save(self, progress: Any, waiting: Sequence[ApprovalRequest] = ()) -> None:
-        """Keep this JSON with the requests that the agent waits for, or else last waited for."""
+        """Keep this JSON with the requests that the agent waits for, or else last waited for.
+
+        Args:
+            progress: JSON data from which the agent can go on.
+            waiting: The requests that it now waits for.
+        """
         if (frame := self._frame) is not None:
             frame.progress = progress
             await (frame.park((), waiting) if waiting else frame.keep((), None))
@@ -51,4 +59,8 @@ class ResumableAgent(ABC):
 
     @abstractmethod
     async def answer(self, call: Delegation, /) -> str:
-        """The answer. To park, `save` the progress and raise `ApprovalPending`."""
+        """The answer. To park, `save` the progress and raise `ApprovalPending`.
+
+        Args:
+            call: The task, and any progress that was saved.
+        """

@@ -47,10 +47,15 @@ class LoopAgent:
     """An agent that is a tool loop: a model, the tools that it may use, and its instructions."""
 
     model: LLMPort
+    """The agent's model."""
     registry: Registry
+    """The tools that it may use."""
     instructions: str = ""
+    """Its system prompt."""
     max_steps: int = 8
+    """The most model calls for one task."""
     request_options: Mapping[str, Any] | None = None
+    """Further fields of each `LLMRequest`, such as `temperature`."""
 
     def __post_init__(self) -> None:
         require_methods("model", self.model, "generate")
@@ -74,11 +79,23 @@ def agent_tool(
     confirm: ConfirmRule = False,
     tags: Iterable[str] = (),
 ) -> ToolSpec:
-    """A tool that gives `agent` a task, inside the calling run and under its limits.
+    """Make a tool that gives an agent a task, inside the calling run and under its limits.
 
-    `agent` is a `LoopAgent`, a `ResumableAgent`, or a function of the task (and the context).
-    Its calls go through `executor`, by default the one that called the tool. When one of them
-    parks, so does this call; it goes on from where the agent stopped.
+    When one of the agent's calls parks, so does this call. It later goes on from where the agent
+    stopped.
+
+    Args:
+        agent: A `LoopAgent`, a `ResumableAgent`, or a function of the task (and the context).
+        name: The tool's name.
+        description: What the calling model reads.
+        executor: Runs the agent's calls; by default, the one that called the tool.
+        max_depth: How deeply agents may call agents.
+        timeout: How many seconds one task may take.
+        confirm: Whether handing it a task needs approval.
+        tags: The tool's tags.
+
+    Raises:
+        ToolDefinitionError: `agent` is none of those.
     """
     if not isinstance(agent, LoopAgent | ResumableAgent) and not callable(agent):
         got = type(agent).__name__
@@ -133,6 +150,14 @@ def handoff(
     """An agent tool whose answer, under a `HandoffModel`, is the loop's answer.
 
     A `LoopAgent` also gets what the user and the assistant have said so far.
+
+    Args:
+        to: The agent that takes the conversation over.
+        name: The tool's name.
+        description: What the calling model reads.
+        executor: Runs the agent's calls; by default, the one that called the tool.
+        max_depth: How deeply agents may call agents.
+        timeout: How many seconds the agent may take.
     """
     return agent_tool(
         to,

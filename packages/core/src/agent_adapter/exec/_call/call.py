@@ -41,6 +41,7 @@ class Bridge(NamedTuple):
     """What a framework's bridge or a flow's runner tells the executor about its calls."""
 
     port: ApprovalPort | None = None
+    """Decides these calls, in place of the executor's own port."""
     rejoins: bool = False
     """A parked call will not come back under its id, so an identical call takes its request."""
     has_own_id: bool = False
@@ -73,10 +74,15 @@ class Ask:
     """A call as its maker hands it in."""
 
     name: str
+    """The tool's name."""
     arguments: Any
+    """The arguments as they were given."""
     id: str = ""
+    """The id under which the call can come back."""
     spec: ToolSpec | None = None
+    """The tool, if it is not to be looked up by its name."""
     registry: Registry | None = None
+    """Where to look it up, in place of the executor's registry."""
     is_a_models: bool = False
     """Its outcome is told to a model, which will not make it again."""
     refusal: BaseException | None = None
@@ -88,7 +94,9 @@ class Ask:
     follows: tuple[str, ...] = ()
     """The approval ids of all that its turn runs first; "" is a call that has no request."""
     resumed: Resumed | None = None
+    """The request that the call goes on with."""
     watch: Watch | None = None
+    """Tells a batch how far the call has come."""
     screened: Call | None = None
     """The call as `screen` left it; it goes on from there."""
 

@@ -33,14 +33,21 @@ class Admission(Record):
     call: ToolCall
     """The call to run, with the arguments that passed, which a hook or a reviewer may have set."""
     run_id: str
+    """The id of the run."""
     caller: Caller = Field(repr=False)
+    """Who made the call."""
     decision: ApprovalDecision | None = None
+    """The approval under which it runs, if it needed one."""
     approval_id: str = ""
+    """The id of the request for approval."""
     admitted_at: float = 0.0
+    """When it was admitted, in seconds since 1970."""
     notes: dict[str, Any] = Field(default_factory=dict, repr=False)
+    """What hooks and policies need in order to end the call."""
     result: Any = Field(default=None, exclude=True)
     """The call's `ToolResult`, if it must not run: it was refused, waits, or has already run."""
     may_run: bool
+    """Whether to run the call. If not, `result` is its outcome."""
     _live: list[tuple[Call, Ticket] | None] = PrivateAttr(default_factory=list)
 
     @property
@@ -55,6 +62,13 @@ class Admission(Record):
 
 
 async def admit(setup: Setup, ask: Ask, ctx: ToolContext | None) -> Admission:
+    """Take a call through all that comes before its function, as `Executor.admit` does.
+
+    Args:
+        setup: The executor's `setup`.
+        ask: The call.
+        ctx: The run and the caller.
+    """
     call = resolve.begin(setup, ask, ctx, path.ADMIT, is_external=True)
     with _inside(call):
         ticket = await path.admit(call)
@@ -105,7 +119,11 @@ async def record(
 
 
 async def run_admitted(admission: Admission) -> ToolResult:
-    """Run and record a call that was admitted in this process, with one of our own specs."""
+    """Run and record a call that was admitted in this process, with one of our own specs.
+
+    Args:
+        admission: What `admit` gave.
+    """
     (call, ticket), admission.live[0] = admission.live[0], None
     if call.route.in_run:
         call.setup.runs.enter((call.identity.owner, call.ctx.run_id), call.ctx.run)

@@ -31,7 +31,13 @@ ADMIT: Stages = (
 
 
 async def perform(setup: Setup, ask: Ask, ctx: ToolContext | None) -> ToolResult:
-    """The outcome of a call. Only a cancellation or a framework's control flow is raised."""
+    """The outcome of a call. Only a cancellation or a framework's control flow is raised.
+
+    Args:
+        setup: The executor's `setup`.
+        ask: The call.
+        ctx: The run and the caller.
+    """
     call = resolve.begin(setup, ask, ctx, ADMIT)
     token = CURRENT.set(call.ctx)
     try:

@@ -106,7 +106,13 @@ def _request(call: Call, ticket: Ticket, approval_id: str, data: dict[str, Any])
 
 
 def is_shadowed(spec: ToolSpec, setup: Setup, agents: Iterable[str] = ()) -> bool:
-    """Whether the executor would find another tool under the name of `spec`."""
+    """Whether the executor would find another tool under the name of `spec`.
+
+    Args:
+        spec: The tool.
+        setup: The executor's `setup`.
+        agents: The names of the agent tools that the call is inside, outermost first.
+    """
     registry, _ = _inside(agents, setup, setup.registry)
     if spec.name not in registry or (own := registry.get(spec.name)) is spec:
         return False

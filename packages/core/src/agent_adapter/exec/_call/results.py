@@ -54,6 +54,11 @@ def result_of(call: Call, ticket: Ticket, outcome: Outcome) -> ToolResult:
 
 
 def status_of(error: BaseException) -> ToolStatus:
+    """Return the status of a call that ended with an error.
+
+    Args:
+        error: What ended it.
+    """
     if isinstance(error, ApprovalPending):
         return "pending"
     if isinstance(error, ApprovalDenied):

@@ -20,7 +20,12 @@ TURN = "turn="
 
 
 def id_in_turn(call_id: str, turn: str) -> str:
-    """The id of a call whose model had used `call_id` before."""
+    """The id of a call whose model had used `call_id` before.
+
+    Args:
+        call_id: The id that the model gave.
+        turn: A digest that tells the call from the earlier one.
+    """
     suffix = f"_{turn[:16]}"
     return call_id.removesuffix(suffix) + suffix
 
@@ -40,7 +45,12 @@ def is_first_use(run: RunState, call_id: str, user: object) -> bool:
 
 
 async def prepare_in_turn(port: PreparedApproval, request: ApprovalRequest) -> ApprovalRecord:
-    """The record of `request`, under another id if another turn's call has taken its own."""
+    """The record of `request`, under another id if another turn's call has taken its own.
+
+    Args:
+        port: Where the request parks.
+        request: The call that waits for a decision.
+    """
     if not (turn := request.resume_data.get("turn")):
         return await port.prepare(request)
     try:

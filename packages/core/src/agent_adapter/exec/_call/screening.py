@@ -21,6 +21,12 @@ async def screen(
     """The request that a policy or a hook wants, or else the call, to go on from where it is.
 
     Nothing is counted or stored, so a call that never goes on leaves nothing behind.
+
+    Args:
+        setup: The executor's `setup`.
+        ask: The call.
+        ctx: The run and the caller.
+        is_external: Whether something else will run the function.
     """
     call = resolve.begin(setup, ask, ctx, path.ADMIT, is_external)
     steps = call.route.admitting

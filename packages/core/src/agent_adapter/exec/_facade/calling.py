@@ -30,9 +30,20 @@ class Calling:
     async def run(
         self, name: str, args: Mapping[str, Any] | str | None = None, ctx: ToolContext | None = None
     ) -> Any:
-        """Call the tool `name` and return its value; any other outcome is raised.
+        """Call a tool and return its value. Any other outcome is raised.
 
-        The run is that of `ctx`, else of the current context, else a new one.
+        Args:
+            name: The tool's name.
+            args: The arguments, as a mapping or as JSON text.
+            ctx: The run and the caller; by default the current context, or else a new run.
+
+        Raises:
+            ToolNotFound: There is no such tool.
+            ToolArgsInvalid: The arguments do not fit the tool.
+            ApprovalPending: The call waits for a decision. Keep its `approval_id` for `resume`.
+            ApprovalDenied: A reviewer or the policy refused the call, or nobody could be asked.
+            ToolFailed: The function raised. Its exception is the `__cause__`.
+            AdapterError: A limit, a budget, a guard or a timeout stopped the call.
         """
         result = await perform(self.setup, Ask(name, args, "" if ctx is None else id_in(ctx)), ctx)
         if result.exception is not None:
@@ -45,7 +56,13 @@ class Calling:
         args: Mapping[str, Any] | str | None = None,
         ctx: ToolContext | None = None,
     ) -> Any:
-        """Like `run`, for a tool that need not be in this executor's registry."""
+        """Like `run`, for a tool that need not be in this executor's registry.
+
+        Args:
+            spec: The tool.
+            args: The arguments, as a mapping or as JSON text.
+            ctx: The run and the caller; by default the current context, or else a new run.
+        """
         result = await perform(self.setup, _ask_of(spec, args, ctx), ctx)
         if result.exception is not None:
             raise result.exception
@@ -57,13 +74,27 @@ class Calling:
         args: Mapping[str, Any] | str | None = None,
         ctx: ToolContext | None = None,
     ) -> ToolResult:
-        """Like `run_call`, for a tool that need not be in this executor's registry."""
+        """Like `run_call`, for a tool that need not be in this executor's registry.
+
+        Args:
+            spec: The tool.
+            args: The arguments, as a mapping or as JSON text.
+            ctx: The run and the caller; by default the current context, or else a new run.
+        """
         ask = _ask_of(spec, args, ctx)
         ask.is_a_models = True
         return await perform(self.setup, ask, ctx)
 
     async def run_call(self, call: ToolCall, ctx: ToolContext | None = None) -> ToolResult:
-        """Run a model's call; a failure, a denial or a parked call is a result too."""
+        """Run a model's call. A failure, a denial or a parked call is a result too.
+
+        Args:
+            call: The tool's name, its arguments and the model's id for the call.
+            ctx: The run and the caller; by default the current context, or else a new run.
+
+        Raises:
+            ToolUsageError: `call` is not a `ToolCall`.
+        """
         from .._many.batch import ask_for
 
         ask, in_context = ask_for(call), "" if ctx is None else id_in(ctx)
@@ -78,9 +109,13 @@ class Calling:
         concurrency: int | None = None,
         on_error: OnError = "collect",
     ) -> list[ToolResult]:
-        """Run `calls` at once, in one run, and return a result for each, in order.
+        """Run several calls at once, in one run, and return a result for each, in order.
 
-        With `on_error="fail_fast"` the first error cancels the calls that are not done.
+        Args:
+            calls: A model's calls.
+            ctx: The run and the caller; by default the current context, or else a new run.
+            concurrency: The most calls to run at once.
+            on_error: With "fail_fast", the first error cancels the calls that are not done.
         """
         from .._many import batch
 
@@ -101,8 +136,17 @@ class Calling:
     ) -> dict[str, ToolResult]:
         """Run each step after those it depends on, and return the results by step id.
 
-        A step is cancelled when one that it needs gave no value. To go on after an approval,
-        pass the same `ctx` and the earlier results as `done`.
+        A step is cancelled when one that it needs gave no value.
+
+        Args:
+            steps: The calls, each with the ids of the steps that it needs.
+            ctx: The run and the caller; by default the current context, or else a new run.
+            concurrency: The most calls to run at once.
+            on_error: With "fail_fast", the first error cancels the steps that are not done.
+            done: The earlier results, to go on after an approval. Pass the same `ctx` with them.
+
+        Raises:
+            PlanInvalid: An id is unknown or repeated, or steps depend on each other in a circle.
         """
         from .._many.plan import run_plan
 
@@ -116,10 +160,17 @@ class Calling:
         concurrency: int | None = None,
         on_error: OnError = "fail_fast",
     ) -> list[Any]:
-        """Run any async work at once and return the values in order.
+        """Run any async work at once, and return the values in order.
 
-        The first error, or `TimeoutError`, is raised after the rest are cancelled. With
-        `on_error="collect"` an error takes the place of its value.
+        Args:
+            *works: Awaitables, or functions that return one.
+            timeout: How many seconds all of it may take.
+            concurrency: The most to run at once.
+            on_error: With "fail_fast", the first error is raised once the rest are cancelled. With
+                "collect", an error takes the place of its value.
+
+        Raises:
+            TimeoutError: The time ran out.
         """
         return await tasks.parallel(works, timeout, concurrency, on_error)
 

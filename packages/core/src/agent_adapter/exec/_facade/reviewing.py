@@ -66,7 +66,14 @@ class Reviewing:
         """Store a decision without running the call, and return the request's record.
 
         For a call that needs several approvers, an approval is one vote, and the record stays
-        `pending` until there are enough. The arguments are those of `resume`.
+        `pending` until there are enough.
+
+        Args:
+            approval_id: The id of the request for approval.
+            decision: True, False, or an `ApprovalDecision` with a reason or an edit.
+            decided_by: Who decides. A `Principal` brings its groups.
+            registry: Holds the tool, if the executor's own registry does not.
+            extras: Live objects for the hooks and policies that check an edit.
 
         Raises:
             ApprovalForbidden: The reviewer may not approve this call, or this edit of it.
@@ -80,13 +87,23 @@ class Reviewing:
         return await decide(self.setup, approval_id, decision, decided_by, registry, extras)
 
     async def withdraw(self, approval_id: str, *, reason: str = "", decided_by: str = "") -> bool:
-        """Turn an approval into a denial, if its call has not started; true if that was done."""
+        """Turn an approval into a denial, if its call has not started; true if that was done.
+
+        Args:
+            approval_id: The id of the request for approval.
+            reason: Why. The model is told of it.
+            decided_by: Who decides, for the audit log.
+        """
         from .._review.deciding import withdraw
 
         return await withdraw(self.setup, approval_id, reason, decided_by)
 
     async def pending(self, *, limit: int | None = None) -> list[ApprovalRecord]:
-        """The parked calls that have no decision yet, oldest first."""
+        """The parked calls that have no decision yet, oldest first.
+
+        Args:
+            limit: The most to return; None is all.
+        """
         from .._review.deciding import pending
 
         return await pending(self.setup, limit)
@@ -106,10 +123,14 @@ class Reviewing:
         rerun: bool = False,
         decided_by: str = "",
     ) -> ApprovalRecord:
-        """Say what became of a call in doubt.
+        """Say what became of a call in doubt. Give one of `value`, `error` and `rerun`.
 
-        It gave `value`; or it failed, and the model is told `error`; or it had no effect, and
-        with `rerun=True` the next resume runs it.
+        Args:
+            approval_id: The id of the request for approval.
+            value: What the call gave.
+            error: Why it failed. The model is told of it.
+            rerun: It had no effect, so the next resume runs it.
+            decided_by: Who decides, for the audit log.
         """
         from .._review.deciding import settle
 

@@ -38,13 +38,21 @@ class SyncTwins(Calling, Reviewing):
         *,
         timeout: float | None = None,
     ) -> Any:
-        """`run`, for sync code."""
+        """`run`, for sync code.
+
+        Args:
+            timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
+        """
         return shared_loop.run(lambda: self.run(name, args, ctx), timeout=timeout)
 
     def run_call_sync(
         self, call: ToolCall, ctx: ToolContext | None = None, *, timeout: float | None = None
     ) -> ToolResult:
-        """`run_call`, for sync code."""
+        """`run_call`, for sync code.
+
+        Args:
+            timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
+        """
         return shared_loop.run(lambda: self.run_call(call, ctx), timeout=timeout)
 
     def run_many_sync(
@@ -56,7 +64,11 @@ class SyncTwins(Calling, Reviewing):
         on_error: OnError = "collect",
         timeout: float | None = None,
     ) -> list[ToolResult]:
-        """`run_many`, for sync code."""
+        """`run_many`, for sync code.
+
+        Args:
+            timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
+        """
         listed = list(calls)  # here: a lazy query must not run on the loop's thread
         return shared_loop.run(
             lambda: self.run_many(listed, ctx, concurrency=concurrency, on_error=on_error),
@@ -73,7 +85,11 @@ class SyncTwins(Calling, Reviewing):
         done: Mapping[str, ToolResult] | None = None,
         timeout: float | None = None,
     ) -> dict[str, ToolResult]:
-        """`run_plan`, for sync code."""
+        """`run_plan`, for sync code.
+
+        Args:
+            timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
+        """
         return shared_loop.run(
             lambda: self.run_plan(
                 steps, ctx, concurrency=concurrency, on_error=on_error, done=done
@@ -108,7 +124,11 @@ class SyncTwins(Calling, Reviewing):
         registry: Registry | None = None,
         timeout: float | None = None,
     ) -> ToolResult:
-        """`resume`, for sync code."""
+        """`resume`, for sync code.
+
+        Args:
+            timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
+        """
         return shared_loop.run(
             lambda: self.resume(
                 approval_id, decision, decided_by=decided_by, extras=extras, registry=registry

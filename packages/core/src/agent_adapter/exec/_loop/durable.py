@@ -94,6 +94,14 @@ def _dumped(messages: Sequence[Message]) -> list[Any]:
 
 
 def stored_messages(log: RunLog) -> list[Message]:
+    """Return the conversation of a durable tool loop.
+
+    Args:
+        log: The stored run.
+
+    Raises:
+        ConfigError: The run is a flow's.
+    """
     if log.entries[0].get("kind") != _KIND:
         raise ConfigError(f"run {log.head.run_id!r} is of flow {log.head.name!r}, not a tool loop")
     return [Message.model_validate(m) for entry in log.entries for m in entry.get("messages", ())]

@@ -38,7 +38,11 @@ class HandoffModel:
                 require_type("each of handoffs, unless it is a Registry,", name, str)
 
     def has_answer(self, messages: Sequence[Message]) -> bool:
-        """Whether `messages` end with the result of a handoff."""
+        """Whether `messages` end with the result of a handoff.
+
+        Args:
+            messages: The conversation so far.
+        """
         return self._answer(messages) is not None
 
     async def generate(self, request: LLMRequest) -> LLMResponse:

@@ -43,16 +43,21 @@ class ToolLoopResult:
     messages: tuple[Message, ...]
     """The whole history; pass it back, with `run_id`, to go on."""
     final: LLMResponse
+    """The model's last reply."""
     steps: int
     """The model calls that were made."""
     finish: LoopFinish
+    """Why the loop ended."""
     tool_results: tuple[ToolResult, ...]
+    """The outcome of each call, in order."""
     usage: Usage
+    """The tokens of all its model calls."""
     pending: tuple[ApprovalRequest, ...] = ()
     """The requests that wait for a decision."""
     in_doubt: tuple[ApprovalRequest, ...] = ()
     """The requests whose calls were cut short, and wait to be settled."""
     run_id: str = ""
+    """The run. Pass it with `messages` to go on after an approval."""
 
 
 async def run_tool_loop(

@@ -44,11 +44,27 @@ async def recover_tool_loop(
     on_event: EventCallback | None = None,
     only_if_free: bool = False,
 ) -> ToolLoopResult:
-    """Take a durable loop over and go on with it, as its caller; finished calls are not repeated.
+    """Take a durable loop over and go on with it. Finished calls are not repeated.
 
-    The other arguments are those of `run_tool_loop`. `ctx` says whose run it is, if several
-    callers have that id, and supplies `extras`. With `only_if_free`, a run whose worker still
-    holds its lease is left alone.
+    Args:
+        model: The loop's model.
+        registry: The loop's tools.
+        run_id: The run to go on with.
+        checkpoints: Where the run is kept; by default, the executor's `state=`.
+        checkpoint_key: The key that the run was signed with.
+        rerun_in_doubt: Whether calls that started and left no outcome run again.
+        max_steps: The most model calls from here on.
+        executor: Runs the calls; by default, the default executor.
+        ctx: Says whose run it is, if several callers have that id, and supplies `extras`.
+        output_schema: The JSON Schema that the last reply must match.
+        tool_choice: "auto", "none", "required" or a tool's name.
+        concurrency: The most calls to run at once.
+        stage: The name of this step in the ledger.
+        request_options: Further fields of each `LLMRequest`, such as `temperature`.
+        compression: Shortens the history before each model call.
+        on_text: Streams the replies, and gets each piece of text.
+        on_event: Streams the replies, and gets every other stream event.
+        only_if_free: Leaves the run alone while another worker holds its lease.
 
     Raises:
         RecoveryNeedsDecision: Calls are in doubt, and `rerun_in_doubt` is not set.

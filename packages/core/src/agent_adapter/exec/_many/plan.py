@@ -29,12 +29,16 @@ _log = logging.getLogger("agent_adapter.exec.pipeline")
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One call of a plan; `args` may be a function of the results of `depends_on`, by step id."""
+    """One call of a plan."""
 
     id: str
+    """The name by which other steps and the results refer to it."""
     tool: str
+    """The tool's name."""
     args: StepArgs = field(default_factory=dict)
+    """The arguments, or a function that makes them from the results of `depends_on`."""
     depends_on: Sequence[str] = ()
+    """The ids of the steps that must give a value first."""
 
     def __post_init__(self) -> None:
         needs = (self.depends_on,) if isinstance(self.depends_on, str) else tuple(self.depends_on)

@@ -31,10 +31,15 @@ async def run_all(
     stop_after: Callable[[asyncio.Task[T]], bool] | None = None,
     spare: Callable[[int], bool] = lambda index: False,
 ) -> list[asyncio.Task[T]]:
-    """The finished task of each job that started, in the order of `jobs`.
+    """Run jobs at once, and return the finished task of each that started, in order.
 
-    Once `stop_after` holds for a task, no more start, and the running ones are cancelled unless
-    `spare(index)`. If the caller is cancelled, all are cancelled and awaited.
+    If the caller is cancelled, all are cancelled and awaited.
+
+    Args:
+        jobs: Functions that start the work.
+        limit: The most to run at once.
+        stop_after: Once this holds for a task, no more start and the running ones are cancelled.
+        spare: Says, by its index, whether a running job is left to end all the same.
     """
     loop = asyncio.get_running_loop()
     tasks: list[asyncio.Task[T]] = []

@@ -17,6 +17,11 @@ RUN_NOTE = "run"
 
 
 def caller_of(ctx: ToolContext) -> Caller:
+    """Return the caller of a context, in the form that is stored.
+
+    Args:
+        ctx: The run and the caller.
+    """
     principal = ctx.principal
     return Caller(
         owner=ctx.owner,
@@ -31,18 +36,37 @@ def caller_of(ctx: ToolContext) -> Caller:
 
 
 def owners_named(caller: str, principal: str = "") -> list[str]:
-    """The owners that a user's or a principal's id stands for; or that user's under `principal`."""
+    """The owners that a user's or a principal's id stands for; or that user's under `principal`.
+
+    Args:
+        caller: The id of a user or of a principal.
+        principal: The principal that the user came through, if that is known.
+    """
     forms = [(caller, principal)] if principal else [(caller, ""), ("", caller), (caller, caller)]
     return [ToolContext(user_id=u, principal=Principal(p) if p else None).owner for u, p in forms]
 
 
 def context_of(request: ApprovalRequest, extras: dict[str, Any] | None = None) -> ToolContext:
+    """Make the context in which a parked call goes on, as its own caller.
+
+    Args:
+        request: The call that waits for a decision.
+        extras: Live objects for the tool.
+    """
     return context_for(request.caller, request.run_id, request.call_id, extras)
 
 
 def context_for(
     caller: Caller, run_id: str, call_id: str, extras: dict[str, Any] | None
 ) -> ToolContext:
+    """Make a context from a stored caller.
+
+    Args:
+        caller: What `caller_of` gave.
+        run_id: The id of the run.
+        call_id: The id of the call.
+        extras: Live objects for the tool.
+    """
     principal = None
     if caller.principal_id is not None:
         claims = unpack(caller.claims) or {}

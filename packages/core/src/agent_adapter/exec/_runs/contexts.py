@@ -22,7 +22,13 @@ from .._setup import Setup
 def in_run(
     setup: Setup, ctx: ToolContext | None, run_id: str | None = None
 ) -> Iterator[ToolContext]:
-    """A context for one run, whose `RunState` stays the same inside the block."""
+    """A context for one run, whose `RunState` stays the same inside the block.
+
+    Args:
+        setup: The executor's `setup`.
+        ctx: The run and the caller.
+        run_id: The run to join, in place of that of `ctx`.
+    """
     outer = checked_context(ctx) or CURRENT.get() or ToolContext()
     if not outer.run_id:
         outer = replace(outer, run=RunState())
@@ -59,6 +65,14 @@ def child_context(
 
 
 def checked_context(ctx: ToolContext | None) -> ToolContext | None:
+    """Return `ctx` if it is a context or None.
+
+    Args:
+        ctx: What the user gave.
+
+    Raises:
+        ToolUsageError: It is something else.
+    """
     if ctx is not None and not isinstance(ctx, ToolContext):
         got = type(ctx).__name__
         raise ToolUsageError(f"ctx must be a ToolContext, as executor.context() gives, got {got}")
@@ -69,6 +83,10 @@ def checked_context(ctx: ToolContext | None) -> ToolContext | None:
 
 
 def id_in(ctx: ToolContext) -> str:
-    """The call id that the host put in `ctx`; that of a running tool is the parent's instead."""
+    """The call id that the host put in `ctx`; that of a running tool is the parent's instead.
+
+    Args:
+        ctx: The run and the caller.
+    """
     checked_context(ctx)
     return "" if ctx.scope is not None and ctx.call_id == ctx.scope.id else ctx.call_id

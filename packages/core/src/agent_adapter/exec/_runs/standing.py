@@ -61,7 +61,14 @@ def is_unsaved(run: RunState) -> bool:
 
 
 def snapshot(run: RunState, *, with_holds: bool = True) -> dict[str, Any]:
-    """For a request or a checkpoint, which may be taken up where the run's record is not."""
+    """Return a run's marks and counts as JSON, for a request or a checkpoint.
+
+    Those may be taken up where the run's own record is not.
+
+    Args:
+        run: A context's `run`.
+        with_holds: Whether to list the `once_per_run` tools that it has used.
+    """
     standing = standing_of(run)
     used = sorted(hold for hold in standing["holds"] if with_holds and hold.startswith(ONCE))
     counters = standing["counters"] | ({_CALLS: standing["calls"]} if standing["calls"] else {})
@@ -69,7 +76,12 @@ def snapshot(run: RunState, *, with_holds: bool = True) -> dict[str, Any]:
 
 
 def restore(run: RunState, kept: Mapping[str, Any] | None) -> None:
-    """Merge a `snapshot` in."""
+    """Merge a `snapshot` in.
+
+    Args:
+        run: A context's `run`.
+        kept: What `snapshot` gave, if anything.
+    """
     if not kept:
         return
     counters = dict(kept["counters"])

@@ -17,12 +17,21 @@ _MARK = "untrusted:"
 
 
 def mark_untrusted(run: RunState, sources: Iterable[str]) -> None:
-    """Have `ctx.run` count as having read from these tools, as an earlier run did."""
+    """Have `ctx.run` count as having read from these tools, as an earlier run did.
+
+    Args:
+        run: A context's `run`.
+        sources: The names of the tools.
+    """
     run.restore([_MARK + name for name in sources], {})
 
 
 def untrusted_sources(run: RunState) -> list[str]:
-    """The `untrusted` tools that `ctx.run` has read from."""
+    """The `untrusted` tools that `ctx.run` has read from.
+
+    Args:
+        run: A context's `run`.
+    """
     with run.lock:
         return sorted(mark[len(_MARK) :] for mark in run.marks if mark.startswith(_MARK))
 

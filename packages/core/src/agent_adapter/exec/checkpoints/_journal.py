@@ -31,7 +31,13 @@ class Live:
 
 
 class StepScope(Scope):
-    """A piece of journalled work, such as a flow's node, with a context of its own."""
+    """A piece of journalled work, such as a flow's node, with a context of its own.
+
+    Args:
+        id: The same each time that this piece of work runs.
+        outer: The context that it runs in.
+        is_retry: Whether it has run before and failed.
+    """
 
     gives_ids = True
     is_closed = False
@@ -69,6 +75,13 @@ class StepScope(Scope):
 
 
 class Journal:
+    """The calls of a run's current step, so that a step which starts over does not repeat them.
+
+    Args:
+        log: Where they are written; None keeps them in memory alone.
+        entries: What an earlier worker wrote.
+    """
+
     def __init__(self, log: RunLog | None = None, entries: Iterable[Entry] = ()) -> None:
         self.log = log
         self.calls: dict[str, Entry] = {}
@@ -83,6 +96,11 @@ class Journal:
 
     @classmethod
     def of(cls, log: RunLog) -> Self:
+        """Return the journal of a stored run.
+
+        Args:
+            log: The stored run.
+        """
         journal = cls(log, log.entries)
         journal.reruns_failed = log.head.status == "failed"
         return journal
@@ -96,11 +114,20 @@ class Journal:
         return (self.calls[call_id] for call_id in self._unreached if call_id in self.calls)
 
     def reach(self, call_id: str) -> Entry | None:
+        """Note that the step has come to a call again, and return what is known of it.
+
+        Args:
+            call_id: The id of the call.
+        """
         self._unreached.pop(call_id, None)
         return self.calls.get(call_id)
 
     async def note(self, entry: Entry) -> None:
-        """Keep a call's start or end; it is durable when this returns."""
+        """Keep a call's start or end; it is durable when this returns.
+
+        Args:
+            entry: JSON data about the call.
+        """
         self._apply(entry)
         if self.log is not None:
             self.log.add(_stored(entry))
@@ -114,7 +141,11 @@ class Journal:
         return [*memos, *map(_stored, self.calls.values())]
 
     def end_step(self, entry: Entry | None = None) -> None:
-        """Forget the step; `entry` holds what it came to."""
+        """Forget the step; `entry` holds what it came to.
+
+        Args:
+            entry: JSON data that replaces the step's calls in the log.
+        """
         if self.calls or self.memos:
             self.calls, self.memos = {}, {}
         self.reruns_in_doubt = self.reruns_failed = False
@@ -129,7 +160,11 @@ class Journal:
             raise in_doubt({request.call_id: request for request in self.doubted}.values())
 
     def require_all_reached(self, ctx: ToolContext) -> None:
-        """A call that a crash cut short is in doubt even if the step no longer makes it."""
+        """A call that a crash cut short is in doubt even if the step no longer makes it.
+
+        Args:
+            ctx: The run and the caller.
+        """
         if self._unreached and not self.reruns_in_doubt:
             cut = [entry for entry in self.unreached() if not {"outcome", "is_safe"} & entry.keys()]
             if cut:
@@ -137,18 +172,37 @@ class Journal:
         self._unreached.clear()
 
     def remember(self, key: str, value: Any) -> None:
-        """Keep `value`; it is written with the next call's start, or the step's end."""
+        """Keep `value`; it is written with the next call's start, or the step's end.
+
+        Args:
+            key: The name to recall it by.
+            value: What must be the same when the step starts over.
+        """
         self.memos[key] = Live(value)
         if self.log is not None:
             self.log.add({"memo": key, "value": pack(fields_of(value))})
 
     def recall(self, key: str) -> Any:
+        """Return a value that was remembered.
+
+        Args:
+            key: The name that it was remembered by.
+        """
         value = self.memos[key]
         return value.value if isinstance(value, Live) else unpack(value)
 
     def settle(
         self, call_id: str, value: Any, error: ErrorInfo | None, rerun: bool, decided_by: str
     ) -> None:
+        """Queue a person's word on a call in doubt.
+
+        Args:
+            call_id: The id of the call.
+            value: What the call gave.
+            error: Why it failed, if it did.
+            rerun: It had no effect, and is to run again.
+            decided_by: Who decides, for the audit log.
+        """
         assert self.log is not None
         outcome = (
             {"value": pack(value)} if error is None else {"error": error.model_dump(mode="json")}

@@ -45,17 +45,37 @@ class Durability:
     """Where runs are kept, and how."""
 
     store: CheckpointStore
+    """Holds the runs."""
     key: bytes
+    """Signs them."""
     lease_s: float = DEFAULT_LEASE_S
+    """For how many seconds a silent worker keeps a run."""
 
     @classmethod
     def of(
         cls, store: CheckpointStore, key: bytes | None, lease_s: float = DEFAULT_LEASE_S
     ) -> Self:
+        """Check these settings, and return them together.
+
+        Args:
+            store: Holds the runs.
+            key: Signs them.
+            lease_s: For how many seconds a silent worker keeps a run.
+        """
         require_methods("checkpoints", store, "create", "load", "claim", "append", "list")
         return cls(store, _seal.checked_key(key), require_amount("lease_s", lease_s))
 
     async def owner_of(self, run_id: str, ctx: ToolContext | None) -> str:
+        """Return whose a run is.
+
+        Args:
+            run_id: The id of the run.
+            ctx: The caller, if the host names one.
+
+        Raises:
+            ConfigError: Several callers have a run with this id, and there is no `ctx`.
+            CheckpointNotFound: Nobody has.
+        """
         if ctx is not None:
             return ctx.owner
         owners = [run.owner for run in await self.store.list(run_id=run_id)]
@@ -67,7 +87,14 @@ class Durability:
 
 
 def checkpoints_on(setup: Setup) -> CheckpointStore:
-    """Where the durable runs of an executor with `state=` are."""
+    """Where the durable runs of an executor with `state=` are.
+
+    Args:
+        setup: The executor's `setup`.
+
+    Raises:
+        ConfigError: The executor was given no `state=`.
+    """
     if setup.state is None or not setup.keeps_runs:
         raise ConfigError("no runs are kept here: pass checkpoints=, or give the executor state=")
     from ._state import StateCheckpointStore
@@ -76,7 +103,14 @@ def checkpoints_on(setup: Setup) -> CheckpointStore:
 
 
 class RunLog:
-    """The entries of one run. `add` only queues; nothing is durable until `flush` returns."""
+    """The entries of one run. `add` only queues; nothing is durable until `flush` returns.
+
+    Args:
+        kept: Where runs are kept.
+        head: The run's status, lease and signature.
+        entries: What is stored of it so far.
+        chain: The hash of those entries.
+    """
 
     def __init__(
         self, kept: Durability, head: StoredRun, entries: list[Entry], chain: bytes
@@ -96,6 +130,14 @@ class RunLog:
 
     @classmethod
     async def create(cls, kept: Durability, ctx: ToolContext, name: str, first: Entry) -> Self:
+        """Store a new run, and become its writer.
+
+        Args:
+            kept: Where runs are kept.
+            ctx: The run and the caller.
+            name: The name of its flow or loop.
+            first: Its first entry.
+        """
         caller = caller_of(ctx).model_dump(mode="json")
         first = {"format": _seal.FORMAT_VERSION, "caller": caller, **first}
         log = cls(kept, StoredRun(run_id=ctx.run_id, owner=ctx.owner, name=name), [first], b"")
@@ -107,13 +149,27 @@ class RunLog:
 
     @classmethod
     async def read(cls, kept: Durability, run_id: str, owner: str) -> Self:
+        """Read a run and verify its signature, without taking it over.
+
+        Args:
+            kept: Where runs are kept.
+            run_id: The id of the run.
+            owner: The caller, as `ToolContext.owner` names it.
+        """
         head, texts = await kept.store.load(run_id, owner=owner)
         if (head.run_id, head.owner) != (run_id, owner):
             raise _seal.corrupt(f"run {run_id!r}")
         return cls(kept, head, *_seal.opened(kept.key, head, texts))
 
     async def take(self, *, only_if_free: bool) -> Self:
-        """Become the run's one writer. With `only_if_free`, its lease must have run out."""
+        """Become the run's one writer.
+
+        Args:
+            only_if_free: Leaves the run alone while another worker holds its lease.
+
+        Raises:
+            CheckpointConflict: Another worker holds the run, or took it first.
+        """
         head, kept, now = self.head, self._kept, time.time()
         expired_by = now if only_if_free else None
         if not await kept.store.claim(head, lease_until=now + kept.lease_s, expired_by=expired_by):
@@ -126,7 +182,14 @@ class RunLog:
         return taken
 
     async def take_unfinished(self, *, only_if_free: bool) -> Self:
-        """`take`, for a worker that is going to run it."""
+        """`take`, for a worker that is going to run it.
+
+        Args:
+            only_if_free: Leaves the run alone while another worker holds its lease.
+
+        Raises:
+            CheckpointConflict: The run has finished, or another worker holds it.
+        """
         log = self if self.head.status in FINISHED else await self.take(only_if_free=only_if_free)
         if (status := log.head.status) in FINISHED:
             if log is not self:
@@ -135,7 +198,11 @@ class RunLog:
         return log
 
     def context(self, live: ToolContext | None = None) -> ToolContext:
-        """The caller who started the run, with the live objects of `live`."""
+        """The caller who started the run, with the live objects of `live`.
+
+        Args:
+            live: A context in this process, whose `extras` the run gets.
+        """
         caller = Caller.model_validate(self.entries[0]["caller"])
         ctx = context_for(caller, self.head.run_id, "", None if live is None else live.extras)
         if live is not None:
@@ -143,12 +210,23 @@ class RunLog:
         return ctx
 
     def add(self, entry: Entry) -> None:
+        """Queue an entry for the next `flush`.
+
+        Args:
+            entry: JSON data.
+        """
         self._queued.append(json.dumps(entry))
 
     async def flush(
         self, status: RunStatus = "running", waiting: Iterable[str] = (), *, release: bool = False
     ) -> None:
-        """Write what is queued. Callers that arrive during a write share the next one."""
+        """Write what is queued. Callers that arrive during a write share the next one.
+
+        Args:
+            status: The run's status from now on. Any but "running" gives up the lease.
+            waiting: The ids of the requests that it waits for.
+            release: Whether to give up the lease.
+        """
         is_routine = status == "running" and not release and bool(self._queued)
         await self._writing.acquire()
         try:
@@ -163,7 +241,11 @@ class RunLog:
 
     @asynccontextmanager
     async def held(self, run: RunState) -> AsyncIterator[None]:
-        """Keep the lease inside the block, and record why if the block ends with an error."""
+        """Keep the lease inside the block, and record why if the block ends with an error.
+
+        Args:
+            run: The context's `run`, whose marks and counts are stored with each write.
+        """
         for entry in self.entries:
             restore(run, entry.get("counts"))
         self._run, self._saved_counts = run, snapshot(run)
@@ -241,7 +323,11 @@ def _status_after(error: BaseException) -> RunStatus:
 
 
 def is_passing(error: BaseException | None) -> bool:
-    """Whether a store, and not the run's own work, is what failed."""
+    """Whether a store, and not the run's own work, is what failed.
+
+    Args:
+        error: What ended the run. Its causes count too.
+    """
     while error is not None:
         if isinstance(error, Unavailable | CheckpointConflict):
             return True

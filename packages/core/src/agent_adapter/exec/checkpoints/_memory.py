@@ -16,7 +16,8 @@ from ._store import FINISHED, StoredRun
 class MemoryCheckpointStore(StateCheckpointStore):
     """A `CheckpointStore` for tests and single processes.
 
-    Past `max_runs` the oldest finished run is dropped; an unfinished one never is.
+    Args:
+        max_runs: Past this many, the oldest finished run is dropped. An unfinished one never is.
     """
 
     def __init__(self, *, max_runs: int = 1000) -> None:

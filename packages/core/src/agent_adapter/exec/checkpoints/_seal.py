@@ -17,6 +17,14 @@ _MIN_KEY_BYTES = 16
 
 
 def checked_key(key: bytes | None) -> bytes:
+    """Return a checkpoint key if it is long enough.
+
+    Args:
+        key: What was given as `checkpoint_key=`.
+
+    Raises:
+        ConfigError: It is missing, too short or not bytes.
+    """
     if not isinstance(key, bytes) or len(key) < _MIN_KEY_BYTES:
         raise ConfigError(
             f"checkpoints are signed: pass checkpoint_key= with at least {_MIN_KEY_BYTES} secret "
@@ -26,10 +34,23 @@ def checked_key(key: bytes | None) -> bytes:
 
 
 def sign(key: bytes, text: str) -> str:
+    """Return the signature of a text, in hex.
+
+    Args:
+        key: The checkpoint key.
+        text: What is to be stored.
+    """
     return hmac.digest(key, text.encode("utf-8", "surrogatepass"), "sha256").hex()
 
 
 def is_signed(key: bytes, text: str, signature: object) -> bool:
+    """Return whether a signature is that of a text.
+
+    Args:
+        key: The checkpoint key.
+        text: What was stored.
+        signature: What was stored with it.
+    """
     return hmac.compare_digest(sign(key, text).encode(), str(signature).encode("utf-8", "replace"))
 
 
@@ -56,6 +77,15 @@ def opened(key: bytes, run: StoredRun, entries: list[str]) -> tuple[list[dict[st
 
 
 def require_known_format(version: object, what: str) -> None:
+    """Refuse stored data that another release wrote.
+
+    Args:
+        version: The format that the data says it has.
+        what: The data's name, for the error.
+
+    Raises:
+        ConfigError: This release does not read that format.
+    """
     if version != FORMAT_VERSION:
         raise ConfigError(
             f"{what} is in format {version}, and this release reads format {FORMAT_VERSION}: "
@@ -64,6 +94,11 @@ def require_known_format(version: object, what: str) -> None:
 
 
 def corrupt(what: str) -> CheckpointStoreCorrupt:
+    """Return the error for a signature that does not hold.
+
+    Args:
+        what: The data's name, for the error.
+    """
     return CheckpointStoreCorrupt(
         f"the signature of {what} does not hold: checkpoint_key is not the one that it was saved "
         "with, or it was edited or cut. It was left as it is"

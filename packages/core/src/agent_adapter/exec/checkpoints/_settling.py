@@ -31,10 +31,24 @@ async def settle_call(
     rerun: bool = False,
     decided_by: str = "",
 ) -> None:
-    """Record the real outcome of a call in `RecoveryNeedsDecision.calls`; then recover the run.
+    """Say what became of a durable run's call in doubt. Recover the run after that.
 
-    The call gave `value`; or it failed with the message `error`; or it had no effect, and with
-    `rerun=True` it runs again. The run must not be in a worker's hands.
+    Give one of `value`, `error` and `rerun`. The run must not be in a worker's hands.
+
+    Args:
+        run_id: The id of the run.
+        call_id: The id of a call in `RecoveryNeedsDecision.calls`.
+        checkpoints: Where the run is kept; by default, the executor's `state=`.
+        checkpoint_key: The key that the run was signed with.
+        executor: The run's executor; by default, the default one.
+        ctx: Says whose run it is, if several callers have that id.
+        value: What the call gave.
+        error: Why it failed. The model is told of it.
+        rerun: It had no effect, and is to run again.
+        decided_by: Who decides, for the audit log.
+
+    Raises:
+        ToolUsageError: Not exactly one of the three was given.
     """
     if sum((value is not ..., error is not None, rerun)) != 1:
         raise ToolUsageError("settle takes exactly one of value=, error= and rerun=True")

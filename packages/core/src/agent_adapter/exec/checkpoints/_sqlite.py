@@ -10,7 +10,12 @@ from ._state import StateCheckpointStore
 
 
 class SQLiteCheckpointStore(StateCheckpointStore):
-    """A `CheckpointStore` in a SQLite file, for the processes of one machine."""
+    """A `CheckpointStore` in a SQLite file, for the processes of one machine.
+
+    Args:
+        path: The file, which is created if need be.
+        timeout: How many seconds a write waits for another process.
+    """
 
     def __init__(self, path: str | os.PathLike[str], *, timeout: float = 5.0) -> None:
         self._file = SQLiteStateStore(path, timeout=timeout)

@@ -26,10 +26,13 @@ _label_of = lru_cache(maxsize=256)(digest)
 
 
 class StateCheckpointStore:
-    """A `CheckpointStore` on any state store; `state` is a file's path, a URL or a store.
+    """A `CheckpointStore` on any state store.
 
-    A run is a head, and a part for each write of entries, so that a write never rereads or
-    rewrites the run. Leases follow the store's clock.
+    A run is a head, and a part for each write of entries, so that a write never rereads or rewrites
+    the run. Leases follow the store's clock.
+
+    Args:
+        state: A file's path, a store's URL or a store.
     """
 
     def __init__(self, state: st.StateLike) -> None:

@@ -17,10 +17,13 @@ class StoredRun(Record):
     """The head of a durable run, whose history is a list of entries that only grows."""
 
     run_id: str
+    """The id of the run."""
     owner: str = ""
+    """The caller, as `ToolContext.owner` names it."""
     name: str
     """The flow's name, or the `stage` of a tool loop."""
     status: RunStatus = "running"
+    """Whether it runs, waits or has ended."""
     waiting: tuple[str, ...] = ()
     """The approvals that a paused run waits for."""
     length: int = 0
@@ -30,7 +33,9 @@ class StoredRun(Record):
     epoch: int = 1
     """Grows each time that a worker takes the run; only the latest one may write."""
     lease_until: float = 0.0
+    """Until when its worker holds it, in seconds since 1970."""
     updated_at: float = 0.0
+    """When it was last written, in seconds since 1970."""
 
 
 @runtime_checkable
@@ -38,24 +43,47 @@ class CheckpointStore(Protocol):
     """Where durable runs are kept, by owner and run id. Each method is atomic."""
 
     async def create(self, run: StoredRun, entries: Sequence[str]) -> None:
-        """Store a new run; `CheckpointConflict` if its owner already has one with that id."""
+        """Store a new run.
+
+        Args:
+            run: Its head.
+            entries: Its first entries.
+
+        Raises:
+            CheckpointConflict: Its owner already has a run with that id.
+        """
 
     async def load(self, run_id: str, *, owner: str = "") -> tuple[StoredRun, builtins.list[str]]:
-        """A run and its entries in order; else `CheckpointNotFound`."""
+        """Return a run's head, and its entries in order.
+
+        Args:
+            run_id: The id of the run.
+            owner: The caller, as `ToolContext.owner` names it.
+
+        Raises:
+            CheckpointNotFound: This caller has no such run.
+        """
 
     async def claim(
         self, run: StoredRun, *, lease_until: float, expired_by: float | None = None
     ) -> bool:
         """Add 1 to the run's epoch and set its lease, if the epoch is still that of `run`.
 
-        With `expired_by`, the stored lease must also have ended by then.
+        Args:
+            run: The head as it was read.
+            lease_until: When the new lease ends, in seconds since 1970.
+            expired_by: A time by which the stored lease must have ended.
         """
 
     async def append(self, run: StoredRun, entries: Sequence[str]) -> None:
-        """Replace the head with `run` and add `entries`, which end at `run.length`.
+        """Replace a run's head and add entries. Sending the same write twice changes nothing.
 
-        It raises `CheckpointConflict` unless the stored epoch is that of `run`. Sending the same
-        write twice changes nothing.
+        Args:
+            run: The new head.
+            entries: The new entries, which end at `run.length`.
+
+        Raises:
+            CheckpointConflict: The stored epoch is not that of `run`.
         """
 
     async def list(
@@ -65,10 +93,21 @@ class CheckpointStore(Protocol):
         name: str | None = None,
         run_id: str | None = None,
     ) -> builtins.list[StoredRun]:
-        """The heads that match every given filter, the least recently updated first."""
+        """The heads that match every given filter, the least recently updated first.
+
+        Args:
+            status: Keeps the runs in this state.
+            name: Keeps those of this flow.
+            run_id: Keeps those with this id.
+        """
 
     async def purge(self, *, before: float | None = None, owner: str | None = None) -> int:
-        """Delete the done and denied runs that match every given filter, and count them."""
+        """Delete the done and denied runs that match every given filter, and count them.
+
+        Args:
+            before: Takes those that had ended by this time, in seconds since 1970.
+            owner: Takes those of this caller.
+        """
 
 
 def exists(run: StoredRun) -> CheckpointConflict:
