@@ -11,13 +11,14 @@ import pytest
 from mcp import Client, MCPError, types
 from mcp.client.streamable_http import streamable_http_client
 
+from agent_adapter.audit import search
 from agent_adapter.integrations.mcp import ERROR_KIND_META, RUN_ID_META
 
 MODES = pytest.mark.parametrize("mode", ["auto", "legacy"])
 CALLERS = [f"user{number}" for number in range(6)]
 POLICY = {
     "rules": [
-        {"tags": "wiki", "users": "user1", "allow": False},
+        {"name": "no-wiki", "tags": "wiki", "users": "user1", "allow": False},
         {"tools": "wiki__resources", "when": "matches(uri, '*secret*')", "allow": False},
     ],
     "guards": [
@@ -240,6 +241,9 @@ async def test_the_policy_and_the_audit_log_cover_reads_and_unknown_calls(replic
     }
     await eventually(lambda: wanted <= set(replicas.audited()))
     assert "secret" not in str(replicas.noted("wiki"))
+    denied = search(".agent_adapter/audit", caller="user1", decision="denied")
+    hidden = ["wiki_pid", "wiki__prompt_brief", "wiki__resources"]
+    assert {it.tool: it.rules for it in denied} == {name: ["no-wiki"] for name in hidden}
 
 
 async def test_an_untrusted_prompt_marks_its_conversation_across_connections(replicas, approve):

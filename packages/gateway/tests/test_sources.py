@@ -6,9 +6,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from starlette.applications import Starlette
 from starlette.responses import Response
+from starlette.routing import Route
 
 from agent_adapter.gateway import _download
+from agent_adapter.gateway._download import download
 from agent_adapter.gateway._loading import load_settings
 from agent_adapter.gateway._sources import sources_in
 
@@ -120,3 +123,10 @@ def test_a_gateway_that_is_its_own_source_does_not_start_again(home):
     done = subprocess.run([*home.command, "lock", "--yes"], capture_output=True, text=True)
     assert "is one of its own sources" in done.stderr
     assert Path("starts.txt").read_text() == "\n"
+
+
+@pytest.mark.parametrize("charset", ["iso-8859-1", "utf-16", "utf-8"])
+async def test_a_download_is_read_in_the_charset_that_it_declares(listening, charset):
+    reply = Response("Café".encode(charset), media_type=f"text/yaml; charset={charset}")
+    async with listening(lambda url: Starlette(routes=[Route("/", reply)])) as url:
+        assert await download(url, {}, "") == ("Café", "")

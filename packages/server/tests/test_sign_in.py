@@ -312,3 +312,13 @@ async def test_logging_in_again_and_again_keeps_only_the_latest_sessions(
     answers = [(await browser.get("/tools", headers=it)).status_code for it in cookies]
     assert answers == [401] * 3 + [200] * 20
     assert len((await state.find("login-session")).records) == 20
+
+
+async def test_a_stream_of_notifications_ends_with_its_token(shop, issuer, connect):
+    options = {"mcp": True, "mcp_options": {"approval_wait_s": 1}}
+    app = shop.app(authenticate=issuer.sign_in(), **options)
+    session = {"Mcp-Session-Id": f"{'0' * 32}.2025-11-25.", "Accept": "text/event-stream"}
+    async with app.router.lifespan_context(app), asyncio.timeout(20):
+        listener = connect(app, issuer.token(exp=(expiry := time.time() + 1.5)))
+        heard = await listener.get("/mcp", headers=session)
+    assert heard.status_code == 200 and time.time() >= expiry

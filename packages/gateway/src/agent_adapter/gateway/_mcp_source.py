@@ -166,6 +166,8 @@ class McpSource(Source):
         return Offer({"description": "Callers may list and read all its resources."}, spec)
 
     def served_name(self, key: str) -> str:
+        if (offer := self.offers.get(key)) and offer.spec:  # an odd name has been rewritten
+            return offer.spec.name
         if key == _RESOURCES:
             return f"{self.name}__resources"
         is_prompt = key.startswith("prompt:")

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from agent_adapter import Principal, ToolContext, ToolSpec
 from agent_adapter.errors import ConfigError, Forbidden
 from agent_adapter.hooks import ToolInvocation
-from agent_adapter.integrations.mcp import streamable_http_app
+from agent_adapter.integrations.mcp import LISTENS_UNTIL, streamable_http_app
 
 from ._asgi import respond
 from ._messages import RequestInfo
@@ -86,7 +86,11 @@ class McpMount:
         except Exception as error:
             await respond(failure_response(error), receive, send)
         else:
-            await app({**scope, "path": "/mcp", "root_path": "", _CALLER: principal}, receive, send)
+            own: dict[str, Any] = {"path": "/mcp", "root_path": "", _CALLER: principal}
+            expiry = principal.claims.get("exp")
+            if isinstance(expiry, int | float) and "authorization" in request.headers:
+                own[LISTENS_UNTIL] = expiry
+            await app({**scope, **own}, receive, send)
 
     async def _screened(self, principal: Principal) -> Principal:
         tools, specs = self._service.tool_routes, self._service.executor.registry

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -20,6 +22,7 @@ from agent_adapter.integrations.base.serving import (
     require_local_client,
 )
 
+from ._meta import LISTENS_UNTIL
 from ._sessions import CANCELS_ONCE, SESSION_HEADER, WATCH_AFTER_S, Sessions
 
 _STOP_POLL_S = 0.5
@@ -74,7 +77,7 @@ class Endpoint:
             )
             message = decode_json(body)
         if scope["method"] == "GET" or _method(message) == "subscriptions/listen":
-            receive = partial(self._until_stopping, receive)
+            receive = partial(self._until_stopping, receive, scope.get(LISTENS_UNTIL, math.inf))
         version = headers.get(b"mcp-protocol-version")
         is_of_session = SESSION_HEADER.encode() in headers or _method(message) == "initialize"
         if self.sessions and is_of_session and version in (None, *HANDSHAKE_PROTOCOL_VERSIONS):
@@ -96,12 +99,12 @@ class Endpoint:
             await self.plain(scope, replay, send)
         return None
 
-    async def _until_stopping(self, receive: Receive) -> Message:
-        """A stream that never ends would use up the time that the server has to stop."""
+    async def _until_stopping(self, receive: Receive, ends_at: float) -> Message:
+        """An endless stream would outlast its token, and hold up a server that is stopping."""
         received = asyncio.ensure_future(receive())
         try:
             while not (await asyncio.wait([received], timeout=_STOP_POLL_S))[0]:
-                if self.is_stopping():
+                if self.is_stopping() or time.time() >= ends_at:
                     return {"type": "http.disconnect"}
             return received.result()
         finally:

@@ -82,13 +82,14 @@ class Handlers:
         return found
 
     async def _resource(self, uri: str, ctx: ToolContext) -> resources.Found:
-        is_only = sum(isinstance(s.func, RemoteResources) for s in self._service.registry) == 1
+        every = [s for s in self._service.registry if isinstance(s.func, RemoteResources)]
+        specs = self._specs(RemoteResources, ctx)
         try:
-            return await resources.find(
-                self._specs(RemoteResources, ctx), uri, ctx, is_only=is_only
-            )
+            return await resources.find(specs, uri, ctx, is_only=len(every) == 1)
         except MCPError:
-            report_unserved(self._service.executor, "resources/read", ctx)
+            meant = every if len(every) == 1 else resources.named_by(uri, every)
+            hidden = (spec.name for spec in meant if spec not in specs)
+            report_unserved(self._service.executor, next(hidden, "resources/read"), ctx)
             raise
 
     async def _list_prompts(self, request: Request, _: object) -> Wire:

@@ -46,6 +46,10 @@ def _prefix(spec: ToolSpec) -> str:
     return f"relay://{quote(_remote(spec).label, safe='')}/"
 
 
+def named_by(uri: str, specs: Sequence[ToolSpec]) -> list[ToolSpec]:
+    return [spec for spec in specs if uri.startswith(_prefix(spec))]
+
+
 async def listed(specs: Sequence[ToolSpec], kind: str, ctx: ToolContext) -> list[Wire]:
     key, items = _KEYS[kind], dict[str, Wire]()
     lists = await asyncio.gather(*(_list(_remote(spec), kind, ctx) for spec in specs))
@@ -100,9 +104,8 @@ def _is_ambiguous(uri: str) -> bool:
 
 
 async def _find(specs: Sequence[ToolSpec], uri: str, ctx: ToolContext, is_only: bool) -> Found:
-    for spec in specs:
-        if uri.startswith(prefix := _prefix(spec)):
-            return Found(spec, _remote(spec), uri.removeprefix(prefix), prefix)
+    for spec in named_by(uri, specs):
+        return Found(spec, _remote(spec), uri.removeprefix(prefix := _prefix(spec)), prefix)
     found = specs[0] if specs and is_only else None
     if found is None and all(
         (ctx.owner, kind) in _remote(spec).listed for spec in specs for kind in _KEYS
