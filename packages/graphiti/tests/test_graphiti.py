@@ -174,6 +174,12 @@ async def test_a_query_may_have_underscores(memory):
     assert await recalled(memory, "_") == []
 
 
+async def test_a_long_query_still_finds_a_text_by_its_words(memory):
+    kept = await add(memory, "Strictly vegan")
+    query = " ".join(f"w{n}" for n in range(200)).replace("w100", "vegan")
+    assert await recalled(memory, query) == [(kept.id, kept.text)]
+
+
 async def test_an_id_that_is_a_stop_word_is_not_found(memory):
     await add(memory, "Ann drinks tea")
     assert await memory.delete("the", scope=ANN) == 0

@@ -33,6 +33,15 @@ _FACTS = EdgeSearchConfig(
 )
 _EPISODES = EpisodeSearchConfig(search_methods=[EpisodeSearchMethod.bm25])
 _LONE_UNDERSCORES = re.compile(r"\b_+\b")  # a syntax error to FalkorDB
+_MOST_KEYWORDS = 60
+
+
+def _keywords(query: str) -> str:
+    """Graphiti matches no word at all of a query with over 63, so the longest ones are kept."""
+    if len(words := re.findall(r"[^\W_]+", query)) <= _MOST_KEYWORDS:
+        return query
+    distinct = dict.fromkeys(word.lower() for word in words)
+    return " ".join(sorted(distinct, key=len, reverse=True)[:_MOST_KEYWORDS])
 
 
 def _still_holds(fact: EntityEdge) -> bool:
@@ -94,10 +103,11 @@ class GraphitiMemory(GuardedMemory):
         query = _LONE_UNDERSCORES.sub(" ", query)
         if not query.strip() or not await self._has_episodes(graph, group):
             return []
+        vector = await graph.embedder.create(input_data=[query.replace("\n", " ")])
         limit = k * 4
         while True:  # what is superseded, expired or another session's must not crowd out the rest
             config = SearchConfig(edge_config=_FACTS, episode_config=_EPISODES, limit=limit)
-            found = await graph.search_(query, config, group_ids=[group])
+            found = await graph.search_(_keywords(query), config, [group], query_vector=vector)
             sources = list({id for fact in found.edges for id in fact.episodes})
             records = await self._records(sources, scope)
             shown = {record.id: record for record in records if self._shows(record, scope)}
