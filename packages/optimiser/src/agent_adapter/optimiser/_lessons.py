@@ -47,9 +47,12 @@ class LessonsStore:
             return []
         try:
             kept = _File.model_validate_json(read_text(self.path, error=OptimiserError)).lessons
-        except ValidationError:
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
             raise OptimiserError(
-                f"{self.path} is damaged, or of a newer release: mend it, or set lessons_path"
+                f"{self.path} is damaged, or of a newer release ({cause}): "
+                "mend it, or set lessons_path"
             ) from None
         return [lesson for lesson in kept if domain in (None, lesson.domain)]
 
