@@ -55,7 +55,8 @@ class Recorder:
         policy: With `registry`, so do the tools about which this policy might ask.
         writer: Letters and digits. Processes that give the same one add to one file for a run,
             as those must that start and end each other's calls.
-        keep_days: Runs with no event for this long are deleted too, unless they have a tag.
+        keep_days: Older events are deleted too, unless their run has a tag. A run then has a file
+            for each UTC day, and `max_events_per_run` counts in each.
     """
 
     def __init__(
@@ -99,6 +100,7 @@ class Recorder:
         self.dropped, self._writer_id = 0, self._writer or secrets.token_hex(4)
         self._queue: SimpleQueue[Event | threading.Event | None] = SimpleQueue()
         self._counts: dict[str, int] = {}
+        self._day = ""
         self._content = ContentFilter(*self._captures, self._is_gated)
         self._starting = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -171,11 +173,14 @@ class Recorder:
         by_run: dict[tuple[str, str], list[Event]] = defaultdict(list)
         for event in events:
             by_run[event.run_id, event.owner].append(event)
+        # A run may never end, as a gateway's caller's does not, so its days age apart.
+        if self._keep_s != math.inf and (day := f"_{time.time() // 86400:.0f}") != self._day:
+            self._day, self._counts = day, {}
         has_new_run = False
         for (run_id, owner), some in by_run.items():
             key = run_key(run_id, owner)
             lines = b"".join(self._line(key, event) for event in some)
-            path = self.folder / f"{key}.{self._writer_id}.jsonl"
+            path = self.folder / f"{key}.{self._writer_id}{self._day}.jsonl"
             with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 if not file.tell():
                     lines = encoded(header(run_id, owner, self._source, self._captures[0])) + lines
@@ -209,9 +214,12 @@ class Recorder:
         with suppress(FileNotFoundError):  # another process is doing the same
             loose = [paths for key, paths in files.items() if not self._is_tagged(key)]
             dated = sorted((max(p.stat().st_mtime_ns for p in paths), paths) for paths in loose)
-            for place, (changed_ns, paths) in enumerate(reversed(dated)):
-                if place >= self._keep_runs or time.time() - changed_ns / 1e9 > self._keep_s:
-                    for path in paths:
+            for place, (_, paths) in enumerate(reversed(dated)):
+                for path in paths:
+                    if (
+                        place >= self._keep_runs
+                        or time.time() - path.stat().st_mtime > self._keep_s
+                    ):
                         path.unlink()
 
     def _is_tagged(self, key: str) -> bool:
