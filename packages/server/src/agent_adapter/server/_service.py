@@ -74,6 +74,7 @@ class ServiceOptions(TypedDict, total=False):
     default_run_id: str | Callable[[], str]
     sign_out_url: str
     upstream_logins: UpstreamLogins
+    named_runs: bool | Callable[[], bool]
 
 
 class ToolService:
