@@ -60,6 +60,7 @@ nav:
   - Models:
       - tool-loop.md
       - models.md
+      - reasoning.md
       - openai.md
       - anthropic.md
       - gemini.md

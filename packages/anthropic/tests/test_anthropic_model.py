@@ -164,7 +164,8 @@ async def test_every_kind_of_block_is_replayed_in_order():
         model = AnthropicModel(NEWER, client_kwargs=client)
         reply = await model.generate(ask())
         await model.generate(ask(HI, reply.message, HI))
-    assert list(reply.message.raw.items) == sent[1]["messages"][1]["content"] == content
+    assert sent[1]["messages"][1]["content"] == content
+    assert (reply.reasoning, "Two." in repr(reply.message.raw)) == ("more", False)
 
 
 @pytest.mark.parametrize(
@@ -234,11 +235,11 @@ async def test_at_most_four_breakpoints_are_set_and_writes_are_counted(server, c
 
 
 async def test_settings_reach_the_wire_and_a_long_reply_is_streamed(server, connect):
-    await connect("ok").generate(ask(reasoning="minimal", stop=("END",), temperature=0.5))
+    await connect("ok").generate(ask(reasoning="minimal", stop=("END",)))
     reply = await connect("long", model="claude-haiku-4-5").generate(ask(reasoning="high"))
     new, old = (request.body for request in server.requests)
     assert (new["thinking"], new["output_config"]) == ({"type": "adaptive"}, {"effort": "low"})
-    assert (new["stop_sequences"], new["temperature"], new["max_tokens"]) == (["END"], 0.5, 4096)
+    assert (new["stop_sequences"], new["max_tokens"]) == (["END"], 4096)
     assert (old["thinking"]["budget_tokens"], old["max_tokens"]) == (16384, 20480)
     assert (old["stream"], reply.text) == (True, "long")
 
@@ -283,3 +284,40 @@ async def test_a_hosts_own_client_takes_the_exported_tools_and_results(server, r
     assert (chart.parts[0].data, weather.error_kind) == (b"pixels", "error")
     assert all(tool.strict for tool in server.requests[1].tools)
     assert "strict" not in anthropic_tool(registry.get("weather"))
+
+
+async def test_code_that_waits_for_a_result_gets_its_container_back():
+    caller = {"type": "code_execution_20260120", "tool_id": "srvtoolu_1"}
+    content = [
+        {"type": "server_tool_use", "id": "srvtoolu_1", "name": "code_execution", "input": {}},
+        {"type": "tool_use", "id": "t", "name": "f", "input": {"n": 1}, "caller": caller},
+    ]
+    container = {"id": "container_1", "expires_at": "2027-01-01T00:00:00Z"}
+    sent = []
+
+    def answer(request):
+        sent.append(json.loads(request.content))
+        body = {"content": content, "stop_reason": "tool_use", "container": container}
+        return httpx2.Response(200, json=body)
+
+    async with httpx2.AsyncClient(transport=httpx2.MockTransport(answer)) as http:
+        client = {"api_key": "k", "base_url": "http://127.0.0.1", "http_client": http}
+        model = AnthropicModel(NEWER, client_kwargs=client)
+        turn = [
+            HI,
+            (await model.generate(ask())).message,
+            aa.Message(role="tool", tool_call_id="t"),
+        ]
+        await model.generate(ask(*turn))
+        await model.generate(ask(*turn, aa.Message(role="assistant", content="Done."), HI))
+    assert [body.get("container") for body in sent] == [None, "container_1", None]
+    assert sent[1]["messages"][1]["content"] == content
+
+
+async def test_a_stored_reply_with_whole_blocks_still_replays(server, connect):
+    blocks = [{"type": "redacted_thinking", "data": "d"}, {"type": "text", "text": "Hello."}]
+    raw = {"provider": "anthropic", "model": NEWER, "items": blocks}
+    await connect("ok").generate(
+        ask(HI, aa.Message(role="assistant", content="Hello.", raw=raw), HI)
+    )
+    assert server.requests[0].body["messages"][1]["content"] == blocks

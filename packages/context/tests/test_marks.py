@@ -66,6 +66,6 @@ async def test_a_summary_of_unmarked_results_is_judged_by_their_tools(tags, fini
     assert (await aa.run_tool_loop(payer, registry, short, executor=executor)).finish == finish
 
 
-@pytest.mark.parametrize(("text", "tokens"), [("abcd", 100), ("ж", 50), ("語", 100)])
+@pytest.mark.parametrize(("text", "tokens"), [("abcd", 100), ("ж", 29), ("語", 80)])
 def test_the_estimate_allows_for_other_scripts(text, tokens):
     assert context.estimate_tokens([aa.Message(role="user", content=text * 100)]) == tokens + 4

@@ -121,3 +121,12 @@ async def test_a_failure_that_litellm_calls_a_stop_is_none(server, reason, strea
         found = await model.generate(request)
     assert found.finish_reason == "other"
     assert found.tool_calls[0].malformed
+
+
+async def test_the_environments_proxy_is_used(server, monkeypatch):
+    with ScriptedServer(["from the proxy"]) as proxy:
+        for name in ("no_proxy", "NO_PROXY", "http_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        model = connect(server, "anthropic/claude-sonnet-4-6", "direct")
+        assert (await model.generate(aa.LLMRequest(messages=(HI,)))).text == "from the proxy"

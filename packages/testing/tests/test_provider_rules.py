@@ -193,3 +193,50 @@ def test_gemini_needs_the_signature_of_the_current_turn(server, post):
 def test_the_rules_can_be_switched_off(post):
     with ScriptedServer(["ok"], check=False) as server:
         assert post("chat", to=server, tools=declare("chat", {}, names=["a b"])).status == 200
+
+
+@pytest.mark.parametrize(
+    ("api", "fields", "words"),
+    [
+        ("chat", {"model": "gpt-5", "temperature": 0}, "temperature"),
+        ("chat", {"model": "gpt-4o", "reasoning_effort": "low"}, "reasoning_effort"),
+        ("responses", {"model": "gpt-5.4", "reasoning": {"effort": "minimal"}}, "minimal"),
+        ("responses", {"model": "gpt-5.4", "reasoning": {"effort": "low"}, "top_p": 0}, "top_p"),
+        ("anthropic", {"temperature": 0}, "deprecated"),
+        ("anthropic", {"thinking": {"type": "disabled"}}, "disabled"),
+        ("anthropic", {"model": "claude-haiku-4-5", "temperature": 0, "top_p": 0}, "both"),
+        ("gemini", {"generationConfig": {"thinkingConfig": {"thinkingLevel": "MEDIUM"}}}, "MEDIUM"),
+    ],
+)
+def test_a_setting_that_a_model_lacks_is_refused(post, api, fields, words):
+    assert words in refusal(post(api, **fields))
+
+
+def test_deferred_tools_follow_anthropics_rules(post):
+    def loading(*content, tools):
+        asked = {"type": "tool_use", "id": "t", "name": "f", "input": {}}
+        result = {"type": "tool_result", "tool_use_id": "t", "content": content}
+        turns = [{"role": "assistant", "content": [asked]}, {"role": "user", "content": [result]}]
+        return post("anthropic", messages=[USER, *turns], tools=tools)
+
+    search, found = declare("anthropic", closed(), names="fg")
+    found["defer_loading"] = True
+    reference = {"type": "tool_reference", "tool_name": "g"}
+    assert loading(reference, tools=[search, found]).status == 200
+    assert "not found" in refusal(loading(reference, tools=[search]))
+    assert "At least one" in refusal(loading(reference, tools=[found]))
+    assert "mixed" in refusal(
+        loading(reference, {"type": "text", "text": "a"}, tools=[search, found])
+    )
+
+
+def test_a_call_of_an_added_tool_needs_its_namespace(post):
+    added = {
+        "type": "additional_tools",
+        "role": "developer",
+        "tools": declare("responses", closed()),
+    }
+    call = {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"}
+    result = {"type": "function_call_output", "call_id": "c", "output": ""}
+    assert "namespace" in refusal(post("responses", input=[USER, added, call, result]))
+    assert post("responses", input=[USER, added, call | {"namespace": "f"}, result]).status == 200

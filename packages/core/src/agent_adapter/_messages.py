@@ -21,6 +21,8 @@ class ProviderRaw(Record):
     provider: str
     model: str = ""
     items: tuple[dict[str, Any], ...] = ()
+    survives_edits: bool = Field(default=False, exclude_if=not_)
+    """The items hold no copy of the message's text or arguments, so they stay after an edit."""
 
 
 class Message(Record):
@@ -57,6 +59,11 @@ class Message(Record):
         elif type(result.value) is not str:
             fields["parts"] = result.parts
         return unvalidated(cls, fields)
+
+    def edited(self, content: str, tool_calls: tuple[ToolCall, ...]) -> Self:
+        """A copy with this text and these calls, and without a `raw` that repeats the old ones."""
+        raw = self.raw if self.raw and self.raw.survives_edits else None
+        return self.copy_with(content=content, tool_calls=tool_calls, raw=raw)
 
 
 _TOOL_MESSAGE = dict(Message(role="tool"))
@@ -112,6 +119,8 @@ class ToolDef(Record):
     description: str
     parameters: dict[str, Any]
     strict: bool = True
+    runs_found_by: str = Field(default="", exclude_if=not_, repr=False)
+    """For a tool that runs what a search has found: the search tool's name."""
 
 
 class OutputSchema(Record):
@@ -138,7 +147,7 @@ class LLMRequest(Record):
     max_output_tokens: int | None = None
     seed: int | None = None
     stop: tuple[str, ...] = ()
-    reasoning: Literal["minimal", "low", "medium", "high"] | None = None
+    reasoning: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
     stream: bool = False
     stage: str = ""
     """The ledger groups cost by this label."""
@@ -148,6 +157,25 @@ class LLMRequest(Record):
     metadata: dict[str, str] = Field(default_factory=dict)
     """Labels copied to the ledger entry."""
     compression: Any = None
+
+
+class Citation(Record):
+    """The `source` of a reply's `text[start:end]`: a URL, a file's id or `document:<number>`."""
+
+    source: str
+    title: str = ""
+    quote: str = ""
+    start: int = 0
+    end: int = 0
+
+
+class ServerToolCall(Record):
+    """A call that the provider ran itself, such as a web search; `result` is in its format."""
+
+    name: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    result: Any = None
+    id: str = ""
 
 
 class LLMResponse(Record):
@@ -166,3 +194,7 @@ class LLMResponse(Record):
     message: Message
     latency_ms: float = 0.0
     cached: bool = False
+    reasoning: str = Field(default="", exclude_if=not_)
+    """What the provider shows of the model's thinking, often a summary."""
+    citations: tuple[Citation, ...] = Field(default=(), exclude_if=not_)
+    server_tool_calls: tuple[ServerToolCall, ...] = Field(default=(), exclude_if=not_)

@@ -14,6 +14,8 @@ def without_thinking(message: Message) -> Message:
     raw = message.raw
     if raw is None or not any(map(_is_thinking, raw.items)):
         return message
+    if raw.survives_edits:  # its port leaves out the blocks that an edit has made invalid
+        return message
     items = tuple(item for item in raw.items if not _is_thinking(item))
     rest = raw.model_copy(update={"items": items}) if items else None
     return message.model_copy(update={"raw": rest})

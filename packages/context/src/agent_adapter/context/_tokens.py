@@ -12,44 +12,36 @@ from pydantic_core import to_json
 from agent_adapter import File, Image, Message
 from agent_adapter.errors import ConfigError
 
+from ._text_size import CHARS_PER_TOKEN, text_size
+
 TokenCounter = Callable[[list[Message]], int]
 
-CHARS_PER_TOKEN = 4
 _PER_MESSAGE = 4
 _PER_IMAGE = 1000
 _DOCUMENT_BYTES_PER_TOKEN = 50
 
 
 def estimate_tokens(messages: Sequence[Message]) -> int:
-    """A token for four characters of text and calls, four a message, and 1,000 an image.
+    """A token for four characters of English, four a message, and 1,000 an image.
 
-    A character outside ASCII counts as half a token, or a whole one in scripts such as Chinese.
+    Code, numbers and other scripts count by their kinds of characters.
     """
     return sum(map(_estimate, messages))
 
 
 def _estimate(message: Message) -> int:
-    chars = _weight(message.content)
+    chars = text_size(message.content)
     for call in message.tool_calls:
-        chars += len(call.name) + _weight(json_text(call.arguments))
+        chars += len(call.name) + text_size(json_text(call.arguments))
     media = sum(map(_of_part, message.parts)) if message.parts else 0
     return _PER_MESSAGE + math.ceil(chars / CHARS_PER_TOKEN) + media
-
-
-def _weight(text: str) -> int:
-    """How many characters of English take as many tokens."""
-    if text.isascii():
-        return len(text)
-    plain = len(text.encode("ascii", "ignore"))
-    # 2 for a character of two bytes, 4 for one of three, and 6 for one of four.
-    return plain + 2 * (len(text.encode("utf-8", "surrogatepass")) - len(text))
 
 
 def _of_part(part: Image | File) -> int:
     if part.media_type.startswith("image/"):
         return _PER_IMAGE
     if part.media_type.startswith(("text/", "application/json")):
-        return len(part.data) // CHARS_PER_TOKEN
+        return text_size(part.data.decode(errors="replace")) // CHARS_PER_TOKEN
     return max(_PER_IMAGE, len(part.data) // _DOCUMENT_BYTES_PER_TOKEN)
 
 

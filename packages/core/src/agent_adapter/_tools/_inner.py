@@ -22,5 +22,7 @@ class InnerCalls:
     """What the function adds to that executor's hooks, which a resume must add too."""
     secrets: Callable[[Mapping[str, Any]], Iterable[str]] | None = None
     """The keys to mask in a call's arguments. By default all, if one of `tools` has a secret."""
+    found_by: str = ""
+    """The search tool whose results it runs, which lets a provider load them in its own way."""
     adapt: Callable[[Any, Callable[[Any], Any]], Any] | None = None
     """For a stand-in for `tools`: `adapt(tool, change)` is `tool`, calling them as changed."""

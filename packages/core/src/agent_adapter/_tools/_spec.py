@@ -266,6 +266,7 @@ class ToolSpec:
             description=self.description,
             parameters=self.parameters,
             strict=self.portable,
+            runs_found_by=self.inner.found_by if self.inner else "",
         )
 
     @cached_property

@@ -9,7 +9,7 @@ from agent_adapter._lazy import lazy_names, names_in
 __path__ = extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
-    from agent_adapter._messages import OutputSchema, ProviderRaw
+    from agent_adapter._messages import Citation, OutputSchema, ProviderRaw, ServerToolCall
     from agent_adapter._model_caps import CapabilityLookup, ModelCaps
     from agent_adapter.models.base import (
         Credentials,
@@ -36,7 +36,15 @@ if TYPE_CHECKING:
 
     from ._instrumented import InstrumentedModel
     from ._output import finalise_output
-    from ._port import LLMPort, PartialOutput, StreamDone, StreamEvent, TextDelta, ToolCallDelta
+    from ._port import (
+        LLMPort,
+        PartialOutput,
+        ReasoningDelta,
+        StreamDone,
+        StreamEvent,
+        TextDelta,
+        ToolCallDelta,
+    )
     from ._reply import make_response
     from .anthropic import AnthropicModel as AnthropicModel
     from .gemini import GeminiModel as GeminiModel
@@ -46,11 +54,12 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "agent_adapter._messages": "OutputSchema ProviderRaw",
+            "agent_adapter._messages": "Citation OutputSchema ProviderRaw ServerToolCall",
             "agent_adapter._model_caps": "CapabilityLookup ModelCaps",
             "._instrumented": "InstrumentedModel",
             "._output": "finalise_output",
-            "._port": "LLMPort PartialOutput StreamDone StreamEvent TextDelta ToolCallDelta",
+            "._port": "LLMPort PartialOutput ReasoningDelta StreamDone StreamEvent TextDelta "
+            "ToolCallDelta",
             "._reply": "make_response",
         },
         {
@@ -79,6 +88,7 @@ __all__ = [
     "CallableModel",
     "CapabilityLookup",
     "CascadeModel",
+    "Citation",
     "Credentials",
     "FallbackModel",
     "InstrumentedModel",
@@ -88,7 +98,9 @@ __all__ = [
     "PartialOutput",
     "PromptCachePlugin",
     "ProviderRaw",
+    "ReasoningDelta",
     "RetryingModel",
+    "ServerToolCall",
     "StreamAssembler",
     "StreamDone",
     "StreamEvent",

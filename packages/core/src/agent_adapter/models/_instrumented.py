@@ -137,7 +137,7 @@ class InstrumentedModel:
                             if isinstance(event, StreamDone):
                                 reply = call.answered(event.response)
                             elif not self._instruments.hooks.screen_replies:
-                                has_streamed = True
+                                has_streamed |= event.type != "reasoning"
                                 yield event
                     if reply is None:
                         raise cut_short(self._port)

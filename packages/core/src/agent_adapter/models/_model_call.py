@@ -145,7 +145,8 @@ class ModelCall(Scope):
         is_cacheable = self._caches_tool_calls or not reply.tool_calls
         if self._cache is not None and self.inv.was_sent and is_cacheable:
             await self._cache.set(self._cache_key, reply)
-        return accepted
+        # No guard has read the reasoning.
+        return accepted.copy_with(reasoning="") if self.hooks.screen_replies else accepted
 
     async def end(self, outcome: LLMResponse | BaseException) -> None:
         error = ErrorInfo.from_exception(outcome) if isinstance(outcome, BaseException) else None
@@ -171,7 +172,9 @@ class ModelCall(Scope):
         reply = read_reply(changed, original.provider, original.model)
         if (reply.text, reply.tool_calls) == (original.text, original.tool_calls):
             return reply
-        message = reply.message.copy_with(content=reply.text, tool_calls=reply.tool_calls, raw=None)
+        message = reply.message.edited(reply.text, reply.tool_calls)
+        if reply.text != original.text and reply.citations is original.citations:
+            reply = reply.copy_with(citations=())  # they point into the old text
         parsed = None if reply.parsed is original.parsed else reply.parsed
         return finalise_output(self.inv.request, reply.copy_with(message=message, parsed=parsed))
 

@@ -6,6 +6,7 @@ import json
 import re
 from typing import Any, NoReturn
 
+from agent_adapter._encoding import to_jsonable
 from agent_adapter._messages import LLMRequest, LLMResponse, OutputSchema
 from agent_adapter.errors import ModelOutputInvalid
 
@@ -45,7 +46,8 @@ def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
     except (ValueError, RecursionError):
         fail("it is not JSON" if response.text.strip() else "it is empty")
     validator = SchemaValidator(schema.json_schema)
-    value = validator.repair(value)
+    has_surrogates = "\\ud" in response.text.lower()  # an escape may be half of a pair
+    value = validator.repair(to_jsonable(value) if has_surrogates else value)
     if faults := validator.errors(value):
         fail("; ".join(f"{f['field']}: {f['message']}" for f in faults[:_MAX_FAULTS]))
     return response.copy_with(parsed=value)

@@ -16,6 +16,13 @@ class TextDelta(Record):
     text: str
 
 
+class ReasoningDelta(Record):
+    """A piece of the model's reasoning, which is no part of its answer."""
+
+    type: Literal["reasoning"] = "reasoning"
+    text: str
+
+
 class ToolCallDelta(Record):
     """A piece of a tool call; pieces with the same `index` belong together."""
 
@@ -40,7 +47,7 @@ class StreamDone(Record):
     response: LLMResponse
 
 
-StreamEvent = TextDelta | ToolCallDelta | PartialOutput | StreamDone
+StreamEvent = TextDelta | ReasoningDelta | ToolCallDelta | PartialOutput | StreamDone
 
 
 @runtime_checkable

@@ -72,11 +72,17 @@ class ToolIndex:
         )
         return list(islice(filter(where, ranked), k))
 
-    def tools(self, *, executor: Executor, k: int = 5) -> Registry:
+    def tools(self, *, executor: Executor, k: int = 5, provider_loading: bool = True) -> Registry:
         """`search_tools` and `call_tool`, which stand in for the whole catalogue.
 
         A model's tool list then never changes. Each call goes through `executor` under the
         tool's own name, and a search shows only what that caller may use.
+
+        Args:
+            executor: Runs the calls.
+            k: The most tools that a search gives.
+            provider_loading: Whether a provider that can load tools in the middle of a
+                conversation gets what was found as tools, rather than as text.
         """
         require_type("executor", executor, Executor)
         checked_k(k)
@@ -100,6 +106,7 @@ class ToolIndex:
         pair = Registry()
         pair.wrap(search_tools, kind=_KIND, effects="read", idempotent=True, parallel_safe=True)
         call_tool, inner = self._caller(executor, lambda spec: spec)
+        inner = replace(inner, found_by="search_tools" if provider_loading else "")
         pair.wrap(call_tool, kind=_KIND, portable=False, inner=inner)
         return pair
 
@@ -122,7 +129,8 @@ class ToolIndex:
         # What wraps a list of tools, as an agent's `confirm` or a replay does, reaches these too.
         def adapt(tool: ToolSpec, change: _Adapter) -> ToolSpec:
             func, inner = self._caller(executor, lambda spec: change(adapted(spec)))
-            return replace(tool, func=func, inner=inner)
+            found_by = tool.inner.found_by if tool.inner else ""
+            return replace(tool, func=func, inner=replace(inner, found_by=found_by))
 
         inner = InnerCalls(
             tools=self.registry, executor=executor, secrets=self._secrets_in, adapt=adapt

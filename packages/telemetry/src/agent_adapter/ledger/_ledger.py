@@ -169,7 +169,10 @@ class Ledger:
         )
         if price is not None:
             is_unreported = UNREPORTED.items() <= entry.metadata.items() and not price.free
-            if is_unreported or not price.covers(entry):
+            if is_unreported:
+                return entry
+            if not price.covers(entry):
+                self._warn_of_surcharges(entry)
                 return entry
             cost = price.cost(entry, seconds=entry.latency_ms / 1000)
             return with_cost(entry, cost, price.version)
@@ -180,3 +183,14 @@ class Ledger:
                 entry.model,
             )
         return entry
+
+    def _warn_of_surcharges(self, entry: LedgerEntry) -> None:
+        names = ", ".join(sorted(entry.surcharges))
+        if self._unpriced.is_new((entry.model, names)):
+            hint = ". Give the port its azure_deployment_type" if "azure-unknown" in names else ""
+            _log.warning(
+                "no price for model %r with %s; cost recorded as unknown%s",
+                entry.model,
+                names,
+                hint,
+            )

@@ -114,9 +114,12 @@ class Prices:
         self, model: str, *, provider: str = "", input_tokens: int = 0, at: When = None
     ) -> ResolvedPrice | None:
         """The rates of `model` for a prompt of `input_tokens`; None if they are unknown."""
-        for version, (name, row) in self._rows_for(model, provider):
+        for layer, (name, row) in self._rows_for(model, provider):
             if row.is_priced:
-                return row.resolve(name, version, input_tokens, _moment(at))
+                is_listed = isinstance(layer, Catalogue)
+                return row.resolve(
+                    name, layer.version, input_tokens, _moment(at), is_list_price=is_listed
+                )
         return None
 
     def resolve_tool(self, name: str) -> ResolvedPrice | None:
@@ -141,10 +144,10 @@ class Prices:
     def __repr__(self) -> str:
         return f"Prices(version={self.version!r})"
 
-    def _find_rows(self, model: str, provider: str) -> list[tuple[str, Found]]:
+    def _find_rows(self, model: str, provider: str) -> list[tuple[_Layer | Catalogue, Found]]:
         model, provider = model.strip().lower(), provider.strip().lower()
-        rows = ((layer.version, layer.find(model, provider)) for layer in self.layers)
-        return [(version, found) for version, found in rows if found]
+        rows = ((layer, layer.find(model, provider)) for layer in self.layers)
+        return [(layer, found) for layer, found in rows if found]
 
     def _find_tool(self, name: str) -> ResolvedPrice | None:
         for layer in self._own_layers():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from datetime import date
@@ -16,6 +17,16 @@ When = date | float | None
 # Anthropic's list prices.
 _SEARCH, _USD_A_SEARCH = "web_search", 0.01
 _IN_THE_US, _US_FACTOR = "inference_geo:us", 1.1
+# What a kind of endpoint multiplies a model's list price by. The first match decides.
+_ENDPOINTS = {
+    "endpoint:regional": {
+        r"claude-([34]-|[a-z]+-4-[01]$)|gemini-[12]\.": 1.0,
+        r"gpt-(3|4|5(\.[123])?(-|$))|^o[134]": 1.0,
+        r"claude-|gemini-(3\.1-flash-lite|3\.[5-9]|4)|gpt-[56]": 1.1,
+    },
+    # From GPT-6 on, the zones differ.
+    "endpoint:azure-data-zone": {r"gpt-[45]|^o[134]": 1.1},
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,11 +49,14 @@ class ResolvedPrice:
     """The rate of reasoning tokens, where it is not that of other output."""
     per_unit: float | None = None
     """USD for each of `Usage.units`. Without it, a unit is a million input tokens."""
+    is_list_price: bool = False
+    """These are the bundled rates. A host's own are taken to be those of its endpoint."""
 
     def covers(self, usage: Usage | LedgerEntry) -> bool:
         """Whether `cost` has a rate for each of the surcharges; if not, the real cost is higher."""
         known = {_SEARCH, _IN_THE_US} if "claude" in self.model else set()
-        return self.free or usage.surcharges.keys() <= known
+        unknown = usage.surcharges.keys() - known
+        return self.free or all(self._endpoint_factor(name) for name in unknown)
 
     def cost(
         self, usage: Usage | LedgerEntry | None = None, *, seconds: float = 0.0, calls: int = 1
@@ -59,7 +73,15 @@ class ResolvedPrice:
             cost += usage.units * self.input
         cost += usage.surcharges.get(_SEARCH, 0) * _USD_A_SEARCH
         factor = _US_FACTOR if _IN_THE_US in usage.surcharges else 1
+        for name in usage.surcharges:
+            factor *= self._endpoint_factor(name) or 1
         return cost + factor * (self._input_cost(usage) + self._output_cost(usage)) / 1e6
+
+    def _endpoint_factor(self, surcharge: str) -> float | None:
+        if surcharge.startswith("endpoint:") and not self.is_list_price:
+            return 1.0
+        factors = _ENDPOINTS.get(surcharge, {}).items()
+        return next((factor for names, factor in factors if re.search(names, self.model)), None)
 
     def _input_cost(self, usage: Usage | LedgerEntry) -> float:
         by_ttl, rates = usage.cache_write_by_ttl, self.cache_write_by_ttl

@@ -109,7 +109,9 @@ class ModelRow(Plan):
             )
         return self
 
-    def resolve(self, name: str, version: str, input_tokens: int, at: datetime) -> ResolvedPrice:
+    def resolve(
+        self, name: str, version: str, input_tokens: int, at: datetime, *, is_list_price: bool
+    ) -> ResolvedPrice:
         at = at.astimezone(UTC)
         plan = next((change for change in reversed(self.changes) if change.applies(at)), self)
         rates = plan.given()
@@ -121,7 +123,14 @@ class ModelRow(Plan):
         full = rates.get("input", 0.0)
         unset = {"input": full, "cached_input": full, "cache_write": full, "output": 0.0}
         rates = unset | rates | {"cache_write_by_ttl": by_ttl}
-        return ResolvedPrice(name, self.provider, version=version, free=plan.free, **rates)
+        return ResolvedPrice(
+            name,
+            self.provider,
+            version=version,
+            free=plan.free,
+            is_list_price=is_list_price,
+            **rates,
+        )
 
 
 class ToolRow(Record):

@@ -3,7 +3,7 @@
 from ._model import ScriptedModel
 from ._replay import Replay, ReplayMiss
 from ._request import ServerRequest
-from ._script import Call, Failure, Hang, Reply, ScriptError
+from ._script import Call, Failure, Hang, Reply, ScriptError, WebSearch
 from ._server import ScriptedServer
 
 __all__ = [
@@ -17,4 +17,5 @@ __all__ = [
     "ScriptedModel",
     "ScriptedServer",
     "ServerRequest",
+    "WebSearch",
 ]

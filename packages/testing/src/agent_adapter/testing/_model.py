@@ -13,6 +13,8 @@ from agent_adapter import LLMRequest, LLMResponse
 from agent_adapter.errors import ModelContentFiltered, ModelUnavailable
 from agent_adapter.models import (
     CallableModel,
+    Citation,
+    ServerToolCall,
     StreamAssembler,
     StreamDone,
     StreamEvent,
@@ -145,11 +147,17 @@ class ScriptedModel:
         response = assembler.response(
             provider=provider, model=model, usage=reply.usage, finish_reason=reply.finish
         )
+        if (search := reply.search) is not None:
+            call = ServerToolCall(name="web_search", arguments={"query": search.query})
+            cited = Citation(source=search.url, title=search.title, end=len(response.text))
+            response = response.copy_with(citations=(cited,), server_tool_calls=(call,))
         return finalise_output(request, response)
 
 
 def _play(reply: Reply, assembler: StreamAssembler) -> list[StreamEvent]:
-    events = [event for piece in pieces(reply.text) for event in assembler.add_text(piece)]
+    thoughts = pieces(reply.reasoning or "")
+    events = [event for piece in thoughts for event in assembler.add_reasoning(piece)]
+    events += [event for piece in pieces(reply.text) for event in assembler.add_text(piece)]
     for index, call in enumerate(reply.calls):
         events += assembler.add_call(index=index, id=call.id or "", name=call.name)
         for piece in pieces(call.text):

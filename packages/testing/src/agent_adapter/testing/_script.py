@@ -38,6 +38,15 @@ class Call:
 
 
 @dataclass(frozen=True)
+class WebSearch:
+    """A search that the provider runs itself. It finds one page, which the whole text cites."""
+
+    query: str
+    url: str
+    title: str = ""
+
+
+@dataclass(frozen=True)
 class Reply:
     """One answer of a model."""
 
@@ -50,6 +59,7 @@ class Reply:
     """The provider's own word, such as `pause_turn`, which a server sends in place of `finish`."""
     reasoning: str | None = None
     """Thinking, which the server signs; an empty string gives a signature and no text."""
+    search: WebSearch | None = None
     refusal: str = ""
     cut_after: int | None = None
     """Break off after this many stream events; a reply that is not streamed breaks off halfway."""

@@ -51,8 +51,7 @@ class WithClientTools:
             return reply
         if not ours:
             self.calls = [c.model_copy(update={"id": new_id("call_")}) for c in reply.tool_calls]
-        # The provider's own form of the message would bring the calls back.
-        message = reply.message.model_copy(update={"tool_calls": ours, "raw": None})
+        message = reply.message.edited(reply.message.content, ours)
         finish = "tool_calls" if ours else "stop"
         changes = {"tool_calls": ours, "message": message, "finish_reason": finish}
         return reply.model_copy(update=changes)

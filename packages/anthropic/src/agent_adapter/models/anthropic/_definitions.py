@@ -8,7 +8,7 @@ from typing import Any
 
 from agent_adapter import ToolDef
 from agent_adapter.models import OutputSchema
-from agent_adapter.models.base import per_definition
+from agent_adapter.models.base import DeferredTool, per_definition
 from agent_adapter.schema import anthropic_schema, safe_name
 
 Json = dict[str, Any]
@@ -45,11 +45,13 @@ def tool_definitions(
             optional + wire.optional,
             unions + wire.unions,
         )
-        definition = {
+        definition: Json = {
             "name": safe_name(tool.name),
             "description": tool.description,
             "input_schema": wire.schema,
         }
+        if isinstance(tool, DeferredTool):
+            definition["defer_loading"] = True
         definitions.append({**definition, "strict": True} if wire.strict else definition)
     return definitions
 

@@ -14,7 +14,7 @@ import anthropic
 from agent_adapter import LLMRequest, LLMResponse
 from agent_adapter.errors import ConfigError, ModelAuthError, ModelError
 from agent_adapter.models import Credentials
-from agent_adapter.models.base import Driver, ReplyReader, closing_stream
+from agent_adapter.models.base import Driver, ReplyReader, closing_stream, family_of
 
 from ._definitions import Json
 from ._generations import generation_of
@@ -24,7 +24,9 @@ from ._thinking import drop_stale_thinking
 
 # Above this, the SDK refuses some models a request that is not streamed.
 _MAX_UNSTREAMED_TOKENS = 8192
-_BAD_THINKING = re.compile(r"signature.{0,8} in .?(redacted_)?thinking|different conversation")
+_BAD_THINKING = re.compile(
+    r"signature.{0,8} in .?(redacted_)?thinking|different conversation|thinking.+cannot be modified"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,6 +97,14 @@ class AnthropicDriver(Driver):
         # An error event inside a stream comes with the stream's own 200.
         status = error.status_code if error.status_code >= 300 else None
         return reader.failure(body or error.message, status=status, headers=error.response.headers)
+
+    def loads_tools(self, model: str) -> bool:
+        # Bedrock's older endpoint refuses deferred tools.
+        return model.startswith("claude-") and family_of(model).loads_tools
+
+    def endpoint(self, client: Any) -> str:
+        is_vertex = isinstance(client, anthropic.AsyncAnthropicVertex)
+        return "regional" if is_vertex and client.region != "global" else ""
 
 
 async def _create(client: Any, kwargs: Json, reader: MessageReader) -> Any:

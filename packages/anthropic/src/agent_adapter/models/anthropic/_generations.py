@@ -17,6 +17,8 @@ class Generation:
     takes_forced_calls: bool = True
     binds_thinking: bool = True
     """Thinking is valid only after the very system text, tools and messages that it followed."""
+    no_thinking: str = "disabled"
+    """The type of `thinking` that turns it off."""
 
 
 def generation_of(model: str) -> Generation:
@@ -30,4 +32,5 @@ def generation_of(model: str) -> Generation:
         has_adaptive_thinking=version >= (4, 6),
         takes_forced_calls=not is_newer,
         binds_thinking=is_newer,
+        no_thinking="between_tools" if (found[1], version) == ("sonnet", (5, 5)) else "disabled",
     )

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from agent_adapter import File, Image, Message
 from agent_adapter.models.base import (
     Breakpoint,
     CallIds,
+    LoadingResult,
     json_arguments,
     own_items,
+    share_out,
     split_media,
     split_system,
 )
@@ -51,10 +54,31 @@ def result_block(message: Message, call_id: str, send_media: bool = True) -> Jso
     blocks = _content(message, send_media=send_media)
     is_plain = all(block["type"] == "text" for block in blocks)
     content = "".join(block["text"] for block in blocks) if is_plain else blocks
+    if isinstance(message, LoadingResult):  # nothing may stand beside the references
+        content = [
+            {"type": "tool_reference", "tool_name": safe_name(t.name)} for t in message.loads
+        ]
     block: Json = {"type": "tool_result", "tool_use_id": call_id, "content": content}
     if message.error_kind:  # an error result may not be empty
         block |= {"content": content or message.error_kind, "is_error": True}
     return block
+
+
+def for_replay(block: Json) -> Json:
+    """A reply's block without its text or arguments, which an edit of the message must reach."""
+    if block["type"] == "tool_use":
+        return {name: value for name, value in block.items() if name != "input"}
+    if block["type"] == "text":
+        rest = {name: value for name, value in block.items() if name != "text"}
+        return {**rest, "length": len(block["text"])}
+    return block
+
+
+def container_of(messages: Sequence[Message], model: str) -> str | None:
+    """The container of a turn that is still going on, where its code waits for the results."""
+    turn = takewhile(lambda message: message.role != "user", reversed(messages))
+    items = (item for message in turn for item in own_items(message, FORMAT, model))
+    return next((item["id"] for item in items if item.get("type") == "container"), None)
 
 
 def _assistant_blocks(message: Message, model: str, ids: CallIds) -> list[Json]:
@@ -68,16 +92,27 @@ def _assistant_blocks(message: Message, model: str, ids: CallIds) -> list[Json]:
         }
         for call in message.tool_calls
     ]
-    raw = own_items(message, FORMAT, model)
-    kinds = [item.get("type") for item in raw]
-    said = "".join(item["text"] for item in raw if item.get("type") == "text")
-    if raw and said == message.content and kinds.count("tool_use") == len(calls):
-        left = iter(calls)
-        blocks = [{**item, **next(left)} if item["type"] == "tool_use" else item for item in raw]
-        blocks = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
-    else:
-        opening = next((n for n, item in enumerate(raw) if not is_thinking(item)), len(raw))
-        blocks = [*raw[:opening], *_content(message, send_media=False), *calls]
+    # Stored replies of the first release have the whole blocks.
+    raw = [for_replay(i) if "text" in i else i for i in own_items(message, FORMAT, model)]
+    text = split_media(message, ())[0]
+    lengths = [item["length"] for item in raw if item["type"] == "text"]
+    texts = share_out(text, lengths)
+    if not lengths:
+        place = next((n for n, item in enumerate(raw) if item["type"] == "tool_use"), len(raw))
+        raw.insert(place, {"type": "text"})
+    blocks: list[Json] = []
+    for item in raw:
+        if item["type"] == "text":
+            cited = item.get("citations") if sum(lengths) == len(text) else None
+            if (piece := texts.pop(0)).strip():  # blank text is refused
+                blocks.append(
+                    {"type": "text", "text": piece} | ({"citations": cited} if cited else {})
+                )
+        elif item["type"] == "tool_use":
+            blocks += [{**item, **calls.pop(0)}] if calls else []
+        elif item["type"] != "container":
+            blocks.append(item)
+    blocks += calls
     while blocks and is_thinking(blocks[-1]):  # cut off before anything came of it
         blocks.pop()
     return [_thought(block, message) if is_thinking(block) else block for block in blocks]

@@ -34,10 +34,16 @@ class AnthropicPromptCache:
         head = {key: _blocks(kwargs[key]) for key in ("tools", "system") if kwargs.get(key)}
         turns = [{**turn, "content": _blocks(turn["content"])} for turn in kwargs["messages"]]
         lists = [*head.values(), *(turn["content"] for turn in turns)]
-        places = [(blocks, index) for blocks in lists for index in range(len(blocks))]
+        # A deferred tool is no part of the prefix, and takes no breakpoint.
+        places = [
+            (blocks, index)
+            for blocks in lists
+            for index, block in enumerate(blocks)
+            if not block.get("defer_loading")
+        ]
         found = [blocks[index] for blocks, index in places]
         taken = {n for n, block in enumerate(found) if "cache_control" in block}
-        head_size = sum(map(len, head.values()))
+        head_size = sum(not b.get("defer_loading") for blocks in head.values() for b in blocks)
         wanted = [head_size - 1] if head_size else []
         wanted += [len(found) - 1] if self._conversation else []
         wanted += reversed([n for n, block in enumerate(found) if isinstance(block, Breakpoint)])

@@ -9,10 +9,11 @@ from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse
 from agent_adapter.models import ProviderRaw, StreamEvent, usage_anthropic
-from agent_adapter.models.base import ReplyReader
+from agent_adapter.models.base import ReplyReader, well_formed
 
 from ._definitions import Json
-from ._history import FORMAT
+from ._history import FORMAT, for_replay
+from ._sources import citations, server_tool_calls
 
 _FINISH_REASONS: dict[str, Any] = {
     "end_turn": "stop",
@@ -32,7 +33,9 @@ class MessageReader(ReplyReader):
         super().__init__(request, provider, model)
         self.prefix = ""
         """The digest of what was sent, which the reply's thinking is bound to."""
-        self._id = self._stop = ""
+        self._id = self._stop = self._explanation = self._container = ""
+        self._thought: int | None = None
+        """The block whose thinking was last passed on."""
         self._usage: Json = {}
         self._blocks: dict[int, Json] = {}
         self._pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
@@ -81,6 +84,8 @@ class MessageReader(ReplyReader):
     def _note(self, message: Json) -> None:
         self._id = message.get("id") or self._id
         self._stop = message.get("stop_reason") or self._stop
+        self._explanation = (message.get("stop_details") or {}).get("explanation") or ""
+        self._container = (message.get("container") or {}).get("id") or self._container
         # A stream's counts are cumulative, and a later event may leave some out.
         self._usage |= {k: v for k, v in (message.get("usage") or {}).items() if v is not None}
 
@@ -89,6 +94,8 @@ class MessageReader(ReplyReader):
         if block["type"] == "tool_use":
             name = self.tool_name(block["name"])
             return self.assembler.add_call(index=index, id=block.get("id") or "", name=name)
+        if block["type"] == "thinking":
+            return self._think(index, block.get("thinking"))
         return self.assembler.add_text(block["text"]) if block["type"] == "text" else []
 
     def _extend(self, index: int, delta: Json) -> list[StreamEvent]:
@@ -102,7 +109,15 @@ class MessageReader(ReplyReader):
                 self._pieces[index, name].append(delta[name])
         if block["type"] == "tool_use":
             return self.assembler.add_call(index=index, arguments=delta.get("partial_json") or "")
+        if block["type"] == "thinking":
+            return self._think(index, delta.get("thinking"))
         return self.assembler.add_text(delta.get("text") or "")
+
+    def _think(self, index: int, text: str | None) -> list[StreamEvent]:
+        if not text:
+            return []
+        gap, self._thought = "" if self._thought in (None, index) else "\n\n", index
+        return self.assembler.add_reasoning(gap + text)
 
     def _close(self, index: int) -> list[StreamEvent]:
         block = self._blocks[index]
@@ -112,12 +127,15 @@ class MessageReader(ReplyReader):
         return []
 
     def _response(self) -> LLMResponse:
-        blocks, raw = tuple(self._blocks.values()), None
-        if any(
-            block["type"] not in ("text", "tool_use") or "citations" in block for block in blocks
-        ):
+        blocks, raw = well_formed(tuple(self._blocks.values())), None
+        items = [*map(for_replay, blocks)]
+        if self._container:
+            items.append({"type": "container", "id": self._container})
+        if not all(map(_is_plain, items)):
             writer = f"{self.model}#{self.prefix}" if self.prefix else self.model
-            raw = ProviderRaw(provider=FORMAT, model=writer, items=blocks)
+            raw = ProviderRaw(
+                provider=FORMAT, model=writer, items=tuple(items), survives_edits=True
+            )
         response = self.assembler.response(
             provider=self.provider,
             model=self.model,
@@ -127,5 +145,14 @@ class MessageReader(ReplyReader):
             raw_finish_reason=self._stop,
             raw=raw,
         )
-        is_refusal = self._stop == "refusal"
-        return self.checked(response, (response.text or "content filter") if is_refusal else "")
+        response = response.copy_with(
+            citations=tuple(citations(blocks)), server_tool_calls=tuple(server_tool_calls(blocks))
+        )
+        refusal = self._explanation or response.text or "content filter"
+        return self.checked(response, refusal if self._stop == "refusal" else "")
+
+
+def _is_plain(item: Json) -> bool:
+    """Whether the message's text and calls say all that `item` does."""
+    is_direct = item.get("caller", {}).get("type", "direct") == "direct"
+    return item["type"] in ("text", "tool_use") and is_direct and not item.get("citations")

@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 
 from agent_adapter import LLMRequest
 from agent_adapter.errors import ModelBadRequest
-from agent_adapter.models.base import layered, output_instruction
+from agent_adapter.models.base import family_of, layered, output_instruction, sampling_for
 from agent_adapter.schema import safe_name
 
 from ._definitions import Json, output_format, tool_definitions
 from ._generations import generation_of
-from ._history import system_and_turns
+from ._history import container_of, system_and_turns
 
 _log = logging.getLogger("agent_adapter.models")
 _THINKING_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
+# With a reply of 4,096 tokens, these fit the lowest output limit of any model that thinks.
+_LONG_THINKING = {"xhigh": 24576, "max": 27648}
 # The SDK has no parameters for these, though older models and other servers take them.
 _SAMPLING = ("temperature", "top_p", "top_k")
 
@@ -49,26 +51,40 @@ class RequestBuilder:
             "tools": tool_definitions(request.tools, strict=strict, beside=schema) or None,
             "tool_choice": _tool_choice(request),
             "stop_sequences": list(request.stop) or None,
-            "temperature": request.temperature,
-            "top_p": request.top_p,
+            "container": container_of(request.messages, model),
             "output_config": {"format": output} if output else None,
         }
-        if request.reasoning:
-            built |= self._thinking(request, model, built["output_config"] or {})
-        kwargs = layered({"max_tokens": self.max_tokens, **self.defaults}, built, request)
+        if effort := family_of(model).effort(request.reasoning):
+            built |= self._thinking(request, model, effort, built["output_config"] or {})
+        if "container" in self.defaults:
+            del built["container"]
+        defaults = {"max_tokens": self.max_tokens, **self.defaults}
+        thinking = layered(defaults, built, request).get("thinking") or {}
+        is_on = thinking.get("type") in ("enabled", "adaptive")
+        built |= sampling_for(request, model, "on" if is_on else "none")
+        kwargs = layered(defaults, built, request)
+        if request.stream and thinking.get("type") == "adaptive":  # newer models hide it by default
+            kwargs["thinking"] = {"display": "summarized", **thinking}
         if sampling := {name: kwargs.pop(name) for name in _SAMPLING if name in kwargs}:
             kwargs["extra_body"] = {**(kwargs.get("extra_body") or {}), **sampling}
         self._soften_forced_choice(kwargs, model)
         return kwargs
 
-    def _thinking(self, request: LLMRequest, model: str, output: Json) -> Json:
-        if generation_of(model).has_adaptive_thinking:
-            effort = "low" if request.reasoning == "minimal" else request.reasoning
-            return {"thinking": {"type": "adaptive"}, "output_config": {**output, "effort": effort}}
-        budget, least = _THINKING_BUDGETS[request.reasoning or ""], _THINKING_BUDGETS["minimal"]
-        limit = request.max_output_tokens
-        if limit is None:  # thinking counts against the limit, so it gets room of its own
-            limit = self.defaults.get("max_tokens", self.max_tokens) + budget
+    def _thinking(self, request: LLMRequest, model: str, effort: str, output: Json) -> Json:
+        generation, limit = generation_of(model), request.max_output_tokens
+        if effort == "none":
+            return {"thinking": {"type": generation.no_thinking}}
+        # Thinking counts against the limit, so it gets room of its own.
+        reply = self.defaults.get("max_tokens", self.max_tokens)
+        if generation.has_adaptive_thinking:
+            return {
+                "thinking": {"type": "adaptive"},
+                "output_config": {**output, "effort": "low" if effort == "minimal" else effort},
+                "max_tokens": limit or reply + _LONG_THINKING.get(effort, 0),
+            }
+        budget, least = (_THINKING_BUDGETS | _LONG_THINKING)[effort], _THINKING_BUDGETS["minimal"]
+        if limit is None:
+            limit = reply + budget
         elif limit > least:
             budget = max(least, min(budget, limit // 2))
         else:

@@ -1,7 +1,6 @@
 """Keeping only the thinking that is still valid where it stands.
 
-A reply's `raw.model` is `<model>#<digest of what the model was sent>`, so that its `items` stay
-exactly the provider's blocks.
+A reply's `raw.model` is `<model>#<digest of what the model was sent>`.
 """
 
 from __future__ import annotations
@@ -35,7 +34,8 @@ def drop_stale_thinking(kwargs: Json, *, drop_all: bool = False) -> tuple[Json, 
             fields = {name: value for name, value in block.items() if name != "cache_control"}
             running.update(json.dumps([place, fields], sort_keys=True, default=repr).encode())
 
-    absorb("tools", kwargs.get("tools", ()))
+    # A deferred tool is no part of the prefix until a result refers to it.
+    absorb("tools", (tool for tool in kwargs.get("tools", ()) if not tool.get("defer_loading")))
     absorb("system", kwargs.get("system", ()))
     turns = []
     is_edited = False

@@ -81,7 +81,7 @@ def _marked(message: Message, marks: dict[str, set[str]], has_fields: bool) -> M
         fields = {f: tuple(sorted({*getattr(message, f), *names})) for f, names in marks.items()}
         return message.model_copy(update=fields)
     notes = (f"[{_LABELS[field]}: {_listed(names)}]" for field, names in marks.items())
-    return message.model_copy(update={"content": "\n".join([message.content, *notes]), "raw": None})
+    return message.edited("\n".join([message.content, *notes]), message.tool_calls)
 
 
 def _listed(names: set[str]) -> str:

@@ -19,9 +19,9 @@ class OwnFormat(MessageFormat[Message]):
         return [message]
 
     def with_text(self, native: Message, index: int, text: str, /) -> Message:
-        # Anthropic's raw blocks repeat the old text. Others' hold what their calls still need.
-        raw = None if native.raw and native.raw.provider == "anthropic" else native.raw
-        return native.model_copy(update={"content": text, "raw": raw})
+        if native.raw and native.raw.provider == "anthropic":  # its blocks may repeat the old text
+            return native.edited(text, native.tool_calls)
+        return native.model_copy(update={"content": text})
 
     def without_thinking(self, native: Message, /) -> Message | None:
         rest = without_thinking(native)

@@ -18,7 +18,7 @@ from .._invariants import log
 from .._step import StepContext
 from .._stored import pack, unpack
 from .._text import cut, hashed
-from .._tokens import CHARS_PER_TOKEN
+from .._text_size import CHARS_PER_TOKEN, text_size
 
 _MAX_INPUT_TOKENS = 50_000
 _ROOM_TO_REASON = 1024
@@ -96,7 +96,7 @@ class Summariser:
 
     async def write(self, key: str, so_far: str, text: str, context: StepContext) -> str:
         """A summary of `so_far` and `text`, kept under `key`."""
-        size = self.piece_chars
+        size = max(1, self.piece_chars * len(text) // max(text_size(text), len(text), 1))
         for start in range(0, len(text), size):
             so_far = await self._ask(so_far, text[start : start + size], context)
         await self._memory.set(_stored(key), pack(so_far), self._ttl)

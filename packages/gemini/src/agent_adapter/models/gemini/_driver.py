@@ -112,6 +112,9 @@ class GeminiDriver(Driver):
             return reader.error(ModelAuthError, "has no valid Google Cloud credentials")
         return None
 
+    def endpoint(self, client: Any) -> str:
+        return "regional" if _identity(client)["location"] not in ("", "global") else ""
+
     async def _with_cache(self, client: Any, kwargs: Json, reader: ReplyReader, call: Any) -> Any:
         if self.cache is None:
             return await call(kwargs)

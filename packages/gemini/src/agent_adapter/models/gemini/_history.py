@@ -9,12 +9,13 @@ from typing import Any
 
 from google.genai import types
 
-from agent_adapter import File, Image, Message
+from agent_adapter import File, Image, Message, ToolCall
 from agent_adapter.models.base import (
     Breakpoint,
     CallIds,
     json_arguments,
     own_items,
+    share_out,
     split_media,
     split_system,
 )
@@ -53,6 +54,15 @@ def response_part(message: Message, name: str, call_id: str | None, send_media: 
     if media:
         response["parts"] = [_blob(part) for part in media]
     return {"function_response": response}
+
+
+def for_replay(part: Json) -> Json:
+    """A reply's part without its text or arguments, which an edit of the message must reach."""
+    if call := part.get("function_call"):
+        return {**part, "function_call": {k: v for k, v in call.items() if k != "args"}}
+    if "text" in part and not part.get("thought"):
+        return {k: v for k, v in part.items() if k != "text"} | {"length": len(part["text"])}
+    return part
 
 
 class _Contents:
@@ -117,27 +127,31 @@ class _Contents:
 
     def _model_parts(self, message: Message) -> list[Json]:
         """A turn as it came, with its signatures; text and arguments come from `message`."""
-        raw = [
-            types.Part.model_validate(item).model_dump(exclude_none=True)
-            for item in own_items(message, FORMAT, self._model)
-        ]
-        names = [safe_name(call.name) for call in message.tool_calls]
-        calls = [part for part in raw if "function_call" in part]
-        if [part["function_call"].get("name") for part in calls] != names:
-            raw = []
-            calls = [
-                {"function_call": {"name": name, "id": self._ids.for_call(call.id)}}
-                for name, call in zip(names, message.tool_calls, strict=True)
-            ]
-        for part, call in zip(calls, message.tool_calls, strict=True):
-            part["function_call"]["args"] = json_arguments(call)
-            self._unanswered[call.id].append((self._call_count, part["function_call"]))
-            self._call_count += 1
-        said = "".join(part.get("text", "") for part in raw if not part.get("thought"))
-        if raw and said == message.content:
-            return raw
-        text = split_media(message, ())[0]
-        return [*([{"text": text}] if text else []), *calls]
+        # Stored replies of the first release have the whole parts.
+        items = [for_replay(item) for item in own_items(message, FORMAT, self._model)]
+        lengths = [item["length"] for item in items if "length" in item]
+        if not lengths:
+            place = next((n for n, item in enumerate(items) if "function_call" in item), len(items))
+            items.insert(place, {"length": 0})
+        texts, calls = share_out(split_media(message, ())[0], lengths), list(message.tool_calls)
+        parts: list[Json] = []
+        for item in items:
+            fields = {name: value for name, value in item.items() if name != "length"}
+            part = types.Part.model_validate(fields).model_dump(exclude_none=True)
+            if "length" in item:
+                parts += [{**part, "text": text}] if (text := texts.pop(0)) or part else []
+            elif "function_call" not in part:
+                parts.append(part)
+            elif calls:
+                parts.append(self._call_part(calls.pop(0), part))
+        return parts + [self._call_part(call, {}) for call in calls]
+
+    def _call_part(self, call: ToolCall, as_it_came: Json) -> Json:
+        sent = as_it_came.get("function_call") or {"id": self._ids.for_call(call.id)}
+        sent = {**sent, "name": safe_name(call.name), "args": json_arguments(call)}
+        self._unanswered[call.id].append((self._call_count, sent))
+        self._call_count += 1
+        return {**as_it_came, "function_call": sent}
 
 
 def _blob(part: Image | File) -> Json:

@@ -7,12 +7,13 @@ from itertools import groupby
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse, Usage
-from agent_adapter.errors import ModelContentFiltered, ModelOutputInvalid
+from agent_adapter.errors import ModelBadRequest, ModelContentFiltered, ModelOutputInvalid
 from agent_adapter.models import ProviderRaw, StreamEvent, usage_gemini
-from agent_adapter.models.base import ReplyReader
+from agent_adapter.models.base import ReplyReader, well_formed
 from agent_adapter.runtime import new_id
 
-from ._history import FORMAT, Json
+from ._history import FORMAT, Json, for_replay
+from ._sources import citations, server_tool_calls
 
 _FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
 _FAILED_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
@@ -33,6 +34,8 @@ class ContentReader(ReplyReader):
         self._id = self._finish = ""
         self._usage = Usage()
         self._parts: list[Json] = []
+        self._sources: dict[str, Json] = {}
+        """The candidate's metadata, whose lists each chunk adds to."""
 
     def read(self, reply: Any) -> LLMResponse:
         self.feed(reply)
@@ -43,24 +46,30 @@ class ContentReader(ReplyReader):
     def feed(self, chunk: Any) -> list[StreamEvent]:
         body = chunk.model_dump(mode="json", exclude_none=True, exclude={"parsed"}, warnings=False)
         self._id = body.get("response_id") or self._id
-        if body.get("usage_metadata"):  # cumulative
-            usage = usage_gemini(body)
-            self._usage = usage.copy_with(surcharges=self._usage.surcharges | usage.surcharges)
+        usage = usage_gemini(body)  # cumulative, though a chunk may have no counts
+        counts = usage if usage.total_input_tokens or usage.output_tokens else self._usage
+        self._usage = counts.copy_with(surcharges=self._usage.surcharges | usage.surcharges)
         if reason := body.get("prompt_feedback", {}).get("block_reason"):
             raise self.error(ModelContentFiltered, f"blocked the prompt: {reason}", self._usage)
         candidate: Json = next((c for c in body.get("candidates", ()) if not c.get("index")), {})
         self._finish = candidate.get("finish_reason") or self._finish
+        self._note_sources(candidate)
         events: list[StreamEvent] = []
         for part in candidate.get("content", {}).get("parts", ()):
             self._parts.append(part)
             if (call := part.get("function_call")) is not None:
+                if call.get("will_continue") or call.get("partial_args"):
+                    why = "streams a call's arguments; turn stream_function_call_arguments off"
+                    raise self.error(ModelBadRequest, why, self._usage)
                 events += self.assembler.add_call(
                     index=len(self._parts),
                     id=call.get("id") or f"call_{new_id()[-24:]}",
                     name=self.tool_name(call["name"]),
                     arguments=json.dumps(call.get("args", {})),
                 )
-            elif not part.get("thought"):
+            elif part.get("thought"):
+                events += self.assembler.add_reasoning(part.get("text", ""))
+            else:
                 events += self.assembler.add_text(part.get("text", ""))
         return events
 
@@ -69,12 +78,21 @@ class ContentReader(ReplyReader):
             raise self.broke_off()
         return self._response()
 
+    def _note_sources(self, candidate: Json) -> None:
+        for kind in ("grounding_metadata", "citation_metadata", "url_context_metadata"):
+            for name, value in candidate.get(kind, {}).items():
+                known = self._sources.setdefault(kind, {})
+                is_more = isinstance(value, list) and value != known.get(name)
+                known[name] = [*known.get(name, ()), *value] if is_more else value
+
     def _response(self) -> LLMResponse:
         if self._finish in _FAILED_CALLS:
             what = f"wrote a tool call that the provider rejected: {self._finish}"
             raise self.error(ModelOutputInvalid, what, self._usage)
-        parts = _joined(self._parts)
-        is_plain = all(part.keys() == {"text"} for part in parts)
+        parts, raw = well_formed(_joined(self._parts)), None
+        if not all(part.keys() == {"text"} for part in parts):
+            items = tuple(map(for_replay, parts))
+            raw = ProviderRaw(provider=FORMAT, model=self.model, items=items, survives_edits=True)
         response = self.assembler.response(
             provider=self.provider,
             model=self.model,
@@ -82,7 +100,11 @@ class ContentReader(ReplyReader):
             usage=self._usage,
             finish_reason=_FINISH_REASONS.get(self._finish, "other"),
             raw_finish_reason=self._finish,
-            raw=None if is_plain else ProviderRaw(provider=FORMAT, model=self.model, items=parts),
+            raw=raw,
+        )
+        response = response.copy_with(
+            citations=tuple(citations(self._sources, response.text)),
+            server_tool_calls=tuple(server_tool_calls(self._sources, parts)),
         )
         return self.checked(response)
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from google.genai import types
+
 from agent_adapter import LLMRequest, ToolDef
 from agent_adapter.models import OutputSchema
-from agent_adapter.models.base import layered, output_instruction, per_definition
+from agent_adapter.models.base import family_of, layered, output_instruction, per_definition
 from agent_adapter.schema import gemini_schema, safe_name
 
 from ._history import Json, is_before_3, system_and_contents
 
-_THINKING_BUDGETS = {"minimal": 512, "low": 2048, "medium": 8192, "high": 24576}
+_THINKING_BUDGETS = {"none": 0, "minimal": 512, "low": 2048, "medium": 8192, "high": 24576}
 
 
 def declaration(tool: ToolDef) -> Json:
@@ -67,13 +69,17 @@ class RequestBuilder:
         return {"model": model, "contents": contents, "config": config}
 
     def _thinking(self, request: LLMRequest, model: str) -> Json:
-        if request.reasoning is None:
+        if (effort := family_of(model).effort(request.reasoning)) is None:
             return self.thinking
         amounts = ("thinking_budget", "thinking_level")  # the provider refuses the two together
         rest = {name: value for name, value in self.thinking.items() if name not in amounts}
+        if request.stream and effort != "none":
+            rest.setdefault("include_thoughts", True)
         if is_before_3(model):
-            return {**rest, "thinking_budget": _THINKING_BUDGETS[request.reasoning]}
-        return {**rest, "thinking_level": request.reasoning.upper()}
+            return {**rest, "thinking_budget": _THINKING_BUDGETS[effort]}
+        level = "MINIMAL" if effort == "none" else effort.upper()
+        is_known = level in types.ThinkingLevel.__members__
+        return {**rest, "thinking_level": level if is_known else "HIGH"}
 
 
 def _tool_config(choice: str) -> Json | None:

@@ -15,13 +15,24 @@ import openai
 from agent_adapter import LLMRequest, LLMResponse
 from agent_adapter.errors import ModelError
 from agent_adapter.models import Credentials
-from agent_adapter.models.base import Driver, ReplyReader, closing_stream
+from agent_adapter.models.base import Driver, ReplyReader, closing_stream, family_of
 
 from ._chat import Json, LiteLLMReader, build_request
 from ._sdk import AsyncHTTPHandler, litellm
+from ._stop_reason import CLAUDE_CLOUDS, WANTED, on_response
+from ._thinking import drop_stale_thinking
 
 # LiteLLM takes a different kind of client for each provider, and says nowhere which.
-_TAKE_AN_HTTP_HANDLER = {"anthropic", "deepseek", "gemini", "groq", "mistral", "openrouter", "xai"}
+_TAKE_AN_HTTP_HANDLER = {
+    "anthropic",
+    "bedrock",
+    "deepseek",
+    "gemini",
+    "groq",
+    "mistral",
+    "openrouter",
+    "xai",
+}
 _SECRET_NAMES = ("key", "secret", "token", "credentials")
 _CODES = {
     "ContextWindowExceededError": "context_length_exceeded",
@@ -42,6 +53,8 @@ class LiteLLMDriver(Driver):
     client_kwargs: Json
     options: Json
     """The keywords of `build_chat_request`."""
+    on_azure: str
+    """Its `endpoint` there."""
 
     def open(self, credentials: Credentials | None) -> _Connection:
         # Its own retries would multiply those of a RetryingModel.
@@ -51,8 +64,10 @@ class LiteLLMDriver(Driver):
             arguments["api_base"] = credentials.base_url or arguments.get("api_base")
         if "client" in arguments:
             return _Connection(arguments)
-        if self.provider in _TAKE_AN_HTTP_HANDLER:
-            handler = AsyncHTTPHandler(transport=httpx.AsyncHTTPTransport())
+        hooks: dict[str, list[Any]] = {"response": [on_response]}
+        is_claude = self.provider in CLAUDE_CLOUDS and "claude" in self.model
+        if self.provider in _TAKE_AN_HTTP_HANDLER or is_claude:
+            handler = AsyncHTTPHandler(event_hooks=hooks, ssl_verify=arguments.get("ssl_verify"))
             return _Connection({**arguments, "client": handler}, handler.client)
         if self.provider == "openai" and (key := arguments.get("api_key")):
             sdk = openai.AsyncOpenAI(
@@ -85,19 +100,20 @@ class LiteLLMDriver(Driver):
         kwargs = build_request(request, self.provider, model, self.options)
         for name in kwargs.keys() & {"tools", "response_format"}:
             kwargs[name] = deepcopy(kwargs[name])  # LiteLLM edits schemas, and ours are shared
-        return kwargs, LiteLLMReader(request, self.provider, model)
+        reader = LiteLLMReader(request, self.provider, model)
+        if family_of(model).binds_thinking:
+            reader.prefix = drop_stale_thinking(request, kwargs)
+        return kwargs, reader
 
-    async def send(self, client: _Connection, kwargs: Json, reader: ReplyReader) -> LLMResponse:
+    async def send(self, client: _Connection, kwargs: Json, reader: LiteLLMReader) -> LLMResponse:
         arguments = {**kwargs, **client.arguments, "stream": False}
-        return reader.read(await litellm.acompletion(**arguments))
+        return reader.read(await _complete(arguments, reader))
 
     async def chunks(
-        self, client: _Connection, kwargs: Json, reader: ReplyReader
+        self, client: _Connection, kwargs: Json, reader: LiteLLMReader
     ) -> AsyncIterator[Any]:
         usage = {"stream_options": {"include_usage": True}}
-        stream = await litellm.acompletion(
-            **{**usage, **kwargs, **client.arguments, "stream": True}
-        )
+        stream = await _complete({**usage, **kwargs, **client.arguments, "stream": True}, reader)
         async with closing_stream(stream):
             async for chunk in stream:
                 yield chunk
@@ -117,3 +133,29 @@ class LiteLLMDriver(Driver):
         code = next((_CODES[k.__name__] for k in type(error).__mro__ if k.__name__ in _CODES), "")
         code = code or str(getattr(error, "code", None) or "")
         return reader.failure({"message": message, "code": code}, status=status, headers=headers)
+
+    def loads_tools(self, model: str) -> bool:
+        return self.provider == "anthropic" and family_of(model).loads_tools
+
+    def endpoint(self, client: _Connection) -> str:
+        if self.provider == "azure":
+            return self.on_azure
+        if not self.provider.startswith("vertex_ai"):
+            return ""
+        given = {**self.options["defaults"], **client.arguments}.get("vertex_location")
+        location = given or litellm.vertex_location or os.environ.get("VERTEXAI_LOCATION")
+        return "" if location == "global" else "regional"  # LiteLLM's default is a region
+
+
+async def _complete(arguments: Json, reader: LiteLLMReader) -> Any:
+    token = WANTED.set(reader.stop_reason)
+    try:
+        reply = await litellm.acompletion(**arguments)
+        if arguments["stream"] and reply.completion_stream is None:
+            await reply.fetch_stream()  # some providers' request goes out only now
+        # The providers that it calls through OpenAI's SDK have no HTTP client of ours.
+        if isinstance(source := getattr(reply, "completion_stream", None), openai.AsyncStream):
+            await reader.stop_reason.watch(source.response)
+        return reply
+    finally:
+        WANTED.reset(token)

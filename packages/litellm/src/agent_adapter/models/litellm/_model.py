@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import PromptCachePlugin
-from agent_adapter.models.base import CredentialsCallback, ProviderModel
+from agent_adapter.models.base import CredentialsCallback, ProviderModel, azure_endpoint
 
 from ._driver import LiteLLMDriver
 from ._sdk import litellm, openai_compatible_providers
@@ -30,6 +30,8 @@ class LiteLLMModel(ProviderModel):
         send_media: False for a model that reads only text; it then gets placeholders.
         credentials: Gives each caller's key and base URL, from its `ToolContext`.
         max_clients: How many callers' clients each event loop keeps open.
+        azure_deployment_type: On Azure, where the price depends on it. Without it, the cost of
+            a call there is unknown.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class LiteLLMModel(ProviderModel):
         send_media: bool = True,
         credentials: CredentialsCallback | None = None,
         max_clients: int = 64,
+        azure_deployment_type: Literal["global", "data-zone", "regional"] | None = None,
     ) -> None:
         provider, _, name = model.partition("/") if isinstance(model, str) else ("", "", "")
         if not name or provider not in (
@@ -68,7 +71,7 @@ class LiteLLMModel(ProviderModel):
         }
         super().__init__(
             name,
-            LiteLLMDriver(provider, name, kwargs, options),
+            LiteLLMDriver(provider, name, kwargs, options, azure_endpoint(azure_deployment_type)),
             provider=provider,
             client_kwargs=kwargs,
             cache_plugin=cache_plugin,

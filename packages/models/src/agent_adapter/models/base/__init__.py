@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     )
 
     from ._assembler import StreamAssembler
+    from ._citations import claude_citation
     from ._compressed import generate_compressed, stream_compressed
     from ._credentials import Credentials, CredentialsCallback
-    from ._driver import Driver, checked_client_kwargs
+    from ._driver import Driver, azure_endpoint, checked_client_kwargs
+    from ._families import family_of, sampling_for
     from ._http_errors import model_error
     from ._layout import PromptLayout
     from ._load import load_model
@@ -31,10 +33,13 @@ if TYPE_CHECKING:
         layered,
         own_items,
         per_definition,
+        share_out,
         split_media,
         split_system,
     )
     from ._thought import LeadingThought, without_leading_thought
+    from ._tool_loading import DeferredTool, LoadingResult
+    from ._unicode import well_formed, well_formed_reply
     from ._usage import (
         normalise_usage,
         usage_anthropic,
@@ -43,6 +48,7 @@ if TYPE_CHECKING:
         usage_openai_responses,
         usage_voyage,
     )
+    from ._watching import watch_body
 else:
     __getattr__ = lazy_names(
         __name__,
@@ -56,9 +62,11 @@ else:
                 "response_events",
             ],
             "._assembler": ["StreamAssembler"],
+            "._citations": ["claude_citation"],
             "._compressed": ["generate_compressed", "stream_compressed"],
             "._credentials": ["Credentials", "CredentialsCallback"],
-            "._driver": ["Driver", "checked_client_kwargs"],
+            "._driver": ["Driver", "azure_endpoint", "checked_client_kwargs"],
+            "._families": ["family_of", "sampling_for"],
             "._http_errors": ["model_error"],
             "._layout": ["PromptLayout"],
             "._load": ["load_model"],
@@ -72,10 +80,14 @@ else:
                 "layered",
                 "own_items",
                 "per_definition",
+                "share_out",
                 "split_media",
                 "split_system",
             ],
             "._thought": ["LeadingThought", "without_leading_thought"],
+            "._tool_loading": ["DeferredTool", "LoadingResult"],
+            "._unicode": ["well_formed", "well_formed_reply"],
+            "._watching": ["watch_body"],
             "._usage": [
                 "normalise_usage",
                 "usage_anthropic",
@@ -92,17 +104,22 @@ __all__ = [
     "CallIds",
     "Credentials",
     "CredentialsCallback",
+    "DeferredTool",
     "Driver",
     "LeadingThought",
+    "LoadingResult",
     "PromptCachePlugin",
     "PromptLayout",
     "ProviderModel",
     "ReplyReader",
     "StreamAssembler",
+    "azure_endpoint",
     "bill_attempt",
     "checked_client_kwargs",
+    "claude_citation",
     "closing_stream",
     "compression_of",
+    "family_of",
     "generate_compressed",
     "json_arguments",
     "layered",
@@ -114,6 +131,8 @@ __all__ = [
     "per_definition",
     "resolve_key_fields",
     "response_events",
+    "sampling_for",
+    "share_out",
     "split_media",
     "split_system",
     "stream_compressed",
@@ -122,5 +141,8 @@ __all__ = [
     "usage_openai_chat",
     "usage_openai_responses",
     "usage_voyage",
+    "watch_body",
+    "well_formed",
+    "well_formed_reply",
     "without_leading_thought",
 ]

@@ -13,11 +13,14 @@ from agent_adapter.authoring.models import FinishReason, without_thinking
 from agent_adapter.models import (
     PartialOutput,
     ProviderRaw,
+    ReasoningDelta,
     StreamEvent,
     TextDelta,
     ToolCallDelta,
     make_response,
 )
+
+from ._unicode import PairJoiner, well_formed, well_formed_reply
 
 # Partial output is parsed again once the text has grown by 1/128, so the total work is linear.
 _GROWTH_DIVISOR = 128
@@ -30,6 +33,14 @@ class _Call:
     id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
+    joiner: PairJoiner = field(default_factory=PairJoiner)
+
+    def read(self, *, cut_off: bool) -> ToolCall:
+        # This joins a pair that two pieces shared. A lone half stays, and makes the call malformed.
+        text = (
+            "".join(self.pieces).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        )
+        return ToolCall.from_json(self.name, text, id=self.id, cut_off=cut_off)
 
     def is_followed_by(self, call_id: str, name: str, arguments: str) -> bool:
         """Whether a piece that is addressed to this call is really the start of another."""
@@ -67,6 +78,8 @@ class StreamAssembler:
     def __init__(self, request: LLMRequest) -> None:
         self._parses_partials = request.output_schema is not None
         self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._text_joiner, self._reasoning_joiner = PairJoiner(), PairJoiner()
         self._length = self._parsed_length = 0
         self._partial: object = None
         self._calls: list[_Call] = []
@@ -79,11 +92,20 @@ class StreamAssembler:
             return []
         self._text.append(text)
         self._length += len(text)
-        events: list[StreamEvent] = [TextDelta(text=text)]
+        shown = self._text_joiner.shown(text)
+        events: list[StreamEvent] = [TextDelta(text=shown)] if shown else []
         grown = self._length - self._parsed_length
         if self._parses_partials and grown * _GROWTH_DIVISOR >= self._length:
             events += self._parse_partial()
         return events
+
+    def add_reasoning(self, text: str) -> list[StreamEvent]:
+        """The events for a piece of reasoning."""
+        if not text:
+            return []
+        self._reasoning.append(text)
+        shown = self._reasoning_joiner.shown(text)
+        return [ReasoningDelta(text=shown)] if shown else []
 
     def add_partial(self, partial: PartialOutput) -> list[StreamEvent]:
         """Pass on a source's own partial output, and stop deriving it from the text."""
@@ -111,9 +133,13 @@ class StreamAssembler:
         call.name += new_name
         if arguments:
             call.pieces.append(arguments)
-        return [
-            ToolCallDelta(index=call.position, id=new_id, name=new_name, arguments_delta=arguments)
-        ]
+        delta = ToolCallDelta(
+            index=call.position,
+            id=well_formed(new_id),
+            name=well_formed(new_name),
+            arguments_delta=call.joiner.shown(arguments),
+        )
+        return [delta]
 
     def response(
         self,
@@ -128,11 +154,8 @@ class StreamAssembler:
     ) -> LLMResponse:
         """The reply so far; unreadable calls, and all in an unfinished reply, are `malformed`."""
         cut = None if finish_reason in ("stop", "tool_calls") else len(self._calls) - 1
-        calls = [
-            ToolCall.from_json(c.name, "".join(c.pieces), id=c.id, cut_off=c.position == cut)
-            for c in self._calls
-        ]
-        return make_response(
+        calls = [call.read(cut_off=call.position == cut) for call in self._calls]
+        reply = make_response(
             provider=provider,
             model=model,
             text="".join(self._text),
@@ -143,6 +166,7 @@ class StreamAssembler:
             id=id,
             raw=raw,
         )
+        return well_formed_reply(reply.copy_with(reasoning="".join(self._reasoning)))
 
     def _parse_partial(self) -> list[StreamEvent]:
         text = "".join(self._text)

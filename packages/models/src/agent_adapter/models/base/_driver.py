@@ -49,6 +49,14 @@ class Driver(ABC):
     def translate(self, error: Exception, reader: ReplyReader) -> ModelError | None:
         """The error for a provider's answer; None leaves it to the rules that all SDKs share."""
 
+    def loads_tools(self, model: str) -> bool:
+        """Whether `prepare` can send a `DeferredTool` and a `LoadingResult` to `model`."""
+        return False
+
+    def endpoint(self, client: Any) -> str:
+        """The kind of server that `client` calls, if that may cost more than the list price."""
+        return ""
+
 
 def checked_client_kwargs(kwargs: Mapping[str, Any] | None, client_class: type) -> dict[str, Any]:
     """A copy of `kwargs`, if `client_class` takes them all."""
@@ -58,3 +66,13 @@ def checked_client_kwargs(kwargs: Mapping[str, Any] | None, client_class: type) 
             f"client_kwargs has {unknown}, but {client_class.__name__} takes {', '.join(known)}"
         )
     return dict(kwargs or {})
+
+
+def azure_endpoint(deployment_type: str | None) -> str:
+    """The `Driver.endpoint` of an Azure deployment; neither its address nor its replies show it."""
+    if deployment_type not in (None, "global", "data-zone", "regional"):
+        raise ConfigError(
+            "azure_deployment_type must be 'global', 'data-zone' or 'regional', "
+            f"got {deployment_type!r}"
+        )
+    return "" if deployment_type == "global" else f"azure-{deployment_type or 'unknown'}"

@@ -15,10 +15,13 @@ from agent_adapter.errors import (
     ModelContentFiltered,
     ModelContextOverflow,
     ModelError,
+    ModelOutputInvalid,
     ModelRateLimited,
     ModelTimeout,
     ModelUnavailable,
 )
+
+from ._unicode import well_formed
 
 _MAX_MESSAGE = 1000
 # Placeholders such as "x" or "none" are no secret, and masking them would garble the message.
@@ -29,7 +32,7 @@ _OVERFLOW = (
     r"|input token count.{0,40}exceeds|maximum prompt length"
 )
 _FILTERED = r"content[_ ](filter|policy|management policy)|policy_violation|bio_policy"
-_BAD_KEY = r"api[ _]key[ _](not valid|invalid|expired)"
+_BAD_KEY = r"api[ _]key[ _](not valid|invalid|expired)|credit balance is too low"
 _BY_STATUS: dict[int, type[ModelError]] = {
     401: ModelAuthError,
     402: ModelAuthError,
@@ -38,14 +41,15 @@ _BY_STATUS: dict[int, type[ModelError]] = {
     409: ModelUnavailable,
     413: ModelContextOverflow,
     429: ModelRateLimited,
+    498: ModelUnavailable,  # Groq's flex tier is full
     504: ModelTimeout,
 }
 # An error inside a stream comes after the status 200, with only a code.
 _BY_CODE: dict[str, type[ModelError]] = {
-    "rate_limit|resource_exhausted|insufficient_quota": ModelRateLimited,
+    "rate_limit|resource_exhausted|insufficient_quota|too_many_requests": ModelRateLimited,
     "timeout|deadline_exceeded": ModelTimeout,
-    "server_error|overloaded|unavailable|api_error|internal": ModelUnavailable,
-    "authentication|permission|invalid_api_key": ModelAuthError,
+    "server_error|overloaded|over_capacity|unavailable|api_error|internal": ModelUnavailable,
+    "authentication|permission|invalid_api_key|billing": ModelAuthError,
     "invalid|not_found|image": ModelBadRequest,
 }
 
@@ -93,12 +97,14 @@ def masked(text: str, secrets: Iterable[str]) -> str:
     for secret in secrets:
         if len(secret) >= _MIN_SECRET:
             text = text.replace(secret, "***")
-    return re.sub(_KEY, "***", text)
+    return re.sub(_KEY, "***", well_formed(text))
 
 
 def _kind(status: int | None, code: str, message: str) -> type[ModelError]:
     if status in (None, 400, 422):
         words = f"{code} {message}"
+        if code in ("tool_use_failed", "json_validate_failed"):  # Groq checks the model's output
+            return ModelOutputInvalid
         if re.search(_OVERFLOW, words):
             return ModelContextOverflow
         if re.search(_FILTERED, words):

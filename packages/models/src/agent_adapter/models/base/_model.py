@@ -10,10 +10,10 @@ from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from typing import Any
 
-from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter import LLMRequest, LLMResponse, Usage
 from agent_adapter.authoring import require_count
-from agent_adapter.authoring.models import AccountField, closing_stream, compression_of
-from agent_adapter.errors import AdapterError, ConfigError, ModelBadRequest
+from agent_adapter.authoring.models import NO_USAGE, AccountField, closing_stream, compression_of
+from agent_adapter.errors import AdapterError, ConfigError, ModelBadRequest, ModelError
 from agent_adapter.models import StreamDone, StreamEvent
 from agent_adapter.runtime import LoopLocal
 
@@ -25,6 +25,7 @@ from ._http_errors import masked
 from ._prompt_cache import PromptCachePlugin
 from ._reader import ReplyReader
 from ._refusals import Refusals
+from ._tool_loading import ToolLoading
 
 _log = logging.getLogger("agent_adapter.models")
 _KEY_ARGUMENTS = {"api_key", "auth_token", "credentials", "profile", "config", "workload_identity"}
@@ -91,9 +92,11 @@ class ProviderModel:
             return await generate_compressed(self, request)
         started, request = time.perf_counter(), self._refusals.fitted(request)
         while True:
+            loading = self._loading(request)
             try:
-                async with self._calling(request) as (client, kwargs, reader):
-                    return _timed(await self._driver.send(client, kwargs, reader), started)
+                async with self._calling(loading.request) as (client, kwargs, reader):
+                    response = await self._driver.send(client, kwargs, reader)
+                    return self._finished(loading.reply(response), client, started)
             except ModelBadRequest as error:
                 request = self._refusals.after(error, request)
 
@@ -127,20 +130,37 @@ class ProviderModel:
         started, request = time.perf_counter(), self._refusals.fitted(request)
         response, has_begun = None, False
         while response is None:
+            loading = self._loading(request.copy_with(stream=True))
             try:
-                async with self._calling(request) as (client, kwargs, reader):
+                async with self._calling(loading.request) as (client, kwargs, reader):
                     source = self._driver.chunks(client, kwargs, reader)
                     async with closing_stream(source) as chunks:
                         async for chunk in chunks:
                             has_begun = True
                             for event in reader.feed(chunk):
-                                yield event
-                    response = reader.finish()
+                                yield loading.event(event)
+                    response = self._finished(loading.reply(reader.finish()), client, started)
             except ModelBadRequest as error:
                 if has_begun:
                     raise
                 request = self._refusals.after(error, request)
-        yield StreamDone(response=_timed(response, started))
+        for event in (*loading.last_events(), StreamDone(response=response)):
+            yield event
+
+    def _loading(self, request: LLMRequest) -> ToolLoading:
+        is_supported = self._driver.loads_tools(request.model or self.model)
+        return ToolLoading(request, is_supported=is_supported)
+
+    def _finished(self, response: LLMResponse, client: Any, started: float) -> LLMResponse:
+        usage = self._billed(response.usage, client)
+        return response.copy_with(usage=usage, latency_ms=(time.perf_counter() - started) * 1000)
+
+    def _billed(self, usage: Usage, client: Any) -> Usage:
+        """`usage` with what its counts do not show, so that its cost is never too low."""
+        if not (usage.total_input_tokens or usage.output_tokens):
+            return usage + Usage(surcharges={"unreported_tokens": 1})
+        endpoint = self._driver.endpoint(client)
+        return usage + Usage(surcharges={f"endpoint:{endpoint}": 1}) if endpoint else usage
 
     @asynccontextmanager
     async def _calling(
@@ -158,7 +178,12 @@ class ProviderModel:
             lease = self._pools.get().lease(found) if given is None else nullcontext(given)
             async with lease as client:
                 reader.secrets += [secret.strip() for secret in self._driver.secrets(client)]
-                yield client, kwargs, reader
+                try:
+                    yield client, kwargs, reader
+                except ModelError as failure:
+                    if failure.usage is not None and failure.usage != NO_USAGE:
+                        failure.usage = self._billed(failure.usage, client)
+                    raise
         except AdapterError:
             raise
         except Exception as error:
@@ -167,7 +192,3 @@ class ProviderModel:
                 _log.debug("the call of model %r failed\n%s", reader.model, trace)
             # Not chained: a traceback would print the SDK's text, where a server may echo the key.
             raise self._driver.translate(error, reader) or reader.explain(error) from None
-
-
-def _timed(response: LLMResponse, started: float) -> LLMResponse:
-    return response.copy_with(latency_ms=(time.perf_counter() - started) * 1000)

@@ -19,6 +19,7 @@ from agent_adapter.schema import safe_name
 
 from ._assembler import StreamAssembler
 from ._http_errors import masked, model_error
+from ._unicode import well_formed_reply
 
 E = TypeVar("E", bound=ModelError)
 _MAX_QUOTE = 500
@@ -51,7 +52,7 @@ class ReplyReader(ABC):
     def as_json(self, value: Any) -> dict[str, Any]:
         """An SDK object or a mapping as a dict."""
         if type(value).__module__.startswith(("openai.", "anthropic.")):
-            value = value.to_dict(mode="json", warnings=False)
+            value = value.to_dict(warnings=False)
         elif hasattr(value, "model_dump"):
             value = value.model_dump()
         if not isinstance(value, Mapping):
@@ -64,6 +65,7 @@ class ReplyReader(ABC):
 
     def checked(self, response: LLMResponse, refusal: str = "") -> LLMResponse:
         """`response`, unless it was withheld or does not match the output schema."""
+        response = well_formed_reply(response)
         # Text that a filter cut short is still of use; calls that it interrupted must not run.
         filtered = response.finish_reason == "content_filter"
         if refusal or (filtered and (response.tool_calls or not response.text)):
@@ -85,6 +87,8 @@ class ReplyReader(ABC):
         usage: Usage | None = None,
     ) -> ModelError:
         """The error for a provider's error object."""
+        if isinstance(error, list) and error and isinstance(error[0], Mapping):
+            error = error[0].get("error", error[0])  # from Gemini's Chat Completions
         fields = error if isinstance(error, Mapping) else {"message": error}
         code = fields.get("code")
         if status is None and isinstance(code, int):  # gateways put the upstream status here

@@ -9,11 +9,15 @@ from agent_adapter import LLMRequest
 from agent_adapter.errors import ModelBadRequest
 
 _log = logging.getLogger("agent_adapter.models")
-_STRICT = "strict schemas"
-_SAMPLING = ("top_p", "temperature", "seed")
+_STRICT, _LOADING, _EFFORT = "strict schemas", "deferred tools", "that level of reasoning"
+_OPTIONAL = ("top_p", "temperature", "seed", "parallel_tool_calls")
+# What to try in place of a level that is refused; after the others, the model's own default.
+_USUAL_EFFORT = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
+_ABOUT_EFFORT = re.compile(r"effort|thinking[ _]level")
+_ABOUT_LOADING = re.compile(r"defer_loading|tool_reference|additional_tools|namespace")
 _NOT_TAKEN = re.compile(
     r"unsupported|(not|n't) support|deprecated|cannot both|not (allowed|permitted)"
-    r"|(when|with) thinking|unknown (name|field|parameter)"
+    r"|(when|with) thinking|unknown (name|field|parameter)|must be one of"
 )
 _BAD_SCHEMA = re.compile(
     r"grammar|schema is too complex|too many (optional|strict|parameters with union)"
@@ -28,13 +32,16 @@ class Refusals:
     def __init__(self, model: str, *, remembers: bool) -> None:
         self._model = model
         self._remembers = remembers
-        self._known: dict[tuple[object, ...], frozenset[str]] = {}
+        self._known: dict[tuple[object, ...], tuple[str, ...]] = {}
 
     def fitted(self, request: LLMRequest) -> LLMRequest:
         """`request` without what was refused in one like it."""
-        if self._known:
-            for refused in self._known.get(self._key(request), ()):
+        while self._known and (known := self._known.get(self._key(request))):
+            before = request
+            for refused in known:
                 request = _without(request, refused)
+            if request.reasoning == before.reasoning:  # or else it now has another key
+                break
         return request
 
     def after(self, error: ModelBadRequest, request: LLMRequest) -> LLMRequest:
@@ -46,7 +53,7 @@ class Refusals:
             if len(self._known) >= _MAX_REMEMBERED:
                 self._known.clear()
             key = self._key(request)
-            self._known[key] = self._known.get(key, frozenset()) | {refused}
+            self._known[key] = tuple({*self._known.get(key, ()), refused})
         return _without(request, refused)
 
     def _key(self, request: LLMRequest) -> tuple[object, ...]:
@@ -59,15 +66,24 @@ def _blamed(error: ModelBadRequest, request: LLMRequest) -> str | None:
     if type(error) is not ModelBadRequest or error.status is None:
         return None
     words = str(error).lower()
+    if _ABOUT_LOADING.search(words) and any(tool.runs_found_by for tool in request.tools):
+        return _LOADING
     if _NOT_TAKEN.search(words):
-        for name in _SAMPLING:
+        for name in _OPTIONAL:
             if getattr(request, name) is not None and re.search(rf"\b{name}\b", words):
                 return name
+        # Where reasoning and tools exclude each other, the error says which API has both.
+        if request.reasoning and _ABOUT_EFFORT.search(words) and "function tools" not in words:
+            return _EFFORT
     is_strict = any(each and each.strict for each in (*request.tools, request.output_schema))
     return _STRICT if is_strict and _BAD_SCHEMA.search(words) else None
 
 
 def _without(request: LLMRequest, refused: str) -> LLMRequest:
+    if refused == _EFFORT:
+        return request.copy_with(reasoning=_USUAL_EFFORT.get(request.reasoning or ""))
+    if refused == _LOADING:
+        return request.copy_with(tools=tuple(t.copy_with(runs_found_by="") for t in request.tools))
     if refused != _STRICT:
         return request.copy_with(**{refused: None})
     output = request.output_schema

@@ -7,9 +7,12 @@ import re
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from agent_adapter import File, Image, LLMRequest, Message, ToolCall
+
+from ._unicode import well_formed
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -68,7 +71,7 @@ def split_media(message: Message, accepted: tuple[str, ...]) -> tuple[str, list[
             lines.append(part.placeholder)
         if part.media_type.startswith(("text/", "application/json")):
             lines.append(part.data.decode("utf-8", "replace"))
-    return "\n".join(filter(None, lines)), native
+    return well_formed("\n".join(filter(None, lines))), native
 
 
 def split_system(messages: Sequence[Message]) -> tuple[list[Message], list[Message]]:
@@ -107,6 +110,14 @@ def own_items(message: Message, provider: str, model: str) -> tuple[Json, ...]:
         return ()
     writer = raw.model.partition("#")[0]
     return raw.items if writer in (model, "") or writer.startswith(f"{model}-20") else ()
+
+
+def share_out(text: str, lengths: Sequence[int]) -> list[str]:
+    """`text` as the pieces that it was joined from; after an edit, the last has all of it."""
+    if not lengths or sum(lengths) != len(text):
+        return [*[""] * (len(lengths) - 1), text]
+    ends = list(accumulate(lengths))
+    return [text[end - length : end] for end, length in zip(ends, lengths, strict=True)]
 
 
 def layered(defaults: Mapping[str, Any] | None, built: Json, request: LLMRequest) -> Json:

@@ -21,27 +21,29 @@ def without_leading_thought(text: str) -> str:
 
 
 class LeadingThought:
-    """Holds back the pieces of a stream that belong to an opening `<think>` block."""
+    """Tells the pieces of a stream that belong to an opening `<think>` block from the answer."""
 
     def __init__(self) -> None:
         self._held = ""
         self._state = "start"
 
-    def answer_in(self, piece: str) -> str:
-        """What can be shown now that `piece` has come."""
+    def split(self, piece: str) -> tuple[str, str]:
+        """The thought and the answer that can be shown now that `piece` has come."""
         if self._state == "answer":
-            return piece
-        text, self._held = self._held + piece, ""
+            return "", piece
+        text, thought, self._held = self._held + piece, "", ""
         if self._state == "start":
             if _OPEN.startswith(text.lstrip()):
                 self._held = text
-                return ""
-            self._state = "thought" if text.lstrip().startswith(_OPEN) else "answer"
+                return "", ""
+            self._state = "answer"
+            if text.lstrip().startswith(_OPEN):
+                self._state, text = "thought", text.partition(_OPEN)[2]
         if self._state == "thought":
             if _CLOSE not in text:
                 self._held = text[-len(_CLOSE) :]
-                return ""
-            self._state, text = "gap", text.partition(_CLOSE)[2]
+                return text[: -len(_CLOSE)], ""
+            self._state, (thought, _, text) = "gap", text.partition(_CLOSE)
         if self._state == "gap" and (text := text.lstrip()):
             self._state = "answer"
-        return text
+        return thought, text

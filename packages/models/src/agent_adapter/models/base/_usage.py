@@ -29,6 +29,7 @@ _PAID_ITEMS = (
     "file_search_call",
     "code_interpreter_call",
     "image_generation_call",
+    "shell_call",
 )
 
 
@@ -69,9 +70,28 @@ def _surcharges(raw: Any) -> dict[str, int]:
             _list(candidate, "grounding_metadata", "web_search_queries")
             or _list(candidate, "groundingMetadata", "webSearchQueries")
         )
+        chunks = _list(candidate, "grounding_metadata", "grounding_chunks")
+        found["google_maps"] += any(_get(chunk, "maps") for chunk in chunks)
+    found["media_tokens"] = int(_has_dearer_tokens(usage))
     if "PRIORITY" in str(_get(usage, "traffic_type") or _get(usage, "trafficType")):
         found["service_tier:priority"] = 1
     return dict(+found)
+
+
+def _has_dearer_tokens(usage: Any) -> bool:
+    """Whether there is audio, or a generated image, which costs several times as much as text."""
+    dearer = {
+        "prompt_tokens_details": ("AUDIO",),
+        "input_tokens_details": ("AUDIO",),
+        "completion_tokens_details": ("AUDIO", "IMAGE"),
+        "candidates_tokens_details": ("AUDIO", "IMAGE"),
+    }
+    return any(
+        _count(usage, field, f"{kind.lower()}_tokens")
+        or any(_get(count, "modality") == kind for count in _list(usage, field))
+        for field, kinds in dearer.items()
+        for kind in kinds
+    )
 
 
 def _list(raw: Any, *path: str) -> list[Any]:

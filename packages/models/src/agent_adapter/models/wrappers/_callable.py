@@ -25,6 +25,7 @@ from agent_adapter.errors import (
 )
 from agent_adapter.models import (
     PartialOutput,
+    ReasoningDelta,
     StreamDone,
     StreamEvent,
     TextDelta,
@@ -34,6 +35,7 @@ from agent_adapter.models import (
 from agent_adapter.models.base._assembler import StreamAssembler
 from agent_adapter.models.base._compressed import generate_compressed, stream_compressed
 from agent_adapter.models.base._http_errors import model_error
+from agent_adapter.models.base._unicode import well_formed_reply
 from agent_adapter.models.base._usage import host_usage
 from agent_adapter.runtime import call_off_loop, in_thread, is_async_callable, new_id
 
@@ -85,7 +87,7 @@ class CallableModel:
             if isinstance(error, AdapterError) or is_control_flow(error):
                 raise
             raise self._hide(error, model) from error
-        response = read_reply(reply, self.provider, model, host_usage)
+        response = well_formed_reply(read_reply(reply, self.provider, model, host_usage))
         return response if request.output_schema is None else finalise_output(request, response)
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
@@ -104,7 +106,7 @@ class CallableModel:
         async with closing_stream(self._pieces(self._stream_fn, request, model)) as pieces:
             async for piece in pieces:
                 if isinstance(piece, StreamDone):
-                    response = piece.response
+                    response = well_formed_reply(piece.response)
                     break
                 for event in self._assemble(assembler, piece, model):
                     yield event
@@ -139,13 +141,15 @@ class CallableModel:
         match piece:
             case str(text) | TextDelta(text=text):
                 return assembler.add_text(text)
+            case ReasoningDelta(text=text):
+                return assembler.add_reasoning(text)
             case ToolCallDelta(index=index, id=call_id, name=name, arguments_delta=arguments):
                 return assembler.add_call(index=index, id=call_id, name=name, arguments=arguments)
             case PartialOutput():
                 return assembler.add_partial(piece)
         raise ModelError(
             f"the stream_fn of model {model!r} yielded {type(piece).__name__}: "
-            "yield text, TextDelta, ToolCallDelta, PartialOutput or StreamDone",
+            "yield text, TextDelta, ReasoningDelta, ToolCallDelta, PartialOutput or StreamDone",
             provider=self.provider,
             model=model,
         )

@@ -83,13 +83,13 @@ class FallbackModel(Succession):
         return await self.models[-1].generate(request)
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
-        """The first stream that starts; an error after its first event is raised."""
+        """The first stream that starts; an error after more than reasoning is raised."""
         for position, model in enumerate(self.models):
             started = False
             try:
                 async with closing_stream(model.stream(request)) as events:
                     async for event in events:
-                        started = True
+                        started |= event.type != "reasoning"
                         yield event
                 return
             except self._errors as error:

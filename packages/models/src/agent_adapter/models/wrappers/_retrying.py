@@ -64,7 +64,7 @@ class RetryingModel(Wrapper):
                 await self._wait_or_raise(attempt, error)
 
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
-        """The first stream that starts; an error after its first event is raised."""
+        """The first stream that starts; an error after more than reasoning is raised."""
         if compression_of(request) is not None:
             async with closing_stream(stream_compressed(self, request)) as events:
                 async for event in events:
@@ -75,7 +75,7 @@ class RetryingModel(Wrapper):
             try:
                 async with closing_stream(self.models[0].stream(request)) as events:
                     async for event in events:
-                        started = True
+                        started |= event.type != "reasoning"
                         yield event
                 return
             except ModelError as error:

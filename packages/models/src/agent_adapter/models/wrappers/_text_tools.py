@@ -18,8 +18,15 @@ from agent_adapter.authoring.models import (
     without_thinking,
 )
 from agent_adapter.errors import ModelOutputInvalid
-from agent_adapter.models import LLMPort, StreamDone, StreamEvent, TextDelta, finalise_output
-from agent_adapter.models.base import LeadingThought, without_leading_thought
+from agent_adapter.models import (
+    LLMPort,
+    ReasoningDelta,
+    StreamDone,
+    StreamEvent,
+    TextDelta,
+    finalise_output,
+)
+from agent_adapter.models.base import LeadingThought, well_formed_reply, without_leading_thought
 from agent_adapter.models.base._compressed import generate_compressed, stream_compressed
 
 from ._text_calls import OPEN, UnreadableCall, read_calls, settled_length
@@ -62,8 +69,13 @@ class TextToolModel(Wrapper):
             async for event in events:
                 if isinstance(event, StreamDone):
                     first = event.response
+                elif isinstance(event, ReasoningDelta):
+                    yield event
                 elif is_live and isinstance(event, TextDelta):
-                    held += thought.answer_in(event.text)
+                    reasoning, answer = thought.split(event.text)
+                    if reasoning:
+                        yield ReasoningDelta(text=reasoning)
+                    held += answer
                     size = settled_length(held, is_start=not shown) if request.tools else len(held)
                     if size:
                         shown.append(held[:size])
@@ -115,7 +127,9 @@ class TextToolModel(Wrapper):
 def _read(request: LLMRequest, reply: LLMResponse) -> LLMResponse:
     choice, whole = request.tool_choice, reply.text
     if (answer := without_leading_thought(whole)) != whole:
-        reply = reply.copy_with(text=answer, message=reply.message.copy_with(content=answer))
+        thought = whole.partition("</think>")[0].lstrip().removeprefix("<think>")
+        message = reply.message.copy_with(content=answer)
+        reply = reply.copy_with(text=answer, message=message, reasoning=reply.reasoning or thought)
     if not request.tools or choice == "none" or reply.finish_reason == "content_filter":
         return finalise_output(request, reply)
     names = [tool.name for tool in request.tools]
@@ -134,4 +148,4 @@ def _read(request: LLMRequest, reply: LLMResponse) -> LLMResponse:
         message=Message(role="assistant", content=text, tool_calls=tuple(calls)),
         finish_reason="tool_calls" if is_finished(reply) else reply.finish_reason,
     )
-    return finalise_output(request, read)
+    return finalise_output(request, well_formed_reply(read))

@@ -6,7 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agent_adapter import File, Image, LLMRequest, Message
-from agent_adapter.models.base import CallIds, layered, own_items, split_media
+from agent_adapter.models.base import (
+    CallIds,
+    family_of,
+    layered,
+    own_items,
+    sampling_for,
+    split_media,
+)
 
 from ._definitions import Json, definition, wire_name
 from ._history import IMAGE_TYPES, arguments_text, file_name, is_image
@@ -32,18 +39,21 @@ def build_chat_request(
     tools = [definition(tool, strict=strict_tools) for tool in request.tools]
     # Some compatible servers know only the older name.
     limit = "max_tokens" if "max_tokens" in (defaults or {}) else "max_completion_tokens"
+    effort = family_of(model).effort(request.reasoning)
+    if effort == "max" and "gpt-" in model:  # only Responses has it
+        effort = "xhigh"
+    sent = {**(defaults or {}), **request.extra}.get("reasoning_effort")
     built: Json = {
         "model": model,
         "messages": chat_messages(request.messages, provider, model, send_media),
         "tools": [{"type": "function", "function": dict(tool)} for tool in tools] or None,
         "tool_choice": _tool_choice(request.tool_choice),
         "parallel_tool_calls": request.parallel_tool_calls,
-        "temperature": request.temperature,
-        "top_p": request.top_p,
+        **sampling_for(request, model, effort or sent),
         limit: request.max_output_tokens,
         "seed": request.seed,
         "stop": list(request.stop) or None,
-        "reasoning_effort": request.reasoning,
+        "reasoning_effort": effort,
     }
     if request.output_schema is not None:
         output = dict(definition(request.output_schema))
@@ -97,6 +107,9 @@ def _put_back(raw: Json, item: Json) -> None:
         item[kind] = raw["text"]
     elif kind == "think" and calls:
         item["content"] = raw["text"] + (item["content"] or "")
+    elif kind == "content_thinking":
+        said = [{"type": "text", "text": item["content"]}] if item["content"] else []
+        item["content"] = [raw["value"], *said]
     elif kind == "reasoning_details" or (kind == "extra_content" and raw["call"] is None):
         item[kind] = raw["value"]
     elif kind == "extra_content" and raw["call"] < len(calls):

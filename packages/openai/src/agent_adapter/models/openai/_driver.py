@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
+from weakref import WeakSet
 
 import openai
 
@@ -13,7 +15,7 @@ import openai
 from agent_adapter import LLMRequest, LLMResponse
 from agent_adapter.errors import ConfigError, ModelAuthError, ModelError
 from agent_adapter.models import Credentials
-from agent_adapter.models.base import Driver, ReplyReader
+from agent_adapter.models.base import Driver, ReplyReader, family_of, watch_body
 
 from ._chat_reply import ChatReader
 from ._chat_request import build_chat_request
@@ -28,6 +30,9 @@ class OpenAIDriver(Driver):
     client_kwargs: Json
     options: Json
     """The keywords of the request builders."""
+    on_azure: str
+    """Its `endpoint` there."""
+    _without_summaries: WeakSet[Any] = field(default_factory=WeakSet, init=False)
 
     def open(self, credentials: Credentials | None) -> openai.AsyncOpenAI:
         kwargs = dict(self.client_kwargs)
@@ -71,12 +76,12 @@ class OpenAIDriver(Driver):
         return build_responses_request(request, **self.options), ResponsesReader(*names)
 
     async def send(self, client: Any, kwargs: Json, reader: ReplyReader) -> LLMResponse:
-        return reader.read(await self._endpoint(client).create(**{**kwargs, "stream": False}))
+        return reader.read(await self._create(client, kwargs, stream=False))
 
     async def chunks(self, client: Any, kwargs: Json, reader: ReplyReader) -> AsyncIterator[Any]:
-        usage = {"stream_options": {"include_usage": True}} if self.api == "chat" else {}
-        pending = self._endpoint(client).create(**{**usage, **kwargs, "stream": True})
-        async with await pending as chunks:
+        async with await self._create(client, kwargs, stream=True) as chunks:
+            if isinstance(reader, ChatReader) and isinstance(chunks, openai.AsyncStream):
+                watch_body(chunks.response, reader.see)
             while (chunk := await anext(chunks, None)) is not None:
                 yield chunk
 
@@ -88,5 +93,45 @@ class OpenAIDriver(Driver):
             return reader.failure(error.body or error.message)
         return None
 
-    def _endpoint(self, client: Any) -> Any:
-        return client.chat.completions if self.api == "chat" else client.responses
+    def loads_tools(self, model: str) -> bool:
+        return self.api == "responses" and model.startswith("gpt-") and family_of(model).loads_tools
+
+    def endpoint(self, client: Any) -> str:
+        host = _host(client)
+        is_azure = isinstance(client, openai.AsyncAzureOpenAI) or host.endswith(".azure.com")
+        if is_azure or self.options["provider"] == "azure":
+            return self.on_azure
+        return "regional" if host.endswith(".api.openai.com") else ""
+
+    async def _create(self, client: Any, kwargs: Json, *, stream: bool) -> Any:
+        kwargs = {**kwargs, "stream": stream}
+        if self.api == "chat":
+            if self.options["provider"] == "mistral" or _host(client).endswith(".mistral.ai"):
+                kwargs = _for_mistral(kwargs)
+            elif stream:
+                kwargs.setdefault("stream_options", {"include_usage": True})
+            return await client.chat.completions.create(**kwargs)
+        reasoning = kwargs.get("reasoning") or {}
+        is_wanted = stream and reasoning.get("effort") not in (None, "none")
+        if is_wanted and "summary" not in reasoning and client not in self._without_summaries:
+            try:
+                shown = {"reasoning": {**reasoning, "summary": "auto"}}
+                return await client.responses.create(**(kwargs | shown))
+            except openai.BadRequestError as error:
+                if "summar" not in error.message:  # only a verified organisation gets summaries
+                    raise
+                self._without_summaries.add(client)
+        return await client.responses.create(**kwargs)
+
+
+def _host(client: Any) -> str:
+    return urlsplit(str(getattr(client, "base_url", ""))).hostname or ""
+
+
+def _for_mistral(kwargs: Json) -> Json:
+    """`kwargs` under Mistral's names, since it refuses any other. Its streams always have usage."""
+    renamed = {"max_completion_tokens": "max_tokens"}
+    kwargs = {renamed.get(name, name): value for name, value in kwargs.items()}
+    if (seed := kwargs.pop("seed", None)) is not None:
+        kwargs["extra_body"] = {"random_seed": seed, **(kwargs.get("extra_body") or {})}
+    return kwargs

@@ -10,7 +10,12 @@ import openai
 # isort: split
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import PromptCachePlugin
-from agent_adapter.models.base import CredentialsCallback, ProviderModel, checked_client_kwargs
+from agent_adapter.models.base import (
+    CredentialsCallback,
+    ProviderModel,
+    azure_endpoint,
+    checked_client_kwargs,
+)
 
 from ._driver import OpenAIDriver
 
@@ -31,6 +36,8 @@ class OpenAIModel(ProviderModel):
         send_media: False for a model that reads only text; it then gets placeholders.
         credentials: Gives each caller's key and base URL, from its `ToolContext`.
         max_clients: How many callers' clients each event loop keeps open.
+        azure_deployment_type: On Azure, where the price depends on it. Without it, the cost of
+            a call there is unknown.
     """
 
     def __init__(
@@ -47,6 +54,7 @@ class OpenAIModel(ProviderModel):
         send_media: bool = True,
         credentials: CredentialsCallback | None = None,
         max_clients: int = 64,
+        azure_deployment_type: Literal["global", "data-zone", "regional"] | None = None,
     ) -> None:
         if api not in ("responses", "chat"):
             raise ConfigError(f"api must be 'responses' or 'chat', got {api!r}")
@@ -59,9 +67,10 @@ class OpenAIModel(ProviderModel):
             "provider": provider,
             "send_media": send_media,
         }
+        kwargs = checked_client_kwargs(client_kwargs, openai.AsyncOpenAI)
         super().__init__(
             model,
-            OpenAIDriver(api, checked_client_kwargs(client_kwargs, openai.AsyncOpenAI), options),
+            OpenAIDriver(api, kwargs, options, azure_endpoint(azure_deployment_type)),
             provider=provider,
             client=client,
             client_kwargs=client_kwargs,

@@ -16,6 +16,8 @@ from agent_adapter.models import OutputSchema
 from .._request import Api, ServerRequest
 from .._script import Failure, Reply, pieces
 from ._anthropic_schemas import check_definitions
+from ._anthropic_tools import check_tools, search_blocks, search_citation, shown_tools
+from ._settings import check_claude_settings
 from ._wire import Json, Part, Refused, frame, media, message, token, tool_def, with_result_names
 
 _NEWER_MODEL = re.compile(r"(fable|mythos)-5[-.][12](?!\d)|(opus|sonnet|haiku)-5[-.]5(?!\d)")
@@ -31,6 +33,7 @@ _ERROR_TYPES = {
     504: "timeout_error",
     529: "overloaded_error",
 }
+_ONE_SEARCH = {"server_tool_use": {"web_search_requests": 1, "web_fetch_requests": 0}}
 _Turn = tuple[str, list[Json]]
 
 
@@ -48,7 +51,7 @@ class AnthropicWire:
         request.messages = with_result_names(m for turn in turns for m in _read_turn(*turn))
         request.tools = tuple(
             tool_def(tool, tool["input_schema"])
-            for tool in body.get("tools") or []
+            for tool in shown_tools(body)
             if tool.get("type") in (None, "custom")
         )
         choice = body.get("tool_choice") or {"type": "auto"}
@@ -62,6 +65,8 @@ class AnthropicWire:
         if request.tool_choice not in ("auto", "none") and _NEWER_MODEL.search(request.model):
             raise Refused('tool_choice: type "tool" and "any" are not supported for this model.')
         check_definitions(request)
+        check_claude_settings(request.model, request.body)
+        check_tools(request.body)
         _check_calls([turn for turn in _turns(request.body) if turn[0] != "system"])
         _check_thinking(request)
 
@@ -73,8 +78,10 @@ class AnthropicWire:
             content.append(
                 {"type": "thinking", "thinking": reply.reasoning, "signature": signature}
             )
+        content += search_blocks(reply.search) if reply.search else ()
         if text := reply.text or reply.refusal:
-            content.append({"type": "text", "text": text})
+            cited = {"citations": [search_citation(reply.search)]} if reply.search else {}
+            content.append({"type": "text", "text": text, **cited})
         content += [
             {"type": "tool_use", "id": call.id, "name": call.name, "input": _input(call.text)}
             for call in reply.calls
@@ -89,7 +96,7 @@ class AnthropicWire:
             "content": content,
             "stop_reason": "refusal" if reply.refusal else stop,
             "stop_sequence": None,
-            "usage": _usage(reply.usage),
+            "usage": _usage(reply.usage) | (_ONE_SEARCH if reply.search else {}),
         }
 
     def frames(self, request: ServerRequest, reply: Reply, whole: Json) -> Iterator[str]:
@@ -208,13 +215,17 @@ def _prefix_digest(request: ServerRequest, turns: list[_Turn]) -> str:
     # In neutral terms, so that moving a cache breakpoint is no edit.
     system = ("system", _blocks(request.body.get("system") or []))
     messages = [item for turn in [system, *turns] for item in _read_turn(*turn)]
-    return _digest([item.model_dump(mode="json") for item in (*request.tools, *messages)])
+    deferred = {
+        tool["name"] for tool in request.body.get("tools") or [] if tool.get("defer_loading")
+    }
+    tools = [tool for tool in request.tools if tool.name not in deferred]
+    return _digest([item.model_dump(mode="json") for item in (*tools, *messages)])
 
 
 def _input(text: str) -> Json:
     """The provider always sends an object: as much of a cut-off one as there is."""
     try:
-        value = from_json(text, allow_partial=True)
+        value = from_json(text.encode(errors="replace"), allow_partial=True)
     except ValueError:
         return {}
     return value if isinstance(value, dict) else {}
@@ -222,13 +233,16 @@ def _input(text: str) -> Json:
 
 def _split_block(block: Json, arguments: Iterator[str]) -> tuple[Json, list[Json]]:
     kind = block["type"]
-    if kind == "tool_use":
-        texts = ["", *pieces(next(arguments))]
+    if kind == "web_search_tool_result":
+        return block, []
+    if kind in ("tool_use", "server_tool_use"):
+        texts = ["", *pieces(next(arguments) if kind == "tool_use" else json.dumps(block["input"]))]
         deltas = [{"type": "input_json_delta", "partial_json": text} for text in texts]
         return {**block, "input": {}}, deltas
     deltas = [{"type": f"{kind}_delta", kind: piece} for piece in pieces(block[kind])]
     if kind == "text":
-        return {**block, "text": ""}, deltas
+        cited = [{"type": "citations_delta", "citation": c} for c in block.get("citations", ())]
+        return {"type": "text", "text": "", **({"citations": []} if cited else {})}, cited + deltas
     deltas.append({"type": "signature_delta", "signature": block["signature"]})
     return {**block, "thinking": "", "signature": ""}, deltas
 

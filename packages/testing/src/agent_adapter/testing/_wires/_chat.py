@@ -11,6 +11,7 @@ from agent_adapter import Message, ToolCall
 from .._request import Api, ServerRequest
 from .._script import Failure, Reply, pieces
 from . import _openai
+from ._settings import check_openai_settings
 from ._wire import Json, Part, Refused, frame, media_at, message, token, tool_def, with_result_names
 
 _MAX_CALL_ID = 40
@@ -33,6 +34,8 @@ class ChatWire(_openai.OpenAIWire):
 
     def check(self, request: ServerRequest) -> None:
         _openai.check_definitions(request)
+        effort = request.body.get("reasoning_effort")
+        check_openai_settings(request.model, request.body, "reasoning_effort", effort)
         waiting: set[str] = set()
         asked: set[str] = set()
         for item, raw in zip(request.messages, request.body["messages"], strict=True):
@@ -72,6 +75,11 @@ class ChatWire(_openai.OpenAIWire):
         if reply.reasoning is not None and "/" in request.model:  # as OpenRouter names models
             detail = {"type": "reasoning.text", "index": 0, "text": reply.reasoning}
             answer["reasoning_details"] = [{**detail, "signature": token()}]
+        elif reply.reasoning and "gpt-" not in request.model and "gemini" not in request.model:
+            answer["reasoning_content"] = reply.reasoning  # as the servers of open models do
+        if reply.search is not None:
+            cited = _openai.url_citation(reply.search, reply.text)
+            answer["annotations"] = [{"type": cited.pop("type"), "url_citation": cited}]
         finish: str = "tool_calls" if reply.calls and reply.finish == "stop" else reply.finish
         finish = reply.stop_reason or finish
         return {
@@ -96,7 +104,11 @@ class ChatWire(_openai.OpenAIWire):
             for piece in pieces(detail["text"]):
                 yield chunk(reasoning_details=[{**detail, "text": piece, "signature": None}])
             yield chunk(reasoning_details=[{**detail, "text": ""}])
+        for piece in pieces(answer.get("reasoning_content", "")):
+            yield chunk(reasoning_content=piece)
         yield from (chunk(content=piece) for piece in pieces(reply.text))
+        if "annotations" in answer:
+            yield chunk(annotations=answer["annotations"])
         yield from (chunk(refusal=piece) for piece in pieces(reply.refusal))
         for index, call in enumerate(answer.get("tool_calls", [])):
             opening = {**call["function"], "arguments": ""}

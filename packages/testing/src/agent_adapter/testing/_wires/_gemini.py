@@ -13,9 +13,10 @@ from agent_adapter import Message, ToolCall, Usage
 from agent_adapter.models import OutputSchema
 
 from .._request import Api, ServerRequest
-from .._script import Failure, Reply, pieces
+from .._script import Failure, Reply, WebSearch, pieces
 from ._gemini_caches import with_cached_prefix
 from ._schema_walk import walk
+from ._settings import check_effort
 from ._wire import Json, Part, Refused, decode_base64, frame, media, message, token, tool_def
 
 _TOOL_NAME = "[A-Za-z_][A-Za-z0-9_.:-]{0,127}"
@@ -76,6 +77,10 @@ class GeminiWire:
         for tool in _declarations(body):
             if fault := next(_declaration_faults(tool), None):
                 raise Refused(f"Invalid function declaration {tool['name']!r}: {fault}.")
+        thinking = _get(_get(body, "generationConfig") or {}, "thinkingConfig") or {}
+        check_effort(request.model, "thinking_level", _get(thinking, "thinkingLevel"))
+        if _get(thinking, "thinkingBudget") == 0 and "2.5-pro" in request.model:
+            raise Refused("Budget 0 is invalid. This model only works in thinking mode.")
         contents = _listed(body["contents"])
         _check_calls(contents)
         _check_signatures(contents, required=bool(_SIGNS_CALLS.search(request.model)))
@@ -98,8 +103,11 @@ class GeminiWire:
             (parts or texts)[0]["thoughtSignature"] = signature
         thoughts = [{"text": reply.reasoning, "thought": True}] if reply.reasoning else []
         content = {"role": "model", "parts": thoughts + texts + parts}
+        candidate = {"index": 0, "content": content, "finishReason": finish}
+        if reply.search is not None:
+            candidate["groundingMetadata"] = _grounding(reply.search, reply.text)
         return {
-            "candidates": [{"index": 0, "content": content, "finishReason": finish}],
+            "candidates": [candidate],
             "usageMetadata": _usage(reply.usage),
             "modelVersion": request.model,
             "responseId": token(),
@@ -242,6 +250,16 @@ def _check_signatures(contents: list[Json], *, required: bool) -> None:
             unsigned = ""  # only the turn since the user last spoke is checked
     if required and unsigned:
         raise Refused(f"Function call {unsigned!r} is missing a thought_signature.")
+
+
+def _grounding(search: WebSearch, text: str) -> Json:
+    # It counts bytes, and leaves out a `startIndex` of 0.
+    segment = {"endIndex": len(text.encode(errors="replace")), "text": text}
+    return {
+        "webSearchQueries": [search.query],
+        "groundingChunks": [{"web": {"uri": search.url, "title": search.title}}],
+        "groundingSupports": [{"segment": segment, "groundingChunkIndices": [0]}],
+    }
 
 
 def _usage(usage: Usage) -> Json:

@@ -9,7 +9,7 @@ from agent_adapter import Usage
 from agent_adapter.models import OutputSchema
 
 from .._request import ServerRequest
-from .._script import Failure
+from .._script import Failure, WebSearch
 from ._schema_walk import FORMATS, is_object, resolve, walk
 from ._wire import Json, Refused
 
@@ -51,6 +51,12 @@ def usage_body(usage: Usage, input_name: str, output_name: str) -> Json:
         f"{output_name}_details": {"reasoning_tokens": usage.reasoning_tokens},
         "total_tokens": usage.total_input_tokens + usage.output_tokens,
     }
+
+
+def url_citation(search: WebSearch, text: str) -> Json:
+    """The annotation with which all of `text` cites the page that was found."""
+    page = {"url": search.url, "title": search.title}
+    return {"type": "url_citation", **page, "start_index": 0, "end_index": len(text)}
 
 
 def read_tool_choice(choice: Json | str | None) -> str:

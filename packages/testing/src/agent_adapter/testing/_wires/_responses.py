@@ -12,12 +12,13 @@ from agent_adapter import Message, ToolCall
 from .._request import Api, ServerRequest
 from .._script import Failure, Reply, pieces
 from . import _openai
+from ._settings import check_openai_settings
 from ._wire import Json, Part, Refused, frame, media_at, message, token, tool_def, with_result_names
 
 _MAX_CALL_ID = 64
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 # An item's id names the reasoning that led to it, so that another server can check it too.
-_AFTER_REASONING = re.compile(r"(?:fc|msg)_([0-9a-f]{24})r\d+")
+_AFTER_REASONING = re.compile(r"(?:fc|msg|ws)_([0-9a-f]{24})r\d+")
 
 
 class ResponsesWire(_openai.OpenAIWire):
@@ -31,6 +32,7 @@ class ResponsesWire(_openai.OpenAIWire):
     def read(self, request: ServerRequest) -> None:
         body = request.body
         tools = [inner for tool in body.get("tools") or [] for inner in tool.get("tools", [tool])]
+        tools += _added_tools(self._items(body))
         instructions = body.get("instructions")
         system = [message("system", [instructions])] if instructions else []
         request.model = body.get("model", "")
@@ -45,12 +47,18 @@ class ResponsesWire(_openai.OpenAIWire):
     def check(self, request: ServerRequest) -> None:
         _openai.check_definitions(request)
         items = self._items(request.body)
+        effort = (request.body.get("reasoning") or {}).get("effort")
+        check_openai_settings(request.model, request.body, "reasoning.effort", effort)
         _check_calls(items)
+        _check_namespaces(items)
         _check_reasoning(items, stored=request.body.get("store") is not False)
 
     def reply(self, request: ServerRequest, reply: Reply) -> Json:
         body, reason = request.body, reply.stop_reason or _INCOMPLETE.get(reply.finish)
         output = _output(reply)
+        added = {tool.get("name") for tool in _added_tools(self._items(body))}
+        for item in (item for item in output if item.get("name", "") in added):
+            item["namespace"] = item["name"]
         if reason and output:
             output[-1]["status"] = "incomplete"
         response_id = f"resp_{token()}"
@@ -155,6 +163,21 @@ def _check_calls(items: list[Json]) -> None:
         raise Refused(f"No tool call found for function call output with call_id {min(unasked)}.")
 
 
+def _added_tools(items: list[Json]) -> list[Json]:
+    return [tool for item in items if item["type"] == "additional_tools" for tool in item["tools"]]
+
+
+def _check_namespaces(items: list[Json]) -> None:
+    added: set[str] = set()
+    for item in items:
+        added.update(tool.get("name", "") for tool in _added_tools([item]))
+        if item["type"] == "function_call" and item["name"] in added and not item.get("namespace"):
+            raise Refused(
+                f"Missing namespace for function_call {item['name']!r}. It does not exist in the "
+                "default namespace."
+            )
+
+
 def _check_reasoning(items: list[Json], *, stored: bool) -> None:
     seen: set[str] = set()
     for item, following in zip(items, [*items[1:], {}], strict=False):
@@ -184,8 +207,20 @@ def _output(reply: Reply) -> list[Json]:
         summary = [{"type": "summary_text", "text": reply.reasoning}] if reply.reasoning else []
         sealed = {"summary": summary, "encrypted_content": f"sealed-{turn}"}
         items.append({"type": "reasoning", "id": f"rs_{turn}", **sealed})
+    if reply.search is not None:
+        action = {"type": "search", "query": reply.search.query}
+        items.append(
+            {
+                "type": "web_search_call",
+                "id": f"ws_{stem}0",
+                "status": "completed",
+                "action": action,
+            }
+        )
     if reply.text or reply.refusal or not (reply.calls or items):
         part: Json = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}
+        if reply.search is not None:
+            part["annotations"].append(_openai.url_citation(reply.search, reply.text))
         if reply.refusal:
             part = {"type": "refusal", "refusal": reply.refusal}
         said = {"role": "assistant", "status": "completed", "content": [part]}
@@ -216,6 +251,9 @@ def _item_events(item: Json) -> Iterator[Json]:
         (part,) = item["content"]
         where = {"item_id": item["id"], "content_index": 0, "logprobs": []}
         yield from _part_events("content_part", part["type"], part, where)
+    elif item["type"] == "web_search_call":
+        yield _event("output_item.added", item=opening)
+        yield _event("web_search_call.completed", item_id=item["id"])
     else:
         yield _event("output_item.added", item={**item, "summary": [], "encrypted_content": None})
         for part in item["summary"]:

@@ -44,12 +44,12 @@ def model_costs(
     inv: LLMInvocation, result: LLMResponse | BaseException, prices: PriceTable | None
 ) -> list[float | None]:
     """The cost of a model call and of its earlier attempts; empty if nothing was billed."""
-    earlier = [
-        _cost_of(inv, attempt, _usage_in(attempt), 0.0, prices)
-        if attempt.cost_usd is None
-        else attempt.cost_usd
-        for attempt in inv.earlier_attempts
-    ]
+    earlier: list[float | None] = []
+    for attempt in inv.earlier_attempts:
+        if attempt.cost_usd is None:
+            earlier += _costs_of(inv, attempt, _usage_in(attempt), 0.0, prices)
+        else:
+            earlier.append(attempt.cost_usd)
     return [*earlier, *_last_attempt(inv, result, prices)]
 
 
@@ -60,9 +60,9 @@ def _last_attempt(
     if inv.cost_usd:
         return [inv.cost_usd]
     if (reply := inv.billed) is not None:
-        return [_cost_of(inv, reply, reply.usage, reply.latency_ms / 1000, prices)]
+        return _costs_of(inv, reply, reply.usage, reply.latency_ms / 1000, prices)
     if isinstance(result, ModelError) and result.usage is not None:
-        return [_cost_of(inv, result, result.usage, 0.0, prices)]
+        return _costs_of(inv, result, result.usage, 0.0, prices)
     return [None] if _may_have_been_billed(inv, result) else []
 
 
@@ -70,24 +70,25 @@ def _usage_in(entry: LedgerEntry) -> Usage:
     return Usage(**{name: getattr(entry, name) for name in Usage.model_fields})
 
 
-def _cost_of(
+def _costs_of(
     inv: LLMInvocation,
     bill: LLMResponse | ModelError | LedgerEntry,
     usage: Usage,
     seconds: float,
     prices: PriceTable | None,
-) -> float | None:
+) -> list[float | None]:
+    """What is known of the cost, and None if there is more."""
     provider = bill.provider or inv.provider
     found = (
         table.resolve(name, provider=provider, input_tokens=usage.total_input_tokens)
         for table in price_tables(inv.ctx, prices)
         for name in (bill.model, inv.model)
     )
-    if (price := next(filter(None, found), None)) is None or not price.covers(usage):
-        return None
+    if (price := next(filter(None, found), None)) is None:
+        return [None]
     cost = price.cost(usage, seconds=seconds)
     is_unreported = not cost and not price.free and usage == _NO_USAGE
-    return None if is_unreported else cost
+    return [cost] if price.covers(usage) and not is_unreported else [cost, None]
 
 
 def _may_have_been_billed(inv: LLMInvocation, result: LLMResponse | BaseException) -> bool:

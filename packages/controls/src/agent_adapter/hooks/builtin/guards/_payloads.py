@@ -60,8 +60,7 @@ def _message(message: Message, rewrite: Rewrite) -> Message:
     parts = tuple(_media(part, rewrite) for part in message.parts)
     if (content, calls, parts) == (message.content, message.tool_calls, message.parts):
         return message
-    # The provider's own blocks would be sent in place of the new text.
-    return message.copy_with(content=content, tool_calls=calls, parts=parts, raw=None)
+    return message.edited(content, calls).copy_with(parts=parts)
 
 
 def _json(value: Any, rewrite: Rewrite) -> Any:
