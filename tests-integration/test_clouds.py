@@ -175,6 +175,17 @@ async def test_a_budget_counts_the_list_price_of_a_call_whose_premium_is_unknown
 async def test_a_reply_without_counts_has_an_unknown_cost(cloud):
     said = await call(cloud, azure, {**CHAT, "usage": None})
     assert aa.Prices.default().cost("gpt-4o", said.usage) is None
+    assert aa.Prices({"models": {"gpt-4o": {"per_call": 2}}}).cost("gpt-4o", said.usage) == 2
+
+
+async def test_the_gemini_api_has_no_region_whatever_the_environment_says(cloud, monkeypatch):
+    def connect(url):
+        client = {"api_key": "k", "http_options": {"base_url": url}}
+        model = aa.models.GeminiModel("gemini-3.5-flash", client_kwargs=client)
+        return model, model.aclose
+
+    monkeypatch.setenv("GOOGLE_CLOUD_LOCATION", "us-central1")
+    assert (await call(cloud, connect, GEMINI)).usage == aa.Usage(input_tokens=1000)
 
 
 async def test_audio_is_not_priced_as_text(cloud):

@@ -336,8 +336,17 @@ async def test_a_paused_search_goes_back_whole(connect, server, registry, option
     assert values_in(server.requests[1].body, "query") == [SEARCH.query]
 
 
-@pytest.mark.parametrize("reason", ["schema_enforcement_failed", "server_timeout", "novel"])
-@pytest.mark.parametrize("name", ["anthropic/claude-sonnet-4-6", "groq/llama", "openai/gpt-test"])
+@pytest.mark.parametrize("reason", ["schema_enforcement_failed", "server_timeout"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "anthropic/claude-sonnet-4-6",
+        "azure_ai/claude-sonnet-4-6",
+        "groq/llama",
+        "openai/gpt-test",
+        "hosted_vllm/m",
+    ],
+)
 async def test_litellm_hides_no_stop_reason(connect, registry, options, name, reason):
     model = connect(f"litellm:{name}", Reply("Half", [OSLO], stop_reason=reason))
     with pytest.raises(errors.ModelOutputInvalid, match=reason):

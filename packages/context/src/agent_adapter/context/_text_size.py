@@ -52,9 +52,9 @@ _DEARER = {
 
 def text_size(text: str) -> int:
     """How many characters of English prose take as many tokens as `text`."""
+    if text.isascii():
+        return _ascii_size(text.encode())
     plain = text.encode("ascii", "ignore")
-    if len(plain) == len(text):
-        return _ascii_size(plain)
     blocks = text.encode("utf-16-be", "surrogatepass")[::2]
     hundredths = sum(blocks.translate(_HUNDREDTHS)) - len(plain) * _HUNDREDTHS[0]
     hundredths += sum(len(chars.findall(text)) * more for chars, more in _DEARER.items())

@@ -55,6 +55,8 @@ class ResolvedPrice:
     def covers(self, usage: Usage | LedgerEntry) -> bool:
         """Whether `cost` has a rate for each of the surcharges; if not, the real cost is higher."""
         known = {_SEARCH, _IN_THE_US} if "claude" in self.model else set()
+        if not (self.input or self.output):  # it is priced by the call or by the second
+            known.add("unreported_tokens")
         unknown = usage.surcharges.keys() - known
         return self.free or all(self._endpoint_factor(name) for name in unknown)
 

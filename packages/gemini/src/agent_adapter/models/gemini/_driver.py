@@ -18,7 +18,7 @@ from agent_adapter.models import Credentials
 from agent_adapter.models.base import Driver, ReplyReader, closing_stream
 
 from ._history import Json
-from ._prompt_cache import GeminiPromptCache
+from ._prompt_cache import GeminiPromptCache, endpoint_of
 from ._reply import ContentReader
 from ._request import RequestBuilder
 
@@ -113,7 +113,7 @@ class GeminiDriver(Driver):
         return None
 
     def endpoint(self, client: Any) -> str:
-        return "regional" if _identity(client)["location"] not in ("", "global") else ""
+        return endpoint_of(_identity(client))
 
     async def _with_cache(self, client: Any, kwargs: Json, reader: ReplyReader, call: Any) -> Any:
         if self.cache is None:
@@ -134,6 +134,8 @@ def _identity(client: Any) -> dict[str, str]:
     inner = getattr(client, "_api_client", None)
     found = {name: getattr(inner, name, "") for name in ("api_key", "project", "location")}
     found["base_url"] = getattr(getattr(inner, "_http_options", None), "base_url", "")
+    if not getattr(inner, "vertexai", False):  # it has read the environment's all the same
+        found["location"] = ""
     return {name: str(value or "") for name, value in found.items()}
 
 

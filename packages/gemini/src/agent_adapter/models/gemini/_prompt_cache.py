@@ -87,7 +87,7 @@ class GeminiPromptCache:
             return await call(kwargs)
         async with self._locks.get().setdefault(key, asyncio.Lock()):
             name = await self._known(key) or await self._create(
-                caches, key, provider, model, prefix
+                caches, key, provider, model, prefix, endpoint_of(account)
             )
         if name == _NO_CACHE:
             return await call(kwargs)
@@ -123,14 +123,15 @@ class GeminiPromptCache:
             return _NO_CACHE  # or else each call would pay for a cache that is never found again
 
     async def _create(
-        self, caches: Any, key: str, provider: str, model: str, prefix: Json
+        self, caches: Any, key: str, provider: str, model: str, prefix: Json, endpoint: str
     ) -> bytes:
         name, ttl = _NO_CACHE, float(_SECONDS_AFTER_FAILURE)
         try:
             cache = await caches.create(model=model, config={**prefix, "ttl": f"{self._ttl}s"})
             name, ttl = cache.name.encode(), self._ttl * _USED_PART_OF_TTL
             if tokens := cache.usage_metadata and cache.usage_metadata.total_token_count:
-                bill_attempt(provider, model, Usage(input_tokens=tokens))
+                surcharges = {f"endpoint:{endpoint}": 1} if endpoint else {}
+                bill_attempt(provider, model, Usage(input_tokens=tokens, surcharges=surcharges))
         except Exception as error:
             why = getattr(error, "code", None) or type(error).__name__
             _log.warning("model %r made no prompt cache (%s), so it gets whole prompts", model, why)
@@ -139,3 +140,8 @@ class GeminiPromptCache:
         except Exception as error:
             _log.warning("the store of Gemini's caches failed with %s", type(error).__name__)
         return name
+
+
+def endpoint_of(account: Mapping[str, str]) -> str:
+    """The `Driver.endpoint` of the client whose identity is `account`."""
+    return "" if account.get("location", "") in ("", "global") else "regional"

@@ -143,7 +143,8 @@ class LiteLLMDriver(Driver):
         if not self.provider.startswith("vertex_ai"):
             return ""
         given = {**self.options["defaults"], **client.arguments}.get("vertex_location")
-        location = given or litellm.vertex_location or os.environ.get("VERTEXAI_LOCATION")
+        in_environment = os.environ.get("VERTEXAI_LOCATION") or os.environ.get("VERTEX_LOCATION")
+        location = given or litellm.vertex_location or in_environment
         return "" if location == "global" else "regional"  # LiteLLM's default is a region
 
 
@@ -153,9 +154,8 @@ async def _complete(arguments: Json, reader: LiteLLMReader) -> Any:
         reply = await litellm.acompletion(**arguments)
         if arguments["stream"] and reply.completion_stream is None:
             await reply.fetch_stream()  # some providers' request goes out only now
-        # The providers that it calls through OpenAI's SDK have no HTTP client of ours.
-        if isinstance(source := getattr(reply, "completion_stream", None), openai.AsyncStream):
-            await reader.stop_reason.watch(source.response)
+        if arguments["stream"]:
+            await reader.stop_reason.watch_stream(reply.completion_stream)
         return reply
     finally:
         WANTED.reset(token)

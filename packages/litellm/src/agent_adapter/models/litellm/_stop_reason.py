@@ -9,7 +9,9 @@ from contextvars import ContextVar
 from typing import Any
 
 import httpx
+import openai
 
+# isort: split
 from agent_adapter.models.base import watch_body
 
 CLAUDE_CLOUDS = ("azure_ai", "vertex_ai")
@@ -17,7 +19,7 @@ _LONGEST_FIELD = 128
 
 
 class StopReason:
-    """Reads along with LiteLLM, through the HTTP client that it is given.
+    """Reads along with LiteLLM, since it has no other way to tell.
 
     Attributes:
         value: The reason, or an empty string if none was seen.
@@ -40,10 +42,25 @@ class StopReason:
         if "json" not in response.headers.get("content-type", ""):
             watch_body(response, self._see)
             return
-        with suppress(ValueError, LookupError, AttributeError, RecursionError):
-            body = json.loads(await response.aread())
-            holder = body["choices"][0] if "choices" in body else body
-            self.value = str(next(filter(None, map(holder.get, self._names)), ""))
+        with suppress(ValueError, RecursionError):
+            self._note(json.loads(await response.aread()))
+
+    async def watch_stream(self, source: Any) -> None:
+        """Take the reason from what LiteLLM makes its chunks of, whichever client it came by."""
+        if isinstance(source, openai.AsyncStream):
+            await self.watch(source.response)
+        elif (parse := getattr(source, "chunk_parser", None)) is not None:
+
+            def noting(chunk: Any, *args: Any, **kwargs: Any) -> Any:
+                self._note(chunk)
+                return parse(chunk, *args, **kwargs)
+
+            source.chunk_parser = noting
+
+    def _note(self, body: Any) -> None:
+        with suppress(LookupError, AttributeError, TypeError):
+            holder = body["choices"][0] if "choices" in body else body.get("delta", body)
+            self.value = str(next(filter(None, map(holder.get, self._names)), self.value))
 
     def _see(self, piece: bytes) -> None:
         for found in self._field.findall(text := self._tail + piece):

@@ -81,7 +81,7 @@ _FAMILIES = {
     r"gemini-2\.5-pro": Family(f"minimal {_TO_HIGH}"),
     r"gemini-2\.5": Family(f"none minimal {_TO_HIGH}"),
     r"gemini-3-pro": Family("low high"),
-    r"gemini-3\.1-flash(-lite)?-image|gemma-4-\w+(-a4b)?-it$": Family("minimal high"),
+    r"gemini-3\.1-flash(-lite)?-image": Family("minimal high"),
     r"gemini-4-(hydrogen|neon)": Family(_TO_XHIGH),
     r"gemini-(3\.1-pro|3\.[78]-flash|4)": Family(_TO_HIGH),
     r"gemini-3": Family(f"minimal {_TO_HIGH}"),

@@ -34,7 +34,10 @@ def well_formed(value: Any) -> Any:
 def well_formed_reply(reply: LLMResponse) -> LLMResponse:
     """`reply`, mended if it cannot be written as UTF-8."""
     try:
-        to_json(reply, serialize_unknown=True)
+        # Plain replies, field by field: that is several times faster than the whole model.
+        is_plain = not (reply.message.raw or reply.citations or reply.server_tool_calls)
+        said = (reply.text, reply.reasoning, reply.id, reply.raw_finish_reason, reply.parsed)
+        to_json((said, *map(vars, reply.tool_calls)) if is_plain else reply, serialize_unknown=True)
     except ValueError:
         mended: LLMResponse = well_formed(reply)
         return mended
