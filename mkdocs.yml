@@ -39,109 +39,117 @@ plugins:
             show_bases: false
 
 nav:
-  - Start: index.md
-  - guarantees.md
-  - cookbook.md
-  - troubleshooting.md
-  - Tools:
-      - tools.md
-      - schemas.md
-      - executor.md
-      - hooks.md
-      - caching.md
-      - sync.md
-  - Approvals:
-      - approvals.md
-      - approvers.md
-      - inbox.md
-      - notices.md
-      - continuing.md
-      - questions.md
-  - Models:
-      - tool-loop.md
-      - models.md
-      - reasoning.md
-      - openai.md
-      - anthropic.md
-      - gemini.md
-      - litellm.md
-      - clouds.md
-      - model-wrappers.md
-      - compression.md
-      - formats.md
-  - Agents:
-      - agents.md
-      - workflows.md
-      - threads.md
-      - skills.md
-      - sandbox.md
-      - codeact.md
-      - coding.md
-      - abilities.md
-  - Flows:
-      - flows.md
-      - durable-runs.md
-      - stores.md
-      - engines.md
-  - Frameworks:
-      - frameworks.md
+  - Start:
+      - index.md
+      - glossary.md
+      - guarantees.md
+      - cookbook.md
+      - troubleshooting.md
+  - Govern an existing agent:
+      - tutorials/govern.md
       - govern.md
-      - support-matrix.md
-      - frameworks/adk.md
-      - frameworks/ag2.md
-      - frameworks/agent-framework.md
-      - frameworks/agno.md
-      - frameworks/autogen.md
-      - frameworks/camel.md
-      - frameworks/claude-agent.md
-      - frameworks/crewai.md
-      - frameworks/dspy.md
-      - frameworks/haystack.md
-      - frameworks/langchain.md
-      - frameworks/langgraph.md
-      - frameworks/llamaindex.md
-      - frameworks/openai-agents.md
-      - frameworks/pydantic-ai.md
-      - frameworks/semantic-kernel.md
-      - frameworks/smolagents.md
-      - frameworks/strands.md
-  - Knowledge:
-      - memory.md
-      - retrieval.md
-      - tool-search.md
-  - Over the wire:
-      - gateway.md
-      - deploying.md
+      - Policies:
+          - policy.md
+          - policy-testing.md
+          - policy-engines.md
+          - guards.md
+          - untrusted-content.md
+          - budgets.md
+      - Approvals:
+          - approvals.md
+          - approvers.md
+          - inbox.md
+          - notices.md
+      - Frameworks:
+          - frameworks.md
+          - support-matrix.md
+          - frameworks/adk.md
+          - frameworks/ag2.md
+          - frameworks/agent-framework.md
+          - frameworks/agno.md
+          - frameworks/autogen.md
+          - frameworks/camel.md
+          - frameworks/claude-agent.md
+          - frameworks/crewai.md
+          - frameworks/dspy.md
+          - frameworks/haystack.md
+          - frameworks/langchain.md
+          - frameworks/langgraph.md
+          - frameworks/llamaindex.md
+          - frameworks/openai-agents.md
+          - frameworks/pydantic-ai.md
+          - frameworks/semantic-kernel.md
+          - frameworks/smolagents.md
+          - frameworks/strands.md
+  - Guard a coding agent:
+      - tutorials/coding-agent.md
       - coding-agents.md
-      - server.md
+  - Run a gateway for a team:
+      - tutorials/gateway.md
+      - gateway.md
       - sign-in.md
-      - typescript.md
-      - mcp.md
-      - a2a.md
-      - openapi.md
-      - ag-ui.md
-      - queues.md
-  - Governance:
-      - policy.md
-      - policy-testing.md
-      - policy-engines.md
-      - guards.md
-      - untrusted-content.md
+      - deploying.md
       - audit.md
       - operating.md
-  - Cost and tracing:
-      - cost.md
-      - budgets.md
-      - tracing.md
-  - Seeing and testing:
-      - cli.md
-      - viewer.md
-      - testing.md
-      - evals.md
-      - optimiser.md
+  - Build an agent that survives crashes:
+      - tutorials/crashes.md
+      - tools.md
+      - executor.md
+      - tool-loop.md
+      - agents.md
+      - threads.md
+      - workflows.md
+      - flows.md
+      - durable-runs.md
+      - continuing.md
+      - questions.md
+      - stores.md
+      - engines.md
   - Reference:
-      - security.md
-      - architecture.md
-      - plugins.md
-      - errors.md
-      - performance.md
+      - Calls:
+          - schemas.md
+          - hooks.md
+          - caching.md
+          - sync.md
+      - Models:
+          - models.md
+          - reasoning.md
+          - openai.md
+          - anthropic.md
+          - gemini.md
+          - litellm.md
+          - clouds.md
+          - model-wrappers.md
+          - compression.md
+          - formats.md
+      - What agents can use:
+          - skills.md
+          - sandbox.md
+          - codeact.md
+          - coding.md
+          - memory.md
+          - retrieval.md
+          - tool-search.md
+          - abilities.md
+      - Serving and importing tools:
+          - server.md
+          - typescript.md
+          - mcp.md
+          - a2a.md
+          - openapi.md
+          - ag-ui.md
+          - queues.md
+      - Seeing and testing:
+          - cli.md
+          - viewer.md
+          - cost.md
+          - tracing.md
+          - testing.md
+          - evals.md
+          - optimiser.md
+      - The project:
+          - errors.md
+          - security.md
+          - architecture.md
+          - plugins.md
+          - performance.md

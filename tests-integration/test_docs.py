@@ -19,7 +19,7 @@ def test_the_pages_show_every_example_and_no_python_that_is_not_run():
     pages = "".join(page.read_text() for page in DOCS.rglob("*.md"))
     blocks = re.findall(r"^ *```python[^\n]*\n(.*?)^ *```", pages, re.S | re.M)
     assert [block for block in blocks if "--8<--" not in block] == []
-    shown = set(re.findall(r'--8<-- "docs/(examples/[\w/]+\.py)', pages))
+    shown = set(re.findall(r'--8<-- "docs/(examples/[\w/-]+\.py)', pages))
     assert shown == {file.relative_to(DOCS).as_posix() for file in DOCS.glob("examples/**/*.py")}
 
 
