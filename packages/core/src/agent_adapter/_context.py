@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._run_state import RunState
 from agent_adapter._scope import Scope
 from agent_adapter.tracing import EventSink, EventType, emit, make_event
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class Principal:
     """An authenticated caller."""

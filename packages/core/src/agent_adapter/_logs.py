@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter.errors import ConfigError
 
 _HANDLER_NAME = "agent_adapter.enable_logging"
@@ -22,6 +23,7 @@ def log_failure(logger: logging.Logger, what: str, error: BaseException) -> None
     logger.debug("%s failed", what, exc_info=error)
 
 
+@checks_types
 def enable_logging(
     path: str | os.PathLike[str] | None = None, *, level: int | str = logging.INFO
 ) -> logging.Handler:

@@ -62,7 +62,7 @@ def plugin_names(group: str) -> list[str]:
     """The names registered in `group`, without loading any.
 
     Args:
-        group: The group of entry points, such as "models".
+        group: The group of entry points, such as "agent_adapter.models".
     """
     return sorted(_scan(group))
 
@@ -72,7 +72,7 @@ def check_versions(group: str, name: str) -> None:
     """Refuse a plug-in whose dependencies are installed outside their ranges.
 
     Args:
-        group: The group of entry points, such as "models".
+        group: The group of entry points, such as "agent_adapter.models".
         name: The plug-in's name in that group.
     """
     if (entry := _scan(group).get(name)) is not None and entry.dist is not None:
@@ -85,7 +85,7 @@ def load_plugin(
     """Load the object that a plug-in has registered.
 
     Args:
-        group: The group of entry points, such as "models".
+        group: The group of entry points, such as "agent_adapter.models".
         name: The plug-in's name in that group.
         what: The word for such a plug-in in an error.
         error: The class to raise if it is unknown or fails to load.

@@ -16,7 +16,13 @@ from agent_adapter import (
     run_tool_loop,
 )
 from agent_adapter.approval import ConfirmRule
-from agent_adapter.authoring import require_amount, require_count, require_methods, to_jsonable
+from agent_adapter.authoring import (
+    checks_types,
+    require_amount,
+    require_count,
+    require_methods,
+    to_jsonable,
+)
 from agent_adapter.errors import ConfigError, MissingDependency
 from agent_adapter.exec import HandoffModel, ToolLoopResult, handoff
 from agent_adapter.models import LLMPort, load_model
@@ -37,6 +43,7 @@ from ._workflow import checked_agents
 _CONCURRENCY = {"auto": None, "sequential": 1, "parallel": 64}
 
 
+@checks_types
 @dataclass(eq=False, repr=False)
 class Agent(BaseAgent):
     """A model with instructions and tools, run by the tool loop."""

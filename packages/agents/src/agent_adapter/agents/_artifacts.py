@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from agent_adapter import File, Image
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.state import Delete, Key, Write, commit_all, failing_closed
 
@@ -10,6 +11,7 @@ from ._records import ARTIFACT, artifact_id, checked_name, version_key
 from ._store import ThreadStore
 
 
+@checks_types
 class Artifacts:
     """The files of one thread, by name; each save adds a version."""
 

@@ -22,7 +22,7 @@ from agent_adapter import (
     run_sync,
 )
 from agent_adapter.approval import PreparedApproval, as_decision
-from agent_adapter.authoring import takes_arguments_of
+from agent_adapter.authoring import checks_types, takes_arguments_of
 from agent_adapter.authoring.calls import ConfirmRule
 from agent_adapter.authoring.reviews import any_is_decided, require_same_answer
 from agent_adapter.chat import ChatAgent
@@ -59,6 +59,7 @@ class StreamOptions(TypedDict, total=False):
 class BaseAgent(AgentCore):
     """Any agent. It holds no conversation, so one serves any number of runs at once."""
 
+    @checks_types
     async def run(
         self,
         input: Any,
@@ -100,6 +101,7 @@ class BaseAgent(AgentCore):
                 return await _take(turn, job, on_text, on_event)
         return await _go_on(turn, on_text, on_event)
 
+    @checks_types
     async def resume(
         self,
         decision: ApprovalDecision | bool | None = None,
@@ -199,6 +201,7 @@ class BaseAgent(AgentCore):
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
 
+    @checks_types
     def as_tool(
         self,
         *,

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from agent_adapter import Flow, ToolContext
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError, ModelOutputInvalid
 from agent_adapter.flow import Route
 from agent_adapter.models import LLMPort
@@ -50,6 +51,7 @@ class _Branch(Workflow):
         return flow.end("_choose", *names)
 
 
+@checks_types
 @dataclass(eq=False, repr=False)
 class Conditional(_Branch):
     """`then` if `condition(input, ctx)` is true, else `otherwise`, else the input as it came."""
@@ -68,6 +70,7 @@ class Conditional(_Branch):
         return self.then if holds else self.otherwise
 
 
+@checks_types
 @dataclass(eq=False, repr=False)
 class Router(_Branch):
     """A model picks the agent, by label and `description`; a list is labelled by name.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from agent_adapter import ApprovalDecision, Executor, Registry, ToolSpec, build_spec
 from agent_adapter.approval import ApprovalStore, PreparedApproval
-from agent_adapter.authoring import InnerCalls, to_jsonable
+from agent_adapter.authoring import InnerCalls, checks_types, to_jsonable
 from agent_adapter.errors import ConfigError, ToolError, ToolUsageError
 from agent_adapter.runtime import call_off_loop, current_context
 
@@ -54,6 +54,7 @@ def long_running(start: Callable[..., Any] | ToolSpec, **options: Unpack[ToolOpt
     return replace(waiting, returns=None, output_schema=None)
 
 
+@checks_types
 async def supply_result(
     executor: Executor, approval_id: str, result: Any, *, decided_by: str = ""
 ) -> None:

@@ -14,7 +14,7 @@ from typing import Any, Self, TypedDict, Unpack
 from unicodedata import normalize
 
 from agent_adapter import Message
-from agent_adapter.authoring import require_count
+from agent_adapter.authoring import checks_types, require_count
 from agent_adapter.documents import Unreadable, parse_yaml
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import read_text
@@ -53,6 +53,7 @@ class SkillsOptions(TypedDict, total=False):
     score: Callable[[Skill, str], float] | None
 
 
+@checks_types
 class Skills:
     """Skills, and the rule for choosing among them.
 
@@ -95,6 +96,7 @@ class Skills:
         self._max_chars, self._score = require_count("max_chars", max_chars), score
 
     @classmethod
+    @checks_types
     def load(cls, root: str | os.PathLike[str] = ".", **options: Unpack[SkillsOptions]) -> Self:
         """The skills in `root/.skills`, or else in the `SKILL.md` files under `root`."""
         folder = Path(root).expanduser()

@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from agent_adapter import Executor
-from agent_adapter.authoring import require_count, reset_after_fork
+from agent_adapter.authoring import checks_types, require_count, reset_after_fork
 from agent_adapter.errors import MissingDependency
 from agent_adapter.state import MemoryStateStore, SQLiteStateStore, StateStore
 
@@ -47,6 +47,7 @@ class MemoryThreadStore(ThreadStore):
         return records
 
 
+@checks_types
 class SQLiteThreadStore(ThreadStore):
     """Threads for the processes of one machine; the file can hold the other stores too."""
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from agent_adapter import Flow, ToolContext
-from agent_adapter.authoring import require_count, to_jsonable
+from agent_adapter.authoring import checks_types, require_count, to_jsonable
 from agent_adapter.errors import ConfigError
 from agent_adapter.flow import Join, Route
 from agent_adapter.runtime import call_off_loop, use_context
@@ -22,6 +22,7 @@ from ._workflow import Workflow, checked_agents
 _EXIT = "_exit_loop"
 
 
+@checks_types
 @dataclass(eq=False, repr=False)
 class Sequential(Workflow):
     """Each agent gets the output of the one before; the last one's is the output."""
@@ -41,6 +42,7 @@ class Sequential(Workflow):
         return flow.end(self.agents[-1].name)
 
 
+@checks_types
 @dataclass(eq=False, repr=False)
 class Parallel(Workflow):
     """All the agents get the input at once; the output has each one's under its name."""
@@ -72,6 +74,7 @@ def exit_loop(ctx: ToolContext) -> str:
     return "The loop ends after your answer."
 
 
+@checks_types
 @dataclass(eq=False, repr=False)
 class Loop(Workflow):
     """The agents in a row, again and again; the output is the last answer.
@@ -116,6 +119,7 @@ class Loop(Workflow):
         return node
 
 
+@checks_types
 @dataclass(eq=False, repr=False)
 class Custom(Workflow):
     """An agent that is `function(input, ctx)`, sync or async.

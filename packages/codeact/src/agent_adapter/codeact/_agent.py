@@ -16,7 +16,7 @@ from agent_adapter import (
 )
 from agent_adapter.agents import Agent, AgentResult
 from agent_adapter.approval import PreparedApproval
-from agent_adapter.authoring import require_count, require_methods
+from agent_adapter.authoring import checks_types, require_count, require_methods
 from agent_adapter.errors import ConfigError
 
 from ._monty import MontyRuntime
@@ -28,6 +28,7 @@ from ._tool import script_tool
 _PROCESS_KEY = secrets.token_bytes(32)
 
 
+@checks_types
 @dataclass(eq=False, repr=False)
 class CodeActAgent(Agent):
     """An `Agent` whose model has one tool, `run_script`; its own tools are a script's functions."""

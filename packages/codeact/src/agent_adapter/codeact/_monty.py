@@ -13,13 +13,14 @@ from typing import Any, ClassVar
 
 import pydantic_monty as monty
 
-from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.authoring import checks_types, require_amount, require_count
 
 from ._runtime import CallHandler, ScriptCall, ScriptEnd, ScriptPause, ScriptReply
 
 _MAX_PRINTED = 1 << 20
 
 
+@checks_types
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MontyRuntime:
     """Runs each script in a new worker.

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from agent_adapter import ToolContext
 from agent_adapter.agents import Agent
 from agent_adapter.approval import ConfirmRule
+from agent_adapter.authoring import checks_types
 from agent_adapter.sandbox import SandboxPort
 
 from ._tools import coding_tools
@@ -22,6 +23,7 @@ _INSTRUCTIONS = (
 )
 
 
+@checks_types
 @dataclass(eq=False, repr=False)
 class CodingAgent(Agent):
     """An `Agent` that has `coding_tools(folder, ...)` besides its own `tools`."""

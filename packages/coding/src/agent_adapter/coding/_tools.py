@@ -7,6 +7,7 @@ from typing import Literal
 
 from agent_adapter import ToolSpec, build_spec
 from agent_adapter.approval import ConfirmRule
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.sandbox import BubblewrapSandbox, SandboxPort, code_tool
 
@@ -16,6 +17,7 @@ from ._search import Search
 from ._todos import todo_list
 
 
+@checks_types
 def coding_tools(
     folder: str | os.PathLike[str],
     *,

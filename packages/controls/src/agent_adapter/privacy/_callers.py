@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from agent_adapter import Executor, Principal
 from agent_adapter import state as st
 from agent_adapter.approval import StateApprovalStore, as_decision
-from agent_adapter.authoring import require_methods, require_type, to_jsonable
+from agent_adapter.authoring import checks_types, require_methods, require_type, to_jsonable
 from agent_adapter.authoring.calls import owners_named
 from agent_adapter.cache import owner_suffix
 from agent_adapter.errors import ConfigError, ToolUsageError
@@ -38,6 +38,7 @@ class CallerData:
     """Each place that holds more, or may, and what to do about it."""
 
 
+@checks_types
 async def export_caller(
     executor: Executor,
     caller: str,
@@ -69,6 +70,7 @@ async def export_caller(
     return held
 
 
+@checks_types
 async def erase_caller(
     executor: Executor,
     caller: str,

@@ -9,13 +9,14 @@ import threading
 from typing import TextIO
 
 from agent_adapter.approval import ApprovalDecision, ApprovalRequest, Question, as_decision
-from agent_adapter.authoring import printable
+from agent_adapter.authoring import checks_types, printable
 from agent_adapter.runtime import in_thread
 
 _terminal = threading.Lock()
 _QUESTION = "Approve? [y]es, [n]o, [e]dit: "
 
 
+@checks_types
 class ConsoleApproval:
     """Shows each request on a terminal, one at a time, and waits for an answer.
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from agent_adapter.approval import ApprovalDecision, ApprovalRecord
-from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.authoring import checks_types, require_amount, require_count
 
 from ._history import decisions_in, is_number, was_edited
 from ._rules import Condition, ProposedRule, RuleEvidence, covers, without_nulls
@@ -16,6 +16,7 @@ _SAMPLE = 5
 _Approvals = list[tuple[ApprovalRecord, ApprovalDecision]]
 
 
+@checks_types
 def propose_rules(
     records: Iterable[ApprovalRecord],
     *,

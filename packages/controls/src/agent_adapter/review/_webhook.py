@@ -16,7 +16,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 from agent_adapter.approval import ApprovalRequest
-from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.authoring import checks_types, require_amount, require_count
 from agent_adapter.errors import ConfigError, Unauthorized
 from agent_adapter.runtime import in_thread
 
@@ -27,6 +27,7 @@ _MIN_KEY_BYTES = 16
 _FIRST_WAIT_S = 0.2
 
 
+@checks_types
 class WebhookNotifier:
     """A `notify=` for `DeferredApproval` that posts each notice, signed, to `url`.
 

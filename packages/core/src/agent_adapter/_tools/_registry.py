@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 from weakref import WeakKeyDictionary
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter.errors import DuplicateTool, ToolDefinitionError, ToolNotFound
 from agent_adapter.schema._names import safe_name, shorten, suggestion
 
@@ -26,6 +27,7 @@ _changing = threading.RLock()
 _declared: WeakKeyDictionary[Callable[..., Any], ToolOptions] = WeakKeyDictionary()
 
 
+@checks_types
 class Registry:
     """The tools that an executor runs and an integration exports, in the order they were added.
 
@@ -167,6 +169,7 @@ class Registry:
         """The tools' names."""
         return list(self._specs)
 
+    @checks_types
     def subset(
         self,
         names: Iterable[str] | str | None = None,
@@ -250,6 +253,7 @@ def tool(func: F, /, *, registry: Registry | None = None, **options: Unpack[Tool
 def tool(
     func: None = None, /, *, registry: Registry | None = None, **options: Unpack[ToolOptions]
 ) -> Callable[[F], F]: ...
+@checks_types
 def tool(
     func: F | None = None, /, *, registry: Registry | None = None, **options: Unpack[ToolOptions]
 ) -> F | Callable[[F], F]:
@@ -269,6 +273,7 @@ def tool(
     return (default_registry if registry is None else registry).tool(func, **options)
 
 
+@checks_types
 def wrap(
     func: Callable[..., Any], *, registry: Registry | None = None, **options: Unpack[ToolOptions]
 ) -> ToolSpec:

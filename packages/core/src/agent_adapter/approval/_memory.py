@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_count
 from agent_adapter.state import MemoryStateStore
 
@@ -10,6 +11,7 @@ from ._state import StateApprovalStore
 _ROOM_FOR_RUNS = 100_000
 
 
+@checks_types
 class MemoryApprovalStore(StateApprovalStore):
     """An `ApprovalStore` for one process, safe across its threads and event loops.
 

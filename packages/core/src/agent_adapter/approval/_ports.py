@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol, Self, runtime_checkable
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_amount
 from agent_adapter._digest import digest
 from agent_adapter._lazy import lazy_names, names_in
@@ -87,6 +88,7 @@ class PreparedApproval(Protocol):
         """
 
 
+@checks_types
 class AutoApprove:
     """Approves every request. For tests.
 
@@ -101,6 +103,7 @@ class AutoApprove:
         return as_decision(ApprovalDecision(approved=True, reason=self._reason), "auto")
 
 
+@checks_types
 class AutoDeny:
     """Denies every request.
 
@@ -134,6 +137,7 @@ class CallbackApproval:
         return as_decision(await call_off_loop(self._fn, request))
 
 
+@checks_types
 class DeferredApproval:
     """Parks each call in `store` until someone decides it, in this process or another.
 
@@ -172,6 +176,7 @@ class DeferredApproval:
             weakref.finalize(self, self.outbox.stop, 0)
 
     @classmethod
+    @checks_types
     def sqlite(
         cls,
         path: str | os.PathLike[str],

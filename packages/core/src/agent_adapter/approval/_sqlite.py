@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter.state import SQLiteStateStore
 
 from ._state import StateApprovalStore
 
 
+@checks_types
 class SQLiteApprovalStore(StateApprovalStore):
     """An `ApprovalStore` in a SQLite file, safe across threads, event loops and processes.
 

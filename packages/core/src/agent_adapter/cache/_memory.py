@@ -8,11 +8,13 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_count
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime._fork import reset_after_fork
 
 
+@checks_types
 class MemoryCache:
     """A `CachePort` that drops the least recently used values beyond either of its caps.
 

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_count, require_methods, require_type
 from agent_adapter._context import Principal, ToolContext
 from agent_adapter._tools._registry import Registry, default_registry
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from agent_adapter.state import StateLike, StateStore
 
 
+@checks_types
 class Executor(SyncTwins):
     """Validates, approves, budgets, caches, prices and traces each call of a registry's tools.
 
@@ -155,6 +157,7 @@ class Executor(SyncTwins):
         """
         self.setup.hub.add(sink)
 
+    @checks_types
     def derive(
         self,
         *,
@@ -209,6 +212,7 @@ class Executor(SyncTwins):
             return self
         return Executor.of(self.setup.forwarded_by(call.setup))
 
+    @checks_types
     def context(
         self,
         run_id: str | None = None,
@@ -263,6 +267,7 @@ class Executor(SyncTwins):
         caller = ctx or CURRENT.get() or ToolContext()
         return [spec for spec in specs if refusal(self.setup.policies, spec, caller) is None]
 
+    @checks_types
     def model(
         self,
         model: LLMPort,

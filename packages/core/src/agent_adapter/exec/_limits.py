@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_amount, require_count
 from agent_adapter.errors import ConfigError
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class RunLimits:
     """What one run may do."""
@@ -28,6 +30,7 @@ class RunLimits:
             require_count(f"per_kind[{kind!r}]", cap)
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class Backoff:
     """The waits between a tool's attempts."""

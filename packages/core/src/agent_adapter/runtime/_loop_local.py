@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._logs import log_failure
 
 from ._fork import reset_after_fork
@@ -19,6 +20,7 @@ _log = logging.getLogger("agent_adapter.runtime")
 _inherited: list[object] = []
 
 
+@checks_types
 class LoopLocal(Generic[T]):
     """Keeps one value for each event loop, such as an async client.
 

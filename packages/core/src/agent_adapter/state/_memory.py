@@ -10,6 +10,7 @@ from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_count
 from agent_adapter.errors import StateForgotten, StoreFull
 from agent_adapter.runtime._fork import reset_after_fork
@@ -23,6 +24,7 @@ _FILTER_PROBES = 8
 _LARGE_BYTES = 4096
 
 
+@checks_types
 class MemoryStateStore:
     """A `StateStore` for one process, safe across its threads and event loops.
 

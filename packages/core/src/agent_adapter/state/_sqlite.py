@@ -9,6 +9,7 @@ from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._sqlite import Database
 
 from ._migrating import Migrations
@@ -48,6 +49,7 @@ _SWEEP_EVERY_S = 1.0
 _SWEPT_AT_ONCE = 256
 
 
+@checks_types
 class SQLiteStateStore:
     """A `StateStore` in a file that is private to its user. Every commit is synced to disk.
 

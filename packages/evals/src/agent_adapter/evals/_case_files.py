@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agent_adapter.authoring import suggestion
+from agent_adapter.authoring import checks_types, suggestion
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import MAX_DOCUMENT_BYTES, json_values, read_text
 
@@ -27,6 +27,7 @@ class _Fault(Exception):
     pass
 
 
+@checks_types
 def load_cases(
     path: str | os.PathLike[str],
     *,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from agent_adapter.authoring import require_type, to_jsonable
+from agent_adapter.authoring import checks_types, require_type, to_jsonable
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import read_text, write_private
 from agent_adapter.runs import RunFolder
@@ -62,6 +62,7 @@ class RunCases:
 ExpectedFrom = Literal["output", "none"] | Callable[[RecordedRun], Any]
 
 
+@checks_types
 def cases_from_runs(
     folder: str | os.PathLike[str],
     *,
@@ -131,6 +132,7 @@ def _answer(run: RecordedRun, source: str) -> Any:
     return next(answers, None) if source == "output" and run.status == "ok" else None
 
 
+@checks_types
 def write_cases(path: str | os.PathLike[str], cases: Iterable[RunCase]) -> tuple[int, list[str]]:
     """Add cases to a `.jsonl` file; returns how many were new, and the ids that it already had."""
     if Path(path).suffix.lower() != ".jsonl":

@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pydantic import ValidationError
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import read_text, write_private
 
@@ -190,6 +191,7 @@ def _grouped(rows: Iterable[tuple[str, bool, float | None]]) -> dict[str, GroupS
     }
 
 
+@checks_types
 def save_report(report: EvalReport, folder: str | os.PathLike[str] = DEFAULT_EVALS_FOLDER) -> Path:
     """Write `report` into `folder`, where the viewer finds it; returns the file."""
     stamp = re.sub(r"\D", "", report.started_at)[:17]
@@ -199,6 +201,7 @@ def save_report(report: EvalReport, folder: str | os.PathLike[str] = DEFAULT_EVA
     return path
 
 
+@checks_types
 def load_report(path: str | os.PathLike[str]) -> EvalReport:
     """A report that `save_report` or `to_json` wrote."""
     try:

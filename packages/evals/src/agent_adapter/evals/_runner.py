@@ -13,7 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from agent_adapter import Executor, Ledger, Registry, run_sync
-from agent_adapter.authoring import require_amount, require_count, require_type, takes_arguments_of
+from agent_adapter.authoring import (
+    checks_types,
+    require_amount,
+    require_count,
+    require_type,
+    takes_arguments_of,
+)
 from agent_adapter.errors import ConfigError
 from agent_adapter.runs import record
 
@@ -53,6 +59,7 @@ def checked_cases(cases: Cases) -> list[EvalCase]:
     return listed
 
 
+@checks_types
 async def run_eval(
     target: object,
     cases: Cases,
@@ -144,6 +151,7 @@ def run_eval_sync(target: object, cases: Cases, graders: Graders, **options: Any
         raise EvalInterrupted(reports[0]) from None
 
 
+@checks_types
 def assert_eval(
     target: object,
     case: EvalCase,

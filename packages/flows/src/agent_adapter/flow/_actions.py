@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from agent_adapter import ToolContext, ToolSpec
-from agent_adapter.authoring import require_amount
+from agent_adapter.authoring import checks_types, require_amount
 from agent_adapter.authoring.runners import CacheScope
 from agent_adapter.errors import ConfigError
 
@@ -17,6 +17,7 @@ NodeFn = Callable[[S], Any] | Callable[[S, ToolContext], Any]
 Mapper = Callable[[Any], Mapping[str, Any]]
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class Call:
     """Call one tool. `args` may be a function of the state; `into` is the field for its value."""
@@ -26,6 +27,7 @@ class Call:
     into: str | None = None
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class Map:
     """Do one thing for each item of the list field `over`; `into` gets the values, in order.
@@ -48,6 +50,7 @@ class Map:
     """`skip` leaves out the items that fail or are denied."""
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class Join:
     """Follows `sources`, and runs once, when no other branch has anything left to do."""
@@ -56,6 +59,7 @@ class Join:
     fn: NodeFn[Any] | None = None
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class Route(Generic[S]):
     """`fn(state)` gives one label or several; `targets` lists nodes, or maps labels to them."""
@@ -72,6 +76,7 @@ class Graphed(Protocol):
     def graph(self) -> object: ...
 
 
+@checks_types
 class SubFlow:
     """Run another flow as one node.
 
@@ -95,6 +100,7 @@ class SubFlow:
         self.into = into
 
 
+@checks_types
 class NodeCache:
     """Reuse a node's updates for equal input: `key(state)`, else `reads`, else the state."""
 

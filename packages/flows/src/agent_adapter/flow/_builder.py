@@ -9,6 +9,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import FlowDefinitionError
 
 from ._actions import Call, Join, Map, NodeCache, NodeFn, Route, SubFlow
@@ -20,6 +21,7 @@ S = TypeVar("S", bound=BaseModel)
 _KINDS: dict[type, NodeKind] = {Call: "call", Map: "map", Join: "join", SubFlow: "subflow"}
 
 
+@checks_types
 class Flow(Generic[S]):
     """A graph of nodes over a pydantic state. Each method that builds it returns the flow."""
 

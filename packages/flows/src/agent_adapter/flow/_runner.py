@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from pydantic import BaseModel
 
-from agent_adapter.authoring import require_count, require_type
+from agent_adapter.authoring import checks_types, require_count, require_type
 from agent_adapter.authoring.runners import (
     DEFAULT_LEASE_S,
     Durability,
@@ -55,6 +55,7 @@ class RunnerOptions(TypedDict, total=False):
     lease_s: float
 
 
+@checks_types
 class FlowRunner:
     """Runs flows, with each of their calls going through `executor`.
 
@@ -113,6 +114,7 @@ class FlowRunner:
         self.driving = Driving(self._rules, self._kept, self._port)
         """For workers and engines."""
 
+    @checks_types
     async def run(
         self,
         flow: Flow[S],
@@ -130,6 +132,7 @@ class FlowRunner:
         )
         return await drive(self._rules, start, self._port)
 
+    @checks_types
     async def resume(
         self,
         flow: Flow[S],
@@ -172,6 +175,7 @@ class FlowRunner:
         )
         return await drive(self._rules, first, self._port, one_step=True)
 
+    @checks_types
     async def recover(
         self,
         flow: Flow[S],
@@ -193,6 +197,7 @@ class FlowRunner:
         owner = await self.driving.durable().owner_of(run_id, ctx)
         return await self.driving.recover(flow, run_id, owner, ctx, only_if_free, rerun_in_doubt)
 
+    @checks_types
     async def recover_all(self, flow: Flow[S]) -> list[FlowResult[S]]:
         """Recover each run of `flow` whose worker's lease has run out.
 

@@ -13,7 +13,13 @@ from typing import Any, Protocol, Self
 
 from agent_adapter import Executor
 from agent_adapter.approval import StateApprovalStore
-from agent_adapter.authoring import log_failure, require_amount, require_count, require_type
+from agent_adapter.authoring import (
+    checks_types,
+    log_failure,
+    require_amount,
+    require_count,
+    require_type,
+)
 from agent_adapter.authoring.runners import run_all
 from agent_adapter.errors import ConfigError
 from agent_adapter.review import Agenda
@@ -35,6 +41,7 @@ class _Agent(Protocol):
     def parked_runs(self, executor: Executor) -> ParkedRuns: ...
 
 
+@checks_types
 class Worker:
     """Goes on with each parked run once it has a decision, and each durable run whose worker died.
 

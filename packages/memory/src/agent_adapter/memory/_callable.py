@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.ports import MemoryHit, MemoryRecord, MemoryScope
 from agent_adapter.runtime import call_off_loop
@@ -14,6 +15,7 @@ from ._guarded import GuardedMemory
 MemoryFn = Callable[..., Any]
 
 
+@checks_types
 class CallableMemory(GuardedMemory):
     """Each function is sync or async; a record that one returns may be a dict of its fields.
 

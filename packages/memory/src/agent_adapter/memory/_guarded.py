@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from agent_adapter import AdapterError
 from agent_adapter.authoring import (
+    checks_types,
     log_failure,
     require_amount,
     require_count,
@@ -36,6 +37,7 @@ class MemoryFailed(AdapterError):
     kind = "memory-failed"
 
 
+@checks_types
 class GuardedMemory:
     """The base of every memory: nothing expired, or from outside the scope, gets past it.
 

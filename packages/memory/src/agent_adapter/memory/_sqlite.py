@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from sqlite3 import Connection
 
-from agent_adapter.authoring import require_type
+from agent_adapter.authoring import checks_types, require_type
 from agent_adapter.errors import ConfigError
 from agent_adapter.ports import EmbeddingPort, MemoryHit, MemoryRecord, MemoryScope
 from agent_adapter.retrieval import unit_vectors
@@ -22,6 +22,7 @@ from ._tables import EXPIRED, IN_SCOPE, Filter, Vector
 _RANK_OFFSET, _CANDIDATES = 60, 50
 
 
+@checks_types
 class SQLiteMemory(GuardedMemory):
     """Keyword search, and with an `embedder` search by meaning too, for one machine's processes.
 

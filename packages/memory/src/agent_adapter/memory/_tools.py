@@ -9,7 +9,7 @@ from pydantic import Field
 
 from agent_adapter import ToolContext, ToolError, ToolSpec, build_spec
 from agent_adapter.approval import ConfirmRule
-from agent_adapter.authoring import require_count, require_type
+from agent_adapter.authoring import checks_types, require_count, require_type
 from agent_adapter.ports import MemoryRecord, MemoryScope
 from agent_adapter.runtime import call_off_loop
 
@@ -36,6 +36,7 @@ def thread_scope(ctx: ToolContext) -> MemoryScope | None:
     return MemoryScope(session_id=ctx.thread_id) if ctx.thread_id else None
 
 
+@checks_types
 def memory_tools(
     memory: GuardedMemory,
     *,

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Protocol, runtime_checkable
 from pydantic import BaseModel, ValidationError
 
 from agent_adapter import Executor, Flow, FlowRunner, LLMRequest, Message, Registry, run_tool_loop
-from agent_adapter.authoring import to_text
+from agent_adapter.authoring import checks_types, to_text
 from agent_adapter.cache import PromptLayout
 from agent_adapter.errors import ConfigError
 from agent_adapter.evals import EvalCase, Score
@@ -63,6 +63,7 @@ class NullModel:
         return {}
 
 
+@checks_types
 class CallableHost:
     """Any agent that `run_case(tree, case, model)` can run with the texts of `tree`.
 
@@ -143,6 +144,7 @@ class _ExecutorHost(CallableHost):
         return problems + super().validate(tree)
 
 
+@checks_types
 class RegistryHost(_ExecutorHost):
     """The tool loop. Its prompt, its tools' descriptions and hints, and hooks' configs are edited.
 
@@ -194,6 +196,7 @@ class RegistryHost(_ExecutorHost):
         return _case_run(case, result.finish == "stop", result.final.text, "\n".join(lines))
 
 
+@checks_types
 class FlowHost(_ExecutorHost):
     """A flow. The prompts of the nodes that have one, and hooks' configs, are edited."""
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from agent_adapter import Ledger
-from agent_adapter.authoring import require_type
+from agent_adapter.authoring import checks_types, require_type
 from agent_adapter.cache import CachePort
 from agent_adapter.errors import OptimiserError
 from agent_adapter.evals import EvalCase
@@ -149,6 +149,7 @@ class _Search:
         ]
 
 
+@checks_types
 async def optimise(
     host: Host,
     config: OptimiserConfig,

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
+from agent_adapter.authoring import checks_types
+
 from ._callers import TeamOf
 from ._documents import read_document
 from ._errors import Fault, PolicyError
@@ -36,6 +38,7 @@ _SECTIONS = (
 )
 
 
+@checks_types
 def load_policy(
     source: PolicySource,
     *,

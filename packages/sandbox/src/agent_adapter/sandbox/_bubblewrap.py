@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from agent_adapter.authoring import require_count
+from agent_adapter.authoring import checks_types, require_count
 from agent_adapter.errors import ConfigError
 
 from ._checks import checked_languages
@@ -36,6 +36,7 @@ _ADVICE = (
 )
 
 
+@checks_types
 class BubblewrapSandbox(GuardedSandbox):
     """Runs code on Linux with the system's programs and nothing else of the host; no daemon.
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import AdapterError, ConfigError
 from agent_adapter.runtime import call_off_loop
 
@@ -16,6 +17,7 @@ from ._port import Limits, SandboxError, SandboxRequest, SandboxResult
 RunFn = Callable[[SandboxRequest], Any]
 
 
+@checks_types
 class CallableSandbox(GuardedSandbox):
     """Gives each request to a service that isolates it.
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from agent_adapter.authoring import require_amount, require_count, require_type
+from agent_adapter.authoring import checks_types, require_amount, require_count, require_type
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime import call_off_loop, new_id
 
@@ -61,6 +61,7 @@ def _ask(command: list[str], timeout_s: float) -> subprocess.CompletedProcess[st
     )
 
 
+@checks_types
 class DockerSandbox(GuardedSandbox):
     """Runs code in a new container with a read-only root, no capabilities and no host folder.
 

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agent_adapter.authoring import require_amount, require_count, require_type
+from agent_adapter.authoring import checks_types, require_amount, require_count, require_type
 from agent_adapter.runtime import current_context
 from agent_adapter.tracing import EventType, emit, make_event
 
@@ -16,6 +16,7 @@ from ._checks import checked_env, checked_files, checked_languages, require_netw
 from ._port import KILLED, InputFiles, Limits, SandboxRequest, SandboxResult
 
 
+@checks_types
 class GuardedSandbox(ABC):
     """The base of a backend, which has only `_run` to write.
 

@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 
 from ._guarded import GuardedSandbox
@@ -13,6 +14,7 @@ from ._port import Limits, SandboxRequest, SandboxResult
 from ._process import inside, launch
 
 
+@checks_types
 class LocalSubprocessSandbox(GuardedSandbox):
     """Runs Python in a scratch folder, with your rights: it can reach your files and network."""
 

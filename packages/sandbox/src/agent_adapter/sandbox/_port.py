@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict
 
-from agent_adapter.authoring import require_count
+from agent_adapter.authoring import checks_types, require_count
 from agent_adapter.errors import ToolError
 
 InputFiles = Mapping[str, bytes | str]
@@ -23,6 +23,7 @@ class SandboxError(ToolError):
     kind = "sandbox-error"
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class Limits:
     """How many files a run may return, and how many bytes of each."""

@@ -7,7 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from agent_adapter import ToolContext, ToolSpec, spec_from_schema
-from agent_adapter.authoring import log_failure, require_amount, require_count, require_methods
+from agent_adapter.authoring import (
+    checks_types,
+    log_failure,
+    require_amount,
+    require_count,
+    require_methods,
+)
 from agent_adapter.errors import AdapterError, ConfigError, ToolFailed
 from agent_adapter.runtime import call_off_loop
 
@@ -19,6 +25,7 @@ OnResult = Callable[[SandboxResult, ToolContext], Any]
 _log = logging.getLogger("agent_adapter.sandbox")
 
 
+@checks_types
 def code_tool(
     sandbox: SandboxPort,
     *,

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from weakref import WeakValueDictionary
 
-from agent_adapter.authoring import Once, log_failure, require_count, reset_after_fork
+from agent_adapter.authoring import Once, checks_types, log_failure, require_count, reset_after_fork
 from agent_adapter.authoring.ledgers import UNREPORTED, ToolRow, tool_entry, with_cost
 from agent_adapter.cost import LedgerEntry
 from agent_adapter.errors import ConfigError
@@ -41,6 +41,7 @@ def checked_prices(prices: PriceTable | None) -> PriceTable | None:
     return prices
 
 
+@checks_types
 class Ledger:
     """A `LedgerPort` in memory; add a sink to keep entries for good.
 

@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import json_values, read_text
 from agent_adapter.models import ModelCaps
@@ -62,6 +63,7 @@ class _Layer:
         return self._models.find(*sold, *names, *bare)
 
 
+@checks_types
 class Prices:
     """An immutable price table. Start from `default()`, `load()` or `empty()`."""
 

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, Protocol, runtime_checkable
 
 from pydantic import ValidationError
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.cost import LedgerEntry
 from agent_adapter.errors import ConfigError
 
@@ -64,6 +65,7 @@ class CallbackSink:
         self._fn(entry)
 
 
+@checks_types
 class JsonlSink:
     """Appends a JSON line per entry to a private file, which several processes may share."""
 

@@ -18,6 +18,7 @@ from typing import Self
 
 from agent_adapter import Registry
 from agent_adapter.authoring import (
+    checks_types,
     log_failure,
     require_amount,
     require_count,
@@ -40,6 +41,7 @@ _FEW, _LINGER_S = 100, 0.02
 _TRUNCATED = "custom.recorder.truncated"
 
 
+@checks_types
 class Recorder:
     """An event sink that keeps each run in `folder`. It never makes a call wait.
 
@@ -226,6 +228,7 @@ class Recorder:
         return (self.folder / f"{key}.tags.json").exists()
 
 
+@checks_types
 def record(
     executor: Executor | None = None,
     *,

@@ -7,7 +7,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from agent_adapter.authoring import log_failure, require_count
+from agent_adapter.authoring import checks_types, log_failure, require_count
 from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import redact
 from agent_adapter.tracing import CONTENT_KEYS, Event
@@ -15,6 +15,7 @@ from agent_adapter.tracing import CONTENT_KEYS, Event
 _log = logging.getLogger("agent_adapter.tracing")
 
 
+@checks_types
 class EventLog:
     """Keeps the latest `max_events` events in memory."""
 
@@ -56,6 +57,7 @@ class CallbackEventSink:
             log_failure(_log, "an event callback", error)
 
 
+@checks_types
 class LoggingSink:
     """Logs each event at `level`; content appears only with `capture_content`, and at DEBUG."""
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from agent_adapter import ToolResult
-from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.authoring import checks_types, require_amount, require_count
 from agent_adapter.cache import digest
 from agent_adapter.errors import CircuitOpen, ConfigError, ToolError, ToolFailed, ToolTimeout
 from agent_adapter.hooks import Hook, ToolInvocation
@@ -36,6 +36,7 @@ def _is_outage(error: BaseException) -> bool:
     return is_passing or isinstance(error, ToolFailed | ToolTimeout)
 
 
+@checks_types
 class CircuitBreakerHook(Hook):
     """Refuses a tool's calls with `CircuitOpen` once it has failed several times in a row.
 

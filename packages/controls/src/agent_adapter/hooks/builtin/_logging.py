@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from agent_adapter import LLMResponse, ToolContext, ToolResult
-from agent_adapter.authoring import to_jsonable
+from agent_adapter.authoring import checks_types, to_jsonable
 from agent_adapter.errors import AdapterError, ConfigError
 from agent_adapter.hooks import (
     DEFAULT_REDACT,
@@ -22,6 +22,7 @@ from agent_adapter.hooks import (
 _MAX_FIELD_CHARS = 2000
 
 
+@checks_types
 class LoggingHook(Hook):
     """Logs `tool.`, `llm.` and `node.` lines: `start`, then `finish` or `error`.
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 
-from agent_adapter.authoring import require_methods
+from agent_adapter.authoring import checks_types, require_methods
 from agent_adapter.errors import AdapterError, ConfigError
 from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation
 from agent_adapter.runtime import uncancelled
@@ -17,6 +17,7 @@ from ._homes import Homes
 from ._rate_store import Rate, RateLimitStore, StateRateLimitStore
 
 
+@checks_types
 class RateLimitHook(Hook):
     """Delays tool calls by their `kind`, and model calls by "llm"; other kinds never wait.
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from agent_adapter.authoring import Turns, require_amount, require_count
+from agent_adapter.authoring import Turns, checks_types, require_amount, require_count
 from agent_adapter.cache import digest
 from agent_adapter.state import (
     Key,
@@ -25,6 +25,7 @@ from agent_adapter.state import (
 KIND = "rate"
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class Rate:
     """`calls` calls for every `per` seconds; after a pause, that many may start at once."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from agent_adapter import ToolContext, ToolResult
-from agent_adapter.authoring import Turns, require_count
+from agent_adapter.authoring import Turns, checks_types, require_count
 from agent_adapter.cache import digest
 from agent_adapter.errors import RepeatedCall, RunLimitExceeded
 from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation
@@ -31,6 +31,7 @@ _Repeats = dict[str, tuple[str, int]]
 """For each of a run's latest calls: its result, and how often it has given that."""
 
 
+@checks_types
 class StuckLoopHook(Hook):
     """Warns a model that keeps repeating a call, and then ends its run.
 

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_count, require_methods, require_type
 from agent_adapter._context import ToolContext
 from agent_adapter._messages import Message
@@ -42,6 +43,7 @@ TaskAgent = (
 _depth: ContextVar[int] = ContextVar("agent_adapter.agent_depth", default=0)
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class LoopAgent:
     """An agent that is a tool loop: a model, the tools that it may use, and its instructions."""
@@ -68,6 +70,7 @@ def agent_depth() -> int:
     return _depth.get()
 
 
+@checks_types
 def agent_tool(
     agent: LoopAgent | ResumableAgent | TaskAgent,
     *,
@@ -138,6 +141,7 @@ def agent_tool(
     )
 
 
+@checks_types
 def handoff(
     to: LoopAgent | ResumableAgent | TaskAgent,
     *,

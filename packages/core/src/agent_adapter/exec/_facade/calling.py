@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_type
 from agent_adapter._context import ToolContext
 from agent_adapter._results import ToolResult
@@ -125,6 +126,7 @@ class Calling:
             await batch.note_run_state(self.setup, run, results)
             return results
 
+    @checks_types
     async def run_plan(
         self,
         steps: Sequence[Step],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_type
 
 from .._setup import Setup
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 class Reviewing:
     setup: Setup
 
+    @checks_types
     async def resume(
         self,
         approval_id: str,
@@ -54,6 +56,7 @@ class Reviewing:
         setup = self.setup
         return await resume(setup, approval_id, decision, decided_by, extras, registry, replay)
 
+    @checks_types
     async def decide(
         self,
         approval_id: str,
@@ -86,6 +89,7 @@ class Reviewing:
         require_type("approval_id", approval_id, str)
         return await decide(self.setup, approval_id, decision, decided_by, registry, extras)
 
+    @checks_types
     async def withdraw(self, approval_id: str, *, reason: str = "", decided_by: str = "") -> bool:
         """Turn an approval into a denial, if its call has not started; true if that was done.
 
@@ -98,6 +102,7 @@ class Reviewing:
 
         return await withdraw(self.setup, approval_id, reason, decided_by)
 
+    @checks_types
     async def pending(self, *, limit: int | None = None) -> list[ApprovalRecord]:
         """The parked calls that have no decision yet, oldest first.
 
@@ -114,6 +119,7 @@ class Reviewing:
 
         return await in_doubt(self.setup)
 
+    @checks_types
     async def settle(
         self,
         approval_id: str,

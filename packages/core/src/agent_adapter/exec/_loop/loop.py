@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import ValidationError
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_count, require_type
 from agent_adapter._messages import NO_USAGE, LLMRequest, LLMResponse, Message, OutputSchema, Usage
 from agent_adapter._tools._registry import Registry
@@ -60,6 +61,7 @@ class ToolLoopResult:
     """The run. Pass it with `messages` to go on after an approval."""
 
 
+@checks_types
 async def run_tool_loop(
     model: LLMPort,
     registry: Registry,

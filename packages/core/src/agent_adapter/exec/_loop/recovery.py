@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._messages import OutputSchema
 
 from .._default import runner_for
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from .replies import EventCallback, TextCallback
 
 
+@checks_types
 async def recover_tool_loop(
     model: LLMPort,
     registry: Registry,

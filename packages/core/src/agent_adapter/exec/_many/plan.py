@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._encoding import to_jsonable
 from agent_adapter._logs import log_failure
 from agent_adapter._results import ToolResult
@@ -27,6 +28,7 @@ StepArgs = Mapping[str, Any] | Callable[[Mapping[str, ToolResult]], Mapping[str,
 _log = logging.getLogger("agent_adapter.exec.pipeline")
 
 
+@checks_types
 @dataclass(frozen=True, slots=True)
 class Step:
     """One call of a plan."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_count
 from agent_adapter.errors import ConfigError
 from agent_adapter.state import Key, MemoryStateStore, Record
@@ -13,6 +14,7 @@ from ._state import StateCheckpointStore, head_key
 from ._store import FINISHED, StoredRun
 
 
+@checks_types
 class MemoryCheckpointStore(StateCheckpointStore):
     """A `CheckpointStore` for tests and single processes.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter.errors import ErrorInfo, ToolError, ToolUsageError
 from agent_adapter.tracing import EventType, emit, make_event
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ._store import CheckpointStore
 
 
+@checks_types
 async def settle_call(
     run_id: str,
     call_id: str,

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 
+from agent_adapter._argument_types import checks_types
 from agent_adapter.state import SQLiteStateStore
 
 from ._state import StateCheckpointStore
 
 
+@checks_types
 class SQLiteCheckpointStore(StateCheckpointStore):
     """A `CheckpointStore` in a SQLite file, for the processes of one machine.
 

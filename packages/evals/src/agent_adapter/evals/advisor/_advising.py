@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any, TypedDict, Unpack
 
 from agent_adapter import Executor, Ledger, run_sync
-from agent_adapter.authoring import require_amount, takes_arguments_of
+from agent_adapter.authoring import checks_types, require_amount, takes_arguments_of
 from agent_adapter.cost import PriceTable
 from agent_adapter.errors import ConfigError
 from agent_adapter.evals import CaseResult
@@ -90,6 +90,7 @@ class EvalOptions(TypedDict, total=False):
     on_result: Callable[[CaseResult], object] | None
 
 
+@checks_types
 async def advise(
     target: Callable[[LLMPort], object],
     cases: Cases,

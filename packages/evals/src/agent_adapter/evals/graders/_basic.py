@@ -10,7 +10,7 @@ from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
-from agent_adapter.authoring import log_failure, require_amount, to_jsonable, to_text
+from agent_adapter.authoring import checks_types, log_failure, require_amount, to_jsonable, to_text
 from agent_adapter.errors import ConfigError, ToolUsageError
 from agent_adapter.runtime import call_off_loop
 
@@ -35,6 +35,7 @@ def _verdict(passed: bool, otherwise: str) -> Score:
     return Score(value=float(passed), passed=passed, notes="" if passed else otherwise)
 
 
+@checks_types
 def code_check(fn: Callable[[EvalCase, Any], Any], *, name: str = "") -> Grader:
     """`fn(case, run)`, sync or async, which gives a bool, a number from 0 to 1, or a `Score`."""
     if not callable(fn):
@@ -51,6 +52,7 @@ def code_check(fn: Callable[[EvalCase, Any], Any], *, name: str = "") -> Grader:
     return grade
 
 
+@checks_types
 def exact(*, ignore_case: bool = False) -> Grader:
     """The output is `expected`: as text without its outer spaces, or else as JSON."""
 
@@ -77,6 +79,7 @@ def _canonical(value: Any) -> str:
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
+@checks_types
 def contains(*texts: str, ignore_case: bool = True) -> Grader:
     """The output holds each of `texts`; with none, `expected`, or each item of that."""
 
@@ -98,6 +101,7 @@ def _text_of(run: Any) -> str:
     return "" if run.output is None else to_text(run.output)
 
 
+@checks_types
 def regex(pattern: str | re.Pattern[str] | None = None, *, flags: int = 0) -> Grader:
     """`pattern` is found in the output; with none, `expected` is the pattern."""
     try:
@@ -126,11 +130,13 @@ def _at_most(name: str, field: str, limit: float, unit: str) -> Grader:
     return code_check(check, name=name)
 
 
+@checks_types
 def max_cost(usd: float) -> Grader:
     """The run cost at most `usd`. It cannot grade one whose calls were unseen, or unpriced."""
     return _at_most("max_cost", "cost_usd", usd, "USD")
 
 
+@checks_types
 def max_latency(seconds: float) -> Grader:
     """The run took at most `seconds`."""
     return _at_most("max_latency", "latency_s", seconds, "s")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from agent_adapter import Registry, default_registry
-from agent_adapter.authoring import require_methods, require_type
+from agent_adapter.authoring import checks_types, require_methods, require_type
 from agent_adapter.authoring.plugins import FIRST_PARTY_INTEGRATIONS, plugin_names
 from agent_adapter.errors import AdapterError, IntegrationError, ToolUsageError
 from agent_adapter.integrations.base._integration import export_each
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agent_adapter.integrations.base import Integration, ToolRunner
 
 
+@checks_types
 def attach(
     target_or_name: Any,
     registry: Registry | None = None,

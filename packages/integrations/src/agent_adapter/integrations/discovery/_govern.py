@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from agent_adapter import Executor, Registry
-from agent_adapter.authoring import require_type
+from agent_adapter.authoring import checks_types, require_type
 from agent_adapter.errors import ConfigError, IntegrationError, MissingDependency
 from agent_adapter.integrations.base import Governor, IntegrationBase, Traits
 
@@ -23,6 +23,7 @@ T = TypeVar("T")
 _GOVERNED_BY = {"langgraph": "langchain"}
 
 
+@checks_types
 def govern(
     target: T,
     executor: Executor | None = None,

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 from zlib import crc32
 
 from agent_adapter import LLMResponse, ToolContext, ToolResult
-from agent_adapter.authoring import Once, log_failure, require_amount
+from agent_adapter.authoring import Once, checks_types, log_failure, require_amount
 from agent_adapter.cost import Ledger, PriceTable
 from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation
@@ -37,6 +37,7 @@ Estimate = float | Callable[[Any], float | Awaitable[float | None] | None]
 _log = logging.getLogger("agent_adapter.budgets")
 
 
+@checks_types
 class BudgetHook(Hook):
     """Caps what tool and model calls spend in a scope, for good or in each UTC day or month.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 
-from agent_adapter.authoring import require_count
+from agent_adapter.authoring import checks_types, require_count
 from agent_adapter.errors import StoreFull
 from agent_adapter.state import MemoryStateStore
 
@@ -15,6 +15,7 @@ from ._store import LATE_SETTLE_S, Hold, Reservation
 _SWEEP_EVERY_S = 60.0
 
 
+@checks_types
 class MemoryBudgetStore(StateBudgetStore):
     """A `BudgetStore` for one process, which starts from zero when the process does.
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.state import SQLiteStateStore
 
 from ._state import StateBudgetStore
 
 
+@checks_types
 class SQLiteBudgetStore(StateBudgetStore):
     """A `BudgetStore` for the processes of one host; it waits `timeout` seconds for the file."""
 

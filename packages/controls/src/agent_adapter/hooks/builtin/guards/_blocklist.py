@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 
 from ._guard import DEFAULT_STAGES, Action, GuardVerdict, Stage
@@ -15,6 +16,7 @@ _INVISIBLE = "[\u00ad\u200b-\u200f\u2060\ufeff]*+"
 _LETTER = "[0-9A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f]"
 
 
+@checks_types
 class BlocklistGuard(TextGuard):
     """Finds `terms`, in any case, with any spacing, and with invisible characters inside them.
 

@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Any, Self, get_args
 
 from agent_adapter import LLMRequest, LLMResponse, ToolContext
-from agent_adapter.authoring import is_control_flow, log_failure
+from agent_adapter.authoring import checks_types, is_control_flow, log_failure
 from agent_adapter.errors import ConfigError, GuardrailBlocked, ToolArgsInvalid, Unavailable
 from agent_adapter.hooks import Hook, LLMInvocation, ShortCircuit, ToolInvocation, hook_name
 from agent_adapter.runtime import call_off_loop
@@ -172,6 +172,7 @@ def announce_flag(
     emit(ctx.sink, make_event(EventType.GUARDRAIL_FLAGGED, ctx, **facts))
 
 
+@checks_types
 class CallableGuard(ContentGuard):
     """A guard whose `inspect` is `fn(stage, payload)`, sync or async."""
 
@@ -187,6 +188,7 @@ class CallableGuard(ContentGuard):
         return await call_off_loop(self._fn, stage, payload)
 
 
+@checks_types
 class GuardrailHook(CallableGuard):
     """Lets a call go on only if `check(stage, payload)` returns True; a string is the reason."""
 

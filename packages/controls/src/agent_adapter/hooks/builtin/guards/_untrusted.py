@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from agent_adapter import ToolSpec
-from agent_adapter.authoring import UNTRUSTED, media_in, require_count, to_text
+from agent_adapter.authoring import UNTRUSTED, checks_types, media_in, require_count, to_text
 from agent_adapter.cache import digest
 from agent_adapter.errors import ConfigError, GuardrailBlocked, ToolError
 from agent_adapter.hooks import Hook, ToolInvocation, hook_name
@@ -27,6 +27,7 @@ _LIKE_A_MARKER = re.compile(
 _TAG_CHARACTERS = re.compile("[\U000e0000-\U000e007f]++")
 
 
+@checks_types
 class UntrustedContentHook(Hook):
     """Turns an untrusted tool's result into capped text between markers that say where it is from.
 
