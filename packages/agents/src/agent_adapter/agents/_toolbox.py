@@ -31,7 +31,7 @@ def entries(tools: Tool) -> Iterator[Entry]:
             yield from entries(tool)
     else:
         raise ConfigError(
-            "a tool is a function, a ToolSpec, a name, an agent, or a list or Registry of them; "
+            "tools holds functions, ToolSpecs, names, agents, or lists or Registries of them; "
             f"got {type(tools).__name__}"
         )
 

@@ -66,8 +66,8 @@ def build_spec(
         listed = (f"{key}: {text}" for key, text in docstring.parameters.items())
         description = docstring.description or "\n".join(listed)
     fixed, rename = fixed or {}, rename or {}
-    hide = [hide] if isinstance(hide, str) else list(hide)
-    unusable = list(option_problems({"fixed": fixed, "rename": rename}))
+    hide = [hide] if isinstance(hide, str) else list(hide) if isinstance(hide, Iterable) else hide
+    unusable = list(option_problems({"fixed": fixed, "rename": rename, "hide": hide}))
     problems = [
         *identity_problems(name, description),
         *function_problems(func),

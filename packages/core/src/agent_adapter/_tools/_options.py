@@ -77,6 +77,7 @@ POLICY: dict[str, Callable[[str, Any], object]] = {
 }
 _CHECKS = POLICY | {
     "fixed": _mapping,
+    "hide": _labels,
     "rename": _names,
     "llm_to_python": _names,
     "input_schema": _optional(_mapping),

@@ -162,7 +162,7 @@ class DeferredApproval:
     ) -> None:
         if not isinstance(store, ApprovalStore):
             raise ConfigError(
-                f"DeferredApproval takes an ApprovalStore, got {type(store).__name__}; "
+                f"store must be an ApprovalStore, got {type(store).__name__}; "
                 "for a file, use DeferredApproval.sqlite(path)"
             )
         if expires_after_s is not None:

@@ -19,6 +19,7 @@ from agent_adapter.authoring.runners import (
 )
 from agent_adapter.errors import AdapterError, CheckpointConflict
 from agent_adapter.exec import Executor
+from agent_adapter.models import LLMPort
 from agent_adapter.tracing import SinkHub
 
 from . import _answers, _saving, _starts
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalDecision, ApprovalPort
     from agent_adapter.exec.checkpoints import CheckpointStore
     from agent_adapter.hooks import Hook
-    from agent_adapter.models import LLMPort
     from agent_adapter.tracing import EventSink
 
 

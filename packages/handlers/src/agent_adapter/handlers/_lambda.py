@@ -10,7 +10,13 @@ from functools import partial
 from typing import Any, Protocol
 
 from agent_adapter import Executor, Principal
-from agent_adapter.authoring import printable, require_amount, require_methods, require_type
+from agent_adapter.authoring import (
+    checks_types,
+    printable,
+    require_amount,
+    require_methods,
+    require_type,
+)
 from agent_adapter.errors import ConfigError, IntegrationError, ToolTimeout
 from agent_adapter.integrations.base.serving import RequestRefused
 from agent_adapter.runtime import LoopRunner
@@ -31,6 +37,7 @@ class Handler(Protocol):
     def __call__(self, event: Any, context: Any = None) -> dict[str, Any]: ...
 
 
+@checks_types
 def tool_handler(
     executor: Executor,
     *,

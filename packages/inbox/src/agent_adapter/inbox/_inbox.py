@@ -16,7 +16,7 @@ from agent_adapter.approval import (
     approval_context,
     as_decision,
 )
-from agent_adapter.authoring import to_jsonable
+from agent_adapter.authoring import checks_types, to_jsonable
 from agent_adapter.errors import (
     AdapterError,
     ApprovalAlreadyDecided,
@@ -47,6 +47,7 @@ Json = dict[str, Any]
 _COMPARED = 100
 
 
+@checks_types
 class Inbox:
     """The parked calls of an executor, as JSON. It stores decisions, and runs nothing.
 

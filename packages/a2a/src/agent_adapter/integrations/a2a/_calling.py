@@ -23,7 +23,7 @@ from a2a.types import (
 from a2a.utils.errors import A2AError, InternalError, InvalidAgentResponseError
 from google.protobuf.json_format import ParseError
 
-from agent_adapter.authoring import require_amount, to_text
+from agent_adapter.authoring import checks_types, require_amount, to_text
 from agent_adapter.errors import ToolError, ToolTimeout
 
 from ._connection import A2AConnection
@@ -50,6 +50,7 @@ class TaskWaiting(ToolError):
     task_id = ""
 
 
+@checks_types
 async def call_remote(
     connection: A2AConnection,
     skill_id: str,

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from a2a.types import AgentCapabilities, AgentCard, AgentExtension, AgentInterface, AgentSkill
 
 from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base import IntegrationBase, ToolRunner, exportable
 
@@ -27,6 +28,7 @@ def agent_skill(spec: ToolSpec) -> AgentSkill:
     return AgentSkill(id=spec.name, name=spec.name, description=spec.description, tags=tags)
 
 
+@checks_types
 def agent_card(
     registry: Registry,
     *,

@@ -15,7 +15,13 @@ from a2a.types import AgentCard, Part
 from google.protobuf.json_format import MessageToDict
 
 from agent_adapter import Registry, ToolContext, ToolSpec, spec_from_schema
-from agent_adapter.authoring import require_amount, require_methods, require_type, suggestion
+from agent_adapter.authoring import (
+    checks_types,
+    require_amount,
+    require_methods,
+    require_type,
+    suggestion,
+)
 from agent_adapter.errors import (
     ConfigError,
     ToolDefinitionError,
@@ -46,6 +52,7 @@ _FREE_TEXT = {
 }
 
 
+@checks_types
 async def import_a2a(
     registry: Registry,
     connection: A2AConnection,

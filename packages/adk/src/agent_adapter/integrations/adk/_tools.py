@@ -12,6 +12,7 @@ from google.adk.tools.tool_context import ToolContext as AdkContext
 from google.genai import types
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ApprovalDenied
 from agent_adapter.integrations.base import (
     ExportedTool,
@@ -105,6 +106,7 @@ def adk_tool(
     return AdkTool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx))
 
 
+@checks_types
 def adk_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[BaseTool]:

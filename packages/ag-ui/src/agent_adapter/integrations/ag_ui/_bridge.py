@@ -20,7 +20,13 @@ from ag_ui.core import (
 
 from agent_adapter import Executor, Principal
 from agent_adapter.approval import ApprovalPort
-from agent_adapter.authoring import log_failure, require_count, require_type, to_jsonable
+from agent_adapter.authoring import (
+    checks_types,
+    log_failure,
+    require_count,
+    require_type,
+    to_jsonable,
+)
 from agent_adapter.errors import (
     ApprovalPending,
     ErrorInfo,
@@ -40,6 +46,7 @@ Agent = Callable[[AGUIRun], Awaitable[Any]]
 _log = logging.getLogger("agent_adapter.integrations.ag_ui")
 
 
+@checks_types
 class AGUIBridge:
     """Turns runs of agent functions into AG-UI events, and keeps their interrupts.
 

@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from agent_adapter import Principal
-from agent_adapter.authoring import log_failure, require_count, require_type
+from agent_adapter.authoring import checks_types, log_failure, require_count, require_type
 from agent_adapter.errors import AuthError, ConfigError, Forbidden
 from agent_adapter.integrations.base.serving import (
     MAX_BODY_BYTES,
@@ -42,6 +42,7 @@ async def anonymous(request: Any) -> str:
     return "anonymous"
 
 
+@checks_types
 def agui_endpoint(
     bridge: AGUIBridge,
     agent: Agent,

@@ -21,6 +21,7 @@ from ag2.utils import build_model
 
 from agent_adapter import Image, Registry, ToolContext, ToolError, ToolSpec
 from agent_adapter.approval import ApprovalPort
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import (
     ExportedTool,
     GateCall,
@@ -121,6 +122,7 @@ def ag2_tool(
     return _Tool(tool, [*middleware, *([] if approval is None else [_gate(tool, approval)])])
 
 
+@checks_types
 def ag2_tools(
     registry: Registry,
     *,

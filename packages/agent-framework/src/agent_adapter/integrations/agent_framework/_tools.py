@@ -8,6 +8,7 @@ from weakref import WeakSet
 from agent_framework import Content, FunctionInvocationContext, FunctionTool
 
 from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.runtime import current_context
 
@@ -65,6 +66,7 @@ def agent_framework_tool(
     return AgentFrameworkTool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx))
 
 
+@checks_types
 def agent_framework_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[FunctionTool]:

@@ -10,6 +10,7 @@ from agno.exceptions import AgentRunException
 from agno.tools.function import Function, FunctionCall, ToolResult
 
 from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import SchemaNotPortable
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable, layers_of
 from agent_adapter.schema import inline_refs
@@ -83,6 +84,7 @@ def agno_function(
     )
 
 
+@checks_types
 def agno_functions(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[Function]:

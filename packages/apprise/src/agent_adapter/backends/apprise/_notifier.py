@@ -10,6 +10,7 @@ from functools import partial
 from apprise import Apprise, NotifyFormat
 
 from agent_adapter.approval import Notice
+from agent_adapter.authoring import checks_types
 from agent_adapter.cache import digest
 from agent_adapter.errors import ConfigError, Unavailable
 from agent_adapter.review import (
@@ -30,6 +31,7 @@ _PREFIXES = {"reminder": "Reminder. ", "escalated": "Escalated. "}
 _MENTION = re.compile(r"[@<](?=\S)")
 
 
+@checks_types
 class AppriseNotifier:
     """A `notify=` that tells people of requests through Apprise. They decide in the inbox.
 

@@ -11,6 +11,7 @@ from autogen_core.tools import BaseTool, ParametersSchema, ToolSchema
 from pydantic import BaseModel
 
 from agent_adapter import Registry, ToolContext, ToolError, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import SchemaNotPortable
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import inline_refs
@@ -72,6 +73,7 @@ def autogen_tool(
     return _Tool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx))
 
 
+@checks_types
 def autogen_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[BaseTool[BaseModel, Any]]:

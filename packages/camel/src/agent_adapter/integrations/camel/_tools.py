@@ -7,6 +7,7 @@ from typing import Any
 from camel.toolkits import FunctionTool
 
 from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import openai_schema
 
@@ -65,6 +66,7 @@ def camel_tool(
     return AwaitingTool(TwoWays(tool), _schema(tool, strict))
 
 
+@checks_types
 def camel_tools(
     registry: Registry,
     *,

@@ -12,7 +12,7 @@ from typing import Any
 import cedarpy
 
 from agent_adapter import ToolContext, ToolSpec
-from agent_adapter.authoring import suggestion, to_jsonable
+from agent_adapter.authoring import checks_types, suggestion, to_jsonable
 from agent_adapter.errors import ConfigError, PolicyDenied
 from agent_adapter.exec import PolicyBase
 from agent_adapter.files import read_text
@@ -24,6 +24,7 @@ _LONGS = range(-(2**63), 2**63)
 _FAILED_POLICY = re.compile(r"policy `(\w+)`")
 
 
+@checks_types
 class CedarPolicy(PolicyBase):
     """Allows a call only if a `permit` matches, no `forbid` does, and no policy fails.
 

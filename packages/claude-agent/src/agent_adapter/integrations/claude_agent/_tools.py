@@ -12,6 +12,7 @@ from mcp.server import Server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Tool
 
 from agent_adapter import Image, Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._edits import with_edit
@@ -76,6 +77,7 @@ def serve(name: str, tools: list[ExportedTool], run_id: str = "") -> McpSdkServe
     return McpSdkServerConfig(type="sdk", name=name, instance=server)
 
 
+@checks_types
 def claude_sdk_server(
     registry: Registry,
     *,
@@ -103,6 +105,7 @@ def claude_sdk_tool(
     return SdkMcpTool(tool.name, tool.description, tool.parameters, call)
 
 
+@checks_types
 def claude_sdk_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[SdkMcpTool[Any]]:

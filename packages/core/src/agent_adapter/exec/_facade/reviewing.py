@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from agent_adapter._argument_types import checks_types
 from agent_adapter._checks import require_type
+from agent_adapter._context import Principal
+from agent_adapter._tools._registry import Registry
 
 from .._setup import Setup
 
 if TYPE_CHECKING:
-    from agent_adapter._context import Principal
     from agent_adapter._results import ToolResult
-    from agent_adapter._tools._registry import Registry
     from agent_adapter.approval import ApprovalDecision, ApprovalRecord
 
 

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import ValidationError
 
 from agent_adapter._argument_types import checks_types
-from agent_adapter._checks import require_count, require_type
+from agent_adapter._checks import require_count, require_methods
+from agent_adapter._context import ToolContext
 from agent_adapter._messages import NO_USAGE, LLMRequest, LLMResponse, Message, OutputSchema, Usage
 from agent_adapter._tools._registry import Registry
 from agent_adapter.errors import ConfigError
 from agent_adapter.models._instrumented import port_name
+from agent_adapter.models._port import LLMPort
 from agent_adapter.runtime._current import use_context
 from agent_adapter.tracing import EventType, emit, make_event
 from agent_adapter.tracing._sinks import is_heard
@@ -27,10 +29,8 @@ from .steps import LoopFinish, Steps
 from .turns import Turns
 
 if TYPE_CHECKING:
-    from agent_adapter._context import ToolContext
     from agent_adapter._results import ToolResult
     from agent_adapter.approval import ApprovalRequest
-    from agent_adapter.models import LLMPort
 
     from ..checkpoints import CheckpointStore
 
@@ -115,8 +115,8 @@ async def run_tool_loop(
             after each reply, before that reply's calls start, and again after those calls.
     """
     require_count("max_steps", max_steps)
-    require_type("registry", registry, Registry)
-    runner = require_type("executor", runner_for(executor), Executor)
+    require_methods("checkpoints", checkpoints, "create", "append")
+    runner = runner_for(executor)
     history = History(messages)
     if checkpoints is None and checkpoint_key is not None and runner.setup.keeps_runs:
         from ..checkpoints._log import checkpoints_on

@@ -16,6 +16,7 @@ from crewai.tools import BaseTool
 from pydantic import BaseModel, PrivateAttr
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import openai_schema
 
@@ -105,6 +106,7 @@ def crewai_tool(
     return native
 
 
+@checks_types
 def crewai_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[BaseTool]:

@@ -10,7 +10,7 @@ from dbos import error as dbos_error
 from pydantic import BaseModel
 
 from agent_adapter import AdapterError
-from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.authoring import checks_types, require_amount, require_count
 from agent_adapter.errors import FlowError
 from agent_adapter.flow import (
     ApprovalNotice,
@@ -37,6 +37,7 @@ class StepRetry(AdapterError):
     retryable = True
 
 
+@checks_types
 class DbosFlows:
     """Registers the workflow and its steps. Make one in each process, before `DBOS.launch()`.
 

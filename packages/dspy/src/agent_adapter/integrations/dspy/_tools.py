@@ -9,6 +9,7 @@ import dspy  # type: ignore[import-untyped]
 from dspy.utils.callback import with_callbacks  # type: ignore[import-untyped]
 
 from agent_adapter import Image, Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import SchemaNotPortable
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import inline_refs
@@ -84,6 +85,7 @@ def _args(schema: dict[str, Any]) -> dict[str, Any]:
     return args
 
 
+@checks_types
 def dspy_tools(
     registry: Registry,
     *,

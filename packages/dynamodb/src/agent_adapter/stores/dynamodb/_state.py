@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from agent_adapter.authoring import log_failure
+from agent_adapter.authoring import checks_types, log_failure
 from agent_adapter.errors import StoreUnavailable
 from agent_adapter.runtime import new_id
 from agent_adapter.state import Check, Key, Page, Record, Write, version_of
@@ -40,6 +40,7 @@ class _Stored(NamedTuple):
     """The keys of the items that hold those, if this one does not."""
 
 
+@checks_types
 class DynamoDBStateStore:
     """A `StateStore` for all the workers that reach one DynamoDB table.
 

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from agent_adapter.approval import StateApprovalStore
+from agent_adapter.authoring import checks_types
 
 from ._state import DynamoDBStateStore
 
 
+@checks_types
 class DynamoDBApprovalStore(StateApprovalStore):
     """An `ApprovalStore` on a `DynamoDBStateStore`, whose arguments it takes.
 

@@ -11,6 +11,7 @@ from haystack.tools.errors import ToolInvocationError
 from haystack.tools.tool import Tool
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._content import parts_of
@@ -100,6 +101,7 @@ def haystack_tool(
     return AdapterTool(exported, media)
 
 
+@checks_types
 def haystack_tools(
     registry: Registry,
     *,

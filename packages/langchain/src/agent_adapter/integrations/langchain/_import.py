@@ -13,6 +13,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
 from agent_adapter import Registry, ToolContext, ToolError, ToolSpec, spec_from_schema
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ToolDefinitionError
 
 from ._content import media_in
@@ -75,6 +76,7 @@ class Imported:
         return call.value
 
 
+@checks_types
 def import_langchain(
     registry: Registry, tools: Iterable[Any], *, prefix: str = "", **policy: Unpack[ImportOptions]
 ) -> list[ToolSpec]:

@@ -9,6 +9,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import Field
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._content import tool_message
@@ -111,6 +112,7 @@ def _output(result: ToolResult, native: ToolContext, media: bool) -> Any:
     return tool_message(result, call_id=call_id, media=media)
 
 
+@checks_types
 def structured_tools(
     registry: Registry,
     *,

@@ -18,6 +18,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import (
     ConfigError,
     ErrorInfo,
@@ -189,6 +190,7 @@ def _send_calls(state: _Answers) -> list[Send]:
     return [Send("call", index) for index in range(len(_batch.get().calls))]
 
 
+@checks_types
 def tool_node(
     registry: Registry,
     *,

@@ -9,6 +9,7 @@ from llama_index.core.workflow import Context
 from llama_index_instrumentation.dispatcher import active_instrument_tags
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._blocks import blocks_of
@@ -78,6 +79,7 @@ def output_of(result: ToolResult, arguments: dict[str, Any]) -> ToolOutput:
     )
 
 
+@checks_types
 def llamaindex_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[FunctionTool]:

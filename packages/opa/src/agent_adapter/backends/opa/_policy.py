@@ -10,7 +10,7 @@ from typing import Any
 import httpx2
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from agent_adapter.authoring import require_amount, to_jsonable
+from agent_adapter.authoring import checks_types, require_amount, to_jsonable
 from agent_adapter.errors import ConfigError, PolicyDenied, Unavailable
 from agent_adapter.exec import PolicyBase
 from agent_adapter.hooks import ToolInvocation
@@ -26,6 +26,7 @@ class _Decision(BaseModel):
     rule: str = "opa"
 
 
+@checks_types
 class OpaPolicy(PolicyBase):
     """Allows a call only if an OPA server says so.
 

@@ -18,6 +18,7 @@ from agents.tool_context import ToolContext as SdkContext
 from pydantic import BaseModel
 
 from agent_adapter import File, Image, Registry, ToolContext, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import openai_schema
 
@@ -98,6 +99,7 @@ def function_tool(
         return build(False)
 
 
+@checks_types
 def function_tools(
     registry: Registry,
     *,

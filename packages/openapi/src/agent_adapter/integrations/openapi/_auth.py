@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 
 from agent_adapter import ToolContext
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime import call_off_loop
 
@@ -34,6 +35,7 @@ Credentials = Callable[
 ]
 
 
+@checks_types
 class BearerAuth(Auth):
     """A bearer token. A function, sync or async, is asked for it at each call."""
 
@@ -47,6 +49,7 @@ class BearerAuth(Auth):
         headers["Authorization"] = f"Bearer {_secret('the bearer token', token)}"
 
 
+@checks_types
 class HeaderAuth(Auth):
     """A header that is the same in each request, such as `X-API-Key` or `Cookie`."""
 
@@ -59,6 +62,7 @@ class HeaderAuth(Auth):
         headers[self.name] = self._value
 
 
+@checks_types
 class QueryAuth(Auth):
     """A query parameter that is the same in each request, such as `api_key`."""
 

@@ -14,6 +14,7 @@ from pydantic import SecretStr
 
 from agent_adapter import Registry, ToolSpec, spec_from_schema
 from agent_adapter.authoring import (
+    checks_types,
     printable,
     require_amount,
     require_count,
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger("agent_adapter.openapi")
 
 
+@checks_types
 def import_openapi(
     registry: Registry,
     spec: Mapping[str, Any] | str | PathLike[str],

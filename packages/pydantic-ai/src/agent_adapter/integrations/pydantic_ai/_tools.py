@@ -15,7 +15,7 @@ from pydantic_ai import (
 )
 
 from agent_adapter import Registry, ToolContext, ToolResult, ToolSpec
-from agent_adapter.authoring import to_text
+from agent_adapter.authoring import checks_types, to_text
 from agent_adapter.errors import ToolFailed
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
@@ -83,6 +83,7 @@ def pydantic_ai_tool(
     return Tool.from_schema(call, tool.name, tool.description, tool.parameters, takes_ctx=True)
 
 
+@checks_types
 def pydantic_ai_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[Tool[Any]]:

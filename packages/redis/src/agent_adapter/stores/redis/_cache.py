@@ -11,7 +11,7 @@ from typing import Any
 from redis.client import NEVER_DECODE
 from redis.exceptions import RedisClusterException, RedisError
 
-from agent_adapter.authoring import log_failure, require_amount, require_count
+from agent_adapter.authoring import checks_types, log_failure, require_amount, require_count
 from agent_adapter.errors import ConfigError
 
 from ._client import clients
@@ -19,6 +19,7 @@ from ._client import clients
 _log = logging.getLogger("agent_adapter.cache")
 
 
+@checks_types
 class RedisCache:
     """A `CachePort` that workers share. A failure of Redis is logged, and is a miss.
 

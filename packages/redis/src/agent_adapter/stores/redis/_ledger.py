@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.cost import Ledger, LedgerEntry, LedgerSink, PriceTable
 
 from ._client import ClientSource, Script
@@ -20,6 +21,7 @@ end
 _READ = Script("return redis.call('HVALS', prefix .. 'run:' .. ARGV[1])")
 
 
+@checks_types
 class RedisLedger(QueuedStore[LedgerEntry], Ledger):
     """A `Ledger` that also writes each entry to Redis, from a thread of its own.
 

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from redis.exceptions import MovedError
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.state import Add, Check, Delete, Key, Page, Record, Write
 from agent_adapter.stores.base import (
     STATE_FORMAT,
@@ -107,6 +108,7 @@ return {#positions == limit and positions[limit] or '', rows}
 """)
 
 
+@checks_types
 class RedisStateStore(ScriptedStore):
     """A `StateStore` for all the workers that reach one Redis, or one Redis Cluster.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from agent_adapter.approval import StateApprovalStore
+from agent_adapter.authoring import checks_types
 from agent_adapter.exec.checkpoints import StateCheckpointStore
 from agent_adapter.hooks import StateRateLimitStore
 from agent_adapter.hooks.builtin.budgets import StateBudgetStore
@@ -26,6 +27,7 @@ class _View:
         await self._redis.aclose()
 
 
+@checks_types
 class RedisApprovalStore(_View, StateApprovalStore):
     """An `ApprovalStore` on a `RedisStateStore`, whose arguments it takes.
 
@@ -45,6 +47,7 @@ class RedisApprovalStore(_View, StateApprovalStore):
         super().__init__(state, ttl_s=ttl_s)
 
 
+@checks_types
 class RedisCheckpointStore(_View, StateCheckpointStore):
     """A `CheckpointStore` on a `RedisStateStore`, whose arguments it takes."""
 
@@ -58,6 +61,7 @@ class RedisCheckpointStore(_View, StateCheckpointStore):
         super().__init__(self._open(client_factory, "checkpoints", prefix, accept_data_loss))
 
 
+@checks_types
 class RedisBudgetStore(_View, StateBudgetStore):
     """A `BudgetStore` on a `RedisStateStore`, whose arguments it takes."""
 
@@ -71,6 +75,7 @@ class RedisBudgetStore(_View, StateBudgetStore):
         super().__init__(self._open(client_factory, "budgets", prefix, accept_data_loss))
 
 
+@checks_types
 class RedisRateLimitStore(_View, StateRateLimitStore):
     """For `RateLimitHook(store=)`: buckets on a `RedisStateStore`, whose arguments it takes."""
 

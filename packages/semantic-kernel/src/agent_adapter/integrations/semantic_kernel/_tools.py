@@ -20,6 +20,7 @@ from semantic_kernel.functions import (
 from semantic_kernel.functions import kernel_function as describe
 
 from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import IntegrationError, SchemaNotPortable
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.schema import inline_refs
@@ -114,6 +115,7 @@ def kernel_function(
         ) from error
 
 
+@checks_types
 def kernel_plugin(
     registry: Registry,
     *,

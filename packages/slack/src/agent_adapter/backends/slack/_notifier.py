@@ -18,7 +18,7 @@ from starlette.routing import Route
 
 from agent_adapter import Decision, Executor, Principal
 from agent_adapter.approval import Notice, PreparedApproval
-from agent_adapter.authoring import log_failure, require_type
+from agent_adapter.authoring import checks_types, log_failure, require_type
 from agent_adapter.errors import (
     AdapterError,
     ApprovalAlreadyDecided,
@@ -39,6 +39,7 @@ _NOT_A_REVIEWER = "You are not a reviewer here, so nothing was decided."
 _log = logging.getLogger("agent_adapter.approval")
 
 
+@checks_types
 class SlackNotifier:
     """A `notify=` that posts each request with Approve and Deny buttons, and keeps it up to date.
 

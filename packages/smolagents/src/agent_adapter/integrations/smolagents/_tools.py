@@ -9,6 +9,7 @@ from typing import Any
 from smolagents import Tool  # type: ignore[import-untyped]
 
 from agent_adapter import Registry, ToolContext, ToolError, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 
 from ._inputs import inputs_of
@@ -67,6 +68,7 @@ def smolagents_tool(
     return _Tool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=reserved))
 
 
+@checks_types
 def smolagents_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[Any]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, MetaData, func, select
 
-from agent_adapter.authoring import require_count
+from agent_adapter.authoring import checks_types, require_count
 from agent_adapter.cost import Ledger, LedgerEntry, LedgerSink, PriceTable
 from agent_adapter.sinks import BatchedStore, BatchWriter
 
@@ -23,6 +23,7 @@ _IDENTITY = ("run_id", "owner", "entry_id")
 _LONGEST_ID = 200
 
 
+@checks_types
 class SQLAlchemyLedger(BatchedStore, Ledger):
     """A `Ledger` that also writes each entry to a database, from a thread of its own.
 

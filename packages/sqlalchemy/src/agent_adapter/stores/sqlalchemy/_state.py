@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy import Connection, MetaData, inspect, select, text
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.state import Add, Check, Delete, Key, Page, Record, Write
 from agent_adapter.stores.base import (
     OLD_TABLES,
@@ -88,6 +89,7 @@ RETURNING 1
 """
 
 
+@checks_types
 class SQLAlchemyStateStore:
     """A `StateStore` for all the workers that reach one Postgres database or SQLite file.
 

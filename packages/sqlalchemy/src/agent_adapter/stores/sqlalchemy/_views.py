@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from agent_adapter.approval import StateApprovalStore
+from agent_adapter.authoring import checks_types
 from agent_adapter.exec.checkpoints import StateCheckpointStore
 from agent_adapter.hooks.builtin.budgets import StateBudgetStore
 
@@ -24,6 +25,7 @@ class _View:
         await self._sql.aclose()
 
 
+@checks_types
 class SQLAlchemyApprovalStore(_View, StateApprovalStore):
     """An `ApprovalStore` on a `SQLAlchemyStateStore`, whose arguments it takes.
 
@@ -42,6 +44,7 @@ class SQLAlchemyApprovalStore(_View, StateApprovalStore):
         super().__init__(self._open(engine, prefix, create_schema, accept_data_loss))
 
 
+@checks_types
 class SQLAlchemyCheckpointStore(_View, StateCheckpointStore):
     """A `CheckpointStore` on a `SQLAlchemyStateStore`, whose arguments it takes."""
 
@@ -56,6 +59,7 @@ class SQLAlchemyCheckpointStore(_View, StateCheckpointStore):
         super().__init__(self._open(engine, prefix, create_schema, accept_data_loss))
 
 
+@checks_types
 class SQLAlchemyBudgetStore(_View, StateBudgetStore):
     """A `BudgetStore` on a `SQLAlchemyStateStore`, whose arguments it takes."""
 

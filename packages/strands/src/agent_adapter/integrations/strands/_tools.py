@@ -8,6 +8,7 @@ from strands.types.tools import AgentTool, ToolGenerator, ToolResult, ToolUse
 from strands.types.tools import ToolSpec as StrandsSpec
 
 from agent_adapter import Registry, ToolContext, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable
 from agent_adapter.runtime import new_run_id
 
@@ -95,6 +96,7 @@ def strands_tool(
     return StrandsTool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx))
 
 
+@checks_types
 def strands_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[AgentTool]:

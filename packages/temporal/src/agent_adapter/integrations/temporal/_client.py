@@ -10,7 +10,7 @@ from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from agent_adapter.authoring import require_amount
+from agent_adapter.authoring import checks_types, require_amount
 from agent_adapter.errors import ConfigError, FlowError
 from agent_adapter.flow import (
     ApprovalNotice,
@@ -24,6 +24,7 @@ from ._payloads import MAX_PAYLOAD_BYTES, excess
 from ._workflow import NOTIFY, PENDING, WORKFLOW
 
 
+@checks_types
 async def start_flow(
     client: Client,
     flow: str,

@@ -10,6 +10,7 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.worker import Worker
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.flow import DurableFlows, RunIdentity
 
 from ._payloads import MAX_PAYLOAD_BYTES, excess
@@ -61,6 +62,7 @@ async def _beat(seconds: float) -> None:
         activity.heartbeat()
 
 
+@checks_types
 def flow_worker(
     client: Client,
     flows: DurableFlows,

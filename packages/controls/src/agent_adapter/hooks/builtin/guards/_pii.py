@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from agent_adapter.authoring import require_type, suggestion
+from agent_adapter.authoring import checks_types, require_type, suggestion
 from agent_adapter.errors import ConfigError
 
 from ._detectors import FINDERS, matches_of
@@ -13,6 +13,7 @@ from ._guard import DEFAULT_STAGES, Action, GuardVerdict, Stage
 from ._text import Span, TextGuard
 
 
+@checks_types
 class PIIGuard(TextGuard):
     """Finds personal data and secrets by their form; cards and IBANs must pass their checksums.
 
