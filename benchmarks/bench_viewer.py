@@ -28,7 +28,7 @@ async def fill(folder):
 def cold(folder, *paths):
     """What a new viewer answers to these requests."""
     with make_server(folder, port=0) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        threading.Thread(target=server.serve_forever).start()
         root, token = server.url.partition("?")[0], {"Authorization": f"Bearer {server.token}"}
         try:
             asked = (Request(f"{root}api/{path}", headers=token) for path in paths)

@@ -149,6 +149,7 @@ def _undescribed_fields(cls: ast.ClassDef, known: set[str]) -> Iterator[str]:
         if isinstance(node, ast.AnnAssign) and _name_of(node.annotation) != "ClassVar":
             name = _name_of(node.target)
             has_text = isinstance(after, ast.Expr) and isinstance(after.value, ast.Constant)
+            has_text |= any(k.arg == "description" for k in getattr(node.value, "keywords", ()))
             if not (has_text or name in known or name.startswith("_")):
                 yield name
 

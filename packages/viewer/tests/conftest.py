@@ -41,7 +41,7 @@ def viewer(shop):
         def start(**options):
             shop.recorder.flush()
             server = stack.enter_context(make_server("runs", port=0, **options))
-            threading.Thread(target=server.serve_forever, args=[0.01]).start()
+            threading.Thread(target=server.serve_forever).start()
             stack.callback(server.shutdown)
 
             def ask(path, body=None, **headers):

@@ -116,7 +116,7 @@ def _rules(annotation: Any) -> list[_Rule]:
         return [(words, lambda value: isinstance(value, classes))]
     if origin.__module__ in ("builtins", "collections.abc", "os"):
         return [_shape(origin)]
-    return [(f"a {origin.__name__}", lambda value: _may_be(origin, value))]
+    return [(_one(origin), lambda value: _may_be(origin, value))]
 
 
 def _shape(kind: type) -> _Rule:
@@ -126,7 +126,7 @@ def _shape(kind: type) -> _Rule:
         return "a mapping", lambda value: isinstance(value, Mapping)
     if issubclass(kind, Iterable):
         return "a list", lambda value: isinstance(value, Iterable)
-    words = {type: "a class", os.PathLike: "a path"}.get(kind, f"a {kind.__name__}")
+    words = {type: "a class", os.PathLike: "a path"}.get(kind, _one(kind))
     return words, lambda value: isinstance(value, kind)
 
 
@@ -137,6 +137,10 @@ def _may_be(kind: type, value: Any) -> bool:
         return isinstance(value, Mapping)
     home = type(value).__module__.partition(".")[0]
     return isinstance(value, kind) or home not in ("builtins", "agent_adapter")
+
+
+def _one(kind: type) -> str:
+    return f"{'an' if kind.__name__[0] in 'AEIO' else 'a'} {kind.__name__}"
 
 
 def _described(value: Any) -> str:

@@ -60,12 +60,17 @@ class Agent(BaseAgent):
     settings: Mapping[str, Any] = field(default_factory=dict)
     """`LLMRequest` fields, such as `temperature`."""
     max_steps: int = 25
+    """The most model calls in one turn."""
     output_retries: int = 1
     """How often the model may correct an answer that does not fit `output_type`."""
     dispatch: Literal["auto", "sequential", "parallel"] = "auto"
+    """Whether a reply's calls run one by one or at once. With "auto", only tools that are
+    `parallel_safe` run at once.
+    """
     tool_timeout: float | None = None
     """For the tools that have none of their own, like `tool_retries`."""
     tool_retries: int = 0
+    """How many more attempts a failed call gets, for the tools that set none."""
     confirm: ConfirmRule | Iterable[str] = False
     """All tools, those named, or a rule; on top of each tool's own."""
     on_step: Callback | None = None
@@ -79,7 +84,9 @@ class Agent(BaseAgent):
     sub_agents: Sequence[BaseAgent] = ()
     """Those that it may transfer the turn to."""
     transfer_to_parent: bool = True
+    """Whether it may hand the conversation back to the agent above it."""
     transfer_to_peers: bool = True
+    """Whether it may hand the conversation to that agent's other sub-agents."""
     max_transfers: int = MAX_DEPTH
     """How many agents deep a transfer to one of `sub_agents`, or back, may be made."""
 
@@ -154,7 +161,13 @@ class Agent(BaseAgent):
     def offered_tools(
         self, tools: Registry, executor: Executor | None, ctx: ToolContext | None
     ) -> Registry:
-        """For subclasses: what the model gets in place of `tools`. Outside a run, both are None."""
+        """For subclasses: return the tools that the model gets.
+
+        Args:
+            tools: The agent's own tools.
+            executor: The run's executor, or None outside a run.
+            ctx: The run and the caller, or None outside a run.
+        """
         return tools
 
     def known_tools(self) -> Registry:

@@ -13,13 +13,26 @@ from ._store import ThreadStore
 
 @checks_types
 class Artifacts:
-    """The files of one thread, by name; each save adds a version."""
+    """The files of one thread, by name; each save adds a version.
+
+    Args:
+        store: Holds the thread.
+        thread_id: The conversation's id.
+        owner: The caller, as `ToolContext.owner` names it.
+    """
 
     def __init__(self, store: ThreadStore, thread_id: str, *, owner: str = "") -> None:
         self._store, self._thread = store, (checked_name("thread_id", thread_id), owner)
 
     async def save(self, file: File | Image) -> int:
-        """Store `file` under its `name`, and return its version, counted from 1."""
+        """Store `file` under its `name`, and return its version, counted from 1.
+
+        Args:
+            file: The file or image, which must have a `name`.
+
+        Raises:
+            ConfigError: It is neither an `aa.File` nor an `aa.Image`.
+        """
         if not isinstance(file, File | Image):
             raise ConfigError(
                 f"an artifact is an aa.File or an aa.Image, got {type(file).__name__}"
@@ -42,7 +55,12 @@ class Artifacts:
             return (await commit_all(records.state, [add]))[0]
 
     async def load(self, name: str, version: int | None = None) -> File | None:
-        """That version, by default the latest; None if there is none."""
+        """Return a stored file, or None if there is none.
+
+        Args:
+            name: The name that it was saved under.
+            version: Which version; by default, the latest.
+        """
         id, state = self._id(name), self._store.records(*self._thread).state
         with failing_closed():
             (head,) = await state.get([Key(ARTIFACT, id)])

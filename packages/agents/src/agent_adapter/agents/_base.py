@@ -118,12 +118,27 @@ class BaseAgent(AgentCore):
         settled: Mapping[str, Any] | None = None,
         rerun_in_doubt: bool = False,
     ) -> AgentResult:
-        """Go on with a turn that waits in a thread; name the thread and its caller as in `run`.
+        """Go on with a turn that waits in a thread.
 
-        `decision` answers the one open request, or that of `approval_id`. None uses the
-        decisions and results in the approval store, for the oldest turn that has one. For calls
-        in doubt that have no `approval_id`, `settled` gives each one's value by its `call_id`, or
-        `rerun_in_doubt` runs them again.
+        Args:
+            decision: Answers the one open request, or that of `approval_id`. None uses the
+                decisions and results in the approval store, for the oldest turn that has one.
+            approval_id: The request to answer, if several wait.
+            decided_by: Who decides. A `Principal` brings its groups.
+            executor: Runs the calls; by default the running agent's, or else the default one.
+            ctx: The run and the caller.
+            user_id: The caller, where there is no `ctx`.
+            thread_id: The caller's thread in `threads`.
+            thread: Go on from this snapshot instead, and do not store it.
+            on_text: Gets the text as it comes.
+            on_event: Gets the model's other stream events.
+            settled: For calls in doubt that have no `approval_id`: each one's value, by its
+                `call_id`.
+            rerun_in_doubt: Runs such calls again instead.
+
+        Raises:
+            ApprovalNotFound: The turn waits for no such decision.
+            ToolUsageError: Several requests wait, and `approval_id` was not given.
         """
         turn = Turn.of(self, executor, ctx, user_id, thread_id, thread)
         await turn.read()
@@ -150,7 +165,15 @@ class BaseAgent(AgentCore):
     ) -> Thread:
         """End the turns that wait or were cut short, and deny what they have not started.
 
-        With `approval_id`, it ends only the turn that waits for that request.
+        Args:
+            thread_id: The conversation's id.
+            executor: The one that the turns ran under; by default, the default one.
+            ctx: The run and the caller.
+            user_id: The caller, where there is no `ctx`.
+            approval_id: Ends only the turn that waits for this request.
+
+        Raises:
+            ApprovalNotFound: No turn waits, or none for that request.
         """
         turn = Turn.of(self, executor, ctx, user_id, thread_id, None)
         try:
@@ -171,7 +194,11 @@ class BaseAgent(AgentCore):
         return turn.thread
 
     def parked_runs(self, executor: Executor) -> ParkedTurns:
-        """For a `Worker`: this agent's waiting turns, under `executor`."""
+        """For a `Worker`: this agent's waiting turns, under `executor`.
+
+        Args:
+            executor: Runs the calls.
+        """
         return ParkedTurns(self, executor, partial(_take, on_text=None, on_event=None))
 
     @takes_arguments_of(run)
@@ -189,7 +216,11 @@ class BaseAgent(AgentCore):
     async def stream(
         self, input: Any, **options: Unpack[StreamOptions]
     ) -> AsyncGenerator[str | AgentResult, None]:
-        """`run`, as pieces of text and then the result. Closing it early cancels the run."""
+        """`run`, as pieces of text and then the result. Closing it early cancels the run.
+
+        Args:
+            **options: The keywords of `run`, but for `on_text`.
+        """
         pieces: asyncio.Queue[str | None] = asyncio.Queue()
         task = asyncio.create_task(self.run(input, on_text=pieces.put_nowait, **options))
         task.add_done_callback(lambda _: pieces.put_nowait(None))

@@ -54,11 +54,14 @@ class _Branch(Workflow):
 @checks_types
 @dataclass(eq=False, repr=False)
 class Conditional(_Branch):
-    """`then` if `condition(input, ctx)` is true, else `otherwise`, else the input as it came."""
+    """Runs one agent or another, by a test of the input."""
 
     condition: Callback
+    """A function of `(input, ctx)`, sync or async."""
     then: BaseAgent
+    """Runs if the condition is true."""
     otherwise: BaseAgent | None = None
+    """Runs if it is false. Without one, the input is the output."""
 
     def _checked_members(self) -> Sequence[BaseAgent]:
         if not callable(self.condition):
@@ -73,16 +76,17 @@ class Conditional(_Branch):
 @checks_types
 @dataclass(eq=False, repr=False)
 class Router(_Branch):
-    """A model picks the agent, by label and `description`; a list is labelled by name.
-
-    A reply that names no label, or several, goes to `default`, or is `ModelOutputInvalid`.
-    """
+    """Lets a model pick the agent for the input, by its label and `description`."""
 
     routes: Sequence[BaseAgent] | Mapping[str, BaseAgent]
+    """The agents by label. Those in a list are labelled by their names."""
     _: KW_ONLY
     model: LLMPort | str
+    """The model that picks, or its name."""
     instructions: Instructions = ""
+    """Advice for that model."""
     default: BaseAgent | None = None
+    """Runs if the reply names no label, or several. Without one, that is `ModelOutputInvalid`."""
 
     def _checked_members(self) -> Sequence[BaseAgent]:
         routes = self.routes

@@ -33,13 +33,16 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,47}")
 @dataclass(eq=False, repr=False)
 class AgentCore(ABC):
     name: str
+    """What traces, transfers and the agent's tool call it."""
     _: KW_ONLY
     description: str = ""
     """Tells another agent or a router what it is for."""
     global_instructions: Instructions = ""
     """They come first, for this agent and for every agent inside it."""
     input_type: Any = None
+    """A type that the input must fit."""
     output_type: Any = None
+    """A type that the output must fit, such as a pydantic model."""
     output_key: str = ""
     """The key of the state that gets the output."""
     redact: Sequence[str] = ()
@@ -51,8 +54,11 @@ class AgentCore(ABC):
     after: Callback | None = None
     """`after(output, ctx)`; anything but None replaces the output."""
     input_guards: Sequence[Guard] = ()
+    """Inspect the input before the agent runs."""
     output_guards: Sequence[Guard] = ()
+    """Inspect the output before it is returned."""
     skills: Skills | None = None
+    """Instructions that are added to a turn when they fit it."""
     threads: ThreadStore = field(default_factory=DefaultThreads)
     """By default, the executor's state store, or else this process's memory."""
 
@@ -85,7 +91,12 @@ class AgentCore(ABC):
 
     @abstractmethod
     async def tools_for(self, executor: Executor, ctx: ToolContext) -> Registry:
-        """The tools that a parked call of this run may be of."""
+        """The tools that a parked call of this run may be of.
+
+        Args:
+            executor: Runs the calls.
+            ctx: The run and the caller.
+        """
 
     @abstractmethod
     def known_tools(self) -> Registry:
@@ -95,6 +106,12 @@ class AgentCore(ABC):
         return self.hooks
 
     async def perform(self, job: Job, meter: Meter | None = None) -> Outcome:
+        """Run one job under this agent's hooks, guards and callbacks. Workflows call it.
+
+        Args:
+            job: The input, the executor and the progress so far.
+            meter: Counts the tokens of its model calls.
+        """
         meter, around = meter or Meter(), SETTING.get()
         hooks = [hook for hook in self.hooks if hook not in job.executor.hooks]
         job.executor = job.executor.derive(hooks=[*hooks, meter])
@@ -170,6 +187,14 @@ class AgentCore(ABC):
             raise AgentInputInvalid(message) from None
 
     def typed_output(self, value: Any) -> Any:
+        """Return a value as the agent's `output_type`.
+
+        Args:
+            value: What the agent came to.
+
+        Raises:
+            ModelOutputInvalid: It does not fit that type.
+        """
         try:
             return value if self.output_form is None else self.output_form.check(value)
         except ValueError as faults:
@@ -178,6 +203,12 @@ class AgentCore(ABC):
 
     @staticmethod
     def as_json(shape: Shape | None, value: Any) -> Any:
+        """Return an input or an output as JSON data.
+
+        Args:
+            shape: Its declared type, if it has one.
+            value: The input or the output.
+        """
         return to_jsonable(value) if shape is None else shape.as_json(value)
 
 

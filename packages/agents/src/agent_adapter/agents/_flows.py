@@ -22,12 +22,16 @@ Updates = dict[str, Any]
 
 
 class AgentFlowState(BaseModel):
-    """The state of `agent.as_flow()`: `input`, `state` and `history` go in, `output` comes out."""
+    """The state of `agent.as_flow()`."""
 
     input: Any = None
+    """What the agent is given."""
     output: Any = None
+    """What it came to."""
     state: Annotated[dict[str, Any], Merge.update] = Field(default_factory=dict)
+    """The data that its tools and callbacks share."""
     history: tuple[Message, ...] = ()
+    """The conversation before this turn."""
 
 
 class Work(AgentFlowState):

@@ -29,10 +29,12 @@ _WAIT = build_spec(await_result, confirm=True, idempotent=True, portable=False)
 
 
 def long_running(start: Callable[..., Any] | ToolSpec, **options: Unpack[ToolOptions]) -> ToolSpec:
-    """A tool that starts some work, and parks the agent until `supply_result` is called.
+    """Make a tool that starts some work, and parks the agent until `supply_result` is called.
 
-    `start` runs once. What it returns is the `ticket` among the arguments of the pending request.
-    The `options` are those of `build_spec`.
+    Args:
+        start: Runs once. What it returns is the `ticket` among the arguments of the pending
+            request.
+        **options: Those of `aa.tool`.
     """
     changes: dict[str, Any] = {**options}
     spec = (
@@ -58,7 +60,17 @@ def long_running(start: Callable[..., Any] | ToolSpec, **options: Unpack[ToolOpt
 async def supply_result(
     executor: Executor, approval_id: str, result: Any, *, decided_by: str = ""
 ) -> None:
-    """Store the result that a long-running tool waits for; then `resume` its agent."""
+    """Store the result that a long-running tool waits for; then `resume` its agent.
+
+    Args:
+        executor: The one that parked the call.
+        approval_id: The id of the request for approval.
+        result: What the tool is to give the model.
+        decided_by: Who supplies it, for the audit log.
+
+    Raises:
+        ToolUsageError: The request waits for a decision, and not for a result.
+    """
     request = (await _store(executor).get(approval_id)).request
     if request.tool != _WAIT.name:
         raise ToolUsageError(f"request {approval_id!r} waits for a decision, not for a result")

@@ -20,6 +20,7 @@ class AgentResult:
     output: Any
     """The answer, as the agent's `output_type`; None unless the status is `done`."""
     status: Status
+    """Whether the turn is done, waits, or ended in another way."""
     messages: tuple[Message, ...] = field(repr=False)
     """The conversation, with this turn as far as it came."""
     usage: Usage
@@ -29,9 +30,11 @@ class AgentResult:
     in_doubt: tuple[ApprovalRequest, ...]
     """The approved calls that were cut short, and wait for `executor.settle`."""
     run_id: str
+    """The id of the run."""
     thread: Thread = field(repr=False)
     """Pass it as `thread=` to go on without a store."""
     artifacts: Artifacts = field(repr=False)
+    """The files of its thread."""
 
     @property
     def state(self) -> dict[str, Any]:

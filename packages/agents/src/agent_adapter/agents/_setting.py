@@ -40,14 +40,22 @@ def setting(**changes: Any) -> Iterator[None]:
 
 
 def current_executor() -> Executor:
-    """For a tool or a custom agent: the running agent's executor, with that agent's hooks."""
+    """For a tool or a custom agent: the running agent's executor, with that agent's hooks.
+
+    Raises:
+        ConfigError: No agent is running.
+    """
     if (executor := SETTING.get().executor) is None:
         raise ConfigError("current_executor() works only inside an agent's run")
     return executor
 
 
 def artifacts() -> Artifacts:
-    """For a tool or a callback: the files of the running agent's thread."""
+    """For a tool or a callback: the files of the running agent's thread.
+
+    Raises:
+        ConfigError: No agent is running.
+    """
     if (files := SETTING.get().artifacts) is None:
         raise ConfigError("artifacts() works only inside an agent's run")
     return files

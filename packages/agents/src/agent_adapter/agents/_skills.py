@@ -36,10 +36,15 @@ class Skill:
     """Instructions for one kind of task; it is chosen by its name, description and tags."""
 
     name: str
+    """What it is called."""
     description: str
+    """When to use it."""
     body: str
+    """The instructions themselves."""
     tags: tuple[str, ...] = ()
+    """Further words to choose it by."""
     path: Path | None = None
+    """The file that it came from."""
 
 
 class SkillsOptions(TypedDict, total=False):
@@ -66,6 +71,9 @@ class Skills:
         exclude_tags: Leave out those that have one of these.
         score: `score(skill, text)`. By default each word of the turn scores 2 in the skill's name
             or tags, and 1 in its description.
+
+    Raises:
+        ConfigError: One of them is not a `Skill`, or two have the same name.
     """
 
     def __init__(
@@ -98,7 +106,15 @@ class Skills:
     @classmethod
     @checks_types
     def load(cls, root: str | os.PathLike[str] = ".", **options: Unpack[SkillsOptions]) -> Self:
-        """The skills in `root/.skills`, or else in the `SKILL.md` files under `root`."""
+        """The skills in `root/.skills`, or else in the `SKILL.md` files under `root`.
+
+        Args:
+            root: The project's folder.
+            **options: The keywords of `Skills`.
+
+        Raises:
+            ConfigError: It is not a folder, or a skill's file cannot be read.
+        """
         folder = Path(root).expanduser()
         if not folder.is_dir():
             raise ConfigError(f"cannot load skills from {folder}: it is not a folder")
@@ -110,7 +126,11 @@ class Skills:
         return cls(map(_read, paths), **options)
 
     def select(self, text: str) -> list[Skill]:
-        """The skills for a turn that says `text`, the best first."""
+        """The skills for a turn that says `text`, the best first.
+
+        Args:
+            text: What the user said.
+        """
         words = _words(text)
         scored = [
             (self._score(skill, text) if self._score else _overlap(skill, words), skill)
@@ -120,7 +140,12 @@ class Skills:
         return [skill for score, skill in best if score >= self._min_score]
 
     def prompt(self, text: str, history: Sequence[Message] = ()) -> str:
-        """What a turn gets before `text`, without the skills that `history` already has."""
+        """What a turn gets before `text`, without the skills that `history` already has.
+
+        Args:
+            text: What the user said.
+            history: The conversation so far.
+        """
         blocks, room = [], self._max_chars
         for skill in self.select(text):
             opening, closing = f'<skill name="{skill.name}">\n', "\n</skill>\n"

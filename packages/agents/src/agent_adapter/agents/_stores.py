@@ -23,6 +23,10 @@ class MemoryThreadStore(ThreadStore):
     """Keeps the `max_threads` most recently written threads, until the process ends.
 
     A thread that waits is never dropped. One that is dropped leaves its untrusted mark behind.
+
+    Args:
+        max_snapshots: How many snapshots of a thread to keep.
+        max_threads: How many threads to keep.
     """
 
     def __init__(self, *, max_snapshots: int = 20, max_threads: int = 10_000) -> None:
@@ -49,7 +53,13 @@ class MemoryThreadStore(ThreadStore):
 
 @checks_types
 class SQLiteThreadStore(ThreadStore):
-    """Threads for the processes of one machine; the file can hold the other stores too."""
+    """Threads for the processes of one machine; the file can hold the other stores too.
+
+    Args:
+        path: The file, which is created if need be.
+        max_snapshots: How many snapshots of a thread to keep.
+        timeout: How many seconds a write waits for another process.
+    """
 
     def __init__(
         self, path: str | os.PathLike[str], *, max_snapshots: int = 20, timeout: float = 30.0

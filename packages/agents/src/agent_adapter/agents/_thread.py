@@ -31,20 +31,25 @@ class Thread(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     format: Literal[1] = 1
+    """The version of its stored form."""
     id: str = ""
+    """The conversation's id."""
     owner: str = ""
     """The `ToolContext.owner` of its user or tenant."""
     version: int = 0
     """How often it has been stored."""
     updated_at: float = 0.0
+    """When it was stored, in seconds since 1970."""
     messages: tuple[Message, ...] = Field(default=(), repr=False)
     """The finished turns, without instructions."""
     state: dict[str, Any] = Field(default_factory=dict, repr=False)
+    """The data that tools and callbacks share across its turns."""
     untrusted: tuple[str, ...] = ()
     """The `untrusted` tools that any turn has read from; writes in later turns need approval."""
     parked: ParkedRun | None = None
     """The turn that has waited longest."""
     parked_later: tuple[ParkedRun, ...] = ()
+    """Further turns that wait, after `parked`."""
     mentioned: tuple[str, ...] = Field(default=(), repr=False)
     """The ids of the waiting turns that `messages` tell of, since later turns follow them."""
 
@@ -54,7 +59,11 @@ class Thread(BaseModel):
         return () if self.parked is None else (self.parked, *self.parked_later)
 
     def waiting_for(self, approval_id: str) -> ParkedRun | None:
-        """The turn that waits for this request."""
+        """The turn that waits for this request.
+
+        Args:
+            approval_id: The id of the request for approval.
+        """
         asking = (p for p in self.waiting if approval_id in [r.approval_id for r in p.waiting])
         return next(asking, None)
 

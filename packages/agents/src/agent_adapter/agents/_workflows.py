@@ -28,6 +28,7 @@ class Sequential(Workflow):
     """Each agent gets the output of the one before; the last one's is the output."""
 
     agents: Sequence[BaseAgent]
+    """The agents, in the order in which they run."""
 
     def _checked_members(self) -> Sequence[BaseAgent]:
         last = checked_agents("agents", self.agents)[-1]
@@ -48,6 +49,7 @@ class Parallel(Workflow):
     """All the agents get the input at once; the output has each one's under its name."""
 
     agents: Sequence[BaseAgent]
+    """The agents, each with a name of its own."""
 
     def _checked_members(self) -> Sequence[BaseAgent]:
         return checked_agents("agents", self.agents)
@@ -68,7 +70,11 @@ class Parallel(Workflow):
 
 
 def exit_loop(ctx: ToolContext) -> str:
-    """End the loop that you are in. Call it when the work is good enough, and then answer."""
+    """End the loop that you are in. Call it when the work is good enough, and then answer.
+
+    Args:
+        ctx: The context of the call.
+    """
     if isinstance(ctx.state, dict):
         ctx.state[_EXIT] = True
     return "The loop ends after your answer."
@@ -84,9 +90,12 @@ class Loop(Workflow):
     """
 
     agents: Sequence[BaseAgent]
+    """The agents of one round, in order."""
     _: KW_ONLY
     until: Callback | None = None
+    """A function of `(output, ctx)` that says whether to stop after a round."""
     max_iterations: int = 10
+    """The most rounds."""
 
     def _checked_members(self) -> Sequence[BaseAgent]:
         require_function("until", self.until)
@@ -129,6 +138,7 @@ class Custom(Workflow):
     """
 
     function: Callback
+    """Gets `(input, ctx)`, and returns the output."""
 
     def _checked_members(self) -> Sequence[BaseAgent]:
         if not callable(self.function):

@@ -49,7 +49,17 @@ async def export_caller(
     runs: Sequence[str | os.PathLike[str]] = (),
     by: str | Principal = "",
 ) -> CallerData:
-    """All that is held on one caller. The arguments and the errors are those of `erase_caller`."""
+    """Return all that is held on one caller. The errors are those of `erase_caller`.
+
+    Args:
+        executor: Its state store, cache and ledger are searched.
+        caller: The id of a user or of a principal.
+        principal: The principal that the user came through, if any.
+        stores: Further stores to search, such as a thread store of its own.
+        memories: The memories to search.
+        runs: Folders of recorded runs to search.
+        by: Who asks, for the audit log.
+    """
     found, held = _Places(executor, caller, principal, stores, memories, runs), CallerData()
     with st.failing_closed():
         for state in found.states:

@@ -29,6 +29,7 @@ class FollowUp:
     """What one follower still has to do about one request."""
 
     approval_id: str
+    """The id of the request for approval."""
     notes: dict[str, Any]
     """JSON that the follower keeps from one time to the next."""
     save: Callable[[], Awaitable[None]]
@@ -74,7 +75,11 @@ class Agenda:
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
 
     async def run_forever(self, interval_s: float) -> None:
-        """Look every `interval_s`, until it is stopped or cancelled. It outlasts an outage."""
+        """Look every `interval_s`, until it is stopped or cancelled. It outlasts an outage.
+
+        Args:
+            interval_s: The seconds between looks.
+        """
         is_down = False
         try:
             while True:

@@ -38,17 +38,23 @@ class Grant(BaseModel):
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     id: str
+    """The id by which it is revoked."""
     tool: str
+    """The tool that it covers."""
     caller: str
     """The user, or else the principal, whose calls it covers."""
     run_id: str | None
     """The one run in which it holds, if it is for a run."""
     granted_by: str
+    """The reviewer."""
     groups: tuple[str, ...]
+    """The reviewer's groups at that time."""
     approval_id: str
     """The request from which it was made."""
     created_at: float
+    """When it was made, in seconds since 1970."""
     expires_at: float
+    """When it ends, in seconds since 1970."""
     same: dict[str, Any] | None
     """The arguments that must be the same, as reviewers see them; None if all may differ."""
     any_of: tuple[str, ...] = ()
@@ -56,9 +62,13 @@ class Grant(BaseModel):
     up_to: dict[str, Any] = Field(default_factory=dict)
     """The arguments that may be any number from 0 to this."""
     owner: str = Field(repr=False)
+    """The caller, as `ToolContext.owner` names it."""
     fingerprint: str = Field(repr=False, exclude=True, default="")
+    """Stands for the tool's definition as the reviewer saw it."""
     reasons: tuple[str, ...] = Field(repr=False, exclude=True, default=())
+    """Why the approved call asked. A call that asks for another reason is not covered."""
     excepted: tuple[str, ...] = Field(repr=False, exclude=True, default=())
+    """Stands for the calls that were denied or waiting when it was made."""
 
 
 class Grants:
@@ -67,6 +77,9 @@ class Grants:
     A grant covers one tool and one caller, and only calls that ask for the reasons that the
     reviewer saw. It never covers a call that needs several approvers, one that a rule denies, or
     one just like a call that was denied or waiting when the grant was made.
+
+    Args:
+        executor: One that parks its calls in a state store.
 
     Raises:
         ConfigError: The executor does not park its calls in a state store.
@@ -115,6 +128,7 @@ class Grants:
         Raises:
             ApprovalForbidden: `by` did not approve that request alone.
             ToolUsageError: The call has no such argument, or one in `up_to` is no number.
+            ConfigError: `for_s` is longer than 30 days.
         """
         if require_amount("for_s", for_s) > _LONGEST_S:
             raise ConfigError("a grant lasts at most 30 days: for longer, change the policy")
@@ -145,7 +159,12 @@ class Grants:
             return [Grant(**record.body) async for record in st.scan(self._state, GRANT)]
 
     async def revoke(self, grant_id: str, *, by: str | Principal = "") -> bool:
-        """End a grant on every worker at once; false if it had ended. Any reviewer may."""
+        """End a grant on every worker at once; false if it had ended. Any reviewer may.
+
+        Args:
+            grant_id: The grant's `id`.
+            by: Who ends it, for the audit log.
+        """
 
         def plan(record: st.Record | None) -> tuple[builtins.list[st.Write], st.Record | None]:
             return [st.Delete(record.key, record.version)] if record else [], record
@@ -217,7 +236,12 @@ class Grants:
 
 
 async def granted(store: StateApprovalStore, request: ApprovalRequest) -> ApprovalRecord | None:
-    """For the port: the call's record, stored as approved if it is new and a grant covers it."""
+    """For the port: the call's record, stored as approved if it is new and a grant covers it.
+
+    Args:
+        store: Holds the requests and the grants.
+        request: The call that needs a decision.
+    """
     record, owner = new_record(request), request.caller.owner
     async for stored in st.scan(store.state, GRANT, owner=owner, label=digest(request.tool)):
         if _covers(grant := Grant(**stored.body), record.request):

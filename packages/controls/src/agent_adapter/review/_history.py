@@ -10,27 +10,41 @@ from agent_adapter.authoring import Record, require_amount, require_count
 
 
 class SimilarDecision(Record):
-    """One earlier decision; `matched` names the equal fields, and `a.*` some inside `a`."""
+    """One earlier decision on a similar call."""
 
     approval_id: str
+    """The id of the request for approval."""
     approved: bool
+    """Whether it was approved."""
     edited: bool = False
+    """Whether the reviewer changed its arguments."""
     decided_by: str = ""
+    """Who decided."""
     decided_at: float = 0.0
+    """When, in seconds since 1970."""
     similarity: float
+    """How alike the two calls are, from 0 to 1."""
     matched: tuple[str, ...] = ()
+    """The names of the equal arguments. `a.*` means that some inside `a` are equal."""
 
 
 class ApprovalContext(Record):
     """How similar requests were decided. It holds no argument values."""
 
     tool: str
+    """The tool's name."""
     similar: int = 0
+    """How many earlier requests were similar."""
     approved: int = 0
+    """How many of those were approved."""
     denied: int = 0
+    """How many were denied."""
     deciders: tuple[str, ...] = ()
+    """Who decided them."""
     last_decided_at: float | None = None
+    """When the latest was decided, in seconds since 1970."""
     examples: tuple[SimilarDecision, ...] = ()
+    """The closest of them."""
 
 
 def approval_context(
@@ -44,6 +58,12 @@ def approval_context(
 
     Similarity is the mean over all fields: 1 for equal values, the ratio of two numbers, and
     otherwise 0. Secret arguments play no part.
+
+    Args:
+        request: The call that waits.
+        records: Earlier requests, as an approval store lists them.
+        min_similarity: How alike a call must be to count, from 0 to 1.
+        shown: How many examples to give.
     """
     require_amount("min_similarity", min_similarity, allow_zero=True)
     require_count("shown", shown, minimum=0)

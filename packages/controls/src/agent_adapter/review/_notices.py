@@ -20,6 +20,7 @@ class Notice:
     """Something that happened to a request."""
 
     kind: NoticeKind
+    """What happened."""
     id: str
     """The same each time that this notice is sent. After a crash, one can arrive twice."""
     record: ApprovalRecord
@@ -73,7 +74,14 @@ def next_notice_at(record: ApprovalRecord, every_s: float | None) -> float:
 
 
 def checked_kinds(kinds: Collection[NoticeKind]) -> frozenset[str]:
-    """A notifier's `on=`."""
+    """Check a notifier's `on=`, and return it as a set.
+
+    Args:
+        kinds: The kinds of notice to send.
+
+    Raises:
+        ConfigError: One of them is unknown.
+    """
     known, given = get_args(NoticeKind), frozenset([kinds] if isinstance(kinds, str) else kinds)
     if unknown := sorted(map(repr, given - {*known})):
         raise ConfigError(f"on= takes some of {', '.join(known)}, got {', '.join(unknown)}")

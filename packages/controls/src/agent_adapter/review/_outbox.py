@@ -42,6 +42,14 @@ class Outbox:
 
     A thread sends them, in each process that has an executor with that port. What is unsent is in
     the approval store, so any of these processes can send it.
+
+    Args:
+        store: The approval store.
+        notify: A `Notifier`, a function of each new request, or a list of these.
+        remind_every_s: How often notifiers hear again of a request that still waits.
+
+    Raises:
+        ConfigError: There are reminders, and no `Notifier` to get them.
     """
 
     def __init__(self, store: ApprovalStore, notify: Any, remind_every_s: float | None) -> None:
@@ -66,6 +74,9 @@ class Outbox:
         """Try now to send all that is due, and wait for that for up to `timeout` seconds.
 
         Call it before a host freezes the process, as AWS Lambda does. An exit needs no call.
+
+        Args:
+            timeout: The most seconds to wait.
         """
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
@@ -75,11 +86,19 @@ class Outbox:
                 await asyncio.wrap_future(self._background.drain())
 
     def stop(self, timeout: float = 5.0) -> None:
-        """Send what this process has queued, for up to `timeout` seconds, and end the thread."""
+        """Send what this process has queued, for up to `timeout` seconds, and end the thread.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         self._background.stop(timeout)
 
     def serve(self, sink: EventSink) -> None:
-        """For the executor: begin to send, and tell `sink` of expiries and escalations."""
+        """For the executor: begin to send, and tell `sink` of expiries and escalations.
+
+        Args:
+            sink: The executor's sink.
+        """
         if self._sink is None:
             self._sink = sink
             self._background.start()
@@ -91,7 +110,11 @@ class Outbox:
         return {n: now + _FUNCTIONS_POLL_S * (n in self._functions) for n in self._receivers}
 
     async def parked(self, request: ApprovalRequest) -> None:
-        """For the port: `request` has just been stored."""
+        """For the port: `request` has just been stored.
+
+        Args:
+            request: The call that now waits.
+        """
         if self._is_apart:
             await self._state.commit(first_follow_ups(request))
         if len(self._functions) < len(self._receivers):

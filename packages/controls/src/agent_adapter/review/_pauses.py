@@ -18,13 +18,18 @@ from agent_adapter.tracing import Event, EventType, emit
 
 @dataclass(frozen=True, slots=True)
 class Pause:
-    """Calls that may not start. An empty `tool` or `caller` stands for all."""
+    """Calls that may not start."""
 
     tool: str
+    """The tool that is paused; empty stands for all."""
     caller: str
+    """The caller who is paused; empty stands for all."""
     reason: str
+    """Why."""
     paused_by: str
+    """Who paused them."""
     paused_at: float
+    """When, in seconds since 1970."""
 
 
 class Pauses:
@@ -32,6 +37,9 @@ class Pauses:
 
     A paused call ends with `CallsPaused`. Nobody has denied it, so an approval that it has stays
     good. A call that is already running is left to finish.
+
+    Args:
+        executor: One that has a state store.
 
     Raises:
         ConfigError: The executor has no state store.
@@ -62,7 +70,13 @@ class Pauses:
         return new
 
     async def unpause(self, *, tool: str = "", caller: str = "", by: str | Principal = "") -> bool:
-        """End the pause with just this `tool` and `caller`; false if there is none. Others stay."""
+        """End the pause with just this `tool` and `caller`; false if there is none. Others stay.
+
+        Args:
+            tool: As it was given to `pause`.
+            caller: As it was given to `pause`.
+            by: Who ends it, for the audit log.
+        """
         before = await self._change(lambda old: [p for p in old if not _is_on(p, tool, caller)])
         for pause in (ended := [pause for pause in before if _is_on(pause, tool, caller)]):
             self._announce(EventType.CALLS_UNPAUSED, pause, as_decision(False, by).decided_by)

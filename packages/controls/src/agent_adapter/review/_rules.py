@@ -21,11 +21,14 @@ _DAY_S = 86400
 
 
 class Condition(Record):
-    """The bounds of one argument: `==` a value, `in` a set, or `between` two numbers, inclusive."""
+    """The bounds of one argument."""
 
     field: str
+    """The argument's name."""
     op: Literal["==", "in", "between"]
+    """Whether it must equal a value, be in a set, or lie between two numbers, inclusive."""
     values: tuple[str | int | float | bool, ...]
+    """That value, set or pair."""
 
     @model_validator(mode="after")
     def _has_its_values(self) -> Self:
@@ -38,7 +41,11 @@ class Condition(Record):
         return self
 
     def holds(self, value: Any) -> bool:
-        """Whether `value` is inside the bounds."""
+        """Whether `value` is inside the bounds.
+
+        Args:
+            value: The argument of a call.
+        """
         if self.op == "between":
             return is_number(value) and bool(self.values[0] <= value <= self.values[1])
         return any(is_same(value, allowed) for allowed in self.values)
@@ -51,25 +58,35 @@ class Condition(Record):
 
 
 class RuleEvidence(Record):
-    """What a proposal rests on. `denied` counts refusals and edits inside its bounds."""
+    """What a proposal rests on."""
 
     approved: int
+    """The approvals inside its bounds."""
     denied: int
+    """The refusals and edits inside its bounds."""
     denied_outside: int
+    """Those outside its bounds."""
     deciders: tuple[str, ...]
+    """Who decided."""
     first_decided_at: float
+    """When the first was decided, in seconds since 1970."""
     last_decided_at: float
+    """When the last was decided."""
     sample: tuple[str, ...]
-    """The ids of some of the approvals."""
+    """The ids of some of those requests."""
 
 
 class ProposedRule(Record):
     """Do not ask about `tool` while every condition holds. It does nothing until `accept`."""
 
     tool: str
+    """The tool's name."""
     conditions: tuple[Condition, ...]
+    """The bounds of each argument."""
     evidence: RuleEvidence
+    """The decisions that it rests on."""
     review_days: float
+    """For how many days it holds once it is accepted."""
 
     def describe(self) -> str:
         """The rule and its evidence, on one line."""
@@ -90,9 +107,13 @@ class RuleConfirm:
     """
 
     tool: str
+    """The tool's name."""
     conditions: tuple[Condition, ...]
+    """The bounds of each argument."""
     review_by: float
+    """When the rule lapses, in seconds since 1970."""
     clock: Callable[[], float] = time.time
+    """Gives the time."""
 
     def __call__(self, call: ToolCall, ctx: ToolContext) -> bool:
         is_current = call.name == self.tool and self.clock() < self.review_by
@@ -114,11 +135,17 @@ class AcceptedRule:
     """An accepted rule: commit its `code` or `config`, and give the tool its `confirm`."""
 
     rule: ProposedRule
+    """What was proposed."""
     accepted_by: str
+    """Who accepted it."""
     accepted_at: float
+    """When, in seconds since 1970."""
     config: dict[str, Any]
+    """The rule as JSON data, for `confirm_from_config`."""
     code: str
+    """The rule as Python source."""
     confirm: RuleConfirm
+    """The rule itself, for the tool's `confirm=`."""
 
 
 class _Config(Record):
@@ -130,7 +157,15 @@ class _Config(Record):
 
 
 def accept(rule: ProposedRule, *, accepted_by: str) -> AcceptedRule:
-    """Record that a person accepts `rule`. No tool changes until it is given the `confirm`."""
+    """Record that a person accepts `rule`. No tool changes until it is given the `confirm`.
+
+    Args:
+        rule: One that `propose_rules` gave.
+        accepted_by: The person who accepts it.
+
+    Raises:
+        ConfigError: `accepted_by` is blank.
+    """
     require_type("rule", rule, ProposedRule)
     if not isinstance(accepted_by, str) or not accepted_by.strip():
         raise ConfigError("accepted_by must name the person who accepts the rule")
@@ -150,7 +185,14 @@ def accept(rule: ProposedRule, *, accepted_by: str) -> AcceptedRule:
 
 
 def confirm_from_config(config: Mapping[str, Any]) -> RuleConfirm:
-    """The `confirm=` rule for the `config` of an `AcceptedRule`."""
+    """The `confirm=` rule for the `config` of an `AcceptedRule`.
+
+    Args:
+        config: What was committed.
+
+    Raises:
+        ConfigError: It is not such a config.
+    """
     try:
         read = _Config.model_validate(config)
     except ValidationError as error:

@@ -39,6 +39,9 @@ class WebhookNotifier:
         retries: More attempts at once after a network fault, a 429 or a 5xx. The outbox goes on
             trying after that.
         on: The kinds of notice to post.
+
+    Raises:
+        ConfigError: The URL or the secret is invalid.
     """
 
     def __init__(
@@ -121,7 +124,13 @@ class _NoRedirects(http.HTTPRedirectHandler):
 def verify_webhook(
     body: bytes, headers: Mapping[str, str], secret: str | bytes, *, tolerance_s: float = 300.0
 ) -> dict[str, Any]:
-    """For a receiver: the JSON in `body`, which must be the bytes as they arrived.
+    """For a receiver: check a webhook's signature, and return its JSON.
+
+    Args:
+        body: The bytes as they arrived.
+        headers: The request's headers.
+        secret: The one that the `WebhookNotifier` was given.
+        tolerance_s: How many seconds old the signature may be.
 
     Raises:
         Unauthorized: The signature is wrong, or was not made within `tolerance_s` of now.

@@ -14,7 +14,11 @@ _LONGEST_LINE = 500
 
 
 def headline(record: ApprovalRecord) -> str:
-    """Where the request stands, in a few words."""
+    """Where the request stands, in a few words.
+
+    Args:
+        record: The stored request.
+    """
     state = "Expired" if record.expired else record.status.title()
     return _line(
         f"{'Approval needed' if record.decision is None else state}: {record.request.tool}"
@@ -22,7 +26,11 @@ def headline(record: ApprovalRecord) -> str:
 
 
 def fact_lines(record: ApprovalRecord) -> list[str]:
-    """Who asks and why, and who has decided or still must."""
+    """Who asks and why, and who has decided or still must.
+
+    Args:
+        record: The stored request.
+    """
     request, decision = record.request, record.decision
     facts = {"Caller": " through ".join(request.caller.names), "Why": request.hint}
     if decision is None:
@@ -42,7 +50,11 @@ def fact_lines(record: ApprovalRecord) -> list[str]:
 
 
 def arguments_text(record: ApprovalRecord) -> str:
-    """All that runs or would run, as JSON with its secrets masked."""
+    """All that runs or would run, as JSON with its secrets masked.
+
+    Args:
+        record: The stored request.
+    """
     request, decision = record.request, record.decision
     edit = decision.edited_args if decision is not None and decision.approved else None
     shown = request.shown_arguments if edit is None else request.masked(edit)
@@ -51,7 +63,14 @@ def arguments_text(record: ApprovalRecord) -> str:
 
 
 def checked_inbox_url(url: str) -> str:
-    """A notifier's `inbox_url=`."""
+    """Check a notifier's `inbox_url=`, and return it.
+
+    Args:
+        url: The inbox's address, or an empty string.
+
+    Raises:
+        ConfigError: It is not an HTTP address.
+    """
     parts = urlsplit(url) if isinstance(url, str) else None
     if url and (parts is None or parts.scheme not in ("http", "https") or not parts.hostname):
         raise ConfigError("inbox_url starts with https:// or http://, and a host")
@@ -59,7 +78,12 @@ def checked_inbox_url(url: str) -> str:
 
 
 def link_to(inbox_url: str, record: ApprovalRecord) -> str:
-    """The request's page in the inbox, which only shows it."""
+    """The request's page in the inbox, which only shows it.
+
+    Args:
+        inbox_url: The inbox's address. If it is empty, so is the link.
+        record: The stored request.
+    """
     return (
         inbox_url
         and f"{inbox_url.partition('#')[0]}#/approvals/{quote(record.approval_id, safe='')}"

@@ -39,6 +39,16 @@ def load_cases(
     """The cases in a JSONL file, a JSON list, or a CSV or TSV table with a header.
 
     Field names match in any case. If no case has an id, they are numbered from 1.
+
+    Args:
+        path: The file.
+        id_field: The field that holds a case's id.
+        input_field: The field that holds its input.
+        expected_field: The field that holds its expected answer.
+        tags_field: The field that holds its tags.
+
+    Raises:
+        ConfigError: The file cannot be read. The message names the line and the cause.
     """
     fields = {"id": id_field, "input": input_field, "expected": expected_field, "tags": tags_field}
     if (kind := Path(path).suffix.lower()) not in (".jsonl", ".ndjson", ".json", ".csv", ".tsv"):

@@ -16,34 +16,49 @@ class Frozen(BaseModel):
 
 
 class EvalCase(Frozen):
-    """One input for an agent. Only graders see `expected`."""
+    """One input for an agent."""
 
     id: str = Field(min_length=1)
+    """Tells it from the other cases, across reports."""
     input: Any
+    """What the agent is given."""
     tags: tuple[str, ...] = ()
+    """The groups that the report totals it under."""
     expected: Any = None
+    """The right answer. Only graders see it."""
 
 
 @dataclass(frozen=True, slots=True)
 class EvalRun:
-    """A case's run as graders see it. `tool_calls` and `cost_usd` are None if they are unknown."""
+    """A case's run as graders see it."""
 
     case_id: str
+    """The case's id."""
     output: Any
+    """What the target gave."""
     run_id: str = ""
+    """The id of the run."""
     events: tuple[Event, ...] = ()
+    """What happened in the run."""
     tool_calls: tuple[str, ...] | None = ()
+    """The names of the tools that were called, or None if that is unknown."""
     cost_usd: float | None = 0.0
+    """What it cost, or None if that is unknown."""
     latency_s: float = 0.0
+    """How long it took."""
     metrics: Mapping[str, float] = field(default_factory=dict)
+    """Further figures, by name."""
 
 
 class Score(Frozen):
-    """A verdict from 0 to 1. With no `passed`, the eval's `pass_at` decides."""
+    """A grader's verdict."""
 
     value: float = Field(ge=0, le=1)
+    """From 0 for wrong to 1 for right."""
     passed: bool | None = None
+    """Whether it passes. With None, the eval's `pass_at` decides."""
     notes: str = ""
+    """Why."""
 
 
 Grader = Callable[[EvalCase, Any], Awaitable[Score | None]]

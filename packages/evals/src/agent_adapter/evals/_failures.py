@@ -19,6 +19,10 @@ async def contained(work: Callable[[], Awaitable[Any]], timeout_s: float | None)
     """The value of `work()` and "", or None and why it has none.
 
     Of a foreign exception only the class and the place are told; its text is in the DEBUG log.
+
+    Args:
+        work: A user's code, which may fail in any way.
+        timeout_s: How many seconds it may take; None is no limit.
     """
 
     async def attempt() -> tuple[Any, str]:

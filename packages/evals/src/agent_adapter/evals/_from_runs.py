@@ -26,20 +26,29 @@ class RecordedRun:
     """A run as its file has it."""
 
     key: str
+    """Its name in the folder."""
     run_id: str
+    """The id of the run."""
     status: str
+    """How it ended."""
     capture_content: bool
+    """Whether arguments, results and replies were recorded."""
     events: tuple[dict[str, Any], ...]
+    """Its events, as JSON data."""
     tags: tuple[str, ...] = ()
+    """The tags that it was given in the viewer."""
 
 
 @dataclass(frozen=True, slots=True)
 class RunCase:
-    """A case, and the id and key of the run that it was made from."""
+    """A case that was made from a recorded run."""
 
     case: EvalCase
+    """The case."""
     source_run: str
+    """The run's id."""
     run_key: str
+    """The run's name in its folder."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +56,11 @@ class SkippedRun:
     """A run that gave no case."""
 
     run_key: str
+    """The run's name in its folder."""
     run_id: str
+    """The id of the run."""
     reason: str
+    """Why it gave none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +68,9 @@ class RunCases:
     """What came of a folder of runs."""
 
     cases: tuple[RunCase, ...]
+    """The cases that were made."""
     skipped: tuple[SkippedRun, ...]
+    """The runs that gave none."""
 
 
 ExpectedFrom = Literal["output", "none"] | Callable[[RecordedRun], Any]
@@ -80,6 +94,9 @@ def cases_from_runs(
         tags: Only those with all of these tags.
         expected_from: "output" takes the answer of a run that ended well, or what an eval expected
             of it; or a function of the run.
+
+    Raises:
+        ConfigError: The folder does not exist, or a filter is invalid.
     """
     statuses = {status} if isinstance(status, str) else set(status or _STATUSES)
     if unknown := statuses.difference(_STATUSES):
@@ -134,7 +151,15 @@ def _answer(run: RecordedRun, source: str) -> Any:
 
 @checks_types
 def write_cases(path: str | os.PathLike[str], cases: Iterable[RunCase]) -> tuple[int, list[str]]:
-    """Add cases to a `.jsonl` file; returns how many were new, and the ids that it already had."""
+    """Add cases to a `.jsonl` file; returns how many were new, and the ids that it already had.
+
+    Args:
+        path: The file, which is created if need be.
+        cases: What `cases_from_runs` gave.
+
+    Raises:
+        ConfigError: The file's name does not end in `.jsonl`.
+    """
     if Path(path).suffix.lower() != ".jsonl":
         raise ConfigError(f"cases are written to a .jsonl file, got {path}")
     text = read_text(path).rstrip() if Path(path).exists() else ""

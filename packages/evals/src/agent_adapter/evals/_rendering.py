@@ -25,6 +25,11 @@ def as_text(value: object) -> str:
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A Markdown table whose cells are plain text, whatever they hold."""
+    """A Markdown table whose cells are plain text, whatever they hold.
+
+    Args:
+        header: The columns' titles.
+        rows: The cells of each row.
+    """
     lines = [header, ["---"] * len(header), *(list(map(as_text, row)) for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -30,38 +30,56 @@ class GroupSummary(Frozen):
     """The totals of one tag, or of one grader."""
 
     n: int
+    """How many cases it has."""
     n_passed: int
+    """How many of them passed."""
     mean_score: float
+    """Their mean score."""
 
 
 class CaseChange(Frozen):
     """A case that got worse or better."""
 
     case_id: str
+    """The case's id."""
     before_passed: bool
+    """Whether it passed in the baseline."""
     after_passed: bool
+    """Whether it passes now."""
     before_score: float
+    """Its score in the baseline."""
     after_score: float
+    """Its score now."""
 
 
 class EvalComparison(Frozen):
-    """A report against its baseline; `score_delta` is over the cases that both have."""
+    """A report beside its baseline."""
 
     score_delta: float
+    """By how much the mean score rose, over the cases that both have."""
     regressions: tuple[CaseChange, ...]
+    """The cases that got worse."""
     improvements: tuple[CaseChange, ...]
+    """The cases that got better."""
     added: tuple[str, ...]
+    """The ids of the cases that the baseline lacks."""
     removed: tuple[str, ...]
+    """The ids of the cases that only the baseline has."""
 
 
 class EvalReport(Frozen):
-    """Each case's result. `not_run` names those that an interruption left out."""
+    """The results of an eval."""
 
     name: str
+    """What the eval is called."""
     started_at: str
+    """When it began, in ISO 8601."""
     wall_s: float
+    """How many seconds it took."""
     cases: tuple[CaseResult, ...]
+    """Each case's result."""
     not_run: tuple[str, ...] = ()
+    """The ids of the cases that an interruption left out."""
 
     @property
     def n_passed(self) -> int:
@@ -91,7 +109,12 @@ class EvalReport(Frozen):
         return _grouped((g.grader, g.passed, g.score) for case in self.cases for g in case.grades)
 
     def compare(self, baseline: EvalReport, *, tolerance: float = 0.0) -> EvalComparison:
-        """A case has regressed if it no longer passes, or its score fell by over `tolerance`."""
+        """Compare this report with an earlier one. A case that no longer passes has regressed.
+
+        Args:
+            baseline: The earlier report.
+            tolerance: A case whose score fell by more than this has regressed too.
+        """
         before, after = ({case.case_id: case for case in r.cases} for r in (baseline, self))
         changes = [
             CaseChange(
@@ -193,7 +216,12 @@ def _grouped(rows: Iterable[tuple[str, bool, float | None]]) -> dict[str, GroupS
 
 @checks_types
 def save_report(report: EvalReport, folder: str | os.PathLike[str] = DEFAULT_EVALS_FOLDER) -> Path:
-    """Write `report` into `folder`, where the viewer finds it; returns the file."""
+    """Write `report` into `folder`, where the viewer finds it; returns the file.
+
+    Args:
+        report: What `run_eval` gave.
+        folder: Where the reports are kept.
+    """
     stamp = re.sub(r"\D", "", report.started_at)[:17]
     write_private(
         path := Path(folder, f"{stamp}-{secrets.token_hex(3)}.json"), report.to_json().encode()
@@ -203,7 +231,14 @@ def save_report(report: EvalReport, folder: str | os.PathLike[str] = DEFAULT_EVA
 
 @checks_types
 def load_report(path: str | os.PathLike[str]) -> EvalReport:
-    """A report that `save_report` or `to_json` wrote."""
+    """A report that `save_report` or `to_json` wrote.
+
+    Args:
+        path: The report's file.
+
+    Raises:
+        ConfigError: It is not a report, or is of a newer format.
+    """
     try:
         stored = json.loads(read_text(path))
         if stored["v"] != _VERSION:

@@ -37,7 +37,11 @@ _KEPT_RUNS = 5000
 
 
 class EvalInterrupted(KeyboardInterrupt):
-    """Ctrl-C ended an eval; `report` has the cases that had finished."""
+    """Ctrl-C ended an eval.
+
+    Args:
+        report: Has the cases that had finished.
+    """
 
     def __init__(self, report: EvalReport) -> None:
         super().__init__()
@@ -89,6 +93,9 @@ async def run_eval(
         save_to: A folder for the report, even of a cancelled eval, and its runs in `runs/`.
         capture_content: Record arguments, results and replies in those runs.
         on_result: Gets each result as it comes.
+
+    Raises:
+        ConfigError: There is no grader, or the cases cannot be read.
     """
     judges = [graders] if callable(graders) else list(graders)
     if not judges or not all(map(callable, judges)):
@@ -161,7 +168,19 @@ def assert_eval(
     timeout_s: float | None = 300.0,
     pass_at: float = 1.0,
 ) -> CaseResult:
-    """For a test: run one case, and raise `AssertionError` with the reasons if it fails."""
+    """For a test: run one case, and fail unless every grader passes it.
+
+    Args:
+        target: What `as_target` takes.
+        case: The case to run.
+        graders: One or more.
+        executor: Its tools, hooks and approval port apply. Tools run for real.
+        timeout_s: For the case, and for each grader.
+        pass_at: The score that passes, where a grader does not say.
+
+    Raises:
+        AssertionError: The case failed. The message has the reasons.
+    """
     (result,) = run_eval_sync(
         target, [case], graders, executor=executor, timeout_s=timeout_s, pass_at=pass_at
     ).cases

@@ -25,10 +25,12 @@ _WAITING = "it stopped to wait for an approval"
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """A target's output. If `unfinished` gives a reason, the case fails with that."""
+    """What a target came to."""
 
     output: Any
+    """Its answer."""
     unfinished: str = ""
+    """Why it did not finish, if so. The case then fails with that reason."""
 
 
 @runtime_checkable
@@ -36,7 +38,13 @@ class Target(Protocol):
     """Runs cases; a `name` attribute names its reports."""
 
     async def run_case(self, case: EvalCase, ctx: ToolContext, executor: Executor, /) -> Any:
-        """The output, or an `Outcome`. Calls that use `ctx` count towards the case."""
+        """The output, or an `Outcome`. Calls that use `ctx` count towards the case.
+
+        Args:
+            case: The case to run.
+            ctx: The run and the caller.
+            executor: Runs the calls.
+        """
 
 
 def _parameters(fn: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
@@ -47,7 +55,15 @@ def _parameters(fn: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
 
 
 class CallableTarget:
-    """`fn(input)`, sync or async. With a parameter `ctx`, it gets the case's context too."""
+    """A function as the target of an eval.
+
+    Args:
+        fn: Gets a case's input; sync or async. With a parameter `ctx`, it gets the context too.
+        name: What the report calls it.
+
+    Raises:
+        ConfigError: `fn` cannot be called.
+    """
 
     def __init__(self, fn: Callable[..., Any], *, name: str = "") -> None:
         if not callable(fn):
@@ -64,7 +80,12 @@ class CallableTarget:
 
 
 class ChatTarget:
-    """A chat agent; each case is the first turn of a new conversation."""
+    """A chat agent; each case is the first turn of a new conversation.
+
+    Args:
+        agent: A function of `(message, session)`.
+        name: What the report calls it.
+    """
 
     is_opaque = True
 
@@ -82,12 +103,18 @@ class ToolLoopTarget:
     """The tool loop on `registry`. The output is the answer; with a schema, its JSON."""
 
     model: LLMPort
+    """The loop's model."""
     registry: Registry
+    """Its tools."""
     _: KW_ONLY
     system: str = ""
+    """Its instructions."""
     max_steps: int = 8
+    """The most model calls for one case."""
     output_schema: OutputSchema | None = None
+    """The JSON Schema that the answer must match."""
     name: str = "tool_loop"
+    """What the report calls it."""
 
     def __post_init__(self) -> None:
         require_type("registry", self.registry, Registry)
@@ -109,7 +136,15 @@ class ToolLoopTarget:
 
 
 class FlowTarget:
-    """A flow started from `initial_state(case)`; the output is `output(state)`, or the state."""
+    """A flow as the target of an eval.
+
+    Args:
+        flow: What to run.
+        initial_state: Makes the first state from a case.
+        output: Takes the answer from the last state; by default, that state is the answer.
+        model: What `node_model` gives to nodes.
+        name: What the report calls it.
+    """
 
     def __init__(
         self,
@@ -142,7 +177,11 @@ class _AgentTarget:
 
 
 def as_target(target: object) -> Target:
-    """A `Target`, an `Agent`, a chat agent of `(message, session)` or a function, as a target."""
+    """A `Target`, an `Agent`, a chat agent of `(message, session)` or a function, as a target.
+
+    Args:
+        target: What to measure.
+    """
     if isinstance(target, Target):
         return target
     if callable(run := getattr(target, "run", None)) and {"executor", "ctx"} <= {*_parameters(run)}:

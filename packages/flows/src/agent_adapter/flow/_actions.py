@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from agent_adapter import ToolContext, ToolSpec
-from agent_adapter.authoring import checks_types, require_amount
+from agent_adapter.authoring import require_amount
 from agent_adapter.authoring.runners import CacheScope
 from agent_adapter.errors import ConfigError
 
@@ -17,25 +17,24 @@ NodeFn = Callable[[S], Any] | Callable[[S, ToolContext], Any]
 Mapper = Callable[[Any], Mapping[str, Any]]
 
 
-@checks_types
 @dataclass(frozen=True, slots=True)
 class Call:
-    """Call one tool. `args` may be a function of the state; `into` is the field for its value."""
+    """A node that calls one tool."""
 
     tool: str | ToolSpec
+    """The tool, or its name."""
     args: Mapping[str, Any] | Mapper = field(default_factory=dict)
+    """Its arguments, or a function that makes them from the state."""
     into: str | None = None
+    """The field of the state that gets its value."""
 
 
-@checks_types
 @dataclass(frozen=True, slots=True)
 class Map:
-    """Do one thing for each item of the list field `over`; `into` gets the values, in order.
-
-    Give one of `tool`, `tool_from` and `fn`.
-    """
+    """A node that does one thing for each item of a list. Give one of `tool`, `tool_from` and `fn`."""
 
     over: str
+    """The field of the state that holds the list."""
     tool: str | ToolSpec | None = None
     """Its arguments are `args_fn(item)`, or else the item itself."""
     tool_from: str | None = None
@@ -43,29 +42,33 @@ class Map:
     args_from: str = "args"
     """With `tool_from`: the key of each item that holds its arguments."""
     args_fn: Mapper | None = None
+    """Makes the tool's arguments from an item."""
     fn: Callable[..., Any] | None = None
     """Takes the item, and the context if it wants one."""
     into: str | None = None
+    """The field that gets the values, in order."""
     on_error: Literal["fail", "skip"] = "fail"
     """`skip` leaves out the items that fail or are denied."""
 
 
-@checks_types
 @dataclass(frozen=True, slots=True)
 class Join:
-    """Follows `sources`, and runs once, when no other branch has anything left to do."""
+    """A node that runs once, when no other branch has anything left to do."""
 
     sources: Sequence[str]
+    """The nodes that it follows."""
     fn: NodeFn[Any] | None = None
+    """A function of the state, if the node is to do more than wait."""
 
 
-@checks_types
 @dataclass(frozen=True, slots=True)
 class Route(Generic[S]):
-    """`fn(state)` gives one label or several; `targets` lists nodes, or maps labels to them."""
+    """Picks what runs next."""
 
     fn: Callable[[S], str | Sequence[str]]
+    """Gets the state, and gives one label or several."""
     targets: Sequence[str] | Mapping[str, str]
+    """The nodes that it can pick, or a mapping from labels to nodes."""
 
 
 class Graphed(Protocol):
@@ -76,7 +79,6 @@ class Graphed(Protocol):
     def graph(self) -> object: ...
 
 
-@checks_types
 class SubFlow:
     """Run another flow as one node.
 
@@ -100,9 +102,18 @@ class SubFlow:
         self.into = into
 
 
-@checks_types
 class NodeCache:
-    """Reuse a node's updates for equal input: `key(state)`, else `reads`, else the state."""
+    """Reuses a node's updates for equal input. By default the input is the whole state.
+
+    Args:
+        ttl: For how many seconds they are kept; None is no limit.
+        key: Gets the state, and gives what counts as the input.
+        reads: The fields that count as the input.
+        scope: Who shares them: one run, one thread, or every caller.
+
+    Raises:
+        ConfigError: Both `key` and `reads` are given, or the scope is unknown.
+    """
 
     def __init__(
         self,

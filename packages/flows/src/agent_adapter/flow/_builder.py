@@ -23,7 +23,16 @@ _KINDS: dict[type, NodeKind] = {Call: "call", Map: "map", Join: "join", SubFlow:
 
 @checks_types
 class Flow(Generic[S]):
-    """A graph of nodes over a pydantic state. Each method that builds it returns the flow."""
+    """A graph of nodes over a pydantic state. Each method that builds it returns the flow.
+
+    Args:
+        name: Stored runs know the flow by it.
+        state: The pydantic model that the nodes read and update.
+        description: What the flow is for.
+
+    Raises:
+        FlowDefinitionError: `name` is not text, or `state` is not a pydantic model class.
+    """
 
     def __init__(self, name: str, *, state: type[S], description: str = "") -> None:
         if not (isinstance(state, type) and issubclass(state, BaseModel)):
@@ -76,13 +85,22 @@ class Flow(Generic[S]):
         return self._changed()
 
     def start(self, name: str) -> Self:
-        """Start at this node."""
+        """Start at this node.
+
+        Args:
+            name: A node's name.
+        """
         if self._are_names("start() takes one node's name", name):
             self._start = name
         return self._changed()
 
     def edge(self, source: str, target: str) -> Self:
-        """Run `target` after `source`. A node with several edges starts them all at once."""
+        """Run `target` after `source`. A node with several edges starts them all at once.
+
+        Args:
+            source: The node that runs first.
+            target: The node that follows it.
+        """
         if self._are_names("edge() takes two names; call it once for each edge", source, target):
             self._edges.append((source, target))
         return self._changed()
@@ -95,10 +113,14 @@ class Flow(Generic[S]):
         max_loops: int | None = None,
         on_exhausted: str | None = None,
     ) -> Self:
-        """Let `route` pick what runs after `source`.
+        """Let a route pick what runs after a node.
 
-        It may lead back to `source` `max_loops` times. After that the flow goes to `on_exhausted`,
-        or fails with `FlowLoopExceeded`.
+        Args:
+            source: The node's name.
+            route: Picks from the state.
+            max_loops: How many times the route may lead back to `source`.
+            on_exhausted: The node to go to after that. Without one, the run fails with
+                `FlowLoopExceeded`.
         """
         if not self._are_names("route() takes one node's name first", source):
             return self._changed()
@@ -113,13 +135,24 @@ class Flow(Generic[S]):
         return self._changed()
 
     def end(self, *names: str) -> Self:
-        """Say that a branch may stop at these nodes."""
+        """Say that a branch may stop at these nodes.
+
+        Args:
+            *names: The nodes' names.
+        """
         if self._are_names("end() takes names, as in end('a', 'b')", *names):
             self._ends += names
         return self._changed()
 
     def with_prompts(self, prompts: Mapping[str, str]) -> Self:
-        """A copy of the flow in which these nodes have other prompts."""
+        """A copy of the flow in which these nodes have other prompts.
+
+        Args:
+            prompts: The new prompts, by the nodes' names.
+
+        Raises:
+            FlowDefinitionError: The flow has no such node.
+        """
         if unknown := [f"there is no node {name!r}" for name in prompts if name not in self._nodes]:
             raise FlowDefinitionError(
                 f"cannot set the prompts of flow {self.name!r}", problems=unknown

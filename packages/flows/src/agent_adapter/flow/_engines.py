@@ -39,18 +39,29 @@ class RunIdentity(Record):
     """Who a run acts for. It is part of the run's key, so each step must give the same."""
 
     user_id: str = ""
+    """The end user."""
     thread_id: str = ""
+    """The conversation's id."""
     principal: str = ""
+    """The id of the authenticated caller."""
 
     def context(self, run_id: str) -> ToolContext:
-        """The context of this caller's run."""
+        """The context of this caller's run.
+
+        Args:
+            run_id: The id of the run.
+        """
         principal = Principal(self.principal) if self.principal else None
         return ToolContext(
             run_id, thread_id=self.thread_id, user_id=self.user_id, principal=principal
         )
 
     def workflow_id(self, run_id: str) -> str:
-        """The engine's id for the run, which keeps two callers with one run id apart."""
+        """The engine's id for the run, which keeps two callers with one run id apart.
+
+        Args:
+            run_id: The id of the run.
+        """
         owner = self.context(run_id).owner
         return (
             f"{quote(owner, safe=':')}/{quote(run_id, safe='')}"
@@ -63,28 +74,41 @@ class PendingApproval(Record):
     """What a paused run waits for, without the arguments, which stay out of an engine's history."""
 
     approval_id: str
+    """The id of the request for approval."""
     kind: Literal["tool", "node", "question"]
+    """Whether a tool's call, a node or a question waits."""
     tool: str
+    """The name of the tool or the node."""
     node: str = ""
+    """The node that it waits in."""
     hint: str = ""
+    """Why it asks."""
 
 
 class ApprovalNotice(Record):
     """Wakes a paused run to look in the approval store. It decides nothing."""
 
     approval_id: str
+    """The id of the request for approval."""
 
 
 class FlowStepReport(Record):
-    """Where a run stands after a step; `state` is set once it is done or denied."""
+    """Where a run stands after a step."""
 
     run_id: str
+    """The id of the run."""
     flow: str
+    """The flow's name."""
     status: Literal["running", "paused", "done", "denied", "failed"]
+    """Whether it goes on, waits or has ended."""
     steps: int = 0
+    """How many supersteps it has taken."""
     state: dict[str, Any] | None = None
+    """Its last state, once it is done or denied."""
     pending: PendingApproval | None = None
+    """What it waits for, while it is paused."""
     denied_at: str | None = None
+    """The node at which it was denied."""
     error_kind: str = ""
     """Why it failed. The message, which a tool may have written, is only in the worker's log."""
 
@@ -94,6 +118,13 @@ class DurableFlows:
 
     The run itself is in that store and decisions are in the approval store, so an engine may
     repeat any step.
+
+    Args:
+        runner: Runs the steps.
+        flows: What the worker can run.
+
+    Raises:
+        ConfigError: Two flows have the same name, or the runner keeps no runs.
     """
 
     def __init__(self, runner: FlowRunner, flows: Sequence[Flow[Any]]) -> None:
@@ -113,11 +144,20 @@ class DurableFlows:
         *,
         only_if_free: bool = False,
     ) -> FlowStepReport:
-        """Run the next superstep; `state` counts only if the run is new.
+        """Run the next superstep. A paused run goes on only if it has a decision.
 
-        A paused run goes on only if it has a decision. A failure is a report too, and an error
-        is raised only for what passes, such as a store that is down: let the engine retry it.
-        With `only_if_free`, a run that another worker is in the middle of is such an error.
+        A failure of the run is a report too. An error is raised only for what passes, so let the
+        engine retry it.
+
+        Args:
+            flow: The flow's name.
+            run_id: The id of the run.
+            state: The first state, which counts only if the run is new.
+            identity: Who the run acts for.
+            only_if_free: Raises if another worker is in the middle of the run.
+
+        Raises:
+            StoreUnavailable: A store failed during the step.
         """
         ctx = (identity or RunIdentity()).context(run_id)
         try:
@@ -163,7 +203,14 @@ class DurableFlows:
 
 
 def portable_state(state: BaseModel | Mapping[str, Any]) -> dict[str, Any]:
-    """A first state as JSON for an engine. A secret is refused: the history would keep it."""
+    """A first state as JSON for an engine. A secret is refused: the history would keep it.
+
+    Args:
+        state: The state that a run is to start with.
+
+    Raises:
+        ConfigError: It holds a secret, or is not JSON.
+    """
 
     def refuse(secret: object) -> NoReturn:
         raise ConfigError("an engine keeps a run's first state: load secrets inside a node instead")

@@ -19,26 +19,41 @@ class NodeSpec:
     """A node: its action and how to run it."""
 
     name: str
+    """The node's name."""
     kind: NodeKind
+    """What sort of action it has."""
     action: Any
+    """The function, `Call`, `Map`, `Join` or `SubFlow`."""
     concurrency: int | None
+    """For a `Map`, how many items run at once."""
     timeout: float | None
+    """The seconds for each attempt."""
     retries: int
+    """How many more attempts follow a failure."""
     pause: bool | Callable[..., Mapping[str, Any]]
+    """Whether it asks for approval first, or what it shows the reviewer."""
     prompt: str | None
+    """What `node_prompt` gives it."""
     cache: Any = None
+    """Its `NodeCache`, if it has one."""
     child: FlowGraph | None = None
+    """For a `SubFlow`, the inner flow's graph."""
 
 
 @dataclass(frozen=True)
 class RouteSpec:
-    """A conditional exit; `targets` maps each label to its node."""
+    """A node's exit that depends on the state."""
 
     source: str
+    """The node's name."""
     fn: Callable[..., Any]
+    """Gets the state, and gives one label or several."""
     targets: Mapping[str, str]
+    """The node for each label."""
     max_loops: int | None
+    """How many times it may lead back to `source`."""
     on_exhausted: str | None
+    """The node to go to after that."""
 
 
 @dataclass(frozen=True)
@@ -46,23 +61,39 @@ class FlowGraph:
     """The nodes of a flow in the order of their definition, and what connects them."""
 
     name: str
+    """The flow's name."""
     state_model: type[BaseModel]
+    """The class of its state."""
     start: str
+    """The first node."""
     nodes: Mapping[str, NodeSpec]
+    """The nodes, by name."""
     edges: Mapping[str, tuple[str, ...]]
+    """For each node, those that always follow it."""
     routes: Mapping[str, RouteSpec]
+    """For each node that has one, its route."""
     ends: frozenset[str]
+    """The nodes at which a branch may stop."""
     rules: Mapping[str, MergeRule]
+    """For each field of the state, how its updates merge."""
 
     def successors(self, node: str) -> Iterator[str]:
-        """The nodes that can run directly after `node`."""
+        """The nodes that can run directly after `node`.
+
+        Args:
+            node: The node's name.
+        """
         yield from self.edges.get(node, ())
         if (route := self.routes.get(node)) is not None:
             yield from route.targets.values()
             yield from filter(None, [route.on_exhausted])
 
     def leads_to(self, node: str) -> frozenset[str]:
-        """The nodes that can run at any time after `node`."""
+        """The nodes that can run at any time after `node`.
+
+        Args:
+            node: The node's name.
+        """
         if node not in self._reach:
             found = list(dict.fromkeys(self.successors(node)))
             seen = set(found)
@@ -100,7 +131,14 @@ class FlowGraph:
         return {"name": self.name, "start": self.start, "nodes": nodes, "edges": edges}
 
     def loops_back(self, source: str, target: str) -> bool:
-        """Going on to a later node is no loop, even if an outer loop comes back from there."""
+        """Return whether a step leads back into a loop.
+
+        Going on to a later node is no loop, even if an outer loop comes back from there.
+
+        Args:
+            source: The node that has run.
+            target: The node that is to follow it.
+        """
         return self._depth[target] <= self._depth[source] and source in self.leads_to(target)
 
     @cached_property
@@ -121,6 +159,12 @@ class FlowGraph:
         return {name: index for index, name in enumerate(self.nodes)}
 
     def mermaid_lines(self, prefix: str, indent: str) -> Iterator[str]:
+        """Return the graph as lines of a Mermaid flowchart.
+
+        Args:
+            prefix: Starts each node's id, to keep an inner flow's apart.
+            indent: Starts each line.
+        """
         ids = {name: f"{prefix}{index}" for name, index in self.order.items()}
         for name, node in self.nodes.items():
             label = _quoted(f"{name} (pauses)" if node.pause else name)

@@ -22,7 +22,12 @@ class MergeRule(Protocol):
     """Combines a field's value with a superstep's updates, which come in a fixed order."""
 
     def merge(self, current: Any, updates: Sequence[Any], /) -> Any:
-        """The new value; `current` must not be changed."""
+        """Return a field's new value.
+
+        Args:
+            current: Its value now, which must not be changed.
+            updates: What the step's nodes gave for it, in order.
+        """
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +89,11 @@ class Merge:
 
 
 def keyed(by: str) -> MergeRule:
-    """For a list of mappings or models: an item replaces any with the same `by`, or is added."""
+    """For a list of mappings or models: an item replaces any with the same `by`, or is added.
+
+    Args:
+        by: The field that tells the items apart.
+    """
 
     def key(item: Any) -> Any:
         return item[by] if isinstance(item, Mapping) else getattr(item, by)
@@ -93,7 +102,11 @@ def keyed(by: str) -> MergeRule:
 
 
 def merge_rules(model: type[BaseModel]) -> dict[str, MergeRule]:
-    """The rule of each field of `model`."""
+    """The rule of each field of `model`.
+
+    Args:
+        model: The class of a flow's state.
+    """
     return {
         name: next((item for item in info.metadata if isinstance(item, MergeRule)), Merge.replace)
         for name, info in model.model_fields.items()
@@ -103,7 +116,13 @@ def merge_rules(model: type[BaseModel]) -> dict[str, MergeRule]:
 def apply_updates(
     state: S, updates: Sequence[Mapping[str, Any]], rules: Mapping[str, MergeRule]
 ) -> S:
-    """A validated copy of `state`, with `updates` merged into it in order."""
+    """A validated copy of `state`, with `updates` merged into it in order.
+
+    Args:
+        state: The state before a step.
+        updates: What each of the step's nodes gave.
+        rules: What `merge_rules` gave.
+    """
     return merge_step(state, updates, rules, {})[0]
 
 

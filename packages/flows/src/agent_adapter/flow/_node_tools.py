@@ -36,12 +36,20 @@ def _node_of(ctx: ToolContext) -> NodeScope | None:
 
 
 def node_prompt(ctx: ToolContext) -> str | None:
-    """The prompt of the node that got `ctx`, or None."""
+    """The prompt of the node that got `ctx`, or None.
+
+    Args:
+        ctx: The context that the node's function was given.
+    """
     return None if (scope := _node_of(ctx)) is None else scope.node.prompt
 
 
 def node_executor(ctx: ToolContext) -> Executor | None:
-    """The runner's executor for the node that got `ctx`, or None."""
+    """The runner's executor for the node that got `ctx`, or None.
+
+    Args:
+        ctx: The context that the node's function was given.
+    """
     return None if (scope := _node_of(ctx)) is None else scope.run.rules.executor
 
 
@@ -50,6 +58,10 @@ class NodeNotes:
 
     The nth `NodeNotes` of a `topic` in a node has the notes that the nth had before. Outside a
     node, nothing is kept.
+
+    Args:
+        ctx: The context that the node's function was given.
+        topic: Keeps these notes apart from others of the node.
     """
 
     def __init__(self, ctx: ToolContext, topic: str) -> None:
@@ -58,12 +70,20 @@ class NodeNotes:
         self._prefix = "" if scope is None else f"note:{scope.inner_id('notes:' + topic)[0]}:"
 
     def get(self, name: str) -> Any:
-        """The note, or None."""
+        """The note, or None.
+
+        Args:
+            name: The note's name.
+        """
         journal, key = self._journal, self._prefix + name
         return journal.recall(key) if journal is not None and key in journal.memos else None
 
     def set(self, name: str, value: Any) -> None:
-        """Keep `value`; a durable run stores it before its next call starts."""
+        """Keep `value`; a durable run stores it before its next call starts.
+
+        Args:
+            name: The note's name.
+        """
         if self._journal is not None:
             self._journal.remember(self._prefix + name, value)
 
@@ -73,6 +93,9 @@ def node_model(ctx: ToolContext) -> LLMPort | None:
 
     Its calls are billed under the node's name. When the node runs again after a pause or a crash,
     it gets the replies that it had, so that it also makes the same tool calls.
+
+    Args:
+        ctx: The context that the node's function was given.
     """
     if (scope := _node_of(ctx)) is None or scope.run.rules.model is None:
         return None

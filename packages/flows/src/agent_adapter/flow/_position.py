@@ -28,33 +28,49 @@ class FlowCheckpoint:
     """Where a flow stopped, for `FlowRunner.resume`; `dump_checkpoint` gives it as JSON."""
 
     flow: str
+    """The flow's name."""
     state: BaseModel
+    """The state so far."""
     frontier: tuple[str, ...]
+    """The nodes that run next."""
     visits: Mapping[str, int]
+    """How many times each node has run."""
     loops: Mapping[str, int]
+    """How many times each route has led back."""
     steps: int
+    """How many supersteps it has taken."""
     pending: ApprovalRequest | None
+    """The first request that it waits for."""
     decisions: Mapping[str, ApprovalDecision] = field(default_factory=dict)
     """Answers that no store keeps, by call id."""
     waiting: tuple[ApprovalRequest, ...] = ()
     """Every request that it waits for; `pending` is the first."""
     run_id: str = ""
+    """The id of the run."""
     resume_data: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The runner's own JSON, such as the caller and the calls of the unfinished step."""
 
 
 @dataclass(frozen=True)
 class FlowResult(Generic[S]):
-    """How a run ended. Only `advance` and `status` give other statuses than the first three."""
+    """How a run ended, or where it stands."""
 
     state: S
+    """The last state."""
     status: FlowStatus
+    """"done", "paused" or "denied". Only `advance` and `status` give others."""
     steps: int
+    """How many supersteps it has taken."""
     visits: Mapping[str, int]
+    """How many times each node has run."""
     checkpoint: FlowCheckpoint | None = None
+    """Where to go on from, if it has not ended."""
     pending: ApprovalRequest | None = None
+    """The request that it waits for, if it is paused."""
     denied_at: str | None = None
+    """The node at which it was denied."""
     run_id: str = ""
+    """The id of the run."""
 
 
 @dataclass(slots=True)

@@ -46,13 +46,21 @@ class RunnerOptions(TypedDict, total=False):
     """The keywords of `FlowRunner` that a framework's `compile_flow` hands on."""
 
     approval: ApprovalPort | None
+    """Decides pauses and calls, in place of the executor's port."""
     hooks: Sequence[Hook]
+    """Run on top of the executor's own."""
     sink: EventSink | None
+    """Also gets the run's events."""
     concurrency: int | None
+    """The most nodes to run at once."""
     seal_encoder: Callable[[object], object] | None
+    """Gets each state field's value before it is stored, to make it JSON."""
     seal_decoder: Callable[[str, object], object] | None
+    """Gets each field's name and stored value, to undo that."""
     trace_state: bool
+    """Whether each node's updates go in its `node.finish` event."""
     lease_s: float
+    """For how many seconds a silent worker keeps a run."""
 
 
 @checks_types
@@ -123,9 +131,18 @@ class FlowRunner:
         *,
         key: str = "",
     ) -> FlowResult[S]:
-        """Run `flow` until it is done, paused or denied; a failure is a `FlowError`.
+        """Run a flow until it is done, paused or denied.
 
-        When it is run again under the same run id and `key`, its calls have the same ids.
+        Args:
+            flow: The flow.
+            state: The first state, or its fields.
+            ctx: The run and the caller.
+            key: With the same run id and key, a second run's calls have the same ids as the
+                first's.
+
+        Raises:
+            FlowDefinitionError: The flow's graph is invalid.
+            FlowError: A node failed. The cause is in `__cause__`.
         """
         start = await _starts.beginning(
             self.driving.graph(flow), self._rules, self._kept, state, ctx, key
@@ -164,9 +181,15 @@ class FlowRunner:
         approval_id: str = "",
         ctx: ToolContext | None = None,
     ) -> FlowResult[S]:
-        """One superstep of `run` or `resume`, for an engine that drives the steps itself.
+        """Take one superstep of `run` or `resume`, for an engine that drives the steps itself.
 
-        While the status is `running`, pass the result's `checkpoint` back.
+        Args:
+            flow: The flow.
+            start: The first state; or, while the status is `running`, the last result's
+                `checkpoint`.
+            decision: The answer to the request that the checkpoint waits for.
+            approval_id: The request to answer, if several wait.
+            ctx: The run and the caller.
         """
         if isinstance(start, FlowCheckpoint):
             return await self._go_on(flow, start, decision, approval_id, "", ctx, True)
@@ -185,10 +208,14 @@ class FlowRunner:
         ctx: ToolContext | None = None,
         only_if_free: bool = False,
     ) -> FlowResult[S]:
-        """Take a durable run over at once and go on with it; finished calls are not repeated.
+        """Take a durable run over at once and go on with it. Finished calls are not repeated.
 
-        `ctx` says whose run it is, if several callers have that id, and supplies `extras`. With
-        `only_if_free`, a run whose worker still holds its lease is left alone.
+        Args:
+            flow: The flow.
+            run_id: The id of the run.
+            rerun_in_doubt: Whether calls that started and left no outcome run again.
+            ctx: Says whose run it is, if several callers have that id, and supplies `extras`.
+            only_if_free: Leaves the run alone while another worker holds its lease.
 
         Raises:
             RecoveryNeedsDecision: Calls are in doubt, and `rerun_in_doubt` is not set.
@@ -202,6 +229,9 @@ class FlowRunner:
         """Recover each run of `flow` whose worker's lease has run out.
 
         One that fails or has calls in doubt is logged, and keeps that status in the store.
+
+        Args:
+            flow: The flow.
         """
         results = []
         for head in await self.driving.durable().store.list("running", name=flow.name):
@@ -219,18 +249,37 @@ class FlowRunner:
     async def status(
         self, flow: Flow[S], run_id: str, *, ctx: ToolContext | None = None
     ) -> FlowResult[S]:
-        """Where a durable run stands, which may also be `running`, `failed` or `in_doubt`."""
+        """Where a durable run stands, which may also be `running`, `failed` or `in_doubt`.
+
+        Args:
+            flow: The flow.
+            run_id: The id of the run.
+            ctx: Says whose run it is, if several callers have that id.
+        """
         log = await RunLog.read(
             kept := self.driving.durable(), run_id, await kept.owner_of(run_id, ctx)
         )
         return _starts.stored_result(_starts.from_log(flow.graph(), self._rules, log, None), log)
 
     def dump_checkpoint(self, flow: Flow[Any], checkpoint: FlowCheckpoint) -> str:
-        """`checkpoint` as signed JSON. It is not encrypted."""
+        """`checkpoint` as signed JSON. It is not encrypted.
+
+        Args:
+            flow: The flow.
+            checkpoint: That of a paused result.
+        """
         return _saving.dump(checkpoint, flow.graph(), self._rules.codec, checked_key(self._key))
 
     def load_checkpoint(self, flow: Flow[Any], text: str | bytes) -> FlowCheckpoint:
-        """The checkpoint in `text`; `CheckpointStoreCorrupt` if its signature does not hold."""
+        """Read a checkpoint back.
+
+        Args:
+            flow: The flow.
+            text: What `dump_checkpoint` gave.
+
+        Raises:
+            CheckpointStoreCorrupt: Its signature does not hold.
+        """
         return _saving.load(text, flow.graph(), self._rules.codec, checked_key(self._key))
 
     async def _go_on(

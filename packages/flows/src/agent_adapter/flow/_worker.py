@@ -113,7 +113,11 @@ class Worker:
         return results
 
     async def run_forever(self, *, interval_s: float = 1.0) -> None:
-        """Take up runs as they fall due, until cancelled; it outlasts a store that is down."""
+        """Take up runs as they fall due, until cancelled; it outlasts a store that is down.
+
+        Args:
+            interval_s: The seconds between looks.
+        """
         await self._run(require_amount("interval_s", interval_s), asyncio.Event())
 
     async def __aenter__(self) -> Self:

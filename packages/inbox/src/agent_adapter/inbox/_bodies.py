@@ -18,6 +18,7 @@ class GrantBody(_Body):
         description="All in this run, or those with the same arguments for `for_s` seconds."
     )
     for_s: int = Field(default=3600, ge=1, le=30 * 86400)
+    """For how many seconds a grant that covers "like" lasts."""
     any_of: list[str] = Field(default=[], description="Arguments that may have any value.")
     up_to: list[str] = Field(default=[], description="Numbers that may also be lower.")
 
@@ -26,16 +27,19 @@ class DecisionBody(_Body):
     """A reviewer's answer."""
 
     approved: bool
+    """Whether the call may run."""
     edited_args: dict[str, Any] | None = Field(
         default=None,
         description="Replaces all the arguments; a value left as *** keeps its original.",
     )
     reason: str = Field(default="", max_length=2000)
+    """Why. The model is told the reason for a denial."""
     seen: int | None = Field(
         default=None, description="The `revision` that was shown; it is refused if that is stale."
     )
     answer: Any = Field(default=None, description="The answer to a `question`.")
     grant: GrantBody | None = None
+    """Later calls that the approval covers too."""
 
 
 class SettlementBody(_Body):

@@ -72,7 +72,11 @@ class Inbox:
         self._authorize, self._sign_out_url = authorize, sign_out_url
 
     async def about(self, reviewer: Principal) -> Json:
-        """Who is signed in, and how they sign out."""
+        """Who is signed in, and how they sign out.
+
+        Args:
+            reviewer: The person whom the host has signed in.
+        """
         return {
             "id": reviewer.id,
             "is_reviewer": self._may_review(reviewer),
@@ -80,7 +84,12 @@ class Inbox:
         }
 
     async def listing(self, reviewer: Principal, query: Mapping[str, str]) -> Json:
-        """A page of the calls that `reviewer` made or may decide, for a URL's `query`."""
+        """A page of the calls that `reviewer` made or may decide, for a URL's `query`.
+
+        Args:
+            reviewer: The person whom the host has signed in.
+            query: The filters and the page, as the URL has them.
+        """
         wanted, shown, read, last = Query.of(query), list[Json](), 0, None
         owner = None if self._may_review(reviewer) else ToolContext(principal=reviewer).owner
         has_overdue = has_more = False
@@ -103,7 +112,15 @@ class Inbox:
         return {"approvals": shown, "more": has_more, "next": str(last) if has_more else None}
 
     async def read(self, reviewer: Principal, approval_id: str) -> Json:
-        """One call, and what became of it."""
+        """One call, and what became of it.
+
+        Args:
+            reviewer: The person whom the host has signed in.
+            approval_id: The id of the request for approval.
+
+        Raises:
+            Forbidden: It is another caller's call, and `reviewer` may not decide it.
+        """
         record = await self.get(approval_id)
         may_decide = await self.may_decide(reviewer, record)
         if not (may_decide or is_invoker(reviewer, record)):
@@ -111,7 +128,12 @@ class Inbox:
         return whole(record, reviewer, may_decide)
 
     async def context(self, reviewer: Principal, approval_id: str) -> Json:
-        """What was said before the call, how similar ones were decided, and the grants on offer."""
+        """What was said before the call, how similar ones were decided, and the grants on offer.
+
+        Args:
+            reviewer: The person whom the host has signed in.
+            approval_id: The id of the request for approval.
+        """
         asked = await self._decidable(reviewer, approval_id, "see the context of")
         request = asked.request
         earlier, latest = [], Query.of({"status": "decided", "order": "newest"})
@@ -132,6 +154,10 @@ class Inbox:
 
     async def decide(self, reviewer: Principal, approval_id: str, body: DecisionBody) -> Json:
         """Store a decision, a vote or an answer. One that is refused leaves the request open.
+
+        Args:
+            reviewer: The person whom the host has signed in.
+            body: The reviewer's answer.
 
         Raises:
             Forbidden: The reviewer may not decide this call, or the call as they edited it.
@@ -166,7 +192,15 @@ class Inbox:
         return whole(await self.get(approval_id), reviewer, True) | more
 
     async def store_decision(self, record: ApprovalRecord, decision: ApprovalDecision) -> Json:
-        """Give the executor a decision that was authorized; returns more fields for the reply."""
+        """Give the executor a decision that was authorized; returns more fields for the reply.
+
+        Args:
+            record: The stored request.
+            decision: The reviewer's answer.
+
+        Raises:
+            RequestInvalid: The edit does not fit the tool.
+        """
         try:
             await self.executor.decide(record.approval_id, decision)
         except ToolNotFound:
@@ -175,7 +209,17 @@ class Inbox:
         return {}
 
     async def settle(self, reviewer: Principal, approval_id: str, body: SettlementBody) -> Json:
-        """Say what became of a call in doubt."""
+        """Say what became of a call in doubt.
+
+        Args:
+            reviewer: The person whom the host has signed in.
+            approval_id: The id of the request for approval.
+            body: Whether it worked, failed or had no effect.
+
+        Raises:
+            RequestInvalid: The body does not give exactly one of those.
+            RequestRefused: The call is not in doubt.
+        """
         given = {name: getattr(body, name) for name in body.model_fields_set}
         if len(given) != 1 or given.get("rerun") is False:
             raise RequestInvalid(("body", "give exactly one of value, error and rerun: true"))
@@ -187,11 +231,23 @@ class Inbox:
         return whole(record, reviewer, True)
 
     async def grants(self, reviewer: Principal) -> Json:
-        """The grants in force that `reviewer` made, or whose first call they may decide."""
+        """The grants in force that `reviewer` made, or whose first call they may decide.
+
+        Args:
+            reviewer: The person whom the host has signed in.
+        """
         return {"grants": [*map(_granting.grant_view, await self._grants_for(reviewer))]}
 
     async def revoke(self, reviewer: Principal, grant_id: str) -> Json:
-        """End one of those grants."""
+        """End one of those grants.
+
+        Args:
+            reviewer: The person whom the host has signed in.
+            grant_id: The grant's id.
+
+        Raises:
+            RequestRefused: It is not among them.
+        """
         grants, known = _granting.grants_of(self.executor), await self._grants_for(reviewer)
         is_known = any(grant.id == grant_id for grant in known)
         if not (grants and is_known and await grants.revoke(grant_id, by=reviewer)):
@@ -200,7 +256,11 @@ class Inbox:
         return {"status": "revoked"}
 
     async def get(self, approval_id: str) -> ApprovalRecord:
-        """The record of a request or of a call in doubt, or `ApprovalNotFound`."""
+        """Return the record of a request, or of a call in doubt.
+
+        Raises:
+            ApprovalNotFound: There is none with this id.
+        """
         matching("approval_id", approval_id, ID_PATTERN)
         with failing_closed("the approval store"):
             try:
@@ -219,6 +279,10 @@ class Inbox:
         """Whether the host lets `reviewer` decide; a question is for its own caller alone.
 
         The request's `approvers` are checked later, by the store.
+
+        Args:
+            reviewer: The person whom the host has signed in.
+            record: The stored request.
         """
         request, is_approver = record.request, APPROVER_SCOPE in reviewer.scopes
         is_own = reviewer.id in request.caller.names

@@ -17,10 +17,12 @@ _SCRIPTS = ("dom.js", "deciding.js", "request.js", "inbox.js")
 
 
 class Page(NamedTuple):
-    """An HTML page, and the Content-Security-Policy header that goes with it."""
+    """An HTML page."""
 
     html: bytes
+    """Its bytes."""
     policy: str
+    """The Content-Security-Policy header that goes with it."""
 
 
 @cache

@@ -14,24 +14,35 @@ from ._inbox import Inbox
 
 
 class InboxRequest(NamedTuple):
-    """A request from a `reviewer` whom the host has signed in; `name` is the id in its path."""
+    """A request to the inbox."""
 
     reviewer: Principal
+    """The person whom the host has signed in."""
     name: str
+    """The id in its path."""
     query: Mapping[str, str]
+    """The parameters of its URL."""
     body: bytes
+    """Its bytes."""
 
 
 class InboxRoute(NamedTuple):
-    """A path with at most one `{name}` in it, and what gives the JSON of its reply."""
+    """One route of the inbox."""
 
     template: str
+    """Its path, with at most one `{name}` in it."""
     method: str
+    """Its HTTP method."""
     answer: Callable[[InboxRequest], Awaitable[Any]]
+    """Gives the JSON of the reply."""
 
 
 def routes_of(inbox: Inbox) -> list[InboxRoute]:
-    """Every route that the page needs. Their errors are `AdapterError`s."""
+    """Every route that the page needs. Their errors are `AdapterError`s.
+
+    Args:
+        inbox: Answers the requests.
+    """
 
     async def decide(asked: InboxRequest) -> Any:
         body = body_as(DecisionBody, decode_exactly(asked.body or b"{}"))

@@ -16,12 +16,21 @@ _VOTE = {"decided_by", "reason", "decided_at"}
 
 
 def is_invoker(principal: Principal, record: ApprovalRecord) -> bool:
-    """Whether `principal` made the call that `record` waits on."""
+    """Whether `principal` made the call that `record` waits on.
+
+    Args:
+        principal: Someone who is signed in.
+        record: The stored request.
+    """
     return record.request.caller.principal_id == principal.id
 
 
 def state_of(record: ApprovalRecord) -> str:
-    """How far the call has come: one of `STATES`."""
+    """How far the call has come: one of `STATES`.
+
+    Args:
+        record: The stored request.
+    """
     if record.overdue or record.expired:
         return "expired"
     if record.outcome is not None:

@@ -39,10 +39,20 @@ class Host(Protocol):
         """What it is measured on."""
 
     def validate(self, tree: HarnessTree, /) -> list[str]:
-        """Why it could not run with `tree`."""
+        """Why it could not run with `tree`.
+
+        Args:
+            tree: The texts that can be edited, by path.
+        """
 
     async def run(self, tree: HarnessTree, case: EvalCase, model: LLMPort, /) -> str | CaseRun:
-        """Run a case with the texts of `tree`; the case comes without its `expected`."""
+        """Run a case with the texts of `tree`; the case comes without its `expected`.
+
+        Args:
+            tree: The texts that can be edited, by path.
+            case: The case to run.
+            model: The agent's model.
+        """
 
 
 class NullModel:
@@ -77,6 +87,9 @@ class CallableHost:
         required: Paths that cannot be deleted or left blank.
         validate: A tree -> more problems with it.
         withhold: Globs of the paths that a proposer neither sees nor edits.
+
+    Raises:
+        ConfigError: The surface is not a mapping from paths to texts.
     """
 
     def __init__(
@@ -148,7 +161,16 @@ class _ExecutorHost(CallableHost):
 class RegistryHost(_ExecutorHost):
     """The tool loop. Its prompt, its tools' descriptions and hints, and hooks' configs are edited.
 
-    `hooks` run on top of the `executor`'s own, which are never tuned.
+    Args:
+        registry: The tools.
+        layout: The prompt.
+        cases: What it is measured on.
+        judge: A grader; by default, that the output contains `expected`.
+        hooks: Run on top of the executor's own, which are never tuned. Their configs can be edited.
+        domain: Keeps its lessons apart from other hosts'.
+        max_steps: The most model calls for one case.
+        executor: Runs the calls; by default, the default executor.
+        allow_safety_tuning: Whether the configs of hooks that guard safety may be edited too.
     """
 
     def __init__(
@@ -198,7 +220,19 @@ class RegistryHost(_ExecutorHost):
 
 @checks_types
 class FlowHost(_ExecutorHost):
-    """A flow. The prompts of the nodes that have one, and hooks' configs, are edited."""
+    """A flow. The prompts of the nodes that have one, and hooks' configs, are edited.
+
+    Args:
+        flow: The flow.
+        initial_state: Makes the first state from a case.
+        output: Takes the answer from the last state.
+        cases: What it is measured on.
+        judge: A grader; by default, that the output contains `expected`.
+        hooks: Run on top of the executor's own, which are never tuned. Their configs can be edited.
+        domain: Keeps its lessons apart from other hosts'.
+        executor: Runs the calls; by default, the default executor.
+        allow_safety_tuning: Whether the configs of hooks that guard safety may be edited too.
+    """
 
     def __init__(
         self,

@@ -19,15 +19,25 @@ class Lesson(Frozen):
     """An edit that was tried: what prompted it, what came of it, and whether it was chosen."""
 
     id: str
+    """Tells it from the other lessons."""
     domain: str
+    """The host's `domain`."""
     created_at: str
+    """When it was learnt, in ISO 8601."""
     cue: str
+    """What prompted the edit."""
     lesson: str
+    """What to learn from it."""
     evidence: str
+    """What came of it."""
     confidence: Literal["low", "medium", "high"]
+    """How far that can be trusted."""
     component_paths: list[str]
+    """The paths that were edited."""
     run: str
+    """The run of the optimiser that tried it."""
     adopted: bool
+    """Whether the edit was chosen."""
 
 
 class _File(Frozen):
@@ -36,13 +46,24 @@ class _File(Frozen):
 
 
 class LessonsStore:
-    """The lessons in one JSON file, for one writer at a time."""
+    """The lessons in one JSON file, for one writer at a time.
+
+    Args:
+        path: The file, which is created if need be.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
 
     def load(self, domain: str | None = None) -> list[Lesson]:
-        """The lessons, or those of one domain, oldest first."""
+        """The lessons, or those of one domain, oldest first.
+
+        Args:
+            domain: Keeps those of one host's `domain`.
+
+        Raises:
+            OptimiserError: The file is damaged, or of a newer release.
+        """
         if not self.path.exists():
             return []
         try:
@@ -57,6 +78,10 @@ class LessonsStore:
         return [lesson for lesson in kept if domain in (None, lesson.domain)]
 
     def add(self, lessons: Iterable[Lesson]) -> None:
-        """Keep `lessons` too."""
+        """Keep `lessons` too.
+
+        Args:
+            lessons: The new lessons.
+        """
         kept = _File(lessons=[*self.load(), *lessons])
         write_private(self.path, kept.model_dump_json(indent=2).encode())

@@ -172,6 +172,9 @@ async def optimise(
         composer: Merges edits; by default, the proposer.
         cache: Keeps the agent's replies, for later runs too.
         ledger: Counts the cost; give it `prices` for models that the bundled table lacks.
+
+    Raises:
+        OptimiserError: Every case fails before any edit, or none can be graded.
     """
     tuning, held_out = split_cases(host, require_type("config", config, OptimiserConfig))
     store, domain = LessonsStore(config.lessons_path), str(getattr(host, "domain", "default"))

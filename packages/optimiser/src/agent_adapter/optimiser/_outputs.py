@@ -77,7 +77,14 @@ def write(folder: Path, result: OptimiseResult) -> None:
 
 
 def load_harness(out_dir: str | os.PathLike[str]) -> HarnessTree:
-    """The tree that a run chose, or the original if it chose none."""
+    """The tree that a run chose, or the original if it chose none.
+
+    Args:
+        out_dir: Where the run wrote its results.
+
+    Raises:
+        OptimiserError: They are damaged, or of a newer format.
+    """
     path = Path(out_dir, _AFTER)
     try:
         stored = json.loads(read_text(path, error=OptimiserError))

@@ -40,7 +40,12 @@ def tool_files(registry: Registry) -> dict[str, str]:
 
 
 def apply_tree(registry: Registry, tree: HarnessTree) -> Registry:
-    """A copy of `registry` with the descriptions and hints of `tree`; nothing else changes."""
+    """A copy of `registry` with the descriptions and hints of `tree`; nothing else changes.
+
+    Args:
+        registry: The tools.
+        tree: The texts that can be edited, by path.
+    """
     return Registry(
         replace(
             spec,
@@ -52,7 +57,12 @@ def apply_tree(registry: Registry, tree: HarnessTree) -> Registry:
 
 
 def layout_from_tree(base: PromptLayout, tree: HarnessTree) -> PromptLayout:
-    """The prompt in `tree`, with its tools' hints as a last section, and `base.dynamic`."""
+    """The prompt in `tree`, with its tools' hints as a last section, and `base.dynamic`.
+
+    Args:
+        base: The prompt that the tree was made from.
+        tree: The texts that can be edited, by path.
+    """
     texts = [(path, text) for path, text in tree.files.items() if text]
     sections = {path.removeprefix(SECTIONS): t for path, t in texts if path.startswith(SECTIONS)}
     hints = [

@@ -23,17 +23,21 @@ class Frozen(BaseModel):
 
 
 class Edit(Frozen):
-    """A path's whole new `content`, or None to delete it; `reason` names the evidence."""
+    """A change to one text."""
 
     path: str
+    """Which text."""
     content: str | None
+    """Its whole new content, or None to delete it."""
     reason: str
+    """The evidence for the change."""
 
 
 class HarnessTree(Frozen):
-    """Path -> text. A path's first part is its kind, such as `prompt` or `tools`."""
+    """The texts that the optimiser can edit."""
 
     files: dict[str, str]
+    """Each text by its path. A path's first part is its kind, such as `prompt` or `tools`."""
 
     @field_validator("files")
     @classmethod
@@ -47,16 +51,29 @@ class HarnessTree(Frozen):
         return self.files[path]
 
     def get(self, path: str, default: str = "") -> str:
-        """The text at `path`, or `default`."""
+        """The text at `path`, or `default`.
+
+        Args:
+            path: Which text.
+            default: What to return if there is none.
+        """
         return self.files.get(path, default)
 
     def edited(self, edits: Iterable[Edit]) -> HarnessTree:
-        """A tree with `edits` made."""
+        """A tree with `edits` made.
+
+        Args:
+            edits: The changes.
+        """
         changed = self.files | {edit.path: edit.content for edit in edits}
         return HarnessTree(files={path: text for path, text in changed.items() if text is not None})
 
     def diff(self, other: HarnessTree) -> str:
-        """A patch from this tree's files to those of `other`, which `git apply` takes."""
+        """A patch from this tree's files to those of `other`, which `git apply` takes.
+
+        Args:
+            other: The tree after some edits.
+        """
         lines: list[str] = []
         for path in sorted({*self.files, *other.files}):
             sides = [tree.files.get(path) for tree in (self, other)]
@@ -71,14 +88,21 @@ class HarnessTree(Frozen):
 
 
 class SurfaceCaps(Frozen):
-    """What edits may touch: kinds, the most characters by path glob, and hooks' config schemas."""
+    """What edits may touch."""
 
     max_chars: dict[str, int]
+    """The most characters of a text, by a glob of its path."""
     kinds: frozenset[str]
+    """The kinds of path that may be edited."""
     hook_schemas: dict[str, dict[str, Any]] = {}
+    """The JSON Schema of each hook's config, by the hook's name."""
 
     def problems(self, edit: Edit) -> Iterator[str]:
-        """Why `edit` is not allowed."""
+        """Why `edit` is not allowed.
+
+        Args:
+            edit: A proposed change.
+        """
         kind, _, name = edit.path.partition("/")
         caps = [cap for glob, cap in self.max_chars.items() if fnmatchcase(edit.path, glob)]
         if kind not in self.kinds:

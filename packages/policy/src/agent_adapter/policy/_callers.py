@@ -17,7 +17,11 @@ TeamOf = Callable[[ToolContext], str | Sequence[str]]
 
 
 def team_from(key: str) -> TeamOf:
-    """A caller's team, or list of teams: `ctx.extras[key]`, or else that claim of its principal."""
+    """A caller's team, or list of teams: `ctx.extras[key]`, or else that claim of its principal.
+
+    Args:
+        key: The name in `ctx.extras`, and of the claim.
+    """
 
     def team_of(ctx: ToolContext) -> str | Sequence[str]:
         claim = None if ctx.principal is None else ctx.principal.claims.get(key)

@@ -21,6 +21,7 @@ class PolicyChain(PolicyBase):
     """All of `parts`, in order: a call must pass each, and gets each one's hooks and limits."""
 
     parts: tuple[Any, ...]
+    """The policies."""
 
     def __post_init__(self) -> None:
         self.parts = tuple(self.parts)
@@ -31,7 +32,11 @@ class PolicyChain(PolicyBase):
         self.hooks = tuple(dict.fromkeys(hook for part in self._full for hook in part.hooks))
 
     def apply(self, executor: Executor) -> Executor:
-        """An executor like `executor`, under every part too."""
+        """An executor like `executor`, under every part too.
+
+        Args:
+            executor: The executor to start from. It is not changed.
+        """
         for part in self.parts:
             is_ours = isinstance(part, Policy | PolicyChain)
             executor = part.apply(executor) if is_ours else executor.derive(policy=part)

@@ -20,6 +20,9 @@ class Condition:
 
     It is parsed here and never run as code.
 
+    Args:
+        text: The condition, as a policy file has it.
+
     Raises:
         ConditionError: `text` is not a condition.
     """
@@ -47,6 +50,9 @@ class Condition:
 
     def evaluate(self, arguments: Mapping[str, Any]) -> bool:
         """Whether it holds for these JSON arguments.
+
+        Args:
+            arguments: The call's arguments, as JSON data.
 
         Raises:
             ConditionError: The answer depends on a missing value, or on one of another type.

@@ -24,10 +24,18 @@ _NULLS = ("null", "Null", "NULL", "~")
 def read_document(
     path: Path, *, what: str = "policy", is_typed: bool = False
 ) -> tuple[Any, LineOf]:
-    """A YAML, TOML or JSON file's data, and a function from a path of keys in it to its line.
+    """Read a YAML, TOML or JSON file.
 
-    YAML's scalars stay text, for a schema to read; with `is_typed`, those without quotes that are
-    JSON's numbers and flags are taken as such. Errors call the file a `what`.
+    It returns the data, and a function from a path of keys in it to its line.
+
+    Args:
+        path: The file.
+        what: What errors call the file.
+        is_typed: Whether YAML's unquoted numbers and flags are taken as such. Otherwise every
+            scalar stays text, for a schema to read.
+
+    Raises:
+        PolicyError: The file cannot be read. The message names the line and the cause.
     """
     of_yaml = partial(_yaml, is_typed=is_typed)
     readers: dict[str, Callable[[str], tuple[Any, LineOf]]]

@@ -33,7 +33,14 @@ class PolicyError(ConfigError):
         *,
         what: str = "policy",
     ) -> Self:
-        """The error for these faults of the policy in `source`."""
+        """The error for these faults of the policy in `source`.
+
+        Args:
+            source: The file's name.
+            faults: Each fault, with its path of keys.
+            line_of: Gives the line in the file for a path of keys.
+            what: What to call the file.
+        """
         listed = tuple(faults)
         problems = []
         for place, message in listed:

@@ -13,12 +13,16 @@ from ._spec import BudgetRule, PolicySpec, RateRule, Selection, ToolRule
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """The rules for one tool; `allowed` is None when that depends on the caller or the call."""
+    """The rules for one tool."""
 
     tool: str
+    """The tool's name."""
     env: str
+    """The environment that the policy was loaded for."""
     allowed: bool | None
+    """Whether it may be called, or None if that depends on the caller or the call."""
     lines: tuple[str, ...]
+    """Each rule that concerns it, in words."""
 
     def __str__(self) -> str:
         verdict = {True: "allowed", False: "denied", None: "depends"}[self.allowed]

@@ -46,10 +46,22 @@ _TRAITS = ("kinds", "tags", "effects")
 
 
 class Policy(PolicyBase):
-    """A checked policy for one environment; `load_policy` makes one, and has the arguments.
+    """A checked policy for one environment. `load_policy` makes one.
 
     Its budgets and rate limits are shared by all the executors that it is applied to.
-    `base_dir` is where the paths in it start.
+
+    Args:
+        spec: What the file says.
+        env: The environment whose rules hold.
+        source: The file's name, for errors.
+        allow_relax: Whether the policy may loosen what it lists under `relax`.
+        guards: Guards of your own that the file names.
+        stores: Budget stores that the file names.
+        team_of: Gives a caller's team from the context.
+        base_dir: Where the paths in the policy start.
+        facts: Functions that conditions can call, by name.
+        clock: Gives the time for `now()` and `calls()`, in seconds since 1970.
+        line_of: Gives the line in the file for a path of keys.
     """
 
     def __init__(
@@ -117,6 +129,9 @@ class Policy(PolicyBase):
     def apply(self, executor: Executor) -> Executor:
         """An executor like `executor`, under this policy too; `executor` itself is unchanged.
 
+        Args:
+            executor: The executor to start from. It is not changed.
+
         Raises:
             PolicyError: A rule does not fit the executor's tools; see `meet`.
         """
@@ -142,7 +157,11 @@ class Policy(PolicyBase):
         self._world.facts.tools |= _by_name(specs)
 
     def meet_callers(self, principals: Iterable[Principal], /) -> None:
-        """For a host that knows all its callers: refuse a team, group or user that none is in."""
+        """For a host that knows all its callers: refuse a team, group or user that none is in.
+
+        Args:
+            principals: Every caller that there is.
+        """
         known, callers = list(principals), self._world.callers
         faults = [
             fault
@@ -154,7 +173,11 @@ class Policy(PolicyBase):
             raise PolicyError.listing(self.source, faults, self._line_of)
 
     def unmatched(self, tools: Iterable[ToolSpec]) -> list[str]:
-        """What `meet` would refuse the policy for."""
+        """What `meet` would refuse the policy for.
+
+        Args:
+            tools: The tools that the policy is for.
+        """
         faults = list(self._misfits(_with_inner(tools)))
         return list(PolicyError.listing(self.source, faults, self._line_of).problems)
 
@@ -165,7 +188,12 @@ class Policy(PolicyBase):
     def on_trial(
         self, *, facts: Mapping[str, Fact] | None = None, clock: Callable[[], float] = time.time
     ) -> Policy:
-        """A copy to `decide` with: it has no past, and these facts in place of its own."""
+        """A copy to `decide` with: it has no past, and these facts in place of its own.
+
+        Args:
+            facts: Functions that conditions can call, by name.
+            clock: Gives the time for `now()` and `calls()`, in seconds since 1970.
+        """
         trial, world = copy(self), self._world
         trial._world = replace(  # noqa: SLF001
             world, facts=world.facts.standing_in(facts or {}), clock=clock, shelf=Shelf()
@@ -182,6 +210,12 @@ class Policy(PolicyBase):
     ) -> Verdict:
         """The verdict on a call, with what each rule made of it. Nothing runs, and nothing is kept.
 
+        Args:
+            spec: The tool.
+            arguments: The call's arguments, as JSON data.
+            ctx: The run and the caller.
+            validate: Whether to check the arguments against the tool first.
+
         Raises:
             ToolArgsInvalid: The arguments do not fit the tool, and `validate` is on.
         """
@@ -197,12 +231,24 @@ class Policy(PolicyBase):
         *,
         validate: bool = True,
     ) -> None:
-        """Add a call to `calls()` as one that just succeeded, without judging or running it."""
+        """Add a call to `calls()` as one that just succeeded, without judging or running it.
+
+        Args:
+            spec: The tool.
+            arguments: The call's arguments, as JSON data.
+            ctx: The run and the caller.
+            result: What the call gave, for conditions that read it.
+            validate: Whether to check the arguments against the tool first.
+        """
         given = spec.bind(arguments).json if validate else arguments
         await _trials.remember(self._world, self._plan(spec), given, ctx, result)
 
     def explain(self, tool: str | ToolSpec) -> Explanation:
-        """The rules for a tool. A name is looked up in the registry that it last met."""
+        """The rules for a tool. A name is looked up in the registry that it last met.
+
+        Args:
+            tool: The tool, or its name.
+        """
         known = tool if isinstance(tool, ToolSpec) else _by_name(self._met).get(tool)
         spec = known or build_spec(
             lambda: None, name=safe_name(str(tool)), description="Known by its name alone."

@@ -199,22 +199,32 @@ class BudgetRule(Part):
     """A cap on spend in a scope, for good or in each UTC day or month."""
 
     max_usd: Amount
+    """The cap."""
     name: Text = "budget"
+    """Budgets with the same name, scope and period share their accounts."""
     scope: Literal["run", "thread", "global", "principal", "user", "team"] = "run"
+    """Who shares an account."""
     per: Literal["day", "month"] | None = None
+    """The period after which an account starts from zero."""
     on_exceed: Literal["warn", "stop"] = "stop"
+    """Whether a call past the cap is stopped, or only logged."""
     store: Text = "memory"
     """memory, a store's URL, or a name that the host passes in `stores=`."""
     envs: Names | None = None
+    """The environments in which it holds; by default, all."""
 
 
 class RateRule(Part):
     """At most `calls` in `per` seconds, for a kind of tool or for `llm`."""
 
     kind: Name
+    """The kind of tool, or `llm` for model calls."""
     calls: Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
+    """The number of calls."""
     per: Span
+    """The span, in seconds."""
     envs: Names | None = None
+    """The environments in which it holds; by default, all."""
     optional: bool = False
     """There may be no tool of this kind."""
 
@@ -223,26 +233,32 @@ class LimitsRule(Part):
     """What one run may do."""
 
     max_calls: Count | None = None
+    """The most tool calls."""
 
 
 class MemoryRule(Part):
     """How long memories are kept, and whether a model may save one."""
 
     retention_days: Span | None = None
+    """After how many days a memory is deleted."""
     save: Literal["allow", "confirm", "deny"] = "allow"
+    """Whether a model may save a memory, must ask first, or may not."""
 
 
 class SandboxRule(Part):
     """What a sandbox must be for its tool to be allowed."""
 
     require_isolated: bool = False
+    """Whether it must be isolated from the host."""
     deny_network: bool = False
+    """Whether it must have no network."""
 
 
 class PolicySpec(Part):
     """An Agent Adapter policy."""
 
     version: Annotated[Literal[1], BeforeValidator(_version)] = 1
+    """The version of the file's format."""
     default: Default | dict[str, Default] = "allow"
     """For a tool that no rule allows or denies; or that by environment, with `*` for the rest."""
     environments: Names | None = None
@@ -250,12 +266,19 @@ class PolicySpec(Part):
     team_key: Text = "team"
     """Where a caller's team is, in `ctx.extras` or else in the principal's claims."""
     rules: list[ToolRule] = Field(default_factory=list)
+    """Who may call which tool, and what needs approval."""
     guards: list[GuardRule] = Field(default_factory=list)
+    """What is inspected in arguments, results and model calls."""
     budgets: list[BudgetRule] = Field(default_factory=list)
+    """Caps on spend."""
     rate_limits: list[RateRule] = Field(default_factory=list)
+    """Caps on how fast calls start."""
     limits: LimitsRule | None = None
+    """What one run may do."""
     memory: MemoryRule | None = None
+    """The rules for memories."""
     sandbox: SandboxRule | None = None
+    """The rules for sandboxes."""
     relax: Annotated[
         list[Literal["limits.max_calls", "memory.retention_days"]], BeforeValidator(_listed)
     ] = Field(default_factory=list)

@@ -20,6 +20,7 @@ class Finding:
     line: str
     """The rule in words."""
     is_for_caller: bool
+    """Whether the rule concerns this caller."""
     holds: bool | None
     """Whether its conditions hold; None when they are undecided."""
     why: str = ""
@@ -27,14 +28,18 @@ class Finding:
     seen: Mapping[str, Any] = field(default_factory=dict)
     """The value of each part of the conditions that was read. Secrets are not masked."""
     is_shadow: bool = False
+    """Whether the rule is only tried out, and not enforced."""
 
 
 class Ask(NamedTuple):
     """One rule's demand for an approval, from anyone unless it names approvers."""
 
     rule: str
+    """The rule's name."""
     reason: str
+    """What reviewers read."""
     approvers: Approvers | None = None
+    """Who must approve, if the rule says."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,12 +47,16 @@ class Verdict:
     """A policy's answer for one call. The tool's own `confirm` is not part of it."""
 
     decision: Decision
+    """Whether the call is allowed, denied, or needs approval."""
     rule: str = ""
     """The rule that decided; `default` when none did."""
     reason: str = ""
+    """Why."""
     asks: tuple[Ask, ...] = ()
+    """Each rule's demand for an approval."""
     is_passing: bool = False
     """It rests on a fact that failed, so asking again may give another."""
     shadow: Verdict | None = None
     """What the policy would decide with its shadow rules enforced, if that differs."""
     findings: tuple[Finding, ...] = ()
+    """What each rule made of the call. Only `Policy.decide` gives them."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from starlette.routing import compile_path
 
 from agent_adapter import Principal
 
@@ -35,10 +36,7 @@ class Route(NamedTuple):
 
 class Router:
     def __init__(self, *routes: Route) -> None:
-        self._routes = [
-            (re.compile(re.sub(r"\\{\w+\\}", "([^/]+)", re.escape(route.template))), route)
-            for route in routes
-        ]
+        self._routes = [(compile_path(route.template)[0], route) for route in routes]
 
     def find(self, path: str) -> tuple[Route, str] | None:
         for pattern, route in self._routes:

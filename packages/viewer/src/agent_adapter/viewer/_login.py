@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from urllib.parse import urlsplit
+
+from starlette.requests import Request
 
 from agent_adapter import Principal
 from agent_adapter.errors import ConfigError, Forbidden
 from agent_adapter.integrations.base.serving import HostCheck, RequestRefused
-from agent_adapter.runtime import LoopRunner
 from agent_adapter.server import APPROVER_SCOPE, BrowserLogin, RequestInfo, ServiceResponse
 
 
@@ -22,26 +22,19 @@ class Login:
                 "the viewer's url can have no path: give it a host or port of its own"
             )
         self.hosts = HostCheck([parts.netloc, "127.0.0.1", "localhost"], [self.url])
-        self._loop = LoopRunner(name="agent_adapter-login")
 
-    def page_for(
-        self, path: str, headers: Mapping[str, str], query: Mapping[str, str], client: str
-    ) -> ServiceResponse | None:
+    async def page_for(self, request: Request) -> ServiceResponse | None:
         """A step of the login, or the way to it for a visitor who has no session."""
-        request = RequestInfo("GET", path, headers, query, client)
-        if (page := self._browser.pages.get(path)) is not None:
-
-            async def answer() -> ServiceResponse:
-                return await page(request)
-
-            return self._loop.run(answer())
-        if path == "/" and self._loop.run(self._browser.identify(request)) is None:
+        asked = _info(request)
+        if (page := self._browser.pages.get(asked.path)) is not None:
+            return await page(asked)
+        if asked.path == "/" and await self._browser.identify(asked) is None:
             return self._browser.to_login("/")
         return None
 
-    def identify(self, cookie: str) -> Principal:
-        request = RequestInfo("GET", "/", {"cookie": cookie}, {}, None)
-        if (person := self._loop.run(self._browser.identify(request))) is None:
+    async def identify(self, request: Request) -> Principal:
+        session = RequestInfo("GET", "/", {"cookie": request.headers.get("cookie", "")}, {}, None)
+        if (person := await self._browser.identify(session)) is None:
             raise RequestRefused("you are no longer signed in: reload the page", status=401)
         if APPROVER_SCOPE not in person.scopes:
             raise Forbidden(
@@ -50,6 +43,8 @@ class Login:
             )
         return person
 
-    def close(self) -> None:
-        self._browser.failures.flush()
-        self._loop.stop()
+
+def _info(request: Request) -> RequestInfo:
+    headers, query = dict(request.headers), dict(request.query_params)
+    client = request.client and request.client.host
+    return RequestInfo("GET", request.scope["path"], headers, query, client)

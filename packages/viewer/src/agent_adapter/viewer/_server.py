@@ -1,42 +1,26 @@
-"""The HTTP server, which only this machine's holder of its token, or an approver, can use."""
+"""The viewer's server, on this machine's loopback address."""
 
 from __future__ import annotations
 
-import json
-import logging
 import secrets
-from collections.abc import Mapping
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import socket
+import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from typing import TYPE_CHECKING, Self
 
-from agent_adapter import AdapterError, Principal
+import uvicorn
+
+from agent_adapter import Principal, run_sync
 from agent_adapter.approval import login_name
-from agent_adapter.authoring import log_failure
-from agent_adapter.errors import (
-    ApprovalAlreadyDecided,
-    ApprovalForbidden,
-    ApprovalNotFound,
-    ConfigError,
-    Forbidden,
-    Unavailable,
-)
-from agent_adapter.integrations.base.serving import (
-    MAX_BODY_BYTES,
-    HostCheck,
-    RequestRefused,
-    TokenTable,
-    bearer_token,
-)
+from agent_adapter.errors import ConfigError
+from agent_adapter.integrations.base.serving import TokenTable
 from agent_adapter.runs import RunFolder
 
 from ._api import Api
+from ._app import viewer_app
 from ._chat import ChatHost
 from ._desk import ApprovalDesk
 from ._evals import EvalFolder
-from ._page import page
 
 if TYPE_CHECKING:
     from agent_adapter.server import BrowserLogin
@@ -44,21 +28,7 @@ if TYPE_CHECKING:
     from ._login import Login
 
 LOOPBACK = "127.0.0.1"
-MAX_FILE_BYTES = 20 * 1024 * 1024
-_log = logging.getLogger("agent_adapter.viewer")
-_STATUSES = {
-    Forbidden: 403,
-    ApprovalForbidden: 403,
-    ApprovalNotFound: 404,
-    ApprovalAlreadyDecided: 409,
-    Unavailable: 503,
-}
-_HEADERS = {
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "X-Frame-Options": "DENY",
-}
+_GRACE_S = 2
 
 
 def check_host(host: str) -> None:
@@ -69,7 +39,7 @@ def check_host(host: str) -> None:
         )
 
 
-class ViewerServer(ThreadingHTTPServer):
+class ViewerServer:
     """The viewer, listening but not yet serving. Its `url` has the token that requests need."""
 
     def __init__(
@@ -85,107 +55,60 @@ class ViewerServer(ThreadingHTTPServer):
         self.token = secrets.token_urlsafe(24)
         parts = [part for part in (desk, chat) if part]
         self._closers = [part.close for part in parts]
-        self.login: Login | None = None
+        self._login: Login | None = None
         if login is not None:
             from . import _login
 
-            self.login = _login.Login(login)
-            self._closers.append(self.login.close)
-        self._tokens = TokenTable({self.token: parts[0].reviewer if parts else Principal("local")})
-        self.api = Api(folder, desk, chat, evals, cases_dir)
+            self._login = _login.Login(login)
+            self._closers.append(login.failures.flush)
+        tokens = TokenTable({self.token: parts[0].reviewer if parts else Principal("local")})
+        app = viewer_app(Api(folder, desk, chat, evals, cases_dir), tokens, self._login)
+        config = uvicorn.Config(
+            app,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,  # the first request's line holds the token
+            proxy_headers=False,
+            timeout_graceful_shutdown=_GRACE_S,
+        )
+        self._server, self._serving = uvicorn.Server(config), threading.Lock()
         try:
-            super().__init__((LOOPBACK, port), _Handler)
+            self._socket = socket.create_server((LOOPBACK, port))
         except (OSError, OverflowError) as error:
             raise ConfigError(f"cannot listen on port {port}: {error}; try --port 0") from error
+        self.server_address: tuple[str, int] = self._socket.getsockname()
 
     @property
     def url(self) -> str:
         """The page's address."""
-        if self.login is not None:
-            return f"{self.login.url}/"
+        if self._login is not None:
+            return f"{self._login.url}/"
         return f"http://{LOOPBACK}:{self.server_address[1]}/?token={self.token}"
 
-    def identify(self, token: str | None, cookie: str = "") -> Principal:
-        """Who sent a request, and so who decides in the inbox and in chats."""
-        if self.login is not None:
-            return self.login.identify(cookie)
-        if (reviewer := self._tokens.get(token)) is None:
-            raise RequestRefused("open the whole address that the viewer printed", status=401)
-        return reviewer
+    def serve_forever(self) -> None:
+        """Answer requests until `shutdown` or Ctrl-C."""
+        with self._serving:
+            if not self._server.should_exit:
+                run_sync(self._server.serve([self._socket]))
+
+    def shutdown(self) -> None:
+        """From another thread: end `serve_forever`, and wait until it has ended."""
+        self._server.should_exit = True
+        with self._serving:
+            pass
 
     def server_close(self) -> None:
-        super().server_close()
+        """Free the port, and close the inbox and the chat. Leaving a `with` block does it too."""
+        self._socket.close()
         for close in self._closers:
             close()
 
+    def __enter__(self) -> Self:
+        return self
 
-class _Handler(BaseHTTPRequestHandler):
-    server: ViewerServer
-    timeout = 30
-
-    def do_GET(self) -> None:
-        more: Mapping[str, str] = {}
-        try:
-            login = self.server.login
-            (login.hosts if login else HostCheck()).check(
-                self.headers["Host"], self.headers["Origin"]
-            )
-            url = urlsplit(self.path)
-            query, peer = dict(parse_qsl(url.query)), self.client_address[0]
-            if login and (step := login.page_for(url.path, dict(self.headers), query, peer)):
-                status, kind, body, more = step.status, step.media_type, step.body, step.headers
-            else:
-                status, kind, body = 200, *self._answer(url.path, query)
-        except AdapterError as error:
-            known = (code for cls, code in _STATUSES.items() if isinstance(error, cls))
-            status = next(known, error.status if isinstance(error, RequestRefused) else 400)
-            kind, body = _json({"detail": str(error), "kind": _kind_of(error)})
-        except Exception as error:
-            log_failure(_log, "a request", error)
-            status, kind, body = 503, *_json({"detail": f"it failed with {type(error).__name__}"})
-        with suppress(OSError):  # the page has gone
-            self.send_response(status)
-            for name, value in {
-                **_HEADERS,
-                **more,
-                "Content-Type": kind,
-                "Content-Length": len(body),
-            }.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(body)
-
-    do_POST = do_GET
-
-    def _answer(self, address: str, query: dict[str, str]) -> tuple[str, bytes]:
-        path = [unquote(part) for part in address.split("/")[1:]]
-        is_page = self.command == "GET" and path == [""]
-        token = query.get("token") if is_page else bearer_token(self.headers["Authorization"])
-        who = self.server.identify(token, self.headers["Cookie"] or "")
-        if is_page:
-            signed_in = {"signed_in_as": who.id} if self.server.login else {}
-            return "text/html; charset=utf-8", page(self.server.api.settings() | signed_in)
-        if path[:1] != ["api"]:
-            raise RequestRefused("there is no such page", status=404)
-        body = self._body(MAX_FILE_BYTES if path[-1] == "files" else MAX_BODY_BYTES)
-        return _json(self.server.api.answer(who, self.command, path[1:], query, body))
-
-    def _body(self, limit: int) -> bytes:
-        length = self.headers["Content-Length"] or "0"
-        if not (length.isascii() and length.isdigit()) or int(length[:12]) > limit:
-            raise RequestRefused(f"a request may have {limit // 2**20} MiB", status=413)
-        return self.rfile.read(int(length[:12]))
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Nothing: the first request's line holds the token."""
-
-
-def _kind_of(error: AdapterError) -> str:
-    return ApprovalAlreadyDecided.kind if isinstance(error, ApprovalAlreadyDecided) else error.kind
-
-
-def _json(value: Any) -> tuple[str, bytes]:
-    return "application/json", json.dumps(value, separators=(",", ":")).encode()
+    def __exit__(self, *exception: object) -> None:
+        self.server_close()
 
 
 def make_server(

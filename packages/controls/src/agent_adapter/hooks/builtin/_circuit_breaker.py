@@ -47,9 +47,12 @@ class CircuitBreakerHook(Hook):
         failures: How many failed calls open the circuit; a call's retries count once.
         reset_after_s: The pause.
         scope: Who shares a tool's circuit: everyone, a caller, or a run.
-        counts: Whether an error is a failure. By default those are foreign exceptions,
-            timeouts and retryable `ToolError`s; any other `ToolError` is an answer.
+        counts: Whether an error is a failure. By default those are foreign exceptions, timeouts and
+            retryable `ToolError`s; any other `ToolError` is an answer.
         clock: Seconds, on any scale. A shared store has a clock of its own.
+
+    Raises:
+        ConfigError: A setting is invalid.
     """
 
     def __init__(

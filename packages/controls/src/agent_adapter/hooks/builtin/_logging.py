@@ -31,6 +31,9 @@ class LoggingHook(Hook):
         level: That of the lines; errors are at least WARNING. Results, error messages and the
             arguments of a call that needs approval are logged only at DEBUG.
         redact: The values of keys that contain one of these are logged as `***`.
+
+    Raises:
+        ConfigError: `level` is not a number, or `logger` is not a `Logger`.
     """
 
     runs_last = True

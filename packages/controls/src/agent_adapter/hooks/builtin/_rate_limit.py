@@ -29,6 +29,9 @@ class RateLimitHook(Hook):
         clock: Seconds, on any scale. A shared store has a clock of its own.
         sleep: Waits for some seconds.
         store: By default the executor's state store, and without one this hook's memory.
+
+    Raises:
+        ConfigError: `per_kind` does not give a `Rate` for each kind.
     """
 
     meters_frameworks = True

@@ -28,10 +28,12 @@ KIND = "rate"
 @checks_types
 @dataclass(frozen=True, slots=True)
 class Rate:
-    """`calls` calls for every `per` seconds; after a pause, that many may start at once."""
+    """How many calls may start in a span of time. After a pause, that many may start at once."""
 
     calls: int
+    """The number of calls."""
     per: float
+    """The span, in seconds."""
 
     def __post_init__(self) -> None:
         require_count("Rate.calls", self.calls)
@@ -42,7 +44,12 @@ class RateLimitStore(Protocol):
     """Token buckets that workers share."""
 
     async def take(self, key: str, rate: Rate, /) -> float:
-        """Atomically take the next turn in the bucket `key`; returns the seconds until it."""
+        """Atomically take the next turn in the bucket `key`; returns the seconds until it.
+
+        Args:
+            key: The bucket's name.
+            rate: How fast the bucket lets calls through.
+        """
 
 
 class Place(NamedTuple):
@@ -92,22 +99,42 @@ class _Line:
 
 
 class StateRateLimitStore:
-    """A `RateLimitStore` on any `StateStore`, by that store's clock."""
+    """A `RateLimitStore` on any `StateStore`, by that store's clock.
+
+    Args:
+        state: The state store.
+    """
 
     def __init__(self, state: StateStore) -> None:
         self.state = migrated(state, "rates", _from_format_1)
         self._turns = Turns()  # so that one process's calls do not race each other
 
     async def take(self, key: str, rate: Rate, /) -> float:
-        """Take the next turn in the bucket `key`; returns the seconds until it."""
+        """Take the next turn in the bucket `key`; returns the seconds until it.
+
+        Args:
+            key: The bucket's name.
+            rate: How fast the bucket lets calls through.
+        """
         return (await self.join(key, rate)).wait_s
 
     async def join(self, key: str, rate: Rate, /) -> Place:
-        """`take`, for a caller that may `leave` before its turn."""
+        """`take`, for a caller that may `leave` before its turn.
+
+        Args:
+            key: The bucket's name.
+            rate: How fast the bucket lets calls through.
+        """
         return await self._change(key, rate, _Line.join)
 
     async def leave(self, key: str, rate: Rate, place: Place, /) -> None:
-        """Hand a place to the next call that joins."""
+        """Hand a place to the next call that joins.
+
+        Args:
+            key: The bucket's name.
+            rate: How fast the bucket lets calls through.
+            place: What `join` gave.
+        """
         await self._change(key, rate, lambda line: line.leave(place))
 
     async def _change(self, bucket: str, rate: Rate, move: Callable[[_Line], Place]) -> Place:

@@ -58,6 +58,11 @@ class StuckLoopHook(Hook):
         self._turns = Turns()
 
     async def before_tool(self, inv: ToolInvocation, /) -> None:
+        """Refuse a call that the run keeps making to no effect.
+
+        Raises:
+            RepeatedCall: The same call has given the same result too often.
+        """
         repeats = await self._refuse_if_stopped(inv.ctx)
         _, count = repeats.get(inv.scratch.setdefault(self, _call_key(inv)), ("", 0))
         if count >= self._warn_after:

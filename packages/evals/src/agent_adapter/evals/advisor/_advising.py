@@ -27,19 +27,28 @@ class StepAdvice(Frozen):
     """One candidate on one step, on top of the changes that were accepted before it."""
 
     step: str
+    """The `stage` of the model calls that it was tried on."""
     model: str
+    """The candidate's name."""
     advice: str
+    """Whether to use it, and why."""
     score: float
+    """The eval's score with it."""
     cost_usd: float | None
+    """The eval's cost with it, or None if that is unknown."""
     latency_s: float
+    """The eval's latency with it."""
 
 
 class AdvisorReport(Frozen):
-    """`mapping` is step -> the candidate to use; nothing has been changed."""
+    """Which model to use for each step. Nothing has been changed."""
 
     mapping: dict[str, str]
+    """For each step to change, the name of the candidate to use."""
     steps: tuple[StepAdvice, ...]
+    """Each trial."""
     baseline: EvalReport
+    """The eval with the model in use."""
     advised: EvalReport
     """The eval with the whole mapping."""
 
@@ -115,6 +124,9 @@ async def advise(
         tolerance: How far the score, and the share of passing cases, may fall.
         executor: As for `run_eval`.
         **options: More for `run_eval`.
+
+    Raises:
+        ConfigError: `baseline` is not among the candidates, or gives nothing to compare with.
     """
     if baseline not in candidates:
         raise ConfigError(f"baseline must be one of the candidates {list(candidates)}")

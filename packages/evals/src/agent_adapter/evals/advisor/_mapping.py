@@ -32,9 +32,17 @@ class _ByStep:
 def apply_mapping(
     model: LLMPort, mapping: Mapping[str, str], candidates: Mapping[str, LLMPort]
 ) -> LLMPort:
-    """`model`, but for each step in `mapping` the candidate that it names.
+    """Make a model that hands some steps to other models.
 
     A step is a request's `stage`, which for `node_model` is the node's name.
+
+    Args:
+        model: Takes every other step.
+        mapping: For each step to change, the name of a candidate.
+        candidates: The models, by name.
+
+    Raises:
+        ConfigError: The mapping names a model that is not among them.
     """
     if unknown := set(mapping.values()).difference(candidates):
         raise ConfigError(f"{sorted(unknown)} are not among the candidates {list(candidates)}")

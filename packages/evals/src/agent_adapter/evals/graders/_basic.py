@@ -37,7 +37,15 @@ def _verdict(passed: bool, otherwise: str) -> Score:
 
 @checks_types
 def code_check(fn: Callable[[EvalCase, Any], Any], *, name: str = "") -> Grader:
-    """`fn(case, run)`, sync or async, which gives a bool, a number from 0 to 1, or a `Score`."""
+    """Make a grader of a function.
+
+    Args:
+        fn: Gets `(case, run)`, and gives a bool, a number from 0 to 1, or a `Score`; sync or async.
+        name: What the report calls it.
+
+    Raises:
+        ConfigError: `fn` cannot be called.
+    """
     if not callable(fn):
         raise ConfigError("code_check takes a function of (case, run)")
 
@@ -54,7 +62,11 @@ def code_check(fn: Callable[[EvalCase, Any], Any], *, name: str = "") -> Grader:
 
 @checks_types
 def exact(*, ignore_case: bool = False) -> Grader:
-    """The output is `expected`: as text without its outer spaces, or else as JSON."""
+    """The output is `expected`: as text without its outer spaces, or else as JSON.
+
+    Args:
+        ignore_case: Whether upper and lower case count as the same.
+    """
 
     def check(case: EvalCase, run: Any) -> Score | None:
         if case.expected is None:
@@ -81,7 +93,12 @@ def _canonical(value: Any) -> str:
 
 @checks_types
 def contains(*texts: str, ignore_case: bool = True) -> Grader:
-    """The output holds each of `texts`; with none, `expected`, or each item of that."""
+    """Make a grader that looks for texts in the output.
+
+    Args:
+        *texts: The output must hold each. With none, it must hold `expected`, or each item of that.
+        ignore_case: Whether upper and lower case count as the same.
+    """
 
     def check(case: EvalCase, run: Any) -> Score | None:
         given = texts or (
@@ -103,7 +120,15 @@ def _text_of(run: Any) -> str:
 
 @checks_types
 def regex(pattern: str | re.Pattern[str] | None = None, *, flags: int = 0) -> Grader:
-    """`pattern` is found in the output; with none, `expected` is the pattern."""
+    """Make a grader that looks for a pattern in the output.
+
+    Args:
+        pattern: A regular expression; by default, each case's `expected`.
+        flags: Those of the `re` module.
+
+    Raises:
+        ConfigError: The pattern is not a regular expression.
+    """
     try:
         fixed = None if pattern is None else re.compile(pattern, flags)
     except re.error as error:
@@ -132,18 +157,32 @@ def _at_most(name: str, field: str, limit: float, unit: str) -> Grader:
 
 @checks_types
 def max_cost(usd: float) -> Grader:
-    """The run cost at most `usd`. It cannot grade one whose calls were unseen, or unpriced."""
+    """The run cost at most `usd`. It cannot grade one whose calls were unseen, or unpriced.
+
+    Args:
+        usd: The most that one case may cost.
+    """
     return _at_most("max_cost", "cost_usd", usd, "USD")
 
 
 @checks_types
 def max_latency(seconds: float) -> Grader:
-    """The run took at most `seconds`."""
+    """The run took at most `seconds`.
+
+    Args:
+        seconds: The longest that one case may take.
+    """
     return _at_most("max_latency", "latency_s", seconds, "s")
 
 
 def tools_called(*names: str, in_order: bool = False, never: Iterable[str] = ()) -> Grader:
-    """The run asked for each of `names`, and for none of `never`; with neither, for `expected`."""
+    """Make a grader of the tools that a run asked for. With no names, it takes `expected`.
+
+    Args:
+        *names: The run must ask for each of these.
+        in_order: Whether it must ask for them in this order.
+        never: The run must ask for none of these.
+    """
     banned = {never} if isinstance(never, str) else set(never)
 
     def check(case: EvalCase, run: Any) -> Score | None:
@@ -160,7 +199,14 @@ def tools_called(*names: str, in_order: bool = False, never: Iterable[str] = ())
 
 
 def all_of(*graders: Grader) -> Grader:
-    """The mean of `graders`, which passes if each does. If one cannot grade, neither can this."""
+    """The mean of `graders`, which passes if each does. If one cannot grade, neither can this.
+
+    Args:
+        *graders: One or more.
+
+    Raises:
+        ConfigError: There is none, or one cannot be called.
+    """
     if not graders or not all(map(callable, graders)):
         raise ConfigError("all_of takes one or more graders, as in all_of(exact(), max_cost(1))")
 

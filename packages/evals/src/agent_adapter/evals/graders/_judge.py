@@ -38,6 +38,9 @@ class LLMJudge:
         stage: The ledger's label for its calls.
         show_expected: Let it see the case's `expected`.
         trust_passed: Take its own word on passing, and not the eval's `pass_at`.
+
+    Raises:
+        ConfigError: The rubric is blank.
     """
 
     name = "llm_judge"

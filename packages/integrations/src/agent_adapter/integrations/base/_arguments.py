@@ -12,7 +12,11 @@ CUT_OFF_KEY = "agent_adapter_cut_off"
 
 
 def is_unfinished(text: object) -> bool:
-    """Whether `text` opens an object and stops before its end."""
+    """Whether `text` opens an object and stops before its end.
+
+    Args:
+        text: A model's argument text.
+    """
     if not isinstance(text, str) or not (text := text.strip()).startswith("{"):
         return False
     try:
@@ -23,7 +27,16 @@ def is_unfinished(text: object) -> bool:
 
 
 def by_name(names: Iterable[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of a direct call, with those given by position under their `names`."""
+    """The arguments of a direct call, with those given by position under their `names`.
+
+    Args:
+        names: The tool's parameters, in order.
+        args: The values that were given by position.
+        kwargs: Those that were given by name.
+
+    Raises:
+        TypeError: There are too many, or one was given twice.
+    """
     leading = list(names)[: len(args)]
     if len(leading) < len(args) or kwargs.keys() & leading:
         raise TypeError(f"the tool takes each of these arguments once: {list(names)}")

@@ -103,7 +103,13 @@ class ExportedTool:
     @staticmethod
     def find(target: str, name: str, id: str = "") -> ExportedTool | None:
         """For a gate that is given no registry: the tool with this `id`, or else the latest that
-        this process exported to `target` under `name`, on the terms of `of`."""
+        this process exported to `target` under `name`, on the terms of `of`.
+
+        Args:
+            target: The integration's name.
+            name: The tool's name.
+            id: The id of one export of the tool, if the framework kept it.
+        """
         if (exact := _exported.get(id)) is not None and exact.name == name:
             return exact
         latest = _exported.get((target, name))
@@ -113,6 +119,11 @@ class ExportedTool:
     def of(target: str, spec: ToolSpec, id: str = "") -> ExportedTool:
         """For a gate that is given a registry: the export of `spec` with this `id`, or else the
         latest, provided that none has a `ctx=`.
+
+        Args:
+            target: The integration's name.
+            spec: The tool.
+            id: The id of one export of the tool, if the framework kept it.
 
         Raises:
             IntegrationError: There is none, or a guess could pick another caller's `ctx=`.
@@ -137,7 +148,14 @@ class ExportedTool:
     def paused(
         target: str, name: str, registry: Registry | None, id: str = ""
     ) -> ExportedTool | None:
-        """For a gate: the tool of a paused call, if it is one of `registry` or a governed one."""
+        """For a gate: the tool of a paused call, if it is one of `registry` or a governed one.
+
+        Args:
+            target: The integration's name.
+            name: The tool's name.
+            registry: The tools that the gate was given, if any.
+            id: The id of one export of the tool, if the framework kept it.
+        """
         if (exact := _exported.get(id)) is not None and exact.is_external:
             return exact
         for spec in () if registry is None else registry.for_target(target):
@@ -319,6 +337,12 @@ class ExportedTool:
 
         A gate that `pauses` also stops a call for which a policy or a hook wants an approval. If
         they want none, `run` goes on from there, so they see the call once.
+
+        Args:
+            arguments: The call's arguments, as the framework has them.
+            native: What the framework knows of the call: its ids, its user and its live objects.
+            turn: A digest that tells the call from others to which a model gave the same id.
+            pauses: Whether the gate can pause the framework's run.
         """
         if self._admitted(arguments) is not None:
             return False
@@ -351,7 +375,12 @@ class ExportedTool:
     async def wanted_request(
         self, arguments: Arguments, ctx: ToolContext
     ) -> ApprovalRequest | None:
-        """For a paused call: the request that the policy and the hooks want, with their reasons."""
+        """For a paused call: the request that the policy and the hooks want, with their reasons.
+
+        Args:
+            arguments: The call's arguments, as the framework has them.
+            ctx: The run and the caller.
+        """
         if type(runner := runner_for(self.executor)) is not Executor:
             return None
         self._take_screened(arguments, ctx)  # by the time that it runs, that is out of date
@@ -380,7 +409,13 @@ class ExportedTool:
         return self._screened.take(ctx, asked_digest(self.name, arguments), host_context(self.ctx))
 
     def is_answered(self, arguments: Arguments, native: ToolContext, *, turn: str = "") -> bool:
-        """For a framework that does not say so: whether the gate has answered for this call."""
+        """For a framework that does not say so: whether the gate has answered for this call.
+
+        Args:
+            arguments: The call's arguments, as the framework has them.
+            native: What the framework knows of the call: its ids, its user and its live objects.
+            turn: A digest that tells the call from others to which a model gave the same id.
+        """
         ctx = call_context(self.ctx, native)
         token = self._take_token(self.own_names(arguments), ctx, native, turn)
         # With no turn, a used decision may be that of an earlier call with this id.
@@ -389,6 +424,11 @@ class ExportedTool:
 
     def host_of(self, arguments: Arguments, call_id: str, turn: str = "") -> ToolContext | None:
         """The host's context for a call on which a framework has paused.
+
+        Args:
+            arguments: The call's arguments, as the framework has them.
+            call_id: The framework's id for the call.
+            turn: A digest that tells the call from others to which a model gave the same id.
 
         Raises:
             IntegrationError: No context is current, and the call could be one of several.
@@ -437,7 +477,11 @@ class ExportedTool:
             return None
 
     def own_names(self, arguments: Arguments) -> Arguments:
-        """`arguments` under the tool's names, where the model sees others."""
+        """`arguments` under the tool's names, where the model sees others.
+
+        Args:
+            arguments: The call's arguments, as the framework has them.
+        """
         if not self._aliases:
             return arguments
         try:
@@ -478,6 +522,14 @@ async def run_tool(
     ctx: ToolContext | None = None,
     call_id: str = "",
 ) -> ToolResult:
-    """Run one call that a model or a framework made, and give its outcome as a result."""
+    """Run one call that a model or a framework made, and give its outcome as a result.
+
+    Args:
+        spec: The tool.
+        arguments: The call's arguments, as the framework has them.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller.
+        call_id: The framework's id for the call.
+    """
     tool = ExportedTool(spec, executor=executor, ctx=ctx)
     return await tool.run(arguments, ToolContext(call_id=call_id))

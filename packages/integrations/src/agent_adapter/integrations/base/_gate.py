@@ -47,11 +47,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class GateCall:
-    """A call at a gate. `native` has the ids that the tool will pass to `ExportedTool.run`."""
+    """A call at a framework's gate."""
 
     tool: ExportedTool
+    """The tool that is called."""
     arguments: Arguments
+    """The call's arguments, as the framework has them."""
     native: ToolContext | None = None
+    """Has the ids that the tool will pass to `ExportedTool.run`."""
     turn: str = ""
     """As in `ExportedTool.run`. A gate that pauses needs it, since models reuse call ids."""
 
@@ -61,6 +64,7 @@ class GateAnswer:
     """Whether the gate lets a call go on to the executor, with the model's own arguments."""
 
     allowed: bool
+    """Whether the call goes on."""
     text: str = ""
     """What the model is told of a call that is not allowed."""
 
@@ -74,6 +78,10 @@ _OF_THE_CALL = ("screened", "made_as", "place", "agents", "inside", "before_tool
 
 async def ask_paused(port: ApprovalPort, calls: Sequence[GateCall]) -> list[GateAnswer]:
     """Answer the calls on which a framework has paused, in order.
+
+    Args:
+        port: Decides the calls that need approval.
+        calls: The calls that wait.
 
     Raises:
         ApprovalPending: A deferred port has not decided them all. Each has its request by then;
@@ -96,6 +104,10 @@ async def ask_inline(port: ApprovalPort, call: GateCall) -> GateAnswer:
     """Answer for a gate that runs just before the tool and cannot pause.
 
     With a deferred port the call goes on, for the executor to park it.
+
+    Args:
+        port: Decides the calls that need approval.
+        call: The call that is about to run.
     """
     try:
         return await _answer(checked_port(port), call, pauses=False)

@@ -22,6 +22,14 @@ class GovernedTool(ExportedTool):
 
     Its gate works as that of any `ExportedTool`. One that `stands_in` has the spec of a tool of
     ours that it wraps, which then runs and records the admitted call, so that it counts once.
+
+    Args:
+        spec: The tool.
+        target: The integration's name.
+        executor: Admits and records its calls.
+        manner: How the framework's tools report values and errors.
+        stable_runs: Whether the framework keeps a run's id when it comes back to a call.
+        stands_in: Whether it wraps a tool of ours.
     """
 
     is_external = True
@@ -41,7 +49,11 @@ class GovernedTool(ExportedTool):
         self._manner, self.stands_in = manner, stands_in
 
     def own_names(self, arguments: Arguments) -> Arguments:
-        """`arguments` as JSON data, where the framework has made objects of them."""
+        """`arguments` as JSON data, where the framework has made objects of them.
+
+        Args:
+            arguments: The call's arguments, as the framework has them.
+        """
         return to_jsonable(arguments) if isinstance(arguments, Mapping) else arguments
 
     async def admit(
@@ -55,6 +67,12 @@ class GovernedTool(ExportedTool):
         """Take a call through all that comes before the tool; the parameters are those of `run`.
 
         Leave out of `arguments` whatever the framework injects. If this raises, run nothing.
+
+        Args:
+            arguments: The call's arguments, as the framework has them.
+            native: What the framework knows of the call: its ids, its user and its live objects.
+            turn: A digest that tells the call from others to which a model gave the same id.
+            cut_off: Whether the model's reply ended early, so that the call must not run.
         """
         ask, ctx, lent = self._ask(arguments, native, False, turn, cut_off)
         admission = await admit(self.executor.setup, ask, ctx)
@@ -85,7 +103,14 @@ class GovernedTool(ExportedTool):
         turn: str = "",
         cut_off: bool = False,
     ) -> Passage:
-        """`admit`, for a framework's sync path."""
+        """`admit`, for a framework's sync path.
+
+        Args:
+            arguments: The call's arguments, as the framework has them.
+            native: What the framework knows of the call: its ids, its user and its live objects.
+            turn: A digest that tells the call from others to which a model gave the same id.
+            cut_off: Whether the model's reply ended early, so that the call must not run.
+        """
         return shared_loop.run(lambda: self.admit(arguments, native, turn=turn, cut_off=cut_off))
 
     async def call(
@@ -97,14 +122,28 @@ class GovernedTool(ExportedTool):
         turn: str = "",
         cut_off: bool = False,
     ) -> Passage:
-        """Admit a call, let `proceed` run it with the arguments that passed, and record it."""
+        """Admit a call, let `proceed` run it with the arguments that passed, and record it.
+
+        Args:
+            proceed: Runs the framework's own tool with the arguments that it is given.
+            arguments: The call's arguments, as the framework has them.
+            native: What the framework knows of the call: its ids, its user and its live objects.
+            turn: A digest that tells the call from others to which a model gave the same id.
+            cut_off: Whether the model's reply ended early, so that the call must not run.
+        """
         passage = await self.admit(arguments, native, turn=turn, cut_off=cut_off)
         return await passage.run(proceed)
 
     def direct(
         self, proceed: Callable[[dict[str, Any]], Any], arguments: Arguments, function: object
     ) -> Any:
-        """For code that calls a tool as if it were `function`: its value, or the call's error."""
+        """For code that calls a tool as if it were `function`: its value, or the call's error.
+
+        Args:
+            proceed: Runs the framework's own tool with the arguments that it is given.
+            arguments: The call's arguments, as the framework has them.
+            function: Shows whether the caller expects a value or a coroutine.
+        """
         if not inspect.iscoroutinefunction(function):
             return self.call_sync(proceed, arguments).value()
 
@@ -122,5 +161,13 @@ class GovernedTool(ExportedTool):
         turn: str = "",
         cut_off: bool = False,
     ) -> Passage:
-        """`call`, for a sync tool, which stays on the caller's thread."""
+        """`call`, for a sync tool, which stays on the caller's thread.
+
+        Args:
+            proceed: Runs the framework's own tool with the arguments that it is given.
+            arguments: The call's arguments, as the framework has them.
+            native: What the framework knows of the call: its ids, its user and its live objects.
+            turn: A digest that tells the call from others to which a model gave the same id.
+            cut_off: Whether the model's reply ended early, so that the call must not run.
+        """
         return self.admit_sync(arguments, native, turn=turn, cut_off=cut_off).run_sync(proceed)

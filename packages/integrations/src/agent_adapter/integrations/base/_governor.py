@@ -27,16 +27,24 @@ _lock = threading.Lock()
 
 
 class Traits(TypedDict, total=False):
-    """What a framework's tool cannot say of itself. Each is as in `ToolSpec`."""
+    """What a framework's tool cannot say of itself."""
 
     effects: Effects
+    """Whether it reads, writes or destroys."""
     idempotent: bool
+    """Whether running a call twice does no more than running it once."""
     confirm: ConfirmRule
+    """Whether a call needs approval, or a function of the call and its context."""
     approvers: Approvers
+    """Who must approve its calls."""
     once_per_run: bool
+    """Whether a second call in the same run is refused."""
     kind: str
+    """What sort of tool it is, for policies."""
     tags: Collection[str]
+    """Labels for policies."""
     requires: Collection[str]
+    """Permissions that must all be among the caller's `scopes`."""
 
 
 class Governor:
@@ -47,6 +55,9 @@ class Governor:
         target: The integration's name.
         accept: The names of tools that may stay ungoverned, where they cannot be governed.
         traits: More about tools, by name.
+
+    Raises:
+        ConfigError: A tool's traits have an unknown key.
     """
 
     def __init__(
@@ -115,7 +126,11 @@ class Governor:
         return known
 
     def named(self, name: str) -> GovernedTool | None:
-        """The latest tool that it has met under `name`."""
+        """The latest tool that it has met under `name`.
+
+        Args:
+            name: The tool's name.
+        """
         with _lock:
             return next((t for key, t in reversed(self._tools.items()) if key[0] == name), None)
 
@@ -124,6 +139,9 @@ class Governor:
 
         It is one of our tools, a `Governor`, or a framework's tool that has one as `exported`.
         Where these rules only add to those of one of our tools, `tool` will stand in for it.
+
+        Args:
+            inner: What a tool that is to be governed wraps.
         """
         if not isinstance(inner, ExportedTool | Governor):
             return any(map(self.covers, layers_of(inner)))
@@ -136,7 +154,15 @@ class Governor:
         return runner.setup is rules or rules in runner.setup.derived_from
 
     def refuse(self, name: str, reason: str = "the provider runs it") -> None:
-        """Raise `IntegrationError` for a tool that cannot be governed, unless it is accepted."""
+        """Refuse a tool that cannot be governed, unless it is accepted.
+
+        Args:
+            name: The tool's name.
+            reason: Why it cannot be.
+
+        Raises:
+            IntegrationError: Its name is not in `accept`.
+        """
         if name not in self._accepted:
             raise IntegrationError(
                 f"tool {name!r} cannot be governed, since {reason}: remove it, or pass "

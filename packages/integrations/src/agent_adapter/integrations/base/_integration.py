@@ -32,23 +32,51 @@ class IntegrationBase:
     def export(
         self, registry: Registry, *, executor: ToolRunner | None = None, **options: Any
     ) -> Any:
-        """What `attach` returns: the framework's own tool for each one that targets it."""
+        """What `attach` returns: the framework's own tool for each one that targets it.
+
+        Args:
+            registry: The tools.
+            executor: Runs the calls; by default, the default executor.
+            **options: Those of this integration's `export_tool`.
+        """
         return export_each(self, registry, executor, options)
 
     def govern_tool(self, tool: Any, governor: Governor, /) -> Any:
-        """For `govern`: a tool like this one of the framework's own, which `governor` admits."""
+        """For `govern`: a tool like this one of the framework's own, which `governor` admits.
+
+        Args:
+            tool: The framework's own tool.
+            governor: Makes the tool that admits and records its calls.
+
+        Raises:
+            IntegrationError: This integration cannot govern tools.
+        """
         raise IntegrationError(f"integration {self.name!r} cannot govern a framework's own tools")
 
     def govern_agent(self, agent: Any, governor: Governor, /) -> bool:
-        """For `govern`: put `agent` itself under `governor`; False if it is no such agent."""
+        """For `govern`: put `agent` itself under `governor`; False if it is no such agent.
+
+        Args:
+            agent: What was given to `govern`.
+            governor: Makes the tool that admits and records its calls.
+        """
         return False
 
     def bind_context(self, native: Any, /) -> ToolContext:
-        """What the framework knows of a call: its ids, its user, and live objects in `extras`."""
+        """What the framework knows of a call: its ids, its user, and live objects in `extras`.
+
+        Args:
+            native: What the framework hands to a tool.
+        """
         return ToolContext()
 
     def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:
-        """None: without a gate in the framework, the executor's port decides."""
+        """None: without a gate in the framework, the executor's port decides.
+
+        Args:
+            port: Decides the calls that need approval.
+            registry: The tools.
+        """
         return None
 
 
@@ -58,7 +86,14 @@ def exportable(
     executor: ToolRunner | None = None,
     ctx: ToolContext | None = None,
 ) -> list[ToolSpec]:
-    """The tools for `target` that the caller `ctx` may see; with no `ctx`, that anyone may."""
+    """The tools for `target` that the caller `ctx` may see; with no `ctx`, that anyone may.
+
+    Args:
+        registry: The tools.
+        target: The integration's name.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller.
+    """
     runner, specs = runner_for(executor), registry.for_target(target)
     policies = runner.setup.policies if isinstance(runner, Executor) else ()
     if isinstance(ctx, ToolContext):

@@ -23,13 +23,21 @@ class MeteredCall:
     """A model call that has started. End it once; a second end does nothing.
 
     In a `with` or `async with` block, an exception fails it; otherwise it stays open.
+
+    Args:
+        call: The executor's side of it.
     """
 
     def __init__(self, call: ModelCall) -> None:
         self._open = [call]
 
     async def finish(self, usage: Usage | None, *, model: str = "") -> None:
-        """Bill the reply; `usage` is None if the framework reported none."""
+        """Bill the reply.
+
+        Args:
+            usage: Its tokens, or None if the framework reported none.
+            model: The model that answered, if it is not the one that was asked for.
+        """
         if (call := self._take()) is None:
             return
         provider, model = call.inv.provider, model or call.inv.model
@@ -37,7 +45,11 @@ class MeteredCall:
         await call.end(call.answered(make_response(provider=provider, model=model, usage=usage)))
 
     async def fail(self, error: BaseException) -> None:
-        """End a call that gave no reply."""
+        """End a call that gave no reply.
+
+        Args:
+            error: What was raised.
+        """
         if (call := self._take()) is not None:
             hidden = ModelError(f"the framework's model call failed ({type(error).__name__})")
             await call.end(hidden if isinstance(error, Exception) else error)
@@ -47,7 +59,11 @@ class MeteredCall:
         shared_loop.run(lambda: self.finish(usage, model=model))
 
     def fail_sync(self, error: BaseException) -> None:
-        """`fail`, for a sync callback."""
+        """`fail`, for a sync callback.
+
+        Args:
+            error: What was raised.
+        """
         shared_loop.run(lambda: self.fail(error))
 
     async def __aenter__(self) -> Self:
@@ -96,7 +112,16 @@ class ModelMeter:
     async def start(
         self, model: str, native: ToolContext | None = None, *, provider: str = ""
     ) -> MeteredCall:
-        """Call it before the request is sent; it raises `BudgetExceeded` to stop the run."""
+        """Begin a model call, before its request is sent.
+
+        Args:
+            model: The model's name.
+            native: What the framework knows of the call: its ids, its user and its live objects.
+            provider: The provider's name, such as "openai".
+
+        Raises:
+            BudgetExceeded: The run is to stop.
+        """
         return await self._start(model, native, provider, blocks_a_loop=False)
 
     async def _start(
@@ -122,7 +147,11 @@ class ModelMeter:
     def start_sync(
         self, model: str, native: ToolContext | None = None, *, provider: str = ""
     ) -> MeteredCall:
-        """`start`, for a sync callback."""
+        """`start`, for a sync callback.
+
+        Args:
+            native: What the framework knows of the call: its ids, its user and its live objects.
+        """
         blocks = _is_on_a_loop()
         return shared_loop.run(lambda: self._start(model, native, provider, blocks_a_loop=blocks))
 

@@ -14,13 +14,22 @@ P = ParamSpec("P")
 
 
 def layers_of(tool: object) -> tuple[Any, ...]:
-    """The `exported` of a framework's tool and of each tool that it wraps, innermost first."""
+    """The `exported` of a framework's tool and of each tool that it wraps, innermost first.
+
+    Args:
+        tool: A framework's tool.
+    """
     own = getattr(tool, "exported", None)
     return () if own is None else (*getattr(tool, "exported_inside", ()), own)
 
 
 def override(target: T, members: Mapping[str, Any]) -> T:
-    """Give `target` a class of its own that has `members`, which its copies then have too."""
+    """Give `target` a class of its own that has `members`, which its copies then have too.
+
+    Args:
+        target: A framework's object.
+        members: The methods and attributes to replace, by name.
+    """
     base = type(target)
     if "exported" in members:
         members = {**members, "exported_inside": layers_of(target)}
@@ -36,7 +45,12 @@ def override(target: T, members: Mapping[str, Any]) -> T:
 
 
 def overridden(target: T, members: Mapping[str, Any]) -> T:
-    """A shallow copy of `target` that has `members`."""
+    """A shallow copy of `target` that has `members`.
+
+    Args:
+        target: A framework's object.
+        members: The methods and attributes to replace, by name.
+    """
     return override(copy(target), members)
 
 
@@ -44,7 +58,13 @@ class ContextThreads(ThreadPoolExecutor):
     """A pool whose work stays in the `use_context` block of the code that submits it."""
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        """As for any pool."""
+        """Run a function in a thread, inside the caller's run.
+
+        Args:
+            fn: The function.
+            *args: Its arguments.
+            **kwargs: Its keywords.
+        """
         ctx = CURRENT.get()
 
         def work() -> T:

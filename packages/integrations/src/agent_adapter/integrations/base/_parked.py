@@ -25,6 +25,12 @@ async def parked_run(
     """The run in which this caller has an identical call with an unused request, or "".
 
     Made in that run with no id, the call rejoins its request.
+
+    Args:
+        spec: The tool.
+        arguments: The call's arguments, as the framework has them.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller.
     """
     runner = runner_for(executor)
     if not isinstance(runner, Executor) or (port := runner.setup.deferred) is None:

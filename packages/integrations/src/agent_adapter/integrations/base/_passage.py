@@ -44,6 +44,14 @@ class Manner:
 class Passage:
     """A call that has been through admission. If it `may_run`, run it once.
 
+    Args:
+        executor: Records the call.
+        admission: What the executor said of it.
+        manner: How the framework's tools report values and errors.
+        lent: The decision that the framework's gate got for it, if any.
+        shared: The decision that it has used, for one of our tools that it wraps.
+        ours: The admitted call of a tool of ours that this one wraps.
+
     Attributes:
         may_run: Whether the executor lets it run.
         arguments: What it is to run with.
@@ -101,7 +109,11 @@ class Passage:
             handed_on.reset(token)
 
     async def run(self, proceed: Callable[[dict[str, Any]], Awaitable[Any]]) -> Passage:
-        """If the call may run, await `proceed(arguments)` and record how that ended."""
+        """If the call may run, await `proceed(arguments)` and record how that ended.
+
+        Args:
+            proceed: Runs the framework's own tool with the arguments that it is given.
+        """
         if self.may_run:
             try:
                 with self.running():
@@ -114,7 +126,11 @@ class Passage:
         return self
 
     def run_sync(self, proceed: Callable[[dict[str, Any]], Any]) -> Passage:
-        """`run`, for a sync tool, which stays on the caller's thread."""
+        """`run`, for a sync tool, which stays on the caller's thread.
+
+        Args:
+            proceed: Runs the framework's own tool with the arguments that it is given.
+        """
         if self.may_run:
             try:
                 with self.running():
@@ -133,6 +149,10 @@ class Passage:
 
         With no `is_output` the pieces together are the output. A hook may then change that, so
         if there is one they are held back, for `unsaid`.
+
+        Args:
+            pieces: What the framework's tool yields.
+            is_output: Says whether a piece is the tool's value.
         """
         iterator, said = aiter(pieces), list[Any]()
         try:
@@ -154,7 +174,11 @@ class Passage:
                 await iterator.aclose()
 
     def stream_sync(self, pieces: Iterable[Any]) -> Iterator[Any]:
-        """`stream`, for a sync tool whose pieces together are its output."""
+        """`stream`, for a sync tool whose pieces together are its output.
+
+        Args:
+            pieces: What the framework's tool yields.
+        """
         iterator, said = iter(pieces), []
         try:
             while True:
@@ -184,7 +208,11 @@ class Passage:
         return self.output if self.is_as_given else self.result.value
 
     async def end(self, output: Any) -> None:
-        """Record that the tool gave `output`."""
+        """Record that the tool gave `output`.
+
+        Args:
+            output: The tool's value.
+        """
         self.output = output
         try:
             value = self._manner.value(output)
@@ -201,7 +229,11 @@ class Passage:
             self.is_intact = await self._record(value, None)
 
     async def fail(self, error: BaseException) -> bool:
-        """Record that the tool raised `error`. True if that is to go on to the framework."""
+        """Record that the tool raised `error`. True if that is to go on to the framework.
+
+        Args:
+            error: What was raised.
+        """
         manner = self._manner
         if self._is_recorded:
             return await self._record(None, error)

@@ -17,7 +17,13 @@ class ToolRunner(Protocol):
     async def run_spec(
         self, spec: ToolSpec, args: Mapping[str, Any] | str | None, ctx: ToolContext | None, /
     ) -> Any:
-        """The tool's value; any other outcome is raised."""
+        """The tool's value; any other outcome is raised.
+
+        Args:
+            spec: The tool.
+            args: The arguments, as a mapping or as JSON text.
+            ctx: The run and the caller.
+        """
 
 
 @runtime_checkable
@@ -32,17 +38,37 @@ class Integration(Protocol):
     """The modules of the framework."""
 
     def export_tool(self, spec: ToolSpec, *, executor: ToolRunner | None = None) -> Any:
-        """The framework's own tool for `spec`."""
+        """The framework's own tool for `spec`.
+
+        Args:
+            spec: The tool.
+            executor: Runs the calls; by default, the default executor.
+        """
 
     def bind_context(self, native: Any, /) -> ToolContext:
-        """Our context for what the framework hands to a tool."""
+        """Our context for what the framework hands to a tool.
+
+        Args:
+            native: What the framework hands to a tool.
+        """
 
     def bind_approval(self, port: ApprovalPort, registry: Registry, /) -> Any:
-        """What connects the framework's approval gate to `port`; None if it has no gate."""
+        """What connects the framework's approval gate to `port`; None if it has no gate.
+
+        Args:
+            port: Decides the calls that need approval.
+            registry: The tools.
+        """
 
 
 @runtime_checkable
 class FlowCompiler(Protocol):
     """An integration that can also turn a flow into the framework's own graph."""
 
-    def compile_flow(self, flow: Any, /, **options: Any) -> Any: ...
+    def compile_flow(self, flow: Any, /, **options: Any) -> Any:
+        """Return a flow as the framework's own graph or workflow.
+
+        Args:
+            flow: The flow.
+            **options: Those of this integration.
+        """

@@ -22,7 +22,11 @@ MODEL_VISIBLE_ERRORS: tuple[type[errors.AdapterError], ...] = (
 
 
 def model_visible_error(exc: BaseException) -> dict[str, Any]:
-    """`{"error": {"kind", "message"}}`; of a foreign exception, only the class name shows."""
+    """`{"error": {"kind", "message"}}`; of a foreign exception, only the class name shows.
+
+    Args:
+        exc: What ended a call.
+    """
     info = errors.ErrorInfo.from_exception(exc)
     kind = info.kind if isinstance(exc, errors.AdapterError) else errors.ToolFailed.kind
     return {"error": {"kind": kind, "message": info.message}}

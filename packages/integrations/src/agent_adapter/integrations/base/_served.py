@@ -17,7 +17,14 @@ from ._protocols import ToolRunner
 async def served_result(
     runner: ToolRunner, spec: ToolSpec, arguments: Mapping[str, Any], ctx: ToolContext
 ) -> ToolResult:
-    """The call's result, which tells of any edit. A runner that is no `Executor` raises errors."""
+    """The call's result, which tells of any edit. A runner that is no `Executor` raises errors.
+
+    Args:
+        runner: Runs the call.
+        spec: The tool.
+        arguments: The arguments that the client sent.
+        ctx: The run and the caller.
+    """
     if isinstance(runner, Executor) and type(runner).run_spec is Executor.run_spec:
         return await runner.result_of(spec, arguments, ctx)
     return ToolResult(ctx.call_id, spec.name, "ok", await runner.run_spec(spec, arguments, ctx))

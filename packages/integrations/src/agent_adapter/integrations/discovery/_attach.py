@@ -27,11 +27,16 @@ def attach(
     """A framework's own tools for `registry`, each of which runs through `executor`.
 
     Args:
-        target_or_name: An integration's name, or any object or class of its framework, which
-            is only looked at: hand it the tools that come back.
+        target_or_name: An integration's name, or any object or class of its framework, which is
+            only looked at: hand it the tools that come back.
         registry: By default the executor's, or else the default registry.
         executor: By default, the default executor.
         **opts: Options of that integration.
+
+    Raises:
+        IntegrationError: No installed integration has that name, or knows that object.
+        MissingDependency: The integration is one of ours, and is not installed.
+        ToolUsageError: An option is not that integration's.
     """
     if "approval" in opts:
         raise ToolUsageError(

@@ -15,7 +15,15 @@ _log = logging.getLogger("agent_adapter.integrations")
 
 
 def get_integration(name: str) -> Integration:
-    """The integration registered as `name`; no other one is loaded."""
+    """The integration registered as `name`; no other one is loaded.
+
+    Args:
+        name: The integration's name, such as "langchain".
+
+    Raises:
+        IntegrationError: It is unknown, or does not load.
+        MissingDependency: It is one of ours, and is not installed.
+    """
     name = name if name in plugin_names(GROUP) else name.lower().replace("-", "_")
     found = load_plugin(GROUP, name, what="integration", error=IntegrationError)
     if isinstance(found, type) or not isinstance(found, Integration):
@@ -36,7 +44,11 @@ def get_integration(name: str) -> Integration:
 
 
 def available_integrations(*, refresh: bool = False) -> dict[str, Integration]:
-    """Every integration that loads, by name. It imports each framework, so it can be slow."""
+    """Every integration that loads, by name. It imports each framework, so it can be slow.
+
+    Args:
+        refresh: Whether to look again for newly installed ones.
+    """
     if refresh:
         rescan()
         _load_all.cache_clear()

@@ -12,7 +12,6 @@ from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from agent_adapter import DeferredApproval, Executor
-from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError, FlowCompileError, FlowError, ToolUsageError
 from agent_adapter.exec import default_executor
 from agent_adapter.exec.checkpoints import CheckpointStore
@@ -37,7 +36,6 @@ class FlowStateGraph(StateGraph[Any, Any, Any, Any]):
     max_steps: int
 
 
-@checks_types
 def compile_flow(
     flow: Flow[Any],
     *,

@@ -55,8 +55,11 @@ class BudgetHook(Hook):
         prices: For calls that the ledger does not price.
         hold_s: When a call that has not ended is taken for lost, and charged its reservation.
         clock: Seconds since the epoch; by default, those of the store.
-        on_unpriced: For a model with no price and no estimate, which no budget can count:
-            "stop" refuses the call, and "warn" lets it run and logs that once.
+        on_unpriced: For a model with no price and no estimate, which no budget can count: "stop"
+            refuses the call, and "warn" lets it run and logs that once.
+
+    Raises:
+        ConfigError: A setting is invalid, or the scope needs a `scope_key`.
     """
 
     meters_frameworks = True
@@ -115,7 +118,11 @@ class BudgetHook(Hook):
         return self._homes.latest.store
 
     async def spent(self, ctx: ToolContext) -> float:
-        """What the account that `ctx` belongs to has spent in the current period."""
+        """What the account that `ctx` belongs to has spent in the current period.
+
+        Args:
+            ctx: The run and the caller.
+        """
         now = await self._now(steps := self._homes.of(ctx))
         account = await self._accounts.of(ctx, now)
         return max(await steps.spent(account.key, now), floor_of(account, ctx))
@@ -144,6 +151,12 @@ class BudgetHook(Hook):
             claim.services = ledger.watch(inv.ctx.run_id, inv.ctx.call_id)
 
     async def before_llm(self, inv: LLMInvocation, /) -> None:
+        """Set money aside for a model call.
+
+        Raises:
+            BudgetExceeded: The account has no room for it.
+            ConfigError: The model has no price, and `on_unpriced` is "stop".
+        """
         given = await self._given_bound(inv)
         if self._needs_price and not (given and given.usd) and not is_priced(inv, self._prices):
             raise ConfigError(

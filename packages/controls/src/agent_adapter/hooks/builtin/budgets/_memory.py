@@ -21,6 +21,9 @@ class MemoryBudgetStore(StateBudgetStore):
 
     With `max_accounts` in use it drops idle runs, which are refused from then on, and periods
     that have ended. It refuses a new account rather than forget any other.
+
+    Args:
+        max_accounts: The most accounts to hold.
     """
 
     def __init__(self, *, max_accounts: int = 50_000) -> None:
@@ -31,6 +34,17 @@ class MemoryBudgetStore(StateBudgetStore):
     async def reserve(
         self, hold: Hold, /, *, max_usd: float | None, now: float, floor_usd: float = 0.0
     ) -> Reservation:
+        """Keep a hold if its account has room for it.
+
+        Args:
+            hold: The money that is set aside for one call.
+            max_usd: The account's cap; None is no cap.
+            now: The time, in seconds since 1970.
+            floor_usd: The least that the account is known to have spent.
+
+        Raises:
+            StoreFull: It would need a new account, and none can be dropped.
+        """
         with suppress(StoreFull):
             return await super().reserve(hold, max_usd=max_usd, now=now, floor_usd=floor_usd)
         if now >= self._next_sweep:

@@ -12,7 +12,12 @@ from ._state import StateBudgetStore
 
 @checks_types
 class SQLiteBudgetStore(StateBudgetStore):
-    """A `BudgetStore` for the processes of one host; it waits `timeout` seconds for the file."""
+    """A `BudgetStore` for the processes of one host.
+
+    Args:
+        path: The file, which is created if need be.
+        timeout: How many seconds a write waits for another process.
+    """
 
     state: SQLiteStateStore
 

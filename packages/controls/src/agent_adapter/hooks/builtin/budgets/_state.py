@@ -30,6 +30,9 @@ class StateBudgetStore:
 
     An account leaves the store a week after its period or its run has ended. A hold that has
     expired counts as spend, until its call is settled.
+
+    Args:
+        state: The state store.
     """
 
     def __init__(self, state: StateStore) -> None:
@@ -39,7 +42,14 @@ class StateBudgetStore:
     def reserving(
         self, hold: Hold, /, *, max_usd: float | None, now: float, floor_usd: float = 0.0
     ) -> Change[Reservation]:
-        """`reserve`, as a change that can share its commit with others."""
+        """`reserve`, as a change that can share its commit with others.
+
+        Args:
+            hold: The money that is set aside for one call.
+            max_usd: The account's cap; None is no cap.
+            now: The time, in seconds since 1970.
+            floor_usd: The least that the account is known to have spent.
+        """
 
         async def change(is_retry: bool) -> tuple[Sequence[Write], Reservation]:
             record, book = await self._read(hold.key)
@@ -51,7 +61,13 @@ class StateBudgetStore:
         return change
 
     def settling(self, hold: Hold, cost_usd: float, /, *, now: float) -> Change[float]:
-        """`settle`, as a change that can share its commit with others."""
+        """`settle`, as a change that can share its commit with others.
+
+        Args:
+            hold: The money that is set aside for one call.
+            cost_usd: What the call cost.
+            now: The time, in seconds since 1970.
+        """
 
         async def change(is_retry: bool) -> tuple[Sequence[Write], float]:
             record, book = await self._read(hold.key)
@@ -75,12 +91,22 @@ class StateBudgetStore:
         await self._commit(hold, self.settling(hold, 0.0, now=now))
 
     async def spent(self, key: str, /, *, now: float | None = None) -> float:
+        """Return an account's spend, without its holds.
+
+        Args:
+            key: The account's name.
+            now: The time, in seconds since 1970.
+        """
         with failing_closed(WHAT):
             _, book = await self._read(key)
             return to_usd(book.spent(await self.state.now() if now is None else now))
 
     async def hold_ids(self, key: str, /) -> list[str]:
-        """The ids of the account's holds, oldest first."""
+        """The ids of the account's holds, oldest first.
+
+        Args:
+            key: The account's name.
+        """
         with failing_closed(WHAT):
             return list((await self._read(key))[1].holds)
 

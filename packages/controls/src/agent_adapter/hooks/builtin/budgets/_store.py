@@ -19,7 +19,9 @@ class Hold:
     key: str
     """The account: one budget, for one scope, in one period."""
     id: str
+    """Tells it from the account's other holds."""
     usd: float
+    """The amount."""
     expires_at: float
     """When its call is taken for lost, in seconds since the epoch."""
     period_end: float | None = None
@@ -35,6 +37,7 @@ class Hold:
     doubt_usd: float = 0.0
     """How much more a model call whose prompt is unseen could cost. Other model calls wait."""
     is_model: bool = False
+    """Whether it is for a model call."""
     depth: int = 0
     """How deep the call is inside others in flight. It never waits for one that may wait for it."""
     may_wait: bool = True
@@ -46,6 +49,7 @@ class Reservation:
     """A store's answer to `reserve`."""
 
     granted: bool
+    """Whether the hold was kept."""
     spent_usd: float
     """What the account has spent, and at least the floor."""
     held_usd: float
@@ -70,6 +74,12 @@ class BudgetStore(Protocol):
         The floor is stored as the spend only when there is no other unexpired hold, since it may
         include a call that is about to be settled. An expired hold should count as spend until it
         is settled, since its worker may have died after the money went.
+
+        Args:
+            hold: The money that is set aside for one call.
+            max_usd: The account's cap; None is no cap.
+            now: The time, in seconds since 1970.
+            floor_usd: The least that the account is known to have spent.
         """
 
     async def settle(self, hold: Hold, cost_usd: float, /, *, now: float) -> float:
@@ -77,18 +87,34 @@ class BudgetStore(Protocol):
 
         It works for a week after the hold expired, and adds nothing if the hold is gone, so it
         is safe to repeat.
+
+        Args:
+            hold: The money that is set aside for one call.
+            cost_usd: What the call cost.
+            now: The time, in seconds since 1970.
         """
 
     async def release(self, hold: Hold, /) -> None:
-        """Drop the hold, if it is there."""
+        """Drop the hold, if it is there.
+
+        Args:
+            hold: The money that is set aside for one call.
+        """
 
     async def spent(self, key: str, /) -> float:
-        """The account's spend, without its holds; 0 for an unknown one."""
+        """The account's spend, without its holds; 0 for an unknown one.
+
+        Args:
+            key: The account's name.
+        """
 
     async def purge(self, *, before: float | None = None) -> int:
         """Delete the accounts whose period has ended, by `before` if given, and count them.
 
         An account stays while one of its holds can still be settled.
+
+        Args:
+            before: The time by which the period must have ended, in seconds since 1970.
         """
 
 
@@ -102,22 +128,42 @@ def rank_of(depth: int, is_model: bool) -> int:
 
 
 def purge_limits(before: float | None) -> tuple[float, float]:
-    """The latest period end that `purge` deletes, and the earliest hold expiry that stops it."""
+    """The latest period end that `purge` deletes, and the earliest hold expiry that stops it.
+
+    Args:
+        before: What `purge` was given.
+    """
     now = time.time()
     return now if before is None else min(before, now), now - LATE_SETTLE_S
 
 
 def to_nanos(usd: float) -> int:
-    """Whole billionths of a dollar, which add up exactly where floats would not."""
+    """Whole billionths of a dollar, which add up exactly where floats would not.
+
+    Args:
+        usd: An amount in dollars.
+    """
     return round(min(usd * _NANOS, MAX_NANOS))
 
 
 def to_usd(nanos: float) -> float:
+    """Convert billionths of a dollar to dollars.
+
+    Args:
+        nanos: What `to_nanos` gave, or a sum of those.
+    """
     return nanos / _NANOS
 
 
 def admit(spent: int, held: int, wanted: int, max_usd: float | None) -> Reservation:
-    """The answer to a request for `wanted`; the first three are in billionths."""
+    """Return the answer to a request for a hold. The amounts are in billionths of a dollar.
+
+    Args:
+        spent: What the account has spent.
+        held: What its other holds set aside.
+        wanted: What this hold sets aside.
+        max_usd: The account's cap in dollars; None is no cap.
+    """
     left = None if max_usd is None else to_nanos(max_usd) - spent - held
     granted = left is None or (left > 0 and wanted <= left)
     return Reservation(granted=granted, spent_usd=to_usd(spent), held_usd=to_usd(held))

@@ -18,9 +18,17 @@ _LETTER = "[0-9A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f]"
 
 @checks_types
 class BlocklistGuard(TextGuard):
-    """Finds `terms`, in any case, with any spacing, and with invisible characters inside them.
+    """Finds terms in any case, with any spacing, and with invisible characters inside them.
 
-    A term inside a longer word counts only with `whole_words=False`. No reason names the term.
+    Args:
+        terms: The words or phrases to find. No reason that the guard gives names them.
+        whole_words: With False, a term inside a longer word counts too.
+        on: The stages to inspect.
+        action: What follows a finding: "block", "redact", "approve" or "flag".
+        placeholder: What replaces a term that is redacted.
+
+    Raises:
+        ConfigError: There is no term, or one is blank.
     """
 
     def __init__(

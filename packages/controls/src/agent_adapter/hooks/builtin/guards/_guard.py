@@ -41,11 +41,15 @@ class GuardVerdict:
     """A guard's answer. The model and the event sinks see `reason`: keep the content out of it."""
 
     allowed: bool
+    """Whether the content passes."""
     reason: str = ""
+    """Why it does not."""
     replacement: Any = field(default=NO_REPLACEMENT, repr=False)
     """The payload as it may go on, for a guard that redacts."""
     kinds: tuple[str, ...] = ()
+    """The sorts of thing that were found, such as "email"."""
     count: int = 0
+    """How many were found."""
 
 
 Answer = GuardVerdict | bool | str
@@ -57,9 +61,12 @@ class ContentGuard(Hook):
 
     Args:
         on: The stages to inspect.
-        action: What follows a no. "redact" goes on with the verdict's replacement, "approve" has
-            a reviewer decide on a call's arguments, and "flag" only emits an event. Where
-            there is no replacement, or nothing to approve, the guard blocks.
+        action: What follows a no. "redact" goes on with the verdict's replacement, "approve" has a
+            reviewer decide on a call's arguments, and "flag" only emits an event. Where there is no
+            replacement, or nothing to approve, the guard blocks.
+
+    Raises:
+        ConfigError: A stage or the action is unknown, or "approve" is given without "args".
     """
 
     _hiding_actions: tuple[Action, ...] = ("redact",)
@@ -83,16 +90,25 @@ class ContentGuard(Hook):
     def with_options(
         self, *, on: Iterable[Stage] | Stage | None = None, action: Action | None = None
     ) -> Self:
-        """A copy that inspects other stages, or acts another way."""
+        """A copy that inspects other stages, or acts another way.
+
+        Args:
+            on: The stages to inspect.
+            action: What follows a finding: "block", "redact", "approve" or "flag".
+        """
         changed = copy.copy(self)
         stages = self.stages if on is None else on
         ContentGuard.__init__(changed, on=stages, action=action or self.action)
         return changed
 
     def inspect(self, stage: Stage, payload: Any, /) -> Answer | Awaitable[Answer]:
-        """True passes; False, a reason or a verdict says no. A sync one runs in a thread.
+        """Judge some content. True passes; False, a reason or a verdict says no.
 
-        The payload is a copy of the arguments, the tool's value, the request or the reply.
+        A sync override runs in a thread.
+
+        Args:
+            stage: Where the content is: "args", "result", "llm_request" or "llm_response".
+            payload: A copy of the arguments, the tool's value, the request or the reply.
         """
         raise NotImplementedError
 
@@ -174,7 +190,16 @@ def announce_flag(
 
 @checks_types
 class CallableGuard(ContentGuard):
-    """A guard whose `inspect` is `fn(stage, payload)`, sync or async."""
+    """A guard that is a function.
+
+    Args:
+        fn: Gets `(stage, payload)`, and answers as `inspect` does; sync or async.
+        on: The stages to inspect.
+        action: What follows a finding: "block", "redact", "approve" or "flag".
+
+    Raises:
+        ConfigError: `fn` cannot be called.
+    """
 
     def __init__(
         self, fn: GuardFn, *, on: Iterable[Stage] | Stage = DEFAULT_STAGES, action: Action = "block"
@@ -190,7 +215,12 @@ class CallableGuard(ContentGuard):
 
 @checks_types
 class GuardrailHook(CallableGuard):
-    """Lets a call go on only if `check(stage, payload)` returns True; a string is the reason."""
+    """Lets a call go on only if a function says so.
+
+    Args:
+        check: Gets `(stage, payload)`. It returns True to pass, and False or a reason to block.
+        on: The stages to inspect.
+    """
 
     def __init__(self, check: GuardFn, *, on: Iterable[Stage] | Stage = ("args",)) -> None:
         super().__init__(check, on=on)

@@ -41,7 +41,11 @@ _COMPILED = {kind: re.compile(pattern) for kind, pattern in _PATTERNS.items()}
 
 
 def find_injections(text: str) -> list[str]:
-    """The kinds of well-known English injection phrases in `text`. Rewording gets past it."""
+    """The kinds of well-known English injection phrases in `text`. Rewording gets past it.
+
+    Args:
+        text: Content from outside, such as a web page.
+    """
     found = ["hidden_text"] if _HIDDEN.search(text) else []
     if not text.isascii():
         # By character: normalising a long run of combining marks takes quadratic time.

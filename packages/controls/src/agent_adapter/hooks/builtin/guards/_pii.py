@@ -23,6 +23,9 @@ class PIIGuard(TextGuard):
         on: The stages to inspect.
         action: What follows a finding.
         placeholder: What replaces one; `{kind}` stands for its kind.
+
+    Raises:
+        ConfigError: A kind is unknown, or there is nothing to look for.
     """
 
     def __init__(

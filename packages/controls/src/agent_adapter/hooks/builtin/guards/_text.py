@@ -26,14 +26,25 @@ class TextGuard(ContentGuard):
     _hiding_actions = ("redact", "block")
 
     def screen(self, stage: Stage, texts: list[str], /) -> GuardVerdict | Awaitable[GuardVerdict]:
-        """The verdict on these texts; to redact, its replacement has a text for each."""
+        """The verdict on these texts; to redact, its replacement has a text for each.
+
+        Args:
+            stage: Where the content is: "args", "result", "llm_request" or "llm_response".
+            texts: Every text in the content.
+        """
         raise NotImplementedError
 
     @staticmethod
     def verdict_on(
         texts: Sequence[str], find: Callable[[str], Iterable[Span]], placeholder: str = "[{kind}]"
     ) -> GuardVerdict:
-        """For `screen`: the verdict when `find(text)` gives each `(start, end, kind)` to hide."""
+        """For `screen`: return the verdict on some texts.
+
+        Args:
+            texts: Every text in the content.
+            find: Gets a text, and gives `(start, end, kind)` for each part to hide.
+            placeholder: What replaces such a part; `{kind}` stands for its kind.
+        """
         kinds: Counter[str] = Counter()
         replacements = []
         for text in texts:

@@ -39,6 +39,9 @@ class UntrustedContentHook(Hook):
         on_injection: "flag" warns the model and emits an event; "block" withholds the result.
         max_chars: Where a result is cut, after screening.
         max_chars_by_tool: Other caps for some tools, which are then covered too.
+
+    Raises:
+        ConfigError: A setting is invalid.
     """
 
     runs_last = True

@@ -24,7 +24,17 @@ async def read_body(
     max_bytes: int = MAX_BODY_BYTES,
     timeout_s: float = BODY_TIMEOUT_S,
 ) -> bytes:
-    """The body from an ASGI `receive`; too large is a 413, too slow a 408, cut off a 400."""
+    """Read a request's body.
+
+    Args:
+        receive: The ASGI function.
+        content_length: That header's value, by which a large body is refused at once.
+        max_bytes: The largest body to read.
+        timeout_s: How many seconds it may take to arrive.
+
+    Raises:
+        RequestRefused: It is too large (413), too slow (408) or cut off (400).
+    """
     if content_length and content_length.isascii() and content_length.isdigit():
         _require_size(int(content_length[:19]), max_bytes)
     body = bytearray()
@@ -48,7 +58,15 @@ def _require_size(size: int, max_bytes: int) -> None:
 
 
 def decode_json(body: bytes | str, *, max_depth: int = _MAX_DEPTH) -> Any:
-    """JSON that any store can write again: finite numbers, valid Unicode, bounded depth."""
+    """JSON that any store can write again: finite numbers, valid Unicode, bounded depth.
+
+    Args:
+        body: What the client sent.
+        max_depth: How deeply it may be nested.
+
+    Raises:
+        RequestRefused: It is not such JSON.
+    """
     too_deep = f"is nested deeper than the limit of {max_depth} levels"
     try:
         return JsonCopier(2 * len(body) + 2, max_depth).copy(json.loads(body))

@@ -14,7 +14,11 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class RequestInvalid(RequestRefused):
-    """A request has the wrong shape; `errors` has a `field` and a `message` for each fault."""
+    """A request has the wrong shape; `errors` has a `field` and a `message` for each fault.
+
+    Args:
+        *faults: Each field's name, with what is wrong with it.
+    """
 
     _details = ("errors",)
 
@@ -25,7 +29,15 @@ class RequestInvalid(RequestRefused):
 
 
 def body_as(model: type[M], body: Any) -> M:
-    """The decoded `body` as a `model`, or `RequestInvalid`."""
+    """Validate a decoded body.
+
+    Args:
+        model: The pydantic model that it must fit.
+        body: What `decode_json` gave.
+
+    Raises:
+        RequestInvalid: It does not fit.
+    """
     try:
         return model.model_validate(body)
     except ValidationError as error:
@@ -42,21 +54,49 @@ def body_as(model: type[M], body: Any) -> M:
 
 
 def matching(name: str, text: str, pattern: str) -> str:
-    """The `text` of the field `name` if it matches `pattern`, or `RequestInvalid`."""
+    """Return a field's text if it matches a pattern.
+
+    Args:
+        name: The field's name, for the error.
+        text: What the request has in that field.
+        pattern: A regular expression for the whole text.
+
+    Raises:
+        RequestInvalid: It does not match.
+    """
     if not re.fullmatch(pattern, text):
         raise RequestInvalid((name, f"must match {pattern}"))
     return text
 
 
 def whole_number(name: str, text: str, lowest: int, highest: int) -> int:
-    """The `text` of the field `name` as a number within these bounds, or `RequestInvalid`."""
+    """Return a field's text as a number.
+
+    Args:
+        name: The field's name, for the error.
+        text: What the request has in that field.
+        lowest: The least that is allowed.
+        highest: The most that is allowed.
+
+    Raises:
+        RequestInvalid: It is not a whole number within those bounds.
+    """
     if not (re.fullmatch(r"[0-9]{1,16}", text) and lowest <= int(text) <= highest):
         raise RequestInvalid((name, f"must be a whole number from {lowest} to {highest}"))
     return int(text)
 
 
 def choice(name: str, text: str, *choices: str) -> str:
-    """The `text` of the field `name` if it is one of `choices`, or `RequestInvalid`."""
+    """Return a field's text if it is one of some choices.
+
+    Args:
+        name: The field's name, for the error.
+        text: What the request has in that field.
+        *choices: What is allowed.
+
+    Raises:
+        RequestInvalid: It is none of them.
+    """
     if text not in choices:
         raise RequestInvalid((name, f"must be one of {', '.join(choices)}"))
     return text

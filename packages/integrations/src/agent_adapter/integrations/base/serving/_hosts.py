@@ -12,7 +12,11 @@ from ._refusal import RequestRefused
 
 
 def is_loopback(host: str | None) -> bool:
-    """Whether `host`, a name or an address with no port, is this machine; nothing is looked up."""
+    """Return whether a host is this machine. Nothing is looked up.
+
+    Args:
+        host: A name or an address, with no port.
+    """
     name = (host or "").strip("[]").lower()
     try:
         address = ip_address(name)
@@ -22,7 +26,14 @@ def is_loopback(host: str | None) -> bool:
 
 
 def require_local_client(client: str | None) -> None:
-    """Refuse a peer address that is not loopback, or is unknown."""
+    """Refuse a peer address that is not loopback, or is unknown.
+
+    Args:
+        client: The peer's address.
+
+    Raises:
+        RequestRefused: It is not this machine.
+    """
     if not is_loopback(client):
         raise RequestRefused(
             "this server has no authentication, so it serves only its own machine; "
@@ -47,6 +58,9 @@ class HostCheck:
     Args:
         allowed_hosts: Names, each with or without a port; None is any name for loopback.
         allowed_origins: Pages that may call it, besides those that it serves itself.
+
+    Raises:
+        ConfigError: A list is given as one string, or a host is not `name` or `name:port`.
     """
 
     def __init__(
@@ -63,7 +77,15 @@ class HostCheck:
             self._hosts = set(hosts.values())
 
     def check(self, host: str | None, origin: str | None = None) -> None:
-        """Raise `RequestRefused` unless both header values are allowed."""
+        """Refuse a request unless both header values are allowed.
+
+        Args:
+            host: Its Host header.
+            origin: Its Origin header, if it has one.
+
+        Raises:
+            RequestRefused: One of them is not allowed.
+        """
         if not self._allows(host or ""):
             raise RequestRefused(
                 "the Host header names another server; add it to allowed_hosts if it is this one",

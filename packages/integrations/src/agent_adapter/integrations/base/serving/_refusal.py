@@ -6,7 +6,13 @@ from agent_adapter.errors import AdapterError
 
 
 class RequestRefused(AdapterError):
-    """A request is turned away with the HTTP `status`; the message never repeats its content."""
+    """A request is turned away.
+
+    Args:
+        message: Why. It never repeats the request's content.
+        status: The HTTP status.
+        kind: The error's stable name.
+    """
 
     kind = "bad-request"
 

@@ -16,13 +16,24 @@ _FORMAT = "TOKEN=ID or TOKEN=ID+SCOPE+SCOPE, with commas between"
 
 
 def bearer_token(authorization: str | None) -> str | None:
-    """The token in the value of an Authorization header, if it has one."""
+    """The token in the value of an Authorization header, if it has one.
+
+    Args:
+        authorization: The header's value, if the request has it.
+    """
     scheme, _, token = (authorization or "").strip().partition(" ")
     return (token.strip() or None) if scheme.lower() == "bearer" else None
 
 
 class TokenTable(Generic[T]):
-    """Token -> caller. It holds only digests, so neither a lookup's time nor a repr tells one."""
+    """Token -> caller. It holds only digests, so neither a lookup's time nor a repr tells one.
+
+    Args:
+        tokens: The caller for each token.
+
+    Raises:
+        ConfigError: A token is empty, or holds a space.
+    """
 
     def __init__(self, tokens: Mapping[str, T]) -> None:
         if not all(isinstance(token, str) and token.split() == [token] for token in tokens):
@@ -33,12 +44,23 @@ class TokenTable(Generic[T]):
         self._callers = {_digest(token): caller for token, caller in tokens.items()}
 
     def get(self, token: str | None) -> T | None:
-        """The caller that `token` stands for, or None."""
+        """The caller that `token` stands for, or None.
+
+        Args:
+            token: What a request brought, if anything.
+        """
         return self._callers.get(_digest(token)) if token else None
 
 
 def tokens_from_env(allow_anonymous: bool) -> dict[str, Principal]:
-    """Token -> caller, from `AGENT_ADAPTER_TOKENS`; a command takes them or `--allow-anonymous`."""
+    """Token -> caller, from `AGENT_ADAPTER_TOKENS`; a command takes them or `--allow-anonymous`.
+
+    Args:
+        allow_anonymous: Whether the command was given `--allow-anonymous`.
+
+    Raises:
+        ConfigError: There are both tokens and that flag, or neither, or an entry is malformed.
+    """
     entries = filter(None, map(str.strip, os.environ.get(_VARIABLE, "").split(",")))
     principals = {}
     for place, entry in enumerate(entries, 1):
