@@ -193,7 +193,7 @@ def test_a_dry_run_calls_and_writes_nothing():
     Path("app.py").write_text("""
 from agent_adapter.optimiser import CallableHost, EvalCase
 def build():
-    return CallableHost(print, surface={"p": ""}, cases=[EvalCase(id=n, input=n) for n in range(10)])
+    return CallableHost(str, surface={"p": ""}, cases=[EvalCase(id=n, input=n) for n in range(10)])
 """)
     command = [sys.executable, "-m", "agent_adapter.optimiser", "--host", "app:build", "--dry-run"]
     assert json.loads(subprocess.check_output([*command, "--json"]))["most_case_runs"] == 34

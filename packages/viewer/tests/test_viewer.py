@@ -34,7 +34,7 @@ def test_only_this_machines_page_with_the_token_is_served(viewer):
         ("api/runs", {"Host": "rebound.example"}, 421),
         ("api/runs", {"Origin": "http://127.0.0.1:1"}, 403),
         ("api/runs/..%2F..", {}, 404),
-        ("api/runs", {"Content-Length": "9" * 30}, 413),
+        ("api/runs", {"Content-Length": "9" * 12}, 413),
     ]:
         assert server.ask(path, **headers)[0] == status
     with pytest.raises(ConfigError, match=r"only on 127\.0\.0\.1"):

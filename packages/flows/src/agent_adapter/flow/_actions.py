@@ -31,7 +31,10 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Map:
-    """A node that does one thing for each item of a list. Give one of `tool`, `tool_from` and `fn`."""
+    """A node that does one thing for each item of a list.
+
+    Give one of `tool`, `tool_from` and `fn`.
+    """
 
     over: str
     """The field of the state that holds the list."""

@@ -55,7 +55,7 @@ _HEADERS = {
 }
 
 
-def viewer_app(api: Api, tokens: TokenTable, login: Login | None) -> Starlette:
+def viewer_app(api: Api, tokens: TokenTable[Principal], login: Login | None) -> Starlette:
     hosts = login.hosts if login else HostCheck()
 
     async def identify(request: Request, token: str | None) -> Principal:
