@@ -21,7 +21,8 @@ async def answer_of(*replies, card=CARD):
     waiting = [json.dumps(card).encode(), *replies]
 
     def reply(request):
-        given = waiting.pop(0)
+        if isinstance(given := waiting.pop(0), httpx.Response):
+            return given
         return httpx.Response(given) if type(given) is int else httpx.Response(200, content=given)
 
     transport = httpx.MockTransport(reply)
@@ -75,3 +76,10 @@ async def test_an_agent_of_protocol_0_3_answers():
     said = {"kind": "message", "messageId": "m", "role": "agent"}
     said["parts"] = [{"kind": "text", "text": "hello"}]
     assert await answer_of(RESULT % json.dumps(said).encode(), card=card) == "hello"
+
+
+@pytest.mark.parametrize(("status", "kind"), [(429, ToolError), (503, ToolTimeout)])
+async def test_a_busy_agent_says_how_long_a_retry_waits(status, kind):
+    with pytest.raises(kind) as raised:
+        await answer_of(httpx.Response(status, headers={"Retry-After": "7"}))
+    assert raised.value.retry_after == 7

@@ -97,3 +97,28 @@ async def test_odd_headers_do_not_lose_the_outcome(api, server, status, headers)
     result = await api("POST /a").run_call(aa.ToolCall(name="op", arguments={}))
     assert result.ok if status < 400 else "HTTP 404" in result.text
     assert result.text.encode()
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize(
+    ("asked", "waits"),
+    [
+        ("7", [7]),
+        ("31", []),
+        ("Fri, 01 Jan 2100 00:00:00 GMT", []),
+        ("0", [1e-3]),
+        ("soon", [1e-3]),
+    ],
+)
+async def test_a_retry_waits_as_long_as_the_api_asks_or_is_not_made(
+    api, server, status, asked, waits
+):
+    slept = []
+
+    async def sleep(seconds):
+        slept.append(seconds)
+
+    server.reply(status, retry_after=asked)
+    options = {"sleep": sleep, "rng": lambda: 0.5}
+    result = await api("GET /a", retries=1, executor=options).run_call(aa.ToolCall(name="op"))
+    assert (slept, result.ok) == (waits, bool(waits))

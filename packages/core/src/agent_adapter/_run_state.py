@@ -6,6 +6,8 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+UNTRUSTED_MARK = "untrusted:"
+
 
 class RunState:
     """What this process knows of a run. The executor keeps it in step with the state store.

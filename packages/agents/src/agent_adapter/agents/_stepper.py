@@ -27,6 +27,7 @@ class Stepper:
         self._model, self._notes, self._shape = model, notes, shape
         self._corrections, self._on_reply = corrections, on_reply
         self._step, self._name = steps_taken, ""
+        self._untrusted: set[str] = set()
 
     async def generate(self, request: LLMRequest, /) -> LLMResponse:
         if (earlier := self._next(request)) is not None:
@@ -74,6 +75,11 @@ class Stepper:
         return None if earlier is None else LLMResponse.model_validate(earlier)
 
     async def _accepted(self, request: LLMRequest, reply: LLMResponse) -> LLMResponse:
+        # A correction is written from what the failed attempt's server tools found.
+        self._untrusted.update(reply.message.untrusted)
+        if self._untrusted:
+            marks = tuple(sorted(self._untrusted))
+            reply = reply.copy_with(message=reply.message.copy_with(untrusted=marks))
         if self._shape is not None and not (reply.tool_calls or can_go_on(reply)):
             reply = finalise_output(request, reply)
             try:

@@ -21,12 +21,14 @@ from agent_adapter.runtime._fork import reset_after_fork
 from agent_adapter.schema._names import suggestion
 
 if TYPE_CHECKING:
+    from agent_adapter._retry_after import retry_after_of
     from agent_adapter._stored_values import pack, unpack
     from agent_adapter._tools._keywords import ImportOptions, OperationOptions, ToolOptions
 else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "agent_adapter._retry_after": "retry_after_of",
             "agent_adapter._stored_values": "pack unpack",
             "agent_adapter._tools._keywords": "ImportOptions OperationOptions ToolOptions",
         },
@@ -55,6 +57,7 @@ __all__ = [
     "require_methods",
     "require_type",
     "reset_after_fork",
+    "retry_after_of",
     "suggestion",
     "takes_arguments_of",
     "to_jsonable",

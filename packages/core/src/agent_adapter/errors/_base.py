@@ -11,6 +11,8 @@ class AdapterError(Exception):
 
     kind: str = "internal-error"
     retryable: bool = False
+    retry_after: float | None = None
+    """The seconds to wait before a retry. Past `Backoff.max_s`, a tool is not retried."""
     history: tuple[Any, ...] = ()
     """The `Message`s so far, when this error ended a tool loop; pass them back to go on."""
     run_id: str = ""

@@ -23,6 +23,7 @@ from agent_adapter.tracing._sinks import emit, is_heard, joined_sink
 from ._host_reply import read_reply
 from ._key_fields import resolve_key_fields
 from ._output import finalise_output
+from ._sources import note_sources, with_sources
 
 if TYPE_CHECKING:
     from agent_adapter.cache import LLMResponseCache
@@ -137,10 +138,12 @@ class ModelCall(Scope):
         return self._from_hook(verdict.value)
 
     async def accept(self, reply: LLMResponse) -> LLMResponse:
-        accepted = reply
+        accepted = reply = with_sources(reply)
+        note_sources(self.ctx, reply)
         if self.hooks.after:
             changed = await self.hooks.after.thread(self.inv, reply)
             accepted = reply if changed is reply else self._as_history_shows(changed, reply)
+            accepted = with_sources(accepted, reply.message.untrusted)
         # A cached call would come back with the same id, and ask for its side effect again.
         is_cacheable = self._caches_tool_calls or not reply.tool_calls
         if self._cache is not None and self.inv.was_sent and is_cacheable:

@@ -11,6 +11,7 @@ from agent_adapter._messages import LLMRequest, LLMResponse, OutputSchema
 from agent_adapter.errors import ModelOutputInvalid
 
 from ._endings import can_go_on, is_finished, unfinished_error, with_calls_held
+from ._sources import with_sources
 from ._thinking import without_thinking
 
 _FENCE = re.compile(r"```[a-zA-Z]*(.*)```", re.DOTALL)
@@ -22,10 +23,12 @@ def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
 
     The JSON may be inside a code fence, or follow a `<think>` block. A reply that already has
     `parsed` is left as it is. The calls of a reply that did not finish become `malformed`.
+    The message of a reply that used server tools names them as `untrusted`.
 
     Raises:
         ModelOutputInvalid: The text is not JSON, or does not match; `usage` is what it cost.
     """
+    response = with_sources(response)
     schema, is_final = request.output_schema, not (response.tool_calls or can_go_on(response))
     if schema is None or not is_final or response.parsed is not None:
         return with_calls_held(response)

@@ -23,8 +23,8 @@ from a2a.types import (
 from a2a.utils.errors import A2AError, InternalError, InvalidAgentResponseError
 from google.protobuf.json_format import ParseError
 
-from agent_adapter.authoring import checks_types, require_amount, to_text
-from agent_adapter.errors import ToolError, ToolTimeout
+from agent_adapter.authoring import checks_types, require_amount, retry_after_of, to_text
+from agent_adapter.errors import AdapterError, ToolError, ToolTimeout
 
 from ._connection import A2AConnection
 from ._parts import parts_of, value_of, whole_parts
@@ -110,11 +110,19 @@ async def _send(client: Client, message: Message, skill: str) -> Message | Task:
     try:
         replies = [each async for each in client.send_message(SendMessageRequest(message=message))]
     except (A2AError, *_BROKEN) as error:
-        raise _send_failure(error, skill) from error
+        failure = _send_failure(error, skill)
+        failure.retry_after = _asked_wait(error) if failure.retryable else None
+        raise failure from error
     return replies[-1].message if replies[-1].HasField("message") else replies[-1].task
 
 
-def _send_failure(error: Exception, skill: str) -> Exception:
+def _asked_wait(error: Exception) -> float | None:
+    if isinstance(cause := error.__cause__, httpx.HTTPStatusError):
+        return retry_after_of(cause.response.headers)
+    return None
+
+
+def _send_failure(error: Exception, skill: str) -> AdapterError:
     cause = error.__cause__
     if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout):
         return AgentUnreachable("the agent could not be reached", tool=skill)
@@ -142,6 +150,7 @@ async def _poll(client: Client, task: Task, skill: str) -> Task:
             403,
         )
         if isinstance(error, A2AClientError) and not is_refusal:
+            await asyncio.sleep(_asked_wait(error) or 0)  # within the call's timeout
             return task  # the task goes on, and the next poll may get through
         doubt = f"the agent no longer shows task {task.id}; the call may have had its effect"
         raise ToolTimeout(doubt, tool=skill) from error

@@ -64,11 +64,13 @@ async def _prepare_retry(call: Call, ticket: Ticket, error: BaseException, attem
     """Wait for the next attempt, or raise what ends the call."""
     if isinstance(error, ExceptionGroup) and (waiting := _waiting_in(error)):
         raise ApprovalPending(*waiting) from None
-    if attempts > call.spec.retries or not _may_retry(call, ticket, error):
+    asked_s = (error.retry_after or 0.0) if isinstance(error, AdapterError) else 0.0
+    is_spent = attempts > call.spec.retries or asked_s > call.setup.backoff.max_s
+    if is_spent or not _may_retry(call, ticket, error):
         if isinstance(error, AdapterError):
             raise error
         raise _failed(call, error, attempts) from error
-    delay = call.setup.backoff.delay(attempts, call.setup.rng())
+    delay = max(call.setup.backoff.delay(attempts, call.setup.rng()), asked_s)
     kind = error.kind if isinstance(error, AdapterError) else ToolFailed.kind
     _log.debug("attempt %d of tool %r failed", attempts, call.name, exc_info=error)
     call.emit(EventType.TOOL_RETRY, attempt=attempts, delay_s=delay, error_kind=kind)

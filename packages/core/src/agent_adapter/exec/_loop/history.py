@@ -56,6 +56,7 @@ class History:
             reply = reply.copy_with(
                 tool_calls=unique, message=reply.message.copy_with(tool_calls=unique)
             )
+        self.untrusted.update(reply.message.untrusted)
         if self.untrusted:
             marked = reply.message.copy_with(untrusted=tuple(sorted(self.untrusted)))
             reply = reply.copy_with(message=marked)

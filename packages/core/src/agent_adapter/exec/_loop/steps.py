@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from agent_adapter.models._endings import can_go_on, is_finished, unfinished_error
 from agent_adapter.models._output import finalise_output
+from agent_adapter.models._sources import note_sources
 
 from .handoff import HandoffModel
 from .replies import EventCallback, TextCallback, streamed_reply
@@ -60,6 +61,7 @@ class Steps:
             if not (is_finished(reply) or can_go_on(reply)):
                 self.usages.append(reply.usage)
                 raise unfinished_error(reply)
+            note_sources(turns.ctx, reply)
             taken = await turns.taken_ids(reply.tool_calls)
             self.reply = history.add_reply(reply, turns.id_for, taken)
             if save is not None:

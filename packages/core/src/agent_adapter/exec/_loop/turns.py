@@ -44,7 +44,7 @@ class Turns:
     ) -> None:
         self._setup = setup
         self._registry = registry
-        self._ctx = ctx
+        self.ctx = ctx
         self._history = history
         self._concurrency = concurrency
         if concurrency is not None:
@@ -62,7 +62,7 @@ class Turns:
         """The ids in a new reply under which the run has other calls, from any conversation."""
         if self._around is not None:
             return set()
-        seen, taken = self._ctx.run.seen or {}, set()
+        seen, taken = self.ctx.run.seen or {}, set()
         for call in calls:
             is_taken = call.id in seen and seen[call.id] != self._digests(call)[0]
             if is_taken or (self._setup.has_records and await self._is_on_record(call)):
@@ -86,16 +86,16 @@ class Turns:
                     continue
                 asks = [ask_for(call, self._registry) for call in group]
                 if len(asks) == 1:
-                    self._note(await perform(self._setup, asks[0], self._ctx))
+                    self._note(await perform(self._setup, asks[0], self.ctx))
                 else:
-                    for result in await run_batch(self._setup, asks, self._ctx, self._concurrency):
+                    for result in await run_batch(self._setup, asks, self.ctx, self._concurrency):
                         self._note(result)
                 if self._outage is not None:
                     raise self._outage
         finally:
             CONVERSATION.reset(token)
         if self.waiting:
-            await note_run_state(self._setup, self._ctx, self.results[first:])
+            await note_run_state(self._setup, self.ctx, self.results[first:])
 
     async def _ask_ahead(self, calls: list[ToolCall]) -> None:
         """Calls behind one that waits must not run yet, but reviewers can decide them now."""
@@ -106,7 +106,7 @@ class Turns:
             if spec and (spec.confirm or spec.writes or setup.policies or setup.before_tool):
                 ask = ask_for(call, self._registry)
                 ask.behind, ask.follows = behind, follows
-                error = (result := await perform(setup, ask, self._ctx)).exception
+                error = (result := await perform(setup, ask, self.ctx)).exception
                 if not isinstance(error, ApprovalPending):  # it is refused, or has already run
                     continue
                 if error.requests != behind:
@@ -133,7 +133,7 @@ class Turns:
             self._history.add_result(result)
 
     async def _is_on_record(self, call: ToolCall) -> bool:
-        record, effect, is_lost = await stage("recall").read(self._setup, self._ctx, call.id)
+        record, effect, is_lost = await stage("recall").read(self._setup, self.ctx, call.id)
         if record is None or record.consumed:
             return bool(record or effect or is_lost)
         made_as = record.request.resume_data.get("made_as") or record.args_digest

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from agent_adapter._run_state import RunState
+from agent_adapter._run_state import UNTRUSTED_MARK, RunState
 from agent_adapter._tools._spec import UNTRUSTED, ToolSpec
 from agent_adapter.errors import ToolError
 
 if TYPE_CHECKING:
     from agent_adapter._messages import Message
     from agent_adapter._tools._registry import Registry
-
-_MARK = "untrusted:"
 
 
 def mark_untrusted(run: RunState, sources: Iterable[str]) -> None:
@@ -23,7 +21,7 @@ def mark_untrusted(run: RunState, sources: Iterable[str]) -> None:
         run: A context's `run`.
         sources: The names of the tools.
     """
-    run.restore([_MARK + name for name in sources], {})
+    run.restore([UNTRUSTED_MARK + name for name in sources], {})
 
 
 def untrusted_sources(run: RunState) -> list[str]:
@@ -33,7 +31,9 @@ def untrusted_sources(run: RunState) -> list[str]:
         run: A context's `run`.
     """
     with run.lock:
-        return sorted(mark[len(_MARK) :] for mark in run.marks if mark.startswith(_MARK))
+        return sorted(
+            mark[len(UNTRUSTED_MARK) :] for mark in run.marks if mark.startswith(UNTRUSTED_MARK)
+        )
 
 
 def sources_in(messages: Sequence[Message], *registries: Registry) -> set[str]:

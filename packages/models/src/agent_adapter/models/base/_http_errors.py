@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import re
-import time
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 
 from agent_adapter import Usage
+from agent_adapter.authoring import retry_after_of
 from agent_adapter.errors import (
     ModelAuthError,
     ModelBadRequest,
@@ -84,7 +82,7 @@ def model_error(
         provider=provider,
         model=model,
         status=status,
-        retry_after=_retry_after(headers) if isinstance(headers, Mapping) else None,
+        retry_after=retry_after_of(headers) if isinstance(headers, Mapping) else None,
         usage=usage,
     )
     if code == "insufficient_quota":  # another model can answer, but waiting will not help
@@ -114,18 +112,3 @@ def _kind(status: int | None, code: str, message: str) -> type[ModelError]:
     if status is None or status < 400:
         return next((k for codes, k in _BY_CODE.items() if re.search(codes, code)), ModelError)
     return _BY_STATUS.get(status, ModelUnavailable if status >= 500 else ModelBadRequest)
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    from email.utils import mktime_tz, parsedate_tz
-
-    values = {name.lower(): value for name, value in headers.items()}
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            seconds = float(values[name]) / per_second
-            if math.isfinite(seconds) and seconds >= 0:
-                return seconds
-    with suppress(ValueError, OverflowError):
-        if date := parsedate_tz(values.get("retry-after", "")):
-            return max(0.0, mktime_tz(date) - time.time())
-    return None

@@ -121,7 +121,12 @@ class TextToolModel(Wrapper):
             bill_discarded(reply)
             told = Message(role="user", content=f"Your reply cannot be used: {fault}. {advice}")
             asked = asked.copy_with(messages=(*asked.messages, reply.message, told))
+            read = finalise_output(asked, reply).message.untrusted
             reply = await self.models[0].generate(asked)
+            marks = tuple(sorted({*read, *reply.message.untrusted}))
+            if read:  # the repair is written from what the first attempt found
+                message = reply.message.copy_with(untrusted=marks)
+                reply = rewritten(reply, reply.copy_with(message=message))
 
 
 def _read(request: LLMRequest, reply: LLMResponse) -> LLMResponse:
@@ -145,7 +150,7 @@ def _read(request: LLMRequest, reply: LLMResponse) -> LLMResponse:
     read = reply.copy_with(
         text=text,
         tool_calls=tuple(calls),
-        message=Message(role="assistant", content=text, tool_calls=tuple(calls)),
+        message=reply.message.copy_with(content=text, tool_calls=tuple(calls), raw=None),
         finish_reason="tool_calls" if is_finished(reply) else reply.finish_reason,
     )
     return finalise_output(request, well_formed_reply(read))

@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 
 from agent_adapter import File, Image
-from agent_adapter.authoring import printable, to_text
+from agent_adapter.authoring import printable, retry_after_of, to_text
 from agent_adapter.errors import ToolError
 from agent_adapter.integrations.base.serving import RequestRefused, decode_json
 
@@ -76,13 +76,15 @@ def failure(
 ) -> ToolError:
     status = response.status_code
     message = f"the API answered HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()
-    if (wait := response.headers.get("retry-after", "")).isdigit():
-        message += f" (retry after {wait[:9]} s)"
+    if (wait := retry_after_of(response.headers)) is not None:
+        message += f" (retry after {wait:g} s)"
     # A 4xx tells the caller what to mend. A 5xx's text is the other side's exception.
     if response.is_client_error and (said := _without(secrets, _text(response, content) or "")):
         message += f": {printable(' '.join(said[:_SHOWN].split()))}"
     is_passing = status == 429 or (is_repeatable and (status == 408 or status >= 500))
-    return TryAgain(message) if is_passing else ToolError(message)
+    error = TryAgain(message) if is_passing else ToolError(message)
+    error.retry_after = wait if is_passing else None
+    return error
 
 
 def _text(response: httpx.Response, content: bytes) -> str | None:

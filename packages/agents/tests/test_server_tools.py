@@ -1,0 +1,31 @@
+import pytest
+from pydantic import BaseModel
+
+import agent_adapter as aa
+from agent_adapter.agents import Agent
+from agent_adapter.testing import Call, Reply, ScriptedModel, WebSearch
+
+FOUND = Reply("Found.", search=WebSearch("news", "https://example.com/news"))
+
+
+class Answer(BaseModel):
+    text: str
+
+
+@pytest.mark.parametrize("options", [{}, {"output": Answer}])
+async def test_a_thread_that_searched_needs_approval_for_later_writes(options):
+    erased, answer = [], '{"text": "done"}'
+
+    registry = aa.Registry()
+
+    @registry.tool(effects="destructive")
+    def erase() -> None:
+        """Erase everything."""
+        erased.append(True)
+
+    script = [FOUND, *[answer] * bool(options), Call("erase"), answer]
+    agent = Agent("finder", model=ScriptedModel(script), tools=registry, **options)
+    first = await agent.run("Look it up.")
+    assert first.thread.untrusted == ("web_search",)
+    await agent.run("Go on.", thread=first.thread)
+    assert erased == []
