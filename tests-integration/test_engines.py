@@ -134,6 +134,56 @@ async def test_a_state_too_large_for_temporal_fails_at_once(site, temporal):
             await grown(names=["x" * 2**21])
 
 
+async def test_a_notice_waits_its_turn_when_temporal_has_too_many_updates():
+    from temporalio.service import RPCError, RPCStatusCode
+
+    from agent_adapter.integrations import temporal as engine
+
+    sent = []
+
+    async def execute_update(name, notice):
+        sent.append(notice)
+        if len(sent) == 1:
+            raise RPCError("too many in flight", RPCStatusCode.RESOURCE_EXHAUSTED, b"")
+
+    await engine.notify(SimpleNamespace(execute_update=execute_update), "a")
+    assert sent == [{"approval_id": "a"}] * 2
+
+
+async def test_a_huge_question_and_endless_times_hang_no_temporal_run(temporal):
+    from agent_adapter.integrations import temporal as engine
+
+    async def advance(flow, run_id, state, identity):
+        if state is None:
+            return FlowStepReport(run_id=run_id, flow=flow, status="done")
+        asked = engine.PendingApproval(approval_id="a", kind="question", tool="t", hint="x" * 2**21)
+        return FlowStepReport(run_id=run_id, flow=flow, status="paused", pending=asked)
+
+    times = {"step_timeout_s": 1e18, "poll_s": 1e18}
+    async with (
+        engine.flow_worker(temporal, SimpleNamespace(advance=advance), task_queue="ask"),
+        asyncio.timeout(30),
+    ):
+        handle = await engine.start_flow(temporal, "f", {}, run_id="ask", task_queue="ask", **times)
+        while (waiting := await engine.pending(handle)) is None:
+            await asyncio.sleep(0)
+        await engine.notify(handle, "a")
+        assert (len(waiting.hint), (await engine.result(handle)).status) == (10_000, "done")
+
+
+async def test_a_workflow_that_goes_on_as_new_still_says_what_it_waits_for(temporal):
+    from temporalio.worker import Worker
+
+    from agent_adapter.integrations import temporal as engine
+
+    asked = engine.PendingApproval(approval_id="a", kind="tool", tool="t")
+    request = {"paused": True, "pending": asked.model_dump(), "step_timeout_s": 9, "heartbeat_s": 9}
+    async with Worker(temporal, task_queue="new", workflows=[engine.flow_workflow()]):
+        handle = await temporal.start_workflow(engine.WORKFLOW, request, id="new", task_queue="new")
+        assert await engine.pending(handle) == asked
+        await handle.terminate()
+
+
 @pytest.mark.parametrize("bad", [{"step_timeout_s": 0}, {"heartbeat_s": None}, {"poll_s": "60"}])
 async def test_a_time_that_would_hang_a_temporal_workflow_is_refused(bad):
     from agent_adapter.integrations import temporal as engine

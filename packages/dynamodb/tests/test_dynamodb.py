@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 from aiobotocore.session import AioSession
+from botocore.exceptions import ClientError
 
 import agent_adapter as aa
 from agent_adapter.approval import CallOutcome, DynamoDBApprovalStore
-from agent_adapter.errors import ApprovalNotFound, ConfigError
+from agent_adapter.errors import ApprovalNotFound, ConfigError, StoreUnavailable
 from agent_adapter.exec.checkpoints import StateCheckpointStore
 from agent_adapter.hooks.builtin.budgets import StateBudgetStore
 from agent_adapter.state import Add, Delete, Key, Put
@@ -233,3 +234,20 @@ async def test_a_worker_that_loses_the_race_to_turn_expiry_on_still_starts(conne
     async with aclosing(DynamoDBStateStore(beaten, table=table)) as state:
         await state.create_table()
         assert await state.commit([Add(A, 1)])
+
+
+async def test_a_throttle_that_outlasts_the_clients_retries_is_waited_out(failing, monkeypatch):
+    codes = ("ProvisionedThroughputExceededException", "ThrottlingException", "InternalServerError")
+    busy = [ClientError({"Error": {"Code": code}}, "TransactWriteItems") for code in codes]
+    failing.errors += busy
+    assert await failing.commit([Add(A, 1)])
+    monkeypatch.setattr("agent_adapter.stores.dynamodb._table.GIVE_UP_S", 0)
+    failing.errors.append(busy[1])
+    with pytest.raises(StoreUnavailable, match=r"ThrottlingException.*capacity"):
+        await failing.commit([Add(A, 1)])
+    assert (await failing.get([A]))[0].body == 1
+
+
+async def test_a_key_too_long_for_dynamodb_is_absent(failing):
+    assert await failing.get([Key("kind", "x" * 3000)]) == [None]
+    assert (await failing.find("kind", label="x" * 3000)).records == []

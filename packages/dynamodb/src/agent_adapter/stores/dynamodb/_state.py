@@ -22,11 +22,10 @@ from agent_adapter.state import Check, Key, Page, Record, Write, version_of
 from agent_adapter.stores.base import Migrations, StateRow, applied, checked_writes, owner_key
 
 from ._format_1 import LOOK_AGAIN_S, OldApprovals
-from ._table import Item, Step, Table, item_of, key_of
+from ._table import GIVE_UP_S, Item, Step, Table, item_of, key_of
 
 _PART_BYTES = 300_000  # an item holds 400 KB, and a transaction of twelve 4 MB
 _MOST_STEPS = 100
-_GIVE_UP_S = 60.0
 _DAY_S = 86400
 _SWEEP_EVERY_S = 600.0
 _log = logging.getLogger("agent_adapter.stores")
@@ -148,7 +147,7 @@ class _Commit:
         self._replaced: list[Item] = []
 
     async def run(self, read: Callable[[Key], Any]) -> bool:
-        deadline, pause = time.monotonic() + _GIVE_UP_S, 0.01
+        deadline, pause = time.monotonic() + GIVE_UP_S, 0.01
         while time.monotonic() < deadline:
             olds = await asyncio.gather(*(read(write.key) for write in self._writes))
             if any(old and old.row.version in self._versions for old in olds):

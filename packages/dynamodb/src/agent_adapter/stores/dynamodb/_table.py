@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
+import random
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -19,6 +20,13 @@ Step = tuple[str, dict[str, Any]]
 EXPIRY = "expires_at"
 _CLOCK_GOOD_FOR_S = 60.0
 _MOST_WAITS = 100
+_MOST_KEY_BYTES = 2048
+GIVE_UP_S = 60.0
+# The client tries these only a few times, or not at all. Each of our requests is safe to repeat.
+_BUSY = {
+    *("ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"),
+    *("TransactionConflictException", "InternalServerError"),
+}
 _PASSING = {
     *("None", "ConditionalCheckFailed", "TransactionConflict"),
     *("ThrottlingError", "ProvisionedThroughputExceeded", "RequestLimitExceeded"),
@@ -112,6 +120,8 @@ class Table:
         return bool(expiry["TimeToLiveDescription"]["TimeToLiveStatus"] != "DISABLED")
 
     async def get(self, key: Item, *, formats: Sequence[int] = (STATE_FORMAT,)) -> Item | None:
+        if not _can_exist(key["pk"]["S"]):
+            return None
         reply = await self._send("get_item", TableName=self._name, Key=key, ConsistentRead=True)
         return self._checked(reply["Item"], formats) if "Item" in reply else None
 
@@ -123,6 +133,8 @@ class Table:
 
     async def query(self, pk: str, after: str | None, limit: int) -> tuple[list[Item], str | None]:
         """A page of the items under `pk`, and the `after` of the next one."""
+        if not _can_exist(pk):
+            return [], None
         reply = await self._send(
             "query",
             TableName=self._name,
@@ -166,6 +178,21 @@ class Table:
         raise StoreUnavailable("DynamoDB has not said how a write ended: try again")
 
     async def _send(self, operation: str, **request: Any) -> Any:
+        client = await self._connections.get().client()
+        deadline, pause = time.monotonic() + GIVE_UP_S, 0.01
+        while True:
+            try:
+                return await self._send_once(operation, request)
+            except client.exceptions.ClientError as error:
+                if (code := error.response.get("Error", {}).get("Code")) not in _BUSY:
+                    raise
+                if time.monotonic() >= deadline:
+                    raise StoreUnavailable(
+                        f"DynamoDB kept answering {code}: try again, and check the table's capacity"
+                    ) from error
+            await asyncio.sleep(random.uniform(0, pause := min(2 * pause, 1.0)))
+
+    async def _send_once(self, operation: str, request: dict[str, Any]) -> Any:
         client, sent_at = await self._connections.get().client(), time.monotonic()
         try:
             reply = await getattr(client, operation)(**request)
@@ -183,6 +210,11 @@ class Table:
         if (found := item.get("format", {}).get("N")) not in [*map(str, formats)]:
             raise other_format(f"an item of the table {self._name!r}", found, STATE_FORMAT)
         return item
+
+
+def _can_exist(pk: str) -> bool:
+    """DynamoDB refuses even to look for a longer key."""
+    return len(pk.encode(errors="surrogatepass")) <= _MOST_KEY_BYTES
 
 
 def key_of(item: Item) -> Item:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,6 +23,9 @@ from agent_adapter.flow import (
 
 from ._payloads import MAX_PAYLOAD_BYTES, excess
 from ._workflow import NOTIFY, PENDING, WORKFLOW
+
+_ASK_AGAIN_S = 0.2
+_LONGEST_S = 100 * 365 * 86400
 
 
 @checks_types
@@ -65,9 +69,9 @@ async def start_flow(
         "state": portable_state(state),
         "identity": who.model_dump(),
         # Checked here, since Temporal retries a workflow that they break without end.
-        "step_timeout_s": require_amount("step_timeout_s", step_timeout_s),
-        "heartbeat_s": require_amount("heartbeat_s", heartbeat_s),
-        "poll_s": require_amount("poll_s", poll_s),
+        "step_timeout_s": _seconds("step_timeout_s", step_timeout_s),
+        "heartbeat_s": _seconds("heartbeat_s", heartbeat_s),
+        "poll_s": _seconds("poll_s", poll_s),
     }
     if why := await excess(request, client.data_converter, max_payload_bytes):
         raise ConfigError(f"the first state of run {run_id!r} {why}")
@@ -77,15 +81,32 @@ async def start_flow(
     )
 
 
+def _seconds(name: str, value: float) -> float:
+    """A far longer time fits no timer of Temporal's, and means the same."""
+    return min(require_amount(name, value), _LONGEST_S)
+
+
 async def notify(handle: WorkflowHandle[Any, Any], approval_id: str, *, wait: bool = True) -> None:
     """Wake a run after deciding in the approval store; with `wait`, until it has looked there."""
     notice = ApprovalNotice(approval_id=approval_id).model_dump()
     try:
-        await (handle.execute_update(NOTIFY, notice) if wait else handle.signal(NOTIFY, notice))
+        await (_update(handle, notice) if wait else handle.signal(NOTIFY, notice))
     except RPCError as error:
         # It may have found the decision by itself, and ended.
         if error.status != RPCStatusCode.NOT_FOUND or (await handle.describe()).close_time is None:
             raise
+
+
+async def _update(handle: WorkflowHandle[Any, Any], notice: dict[str, Any]) -> None:
+    while True:
+        try:
+            await handle.execute_update(NOTIFY, notice)
+            return
+        except RPCError as error:
+            # A workflow takes ten updates at a time, and they all wait for the step in progress.
+            if error.status != RPCStatusCode.RESOURCE_EXHAUSTED:
+                raise
+        await asyncio.sleep(_ASK_AGAIN_S)
 
 
 async def pending(handle: WorkflowHandle[Any, Any]) -> PendingApproval | None:

@@ -16,6 +16,8 @@ from agent_adapter.flow import DurableFlows, RunIdentity
 from ._payloads import MAX_PAYLOAD_BYTES, excess
 from ._workflow import ADVANCE, RESUME, Json, flow_workflow
 
+_HINT_CHARS = 10_000
+
 
 def flow_activities(
     flows: DurableFlows, *, max_payload_bytes: int = MAX_PAYLOAD_BYTES
@@ -37,6 +39,8 @@ def flow_activities(
         finally:
             beating.cancel()
         told = report.model_dump(mode="json")
+        if report.pending:  # it enters the history at every poll; the approval store has it whole
+            told["pending"]["hint"] = report.pending.hint[:_HINT_CHARS]
         if report.state and (
             why := await excess(told, activity.client().data_converter, max_payload_bytes)
         ):

@@ -30,6 +30,7 @@ class FlowWorkflow:
     async def run(self, request: Json) -> Json:
         """The last report of the run that `request` names."""
         activity = RESUME if request.get("paused") else ADVANCE
+        self._waits_for = request.get("pending")
         while True:
             notices = self._notices
             report = await self._step(activity, request)
@@ -45,7 +46,9 @@ class FlowWorkflow:
                     )
             if workflow.info().is_continue_as_new_suggested():
                 await self._answer_callers()
-                workflow.continue_as_new(request | {"paused": activity == RESUME})
+                workflow.continue_as_new(
+                    request | {"paused": activity == RESUME, "pending": self._waits_for}
+                )
         await self._answer_callers()
         if report["status"] == "failed":
             problem = report.get("problem", "failed; the worker's log has the cause")
