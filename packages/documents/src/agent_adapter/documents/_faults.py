@@ -7,6 +7,7 @@ from typing import Self
 
 _PASTED = {
     r"^```": "remove the Markdown fence",
+    r"^(?:<{7}|={7}|>{7})": "resolve the merge conflict",
     "\xa0": "replace the no-break spaces with plain ones",
 }
 

@@ -12,11 +12,9 @@ from pathlib import Path
 from statistics import fmean
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from pydantic import ValidationError
-
 from agent_adapter.authoring import checks_types
-from agent_adapter.errors import ConfigError
-from agent_adapter.files import read_text, write_private
+from agent_adapter.documents import read_stored
+from agent_adapter.files import write_private
 
 from ._cases import Frozen
 from ._rendering import as_text, as_xml, markdown_table
@@ -239,12 +237,11 @@ def load_report(path: str | os.PathLike[str]) -> EvalReport:
     Raises:
         ConfigError: It is not a report, or is of a newer format.
     """
-    try:
-        stored = json.loads(read_text(path))
-        if stored["v"] != _VERSION:
-            raise ConfigError(f"{path} is a report of format {stored['v']}: upgrade Agent Adapter")
-        return EvalReport.model_validate(
+    return read_stored(
+        path,
+        lambda stored: EvalReport.model_validate(
             {k: v for k, v in stored.items() if k not in ("v", "score")}
-        )
-    except (KeyError, TypeError, ValueError, ValidationError):
-        raise ConfigError(f"{path} is not an eval report: write one with --report") from None
+        ),
+        version=("v", _VERSION),
+        fix="it is not an eval report as --report writes one",
+    )

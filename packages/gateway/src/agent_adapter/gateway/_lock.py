@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from agent_adapter.errors import ConfigError
-from agent_adapter.files import read_text, write_private
+from agent_adapter.documents import read_stored
+from agent_adapter.files import write_private
 
 VERSION = 1
 Definition = dict[str, Any]
@@ -23,15 +23,12 @@ Locked = dict[str, dict[str, Definition]]
 def read_lock(path: Path) -> Locked:
     if not path.exists():
         return {}
-    try:
-        data = json.loads(read_text(path))
-        if (version := data["version"]) == VERSION:
-            return TypeAdapter(Locked).validate_python(data["sources"])
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise ConfigError(
-            f"{path} is damaged: restore it, or delete it and run `agent-adapter gateway lock`"
-        ) from None
-    raise ConfigError(f"{path} has format {version!r}, not {VERSION}: upgrade Agent Adapter")
+    return read_stored(
+        path,
+        lambda stored: TypeAdapter(Locked).validate_python(stored["sources"]),
+        version=("version", VERSION),
+        fix="restore it, or delete it and run `agent-adapter gateway lock`",
+    )
 
 
 def write_lock(path: Path, sources: Locked) -> None:

@@ -7,9 +7,10 @@ import os
 import shutil
 from pathlib import Path
 
+from agent_adapter.documents import read_stored
 from agent_adapter.errors import OptimiserError
 from agent_adapter.evals import markdown_table
-from agent_adapter.files import read_text, write_private
+from agent_adapter.files import write_private
 
 from ._records import OptimiseResult
 from ._tree import HarnessTree
@@ -85,11 +86,10 @@ def load_harness(out_dir: str | os.PathLike[str]) -> HarnessTree:
     Raises:
         OptimiserError: They are damaged, or of a newer format.
     """
-    path = Path(out_dir, _AFTER)
-    try:
-        stored = json.loads(read_text(path, error=OptimiserError))
-        if stored["v"] == _VERSION:
-            return HarnessTree(files=stored["files"])
-    except (KeyError, TypeError, ValueError):
-        raise OptimiserError(f"{path} is damaged: run the optimiser again") from None
-    raise OptimiserError(f"{path} has a newer format: upgrade Agent Adapter")
+    return read_stored(
+        Path(out_dir, _AFTER),
+        lambda stored: HarnessTree(files=stored["files"]),
+        version=("v", _VERSION),
+        fix="run the optimiser again",
+        error=OptimiserError,
+    )

@@ -17,9 +17,10 @@ from pydantic import TypeAdapter
 
 from agent_adapter import AdapterError, LLMRequest, LLMResponse, Registry, ToolSpec, errors
 from agent_adapter.authoring import to_jsonable
-from agent_adapter.errors import ApprovalPending, ConfigError
+from agent_adapter.documents import read_stored
+from agent_adapter.errors import ApprovalPending
 from agent_adapter.exec import is_control_flow, register_control_flow
-from agent_adapter.files import read_text, write_private
+from agent_adapter.files import write_private
 from agent_adapter.models import LLMPort, StreamEvent
 from agent_adapter.models.base import response_events
 from agent_adapter.runtime import call_off_loop
@@ -185,10 +186,15 @@ def _text(value: Any) -> str:
 
 
 def _read(path: Path) -> list[Json]:
-    with suppress(KeyError, TypeError, ValueError):
-        if (stored := json.loads(read_text(path)))["v"] == _VERSION:
-            return [{**call, "asked": dict(call["asked"])} for call in stored["calls"]]
-    raise ConfigError(f"{path} is damaged, or of a newer release: record it again")
+    def calls(stored: Json) -> list[Json]:
+        found = TypeAdapter(list[Json]).validate_python(stored["calls"])
+        for call in found:
+            TypeAdapter(Json).validate_python(call["asked"])
+            if "error" not in call and "value" not in call:
+                raise KeyError("value")
+        return found
+
+    return read_stored(path, calls, version=("v", _VERSION), fix="record it again")
 
 
 def _error_from(failure: Json) -> Exception:
