@@ -12,7 +12,7 @@ class Answer(BaseModel):
     text: str
 
 
-@pytest.mark.parametrize("options", [{}, {"output": Answer}])
+@pytest.mark.parametrize("options", [{}, {"output_type": Answer}])
 async def test_a_thread_that_searched_needs_approval_for_later_writes(options):
     erased, answer = [], '{"text": "done"}'
 

@@ -82,3 +82,19 @@ def test_the_libraries_load_only_when_a_text_needs_them():
         "PIIGuard().screen('args', ['order 7']); print({'phonenumbers', 'stdnum'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Call me.+44 20 7946 0958", "Call me.[phone]"),
+        ("Tel.415-555-2671", "Tel.[phone]"),
+        ("+1 (415) 555-2671x12", "[phone]x12"),
+        ("415\u2011555\u20112671 or 415\u2013555\u20132671", "[phone] or [phone]"),
+        ('{"phone": "14155552671"}', '{"phone": "[phone]"}'),
+        (r'"paid by\n4111111111111111\n415-555-2671"', r'"paid by\n[card]\n[phone]"'),
+        ("v1.415.555.2671 in 2020\u20132021, 415-555-2671xyz", None),
+    ],
+)
+def test_numbers_are_found_as_people_and_programs_write_them(text, shown):
+    assert redacted(text) == (shown or text)

@@ -30,6 +30,13 @@ _FINISH_REASONS: dict[str, Any] = {
     **dict.fromkeys(("error", "schema_enforcement_failed", "server_timeout"), "error"),
 }
 _LAST_LINE = b"[DONE]"
+# Where Perplexity, and LiteLLM for Gemini, list the pages that the model has read.
+_PAGES_READ = {
+    "citations": "web_search",
+    "search_results": "web_search",
+    "vertex_ai_grounding_metadata": "google_search",
+    "vertex_ai_url_context_metadata": "url_context",
+}
 
 
 def parse_chat_completion(
@@ -66,6 +73,7 @@ class ChatReader(ReplyReader):
         """Mistral's, of the `_thinking` that is part of the content."""
         self._annotations: list[Json] = []
         self._executed: dict[object, Json] = {}
+        self._searches: dict[str, ServerToolCall] = {}
 
     def see(self, piece: bytes) -> None:
         """Note a piece of a stream's body: the SDK does not say whether its last line came."""
@@ -99,6 +107,9 @@ class ChatReader(ReplyReader):
     def _take(self, body: Json) -> Json | None:
         """Note a chunk's id, usage and finish reason, and return its first choice."""
         self._id = body.get("id") or self._id
+        for field, name in _PAGES_READ.items():
+            if isinstance(pages := body.get(field), list) and any(pages):
+                self._searches[name] = ServerToolCall(name=name, result=pages)
         groq = body.get("x_groq") or {}
         # Some servers repeat a running total, and some end with counts of 0.
         usage = usage_openai_chat({**body, "usage": body.get("usage") or groq.get("usage")})
@@ -214,7 +225,10 @@ class ChatReader(ReplyReader):
         response = response.copy_with(
             reasoning=response.reasoning or content.removesuffix(text).partition("</think>")[0],
             citations=tuple(filter(None, cited)),
-            server_tool_calls=tuple(map(_executed_call, self._executed.values())),
+            server_tool_calls=(
+                *map(_executed_call, self._executed.values()),
+                *self._searches.values(),
+            ),
         )
         return self.checked(response, "".join(self._refusal))
 

@@ -21,10 +21,11 @@ _EMAIL = re.compile(
     rf"(?:(?:(?:[^\W{_UNSPACED}]|-){{1,63}}+\.){{1,8}}[^\W\d_{_UNSPACED}]{{2,24}}"
     r"|(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24})"
 )
-_FULL_WIDTH = re.compile("[\uff10-\uff19\uff20]")
+_NOT_PLAIN = re.compile("[\uff10-\uff19\uff20\u2010-\u2013]")
 # One character for one, so that positions hold.
 _NARROWED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_NARROWED |= {0x3000: ord(" "), 0x2212: ord("-"), 0x2010: ord("-"), 0x30FC: ord("-")}
+_NARROWED |= {0x3000: ord(" "), 0x2212: ord("-"), 0x30FC: ord("-")}
+_NARROWED |= dict.fromkeys(range(0x2010, 0x2014), ord("-"))  # as word processors set a hyphen
 _SSN = re.compile(r"(?<![\w-])(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}(?![\w-])", re.ASCII)
 _TOKEN = re.compile(
     r"(?<![\w-])(?:sk-[\w-]{20,}+|[rs]k_(?:live|test)_\w{16,}+|whsec_[\w+/=]{20,}+"
@@ -79,7 +80,7 @@ def _is_code(labelled: re.Match[str]) -> bool:
 
 def _in_any_width(find: Finder) -> Finder:
     def found(text: str) -> Iterator[tuple[int, int]]:
-        is_wide = not text.isascii() and _FULL_WIDTH.search(text)
+        is_wide = not text.isascii() and _NOT_PLAIN.search(text)
         return find(text.translate(_NARROWED) if is_wide else text)
 
     return found

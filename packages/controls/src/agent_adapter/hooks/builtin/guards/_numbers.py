@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from functools import cache
 
 _GAP = r"[ \u00a0\u202f-]"
-_START, _END = r"(?<![0-9A-Za-z])(?<!\d\.)", r"(?![0-9A-Za-z])"
+_AFTER_ESCAPE = r"(?<=\\[nrt])"  # a line's start in JSON text
+_START, _END = rf"(?:(?<![0-9A-Za-z])(?<!\d\.)|{_AFTER_ESCAPE})", r"(?![0-9A-Za-z])"
 _CARD = re.compile(
     rf"(?=[3-6]|2[2-7]){_START}(?:\d{{13,19}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}"
     rf"|\d{{4}}({_GAP})\d{{4}}\1\d{{4}}\1\d{{1,4}}(?P<tail>\1\d{{3}})?){_END}",
@@ -20,7 +21,7 @@ _CARD = re.compile(
 )
 _IBAN = re.compile(rf"{_START}([A-Za-z]{{2}})\d\d(?={_GAP}?[0-9A-Za-z]{{4}})", re.ASCII)
 _PHONE = re.compile(
-    r"(?=[+(\d])(?<![0-9A-Za-z.+-])(?:"
+    rf"(?=[+(\d])(?:(?<![0-9A-Za-z.+-])|(?<=[A-Za-z]{{2}}\.)|{_AFTER_ESCAPE})(?:"
     r"(?!\+\d{1,15}\.\d\d?(?![\d.]))"  # an amount
     r"(?P<international>\+[1-9](?:[ \u00a0().-]{0,2}\d){7,14})"
     r"|(?P<grouped>(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}"
@@ -29,7 +30,7 @@ _PHONE = re.compile(
     r"|(?<!\d )1[3-9]\d[ -]\d{4}[ -]\d{4}(?! \d))"
     # Chinese, Japanese and Korean mobile numbers are written bare, between the words.
     r"|(?<=[\u3040-\u9fff\uac00-\ud7af])(?:1[3-9]\d|0[1789]0)\d{8}(?![元円원]|\.\d)"
-    r")(?![0-9A-Za-z]|-\d)",
+    r")(?=(?:(?:x|ext)\d{1,5})?(?![0-9A-Za-z]|-\d))",
     re.ASCII,
 )
 _LABELLED_PHONE = re.compile(
@@ -100,7 +101,7 @@ def phones(text: str) -> Iterator[tuple[int, int]]:
         if length:
             yield start, position
     for found in _LABELLED_PHONE.finditer(text):
-        if _is_national(found[1]):
+        if _is_national(found[1]) or _is_national(found[1].removeprefix("1")):
             yield found.span(1)
 
 
