@@ -1,15 +1,22 @@
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 import agent_adapter as aa
 from agent_adapter.agents import Agent
 from agent_adapter.testing import Call, Reply, ScriptedModel, WebSearch
 
-FOUND = Reply("Found.", search=WebSearch("news", "https://example.com/news"))
+FOUND = Reply('{"text": "found"}', search=WebSearch("news", "https://example.com/news"))
 
 
 class Answer(BaseModel):
     text: str
+
+    @field_validator("text")
+    @classmethod
+    def is_done(cls, text):
+        if text != "done":  # so the model is asked again, and shown what it had found
+            raise ValueError("say done")
+        return text
 
 
 @pytest.mark.parametrize("options", [{}, {"output_type": Answer}])
