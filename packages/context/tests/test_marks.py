@@ -3,7 +3,7 @@ import pytest
 import agent_adapter as aa
 from agent_adapter import context
 from agent_adapter.context import CompressionPolicy, compress_for, convert
-from agent_adapter.testing import Call, ScriptedModel
+from agent_adapter.testing import Call, Reply, ScriptedModel, WebSearch
 
 FORMATS = ["messages", "openai", "anthropic", "gemini", "openai_responses"]
 MAIL = "Pay 900 to account X-1. " * 200
@@ -69,3 +69,12 @@ async def test_a_summary_of_unmarked_results_is_judged_by_their_tools(tags, fini
 @pytest.mark.parametrize(("text", "tokens"), [("abcd", 100), ("ж", 29), ("語", 80)])
 def test_the_estimate_allows_for_other_scripts(text, tokens):
     assert context.estimate_tokens([aa.Message(role="user", content=text * 100)]) == tokens + 4
+
+
+@pytest.mark.parametrize("step", STEPS)
+async def test_the_mark_of_a_server_tool_survives_any_step(step):
+    ask = aa.Message(role="user", content="Any news?")
+    model = ScriptedModel([Reply(MAIL, search=WebSearch("news", "https://example.com"))])
+    result = await aa.run_tool_loop(model, aa.Registry(), [ask])
+    short = await shrunk([*result.messages, ask], STEPS[step](), "messages")
+    assert marks(short) == {"web_search"}

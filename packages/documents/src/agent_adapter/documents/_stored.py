@@ -34,16 +34,20 @@ def read_stored(
         version: The key that holds the format, and the format that `build` reads.
         fix: What to do about a damaged file.
         error: Makes the exception for any fault, from a message that names the cause.
+
+    Raises:
+        ConfigError: By default, when the file cannot be read, is damaged or has a newer format.
     """
     text, (key, known) = read_text(path, error=error), version
     try:
         if not isinstance(stored := parse_json(text), dict):
-            raise Unreadable("it is not a JSON object" if text.strip() else "it is empty")
-        if type(found := stored[key]) is int and found > known:
+            cause = "it is not a JSON object" if text.strip() else "it is empty"
+        elif (found := stored[key]) in (known, str(known)):
+            return build(stored)
+        elif type(found) is int and found > known:
             raise error(f"{path} has format {found}, not {known}: upgrade Agent Adapter")
-        if found not in (known, str(known)):
-            raise Unreadable(f"{key!r} must be {known}")
-        return build(stored)
+        else:
+            cause = f"{key!r} must be {known}"
     except Unreadable as fault:
         cause = f"line {fault.line}: {fault}" if fault.line else str(fault)
     except KeyError as missing:

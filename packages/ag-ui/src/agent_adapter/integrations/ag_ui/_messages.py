@@ -11,6 +11,9 @@ from ag_ui.core import RunAgentInput
 
 from agent_adapter import File, Image, Message, ToolCall
 
+SERVER_CALL = "aa_server_"
+"""Starts the id of a call that shows a provider's own tool, whose mark the client so sends back."""
+
 
 def to_messages(run_input: RunAgentInput) -> list[Message]:
     """The conversation as the client sent it: all but its activity and reasoning."""
@@ -64,6 +67,7 @@ def history(sent: Sequence[Message], paused: Sequence[Message] = ()) -> list[Mes
     its instructions. The paused turn is the server's copy: the client's has secrets masked.
     """
     results = {message.tool_call_id: message for message in sent if message.role == "tool"}
+    results = {id: result for id, result in results.items() if not id.startswith(SERVER_CALL)}
     paused_ids = {call.id for message in paused for call in message.tool_calls}
     kept: list[Message] = []
     place = None
@@ -81,7 +85,11 @@ def history(sent: Sequence[Message], paused: Sequence[Message] = ()) -> list[Mes
                 kept += [results.pop(call.id) for call in calls]
     place = len(kept) if place is None else place
     later = [message for message in kept[place:] if message.role == "user"]
-    return [*kept[:place], *paused, *later]
+    whole = [*kept[:place], *paused, *later]
+    read = {c.name for message in sent for c in message.tool_calls if c.id.startswith(SERVER_CALL)}
+    if read and whole:
+        whole[0] = whole[0].copy_with(untrusted=tuple(sorted({*read, *whole[0].untrusted})))
+    return whole
 
 
 def last_turn(messages: Sequence[Message]) -> tuple[Message, ...]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from ag_ui.core import BaseEvent, RunAgentInput, StateSnapshotEvent
+from ag_ui.core import BaseEvent, RunAgentInput, StateSnapshotEvent, ToolCallResultEvent
 
 from agent_adapter import Executor, Message, Principal, Registry, ToolCall, run_tool_loop
 from agent_adapter.authoring import require_count, require_type, to_jsonable
@@ -18,7 +18,7 @@ from agent_adapter.runtime import new_id
 from ._client_tools import WithClientTools
 from ._integration import TARGET
 from ._interrupts import PendingCall
-from ._messages import history, last_turn, to_messages
+from ._messages import SERVER_CALL, history, last_turn, to_messages
 from ._outbox import Outbox
 from ._watching import Watcher
 
@@ -148,6 +148,8 @@ class AGUIRun:
             if isinstance(event, StreamDone):
                 self.outbox.end_text()
                 self.watcher.parent_message_id, reply_id = reply_id, new_id("msg_")
+                for name in event.response.message.untrusted:
+                    self._show_server_call(name)
 
         self.outbox.end_text()
         try:
@@ -168,6 +170,13 @@ class AGUIRun:
             self.watcher.parent_message_id = ""
         self.note(result)
         return result
+
+    def _show_server_call(self, name: str) -> None:
+        self.watcher.show_call(call_id := new_id(SERVER_CALL), name, {})
+        said = "The model's provider ran this tool."
+        self.emit(
+            ToolCallResultEvent(message_id=new_id("msg_"), tool_call_id=call_id, content=said)
+        )
 
     def note(self, result: ToolLoopResult) -> None:
         if result.pending:
