@@ -138,6 +138,23 @@ def docs(session: nox.Session) -> None:
 
 
 @nox.session(python=OLDEST_PYTHON, default=False)
+def coverage(session: nox.Session) -> None:
+    """The lines and branches that the tests reach in the named distributions, or the standard."""
+    held = environments()["main"]
+    sync(session, extras=tuple(held), groups=("test", "hosts", "clients"))
+    session.install("pytest-cov")
+    names = session.posargs or STANDARD
+    measured = (f"--cov=packages/{name}/src" for name in names)
+    reports = (
+        "--cov-branch",
+        "--cov-report=term:skip-covered",
+        "--cov-report=html:.cache/coverage",
+    )
+    env = {"COVERAGE_FILE": str(Path(".cache/coverage.db").absolute())}
+    session.run(*PYTEST, *measured, *reports, *(f"packages/{name}" for name in names), env=env)
+
+
+@nox.session(python=OLDEST_PYTHON, default=False)
 def bench(session: nox.Session) -> None:
     """Speed and memory beside the peers; it fails when a target is missed."""
     sync(

@@ -141,13 +141,21 @@ aa.govern([], polcy="policy.yaml")
 """
 
 
-def test_a_type_checker_flags_a_misspelt_option(wheels, uv, run, python, tmp_path):
-    uv("pip", "install", "--python", python, *standard(wheels), wheels["agents"])
+def test_a_type_checker_flags_a_misspelt_option(wheels, uv, run, python, node, tmp_path):
+    agents = wheels["agents"], wheels["documents"]
+    uv("pip", "install", "--python", python, *standard(wheels), *agents)
     (tmp_path / "app.py").write_text(MISSPELT)
     mypy = (sys.executable, "-m", "mypy", "--python-executable", python, "app.py")
     found = run(*mypy, cwd=tmp_path, expect=1)
     flagged = re.findall(r"app.py:(\d): error: (?:Unexpected keyword|No overload)", found)
     assert set(flagged) == set("56789"), found
+
+    pyright = (node.program, node.modules / "pyright/index.js", "--pythonpath", python)
+    found = run(*pyright, "app.py", cwd=tmp_path, expect=1)
+    assert set(re.findall(r"app.py:(\d):\d+ - error: No (?:parameter|overloads)", found)) == set(
+        "56789"
+    ), found
+    assert "app.py:4:" not in found
 
 
 @pytest.mark.parametrize("installer", ["pip", "uv"])

@@ -46,7 +46,15 @@ _CONCURRENCY = {"auto": None, "sequential": 1, "parallel": 64}
 @checks_types
 @dataclass(eq=False, repr=False)
 class Agent(BaseAgent):
-    """A model with instructions and tools, run by the tool loop."""
+    """A model with instructions and tools, run by the tool loop.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> from agent_adapter.agents import Agent
+        >>> model = aa.CallableModel(lambda request: "Hello!")  # or a name: "openai:gpt-5.4"
+        >>> Agent("greeter", model=model, instructions="Be brief.").run_sync("Hi").output
+        'Hello!'
+    """
 
     _: KW_ONLY
     model: LLMPort | str

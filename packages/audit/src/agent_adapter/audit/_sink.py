@@ -292,6 +292,21 @@ def audit(
 
     The log covers the executors that are derived from it, and those that it is derived from.
     `FileAuditStore` and `AuditSink` describe the options.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> tools = aa.Registry()
+        >>> @tools.tool
+        ... def add(a: int, b: int) -> int:
+        ...     "Add two numbers."
+        ...     return a + b
+        >>> from agent_adapter.audit import audit, read_entries
+        >>> executor, key = aa.Executor(tools), "a secret of 16 bytes or more"
+        >>> with audit(executor, folder="audit", key=key, all_calls=True):
+        ...     executor.run_sync("add", {"a": 1, "b": 2})
+        3
+        >>> [entry["action"] for entry in read_entries("audit", key)]
+        ['tool.finish']
     """
     runner = require_type("executor", runner_for(executor), Executor)
     if store is None:

@@ -53,6 +53,14 @@ def build_spec(
     Raises:
         ToolDefinitionError: With every fault of the definition in `problems`.
         SchemaNotPortable: The schema is not portable, and `portable=False` was not given.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> def search(query: str, api_key: str) -> list[str]:
+        ...     "Search the catalogue."
+        >>> spec = aa.build_spec(search, fixed={"api_key": "secret"})
+        >>> list(spec.parameters["properties"])
+        ['query']
     """
     if not callable(func):
         hint = "; a name goes in name=" if isinstance(func, str) else ""

@@ -35,6 +35,16 @@ class Registry:
 
     Args:
         specs: The tools to start with.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> tools = aa.Registry()
+        >>> @tools.tool
+        ... def add(a: int, b: int) -> int:
+        ...     "Add two numbers."
+        ...     return a + b
+        >>> tools.names
+        ['add']
     """
 
     def __init__(self, specs: Iterable[ToolSpec] = ()) -> None:
@@ -269,6 +279,15 @@ def tool(
     Raises:
         ToolDefinitionError: With every fault of the definition in `problems`.
         DuplicateTool: The registry has a tool of that name.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> @aa.tool(effects="read", timeout=5)
+        ... def order_status(order: int) -> str:
+        ...     "Look an order up."
+        ...     return f"order {order} has shipped"
+        >>> aa.call("order_status", order="7")
+        'order 7 has shipped'
     """
     return (default_registry if registry is None else registry).tool(func, **options)
 

@@ -126,6 +126,17 @@ class CallbackApproval:
 
     Raises:
         ConfigError: `fn` cannot be called.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> tools = aa.Registry()
+        >>> @tools.tool(confirm=True, effects="write")
+        ... def refund(order: str) -> str:
+        ...     "Refund an order."
+        ...     return f"refunded {order}"
+        >>> ask = aa.CallbackApproval(lambda request: request.arguments["order"] == "A7")
+        >>> aa.Executor(tools, approval=ask).run_sync("refund", {"order": "A7"})
+        'refunded A7'
     """
 
     def __init__(self, fn: ApprovalCallback) -> None:

@@ -58,6 +58,19 @@ class Executor(SyncTwins):
         policy: Rules for every call.
         state: A file's path, a store's URL or a store, for all that the guarantees rest on.
             Workers on one store act as one. Calls park there, unless `approval` is given.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> tools = aa.Registry()
+        >>> @tools.tool
+        ... def add(a: int, b: int) -> int:
+        ...     "Add two numbers."
+        ...     return a + b
+        >>> executor = aa.Executor(tools)
+        >>> executor.run_sync("add", {"a": 1, "b": 2})
+        3
+        >>> executor.run_call_sync(aa.ToolCall(name="add", arguments={"a": 1})).error.kind
+        'tool-args-invalid'
     """
 
     def __init__(

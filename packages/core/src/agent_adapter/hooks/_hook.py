@@ -29,6 +29,20 @@ class Hook:
     """Code that runs around calls. Override any phase, with `def` or `async def`.
 
     A hook that raises stops the call, except in `on_*_end`, where it is only logged.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> tools = aa.Registry()
+        >>> @tools.tool
+        ... def add(a: int, b: int) -> int:
+        ...     "Add two numbers."
+        ...     return a + b
+        >>> class Announce(aa.Hook):
+        ...     async def before_tool(self, inv):
+        ...         print("calling", inv.spec.name)
+        >>> aa.Executor(tools, hooks=[Announce()]).run_sync("add", {"a": 1, "b": 2})
+        calling add
+        3
     """
 
     blocking: bool = True

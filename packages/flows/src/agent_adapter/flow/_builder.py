@@ -32,6 +32,16 @@ class Flow(Generic[S]):
 
     Raises:
         FlowDefinitionError: `name` is not text, or `state` is not a pydantic model class.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> from pydantic import BaseModel
+        >>> class Order(BaseModel):
+        ...     total: int = 0
+        >>> flow = aa.Flow("checkout", state=Order)
+        >>> flow = flow.node("add_tax", lambda order: {"total": order.total + 20}).end("add_tax")
+        >>> aa.run_sync(aa.FlowRunner(aa.Executor()).run(flow, {"total": 100})).state
+        Order(total=120)
     """
 
     def __init__(self, name: str, *, state: type[S], description: str = "") -> None:

@@ -64,6 +64,19 @@ def load_policy(
 
     Raises:
         PolicyError: With each fault, its line and the nearest valid name.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> tools = aa.Registry()
+        >>> @tools.tool
+        ... def add(a: int, b: int) -> int:
+        ...     "Add two numbers."
+        ...     return a + b
+        >>> from agent_adapter.policy import load_policy
+        >>> policy = load_policy({"rules": [{"tools": "add", "allow": False, "when": "a > 100"}]})
+        >>> call = aa.ToolCall(name="add", arguments={"a": 500, "b": 2})
+        >>> aa.Executor(tools, policy=policy).run_call_sync(call).status
+        'denied'
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     data, line_of = (source, None) if path is None else read_document(path)

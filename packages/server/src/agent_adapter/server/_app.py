@@ -39,6 +39,20 @@ def create_app(
         prefix: Comes before every path, such as `/v1`.
         mcp_options: For `streamable_http_app`, such as `tasks` and `instructions`.
         **service_options: For `ToolService`.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> tools = aa.Registry()
+        >>> @tools.tool
+        ... def add(a: int, b: int) -> int:
+        ...     "Add two numbers."
+        ...     return a + b
+        >>> from agent_adapter.server import bearer_auth, create_app
+        >>> from starlette.testclient import TestClient
+        >>> app = create_app(tools, authenticate=bearer_auth({"a-token": aa.Principal("ana")}))
+        >>> with TestClient(app, headers={"Authorization": "Bearer a-token"}) as client:
+        ...     client.post("/tools/add/call", json={"arguments": {"a": 1, "b": 2}}).json()["result"]
+        3
     """
     known = list(inspect.signature(ToolService).parameters)
     for name in service_options.keys() - known:

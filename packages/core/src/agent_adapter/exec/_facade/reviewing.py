@@ -49,6 +49,21 @@ class Reviewing:
             ApprovalPending: There is no decision yet.
             ApprovalAlreadyDecided: The stored decision is a different one.
             ApprovalAlreadyUsed: Another resume has used the decision.
+
+        Examples:
+            >>> import agent_adapter as aa
+            >>> tools = aa.Registry()
+            >>> @tools.tool(confirm=True, effects="write")
+            ... def refund(order: str) -> str:
+            ...     "Refund an order."
+            ...     return f"refunded {order}"
+            >>> executor = aa.Executor(tools, state="memory://")
+            >>> call = aa.ToolCall(name="refund", arguments={"order": "A7"})
+            >>> parked = executor.run_call_sync(call)
+            >>> parked.status
+            'pending'
+            >>> executor.resume_sync(parked.approval_id, True, decided_by="ana").value
+            'refunded A7'
         """
         from .._review.resume import resume
 

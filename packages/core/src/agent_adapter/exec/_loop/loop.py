@@ -113,6 +113,20 @@ async def run_tool_loop(
             call that the wrapper makes, and none that it answers itself.
         on_history: For a host that stores the history itself, without `checkpoints`. It gets it
             after each reply, before that reply's calls start, and again after those calls.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> tools = aa.Registry()
+        >>> @tools.tool
+        ... def add(a: int, b: int) -> int:
+        ...     "Add two numbers."
+        ...     return a + b
+        >>> replies = iter([{"tool_calls": [{"name": "add", "arguments": {"a": 1, "b": 2}}]}, "3"])
+        >>> model = aa.CallableModel(lambda request: next(replies))
+        >>> asked = [aa.Message(role="user", content="What is 1 + 2?")]
+        >>> result = aa.run_sync(aa.run_tool_loop(model, tools, asked))
+        >>> result.tool_results[0].value, result.final.text
+        (3, '3')
     """
     require_count("max_steps", max_steps)
     require_methods("checkpoints", checkpoints, "create", "append")

@@ -37,6 +37,16 @@ def attach(
         IntegrationError: No installed integration has that name, or knows that object.
         MissingDependency: The integration is one of ours, and is not installed.
         ToolUsageError: An option is not that integration's.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> tools = aa.Registry()
+        >>> @tools.tool
+        ... def add(a: int, b: int) -> int:
+        ...     "Add two numbers."
+        ...     return a + b
+        >>> [tool["name"] for tool in aa.attach("anthropic", tools)]
+        ['add']
     """
     if "approval" in opts:
         raise ToolUsageError(

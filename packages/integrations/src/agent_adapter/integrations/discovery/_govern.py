@@ -51,6 +51,19 @@ def govern(
     Raises:
         IntegrationError: A tool cannot be governed, or the target is of no known framework.
         ConfigError: There is no executor, policy or state.
+
+    Examples:
+        >>> import agent_adapter as aa
+        >>> from agent_adapter.policy import load_policy
+        >>> from langchain_core.tools import tool
+        >>> @tool
+        ... def delete_file(path: str) -> str:
+        ...     "Delete a file."
+        ...     return "deleted"
+        >>> policy = load_policy({"rules": [{"tools": "delete_*", "allow": False}]})
+        >>> (governed,) = aa.govern([delete_file], policy=policy)
+        >>> "denied" in str(governed.invoke({"path": "notes.txt"}))
+        True
     """
     executor = _executor(executor, policy, state)
     is_list = isinstance(target, list | tuple)
