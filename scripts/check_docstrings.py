@@ -112,13 +112,19 @@ def _parameters(function: Function) -> list[str]:
     return [p.arg for p in every if p and p.arg not in ("self", "cls") and p.arg[0] != "_"]
 
 
+def _caught(handler: ast.ExceptHandler) -> str:
+    return "" if handler.type is None else _name_of(handler.type)
+
+
 def _raised(function: Function) -> set[str]:
     """The classes that the function itself raises."""
     found, pending = set(), list[ast.AST](function.body)
     for node in pending:
         if isinstance(node, ast.Raise) and node.exc is not None:
             found.add(_name_of(node.exc))
-        if not isinstance(node, Definition):
+        if isinstance(node, ast.Try) and "Exception" in [_caught(h) for h in node.handlers]:
+            pending += node.handlers
+        elif not isinstance(node, Definition):
             pending += ast.iter_child_nodes(node)
     return {name for name in found if name[:1].isupper()} - {"NotImplementedError"}
 

@@ -25,9 +25,13 @@ class ModelCaps(Record):
     min_cache_tokens: NonNegativeInt = 1024
     """The provider does not cache a shorter prefix."""
     structured_output: bool = True
+    """Whether the provider can enforce an output schema."""
     reasoning: bool = False
+    """Whether it is a reasoning model."""
     context_window: PositiveInt | None = None
+    """The most tokens of a request, if that is known."""
     max_output_tokens: PositiveInt | None = None
+    """The most tokens of a reply, if that is known."""
 
     def prompt_window(self) -> int | None:
         """The tokens left for a prompt beside the longest reply; None if the window is unknown."""

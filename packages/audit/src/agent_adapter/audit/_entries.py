@@ -52,11 +52,17 @@ class AuditEntry:
     """One fact, before it is signed: what happened, when, and in which run and call."""
 
     action: str
+    """What happened, such as "tool.denied"."""
     ts: float
+    """When, in seconds since 1970."""
     run_id: str = ""
+    """The id of the run."""
     call_id: str = ""
+    """The id of the call."""
     data: Mapping[str, Any] = field(default_factory=dict)
+    """The facts that go with it."""
     source: str = "sdk"
+    """What logged it."""
     owner: str = field(default="", kw_only=True, repr=False, compare=False)
     """Who the digest in `data["caller"]` stands for. Feeds get it, and the log never does."""
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime, time
 from typing import Any, Literal, TextIO
 
-from agent_adapter.authoring import printable
+from agent_adapter.authoring import checks_types, printable
 from agent_adapter.errors import ConfigError
 
 from ._chain import EVENT
@@ -30,6 +30,10 @@ _DATA_COLUMNS = ("tool", "approval_id", "approved", "decided_by", "status", "cal
 
 def read_entries(path: Where, key: str | bytes | None = None) -> Iterator[dict[str, Any]]:
     """The event records of the log in a folder or a store, oldest first, one at a time.
+
+    Args:
+        path: The log's folder, or its store.
+        key: The log's key; by default, the one in `AA_AUDIT_KEY`.
 
     Raises:
         AuditLogInvalid: The log does not verify; the whole of it is checked first.
@@ -63,6 +67,7 @@ def _events(log: FolderLog | SharedLog, chain: str, head: Head) -> Iterator[Audi
     raise AuditLogInvalid(f"chain {chain} of the audit log was changed while it was being read")
 
 
+@checks_types
 def export(
     path: Where,
     *,
@@ -71,12 +76,21 @@ def export(
     format: Format = "jsonl",
     key: str | bytes | None = None,
 ) -> str:
-    """What `export_to` would write, as one text."""
+    """What `export_to` would write, as one text.
+
+    Args:
+        path: The log's folder, or its store.
+        since: The earliest time to include.
+        until: The time before which to stop.
+        format: "jsonl" or "csv".
+        key: The log's key; by default, the one in `AA_AUDIT_KEY`.
+    """
     text = io.StringIO()
     export_to(text, path, since=since, until=until, format=format, key=key)
     return text.getvalue()
 
 
+@checks_types
 def export_to(
     out: TextIO,
     path: Where,
@@ -89,6 +103,17 @@ def export_to(
     """Verify the log, write its events with `since <= ts < until` to `out`, and count them.
 
     A moment is a date, a datetime, ISO 8601 text or seconds since the epoch; with no zone, UTC.
+
+    Args:
+        out: Where the text goes.
+        path: The log's folder, or its store.
+        since: The earliest time to include.
+        until: The time before which to stop.
+        format: "jsonl" or "csv".
+        key: The log's key; by default, the one in `AA_AUDIT_KEY`.
+
+    Raises:
+        ConfigError: The format is unknown.
     """
     if format not in ("jsonl", "csv"):
         raise ConfigError(f"format must be 'jsonl' or 'csv', got {format!r}")

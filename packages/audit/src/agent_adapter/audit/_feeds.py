@@ -32,11 +32,22 @@ class AuditFeed(Protocol):
     """Gets each entry once the log has it."""
 
     async def send(self, entries: Sequence[AuditEntry], /) -> None:
-        """Deliver them, or raise; they are then sent again."""
+        """Deliver them, or raise; they are then sent again.
+
+        Args:
+            entries: The entries that have been stored, in order.
+        """
 
 
 class JsonLinesFeed:
-    """Adds a line for each entry to the file at `path`; `-` is standard error."""
+    """Adds a line of JSON to a file for each entry.
+
+    Args:
+        path: The file; `-` is standard error.
+
+    Raises:
+        ConfigError: It cannot be written.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = None if path == "-" else Path(path).expanduser().absolute()
@@ -57,7 +68,14 @@ class JsonLinesFeed:
 
 
 class SyslogFeed:
-    """Sends each entry as an RFC 5424 message to `udp://`, `tcp://` or `tls://HOST:PORT`."""
+    """Sends each entry as an RFC 5424 message.
+
+    Args:
+        url: `udp://`, `tcp://` or `tls://`, and then `HOST:PORT`.
+
+    Raises:
+        ConfigError: It is not such an address.
+    """
 
     def __init__(self, url: str) -> None:
         parts = urlsplit(url if isinstance(url, str) else "")
@@ -100,6 +118,9 @@ class OtlpFeed:
     Args:
         url: A collector's whole address for logs, such as `https://collector:4318/v1/logs`.
         headers: Sent with each request.
+
+    Raises:
+        ConfigError: `url` is not an HTTP address.
     """
 
     def __init__(self, url: str, headers: Mapping[str, str] | None = None) -> None:

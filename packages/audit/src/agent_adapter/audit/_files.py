@@ -13,7 +13,7 @@ from itertools import count
 
 from filelock import FileLock, Timeout
 
-from agent_adapter.authoring import require_amount, require_count, reset_after_fork
+from agent_adapter.authoring import checks_types, require_amount, require_count, reset_after_fork
 from agent_adapter.errors import ConfigError
 
 from ._chain import OPEN, SEAL, Chain
@@ -26,6 +26,7 @@ _log = logging.getLogger("agent_adapter.audit")
 _DAY_S = 86400
 
 
+@checks_types
 class FileAuditStore:
     """Signed segments of JSON lines in `folder`. Each writer has a chain of its own there.
 
@@ -38,6 +39,10 @@ class FileAuditStore:
         keep_open: For many short processes: leave the segment unsealed at `close`, and go on with
             an unsealed one, so that each process does not add a file.
         keep_days: When a segment is begun, delete those whose events are all older than this.
+
+    Raises:
+        ConfigError: There is no key, or the folder cannot be used.
+        AuditLogInvalid: The log that is there does not verify.
     """
 
     def __init__(

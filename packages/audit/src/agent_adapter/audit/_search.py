@@ -12,6 +12,7 @@ from heapq import merge
 from typing import Any, Literal, get_args
 
 from agent_adapter import state as st
+from agent_adapter.authoring import checks_types
 from agent_adapter.authoring.calls import owners_named
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime import LoopRunner
@@ -39,19 +40,32 @@ class AuditedCall:
     caller: str = ""
     """Its name, if that is known and has not been erased; or else its digest."""
     tool: str = ""
+    """The tool's name."""
     decision: Verdict = "other"
+    """What became of the call."""
     outcome: str = ""
     """`ok` or the kind of its error; empty if it has not ended."""
     rules: list[str] = field(default_factory=list)
+    """The policy's rules that decided it."""
     decided_by: list[str] = field(default_factory=list)
+    """Who approved or denied it."""
     run_id: str = ""
+    """The id of the run."""
     call_id: str = ""
+    """The id of the call."""
     approval_id: str = ""
+    """The id of the request for approval."""
     entries: list[AuditRecord] = field(default_factory=list, repr=False)
+    """The log's own records of it."""
     details: dict[str, Any] = field(default_factory=dict)
     """Of an entry that is about no call: its reason, count, source or kind of change."""
 
     def take(self, entry: AuditRecord) -> None:
+        """Add what one more record says of the call.
+
+        Args:
+            entry: One entry of the log.
+        """
         action, data = entry["action"], entry["data"]
         self.entries.append(entry)
         self.tool = data.get("tool") or self.tool
@@ -78,6 +92,7 @@ class AuditedCall:
             self.outcome = data.get("error_kind") or data["status"]
 
 
+@checks_types
 def search(
     logs: Where | Sequence[Where],
     *,
@@ -111,6 +126,7 @@ def search(
 
     Raises:
         AuditLogInvalid: A log does not verify.
+        ConfigError: A filter is invalid.
     """
     if decision not in (None, *get_args(Verdict)):
         raise ConfigError(f"decision is one of {', '.join(get_args(Verdict))}, got {decision!r}")

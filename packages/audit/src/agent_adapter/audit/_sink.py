@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Self
 
 from agent_adapter import Executor
 from agent_adapter.authoring import (
+    checks_types,
     log_failure,
     require_amount,
     require_count,
@@ -99,7 +100,14 @@ class AuditSink(RequiredSink):
             self._accept(entry)
 
     def record(self, entry: AuditEntry) -> None:
-        """Log a fact of your own. It raises `AuditUnavailable` if `max_queue` entries wait."""
+        """Log a fact of your own.
+
+        Args:
+            entry: The fact.
+
+        Raises:
+            AuditUnavailable: `max_queue` entries wait, or the log was stopped.
+        """
         require_type("entry", entry, AuditEntry)
         require_amount("the entry's ts", entry.ts, allow_zero=True)
         require_methods("the entry's data", entry.data, "items")
@@ -130,7 +138,11 @@ class AuditSink(RequiredSink):
             self.flush(self._timeout_s)
 
     def flush(self, timeout: float | None = None) -> bool:
-        """Wait for the entries so far; false if the store is failing, or took over `timeout`."""
+        """Wait for the entries so far; false if the store is failing, or took over `timeout`.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         with self._changed:
             wanted = self._accepted
             self._hurry()
@@ -138,6 +150,12 @@ class AuditSink(RequiredSink):
             return self._stored >= wanted
 
     async def ready(self) -> None:
+        """Return once a tool may start.
+
+        Raises:
+            AuditUnavailable: The store fails or is too slow, or a log that fails closed was
+                stopped.
+        """
         if self._is_stopped:
             if self._is_strict:
                 raise AuditUnavailable("the audit log was stopped, and no tool runs without it")
@@ -275,6 +293,7 @@ def _writer_for(feed: AuditFeed) -> BatchWriter[AuditEntry]:
     return BatchWriter(feed.send, _MOST_UNFED, f"audit feed {type(feed).__name__}")
 
 
+@checks_types
 def audit(
     executor: Executor | None = None,
     *,
@@ -288,10 +307,24 @@ def audit(
     keep_days: float | None = None,
     feeds: Sequence[AuditFeed] = (),
 ) -> AuditSink:
-    """Log `executor`, or the default one, in `folder` or in `store`; `stop()` the result to seal.
+    """Keep a signed log of an executor's decisions. Call `stop()` on the result to seal it.
 
     The log covers the executors that are derived from it, and those that it is derived from.
-    `FileAuditStore` and `AuditSink` describe the options.
+
+    Args:
+        executor: The executor to log; by default, the default one.
+        folder: Where the log's files go.
+        key: At least 16 bytes; by default, those in `AA_AUDIT_KEY`.
+        store: Gets the entries, in place of a folder.
+        max_bytes: The size at which a file is sealed, and the next is begun.
+        fsync: Whether to wait for the disk after each write.
+        fail_closed: Start no tool until every earlier entry is stored, nor after `stop`.
+        all_calls: Log the outcome of every tool call, not only of approved and refused ones.
+        keep_days: After how many days sealed files are deleted; by default, never.
+        feeds: Each gets a copy of what is stored.
+
+    Raises:
+        ConfigError: There is no key, or a `store` is given together with `key` or `keep_days`.
 
     Examples:
         >>> import agent_adapter as aa

@@ -22,19 +22,34 @@ class AuditStore(Protocol):
     """Keeps entries, signed and in order."""
 
     def write(self, entry: AuditEntry, /) -> None:
-        """Keep `entry`. After an exception it is not kept, and the sink offers it again."""
+        """Keep `entry`. After an exception it is not kept, and the sink offers it again.
+
+        Args:
+            entry: The fact to log.
+        """
 
     def digest(self, text: str, /) -> str:
-        """A keyed hash of `text`, which the log holds in its place."""
+        """A keyed hash of `text`, which the log holds in its place.
+
+        Args:
+            text: Something that must not be in the log itself, such as a caller's id.
+        """
 
     def close(self) -> None:
         """Seal what was written."""
 
 
 class CallableAuditStore:
-    """Signs and chains entries, and calls `fn(record)` with each, to ship it elsewhere.
+    """Signs and chains entries, and hands each record to a function that ships it elsewhere.
 
     Ship every record whole, the opening and the seal too; `verify_records` checks them.
+
+    Args:
+        fn: A sync function of the record. It is called in a thread.
+        key: At least 16 bytes; by default, those in `AA_AUDIT_KEY`.
+
+    Raises:
+        ConfigError: `fn` is not a sync function, or there is no key.
     """
 
     def __init__(

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from agent_adapter.authoring import printable
+from agent_adapter.authoring import checks_types, printable
 from agent_adapter.errors import ConfigError
 
 from ._checking import ChainCheck
@@ -28,16 +28,23 @@ class AuditVerification:
     """What a check found. `ok` means that nothing is wrong; see also `sealed`."""
 
     ok: bool
+    """Whether nothing is wrong."""
     segments: int
+    """How many files it read."""
     records: int
+    """How many records they hold."""
     events: int
+    """How many of those are events."""
     sealed: bool
     """Every chain ends in a seal. Otherwise only an anchor shows whether a tail was cut."""
     problems: tuple[str, ...] = ()
+    """What is wrong."""
     log_id: str = ""
+    """The log's id."""
     last_seq: int = -1
     """With `last_hash`, the latest record of any chain."""
     last_hash: str = ""
+    """The signature of its last record."""
     heads: Mapping[str, Head] = field(default_factory=dict, kw_only=True, repr=False, hash=False)
     """Chain -> the number and signature of its last record."""
     recovered: int = field(default=0, kw_only=True)
@@ -85,6 +92,7 @@ class _Findings:
         )
 
 
+@checks_types
 def verify(
     path: Where, key: str | bytes | None = None, *, anchor: str | None = None
 ) -> AuditVerification:
@@ -170,6 +178,10 @@ def verify_records(
     """Check the records of `CallableAuditStore`s, in the order of their arrival.
 
     Each store's stream is checked apart, so a stream that is missing whole goes unnoticed.
+
+    Args:
+        records: What the store's function was given.
+        key: The log's key; by default, the one in `AA_AUDIT_KEY`.
     """
     signer, findings = Key(key), _Findings()
     stream = partial(ChainCheck, report=findings.report)

@@ -93,7 +93,11 @@ def root() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Run the command line and exit. With AA_DEBUG=1 a mistake keeps its traceback."""
+    """Run the command line and exit. With AA_DEBUG=1 a mistake keeps its traceback.
+
+    Args:
+        arguments: The words after the program's name; by default, those of the process.
+    """
     given = list(sys.argv[1:] if arguments is None else arguments)
     try:
         _run(given)

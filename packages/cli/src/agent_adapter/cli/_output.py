@@ -13,21 +13,35 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def say(text: str = "", *, err: bool = False) -> None:
-    """Print lines of text, with any other control code as an escape."""
+    """Print lines of text, with any other control code as an escape.
+
+    Args:
+        text: What to print.
+        err: Whether it goes to standard error.
+    """
     from agent_adapter.authoring import printable
 
     click.echo("\n".join(map(printable, text.split("\n"))), err=err)
 
 
 def say_json(value: Any) -> None:
-    """Print any value as JSON."""
+    """Print any value as JSON.
+
+    Args:
+        value: What to print.
+    """
     from agent_adapter.authoring import to_jsonable
 
     click.echo(json.dumps(to_jsonable(value), indent=2))
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print aligned columns, a line for each row."""
+    """Print aligned columns, a line for each row.
+
+    Args:
+        header: The columns' titles.
+        rows: The cells of each row.
+    """
     from agent_adapter.authoring import printable
 
     table = [[printable(str(cell)) for cell in row] for row in (header, *rows)]

@@ -13,7 +13,14 @@ if TYPE_CHECKING:
 
 
 def load_reference(reference: str) -> Any:
-    """The object that `reference` names; the current folder is on the import path."""
+    """The object that `reference` names; the current folder is on the import path.
+
+    Args:
+        reference: `MODULE:NAME`, as in `app.tools:registry`.
+
+    Raises:
+        ConfigError: The module cannot be imported, or lacks the name.
+    """
     from agent_adapter.authoring import suggestion
     from agent_adapter.errors import ConfigError
 
@@ -43,7 +50,14 @@ def load_reference(reference: str) -> Any:
 
 
 def load_executor(reference: str) -> Executor:
-    """The `Executor` that `reference` names, or a plain one on the `Registry` that it names."""
+    """The `Executor` that `reference` names, or a plain one on the `Registry` that it names.
+
+    Args:
+        reference: `MODULE:NAME`, as in `app.tools:registry`.
+
+    Raises:
+        ConfigError: It names something else.
+    """
     from agent_adapter import Executor, Registry
     from agent_adapter.errors import ConfigError
 
@@ -56,7 +70,11 @@ def load_executor(reference: str) -> Executor:
 
 
 def load_model_option(name: str) -> Any:
-    """The model with a name such as `openai:gpt-5.4`, or else the one that `module:name` names."""
+    """The model with a name such as `openai:gpt-5.4`, or else the one that `module:name` names.
+
+    Args:
+        name: What the user gave on the command line.
+    """
     from agent_adapter.integrations.discovery import plugin_names
     from agent_adapter.models import load_model
 

@@ -16,7 +16,13 @@ state_option = click.option(
 
 
 def on_state(executor: aa.Executor, state: str | None, approvals: str | None) -> aa.Executor:
-    """`executor` with its state in `state`, and its calls parked in `approvals`, or else there."""
+    """`executor` with its state in `state`, and its calls parked in `approvals`, or else there.
+
+    Args:
+        executor: The executor that the user named.
+        state: A store's file or URL, if one was given.
+        approvals: An approval store's file or URL, if one was given.
+    """
     from agent_adapter.approval import StateApprovalStore
     from agent_adapter.state import open_state
 

@@ -35,9 +35,11 @@ class CodeActAgent(Agent):
 
     _: KW_ONLY
     runtime: CodeRuntime = field(default_factory=MontyRuntime)
+    """Runs the scripts."""
     signing_key: bytes | None = None
     """Signs paused scripts: 32 or more secret bytes, the same in each process that resumes them."""
     max_script_calls: int = 200
+    """The most calls that one script may make."""
     max_output_chars: int = 16_000
     """How much the model sees of what a script prints, and of its value."""
 
@@ -69,7 +71,11 @@ class CodeActAgent(Agent):
     def offered_tools(
         self, tools: Registry, executor: Executor | None, ctx: ToolContext | None
     ) -> Registry:
-        """`run_script`, with `tools` as its functions."""
+        """`run_script`, with `tools` as its functions.
+
+        Raises:
+            ConfigError: Paused scripts would outlast this process, and there is no `signing_key`.
+        """
         if executor is None:
             return self._behind_a_script(tools, list(tools))
         port = executor.approval

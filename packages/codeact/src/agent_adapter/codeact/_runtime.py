@@ -12,25 +12,33 @@ class ScriptCall:
     """A script's call of one of its functions."""
 
     name: str
+    """The function's name."""
     args: tuple[Any, ...] = ()
+    """The values that were given by position."""
     kwargs: Mapping[str, Any] = field(default_factory=dict)
+    """Those that were given by name."""
 
 
 @dataclass(frozen=True, slots=True)
 class ScriptReply:
-    """The JSON that a call returns, or the message of the error that it raises."""
+    """The answer to a script's call."""
 
     value: Any = None
+    """The JSON data that the call returns."""
     error: str | None = None
+    """The message of the error that it raises instead."""
 
 
 @dataclass(frozen=True, slots=True)
 class ScriptEnd:
-    """A script's value, or the error that stopped it."""
+    """How a script ended."""
 
     value: Any = None
+    """Its last value."""
     error: str | None = None
+    """What stopped it, if anything."""
     printed: str = ""
+    """What it printed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +46,9 @@ class ScriptPause:
     """A script that is stopped at a call. The agent signs `snapshot`, and resumes it once."""
 
     snapshot: bytes = field(repr=False)
+    """The interpreter's state."""
     printed: str = ""
+    """What the script has printed so far."""
 
 
 CallHandler = Callable[[ScriptCall], Awaitable[ScriptReply | None]]
@@ -55,9 +65,21 @@ class CodeRuntime(Protocol):
     async def start(
         self, code: str, functions: Collection[str], handle: CallHandler, /
     ) -> ScriptEnd | ScriptPause:
-        """Run a script, and have `handle` answer its calls one at a time."""
+        """Run a script, and have `handle` answer its calls one at a time.
+
+        Args:
+            code: The program's source.
+            functions: The names of the functions that it may call.
+            handle: Answers each call that the script makes.
+        """
 
     async def resume(
         self, snapshot: bytes, reply: ScriptReply, handle: CallHandler, /
     ) -> ScriptEnd | ScriptPause:
-        """Go on from a pause, perhaps in another process, with the reply to its call."""
+        """Go on from a pause, perhaps in another process, with the reply to its call.
+
+        Args:
+            snapshot: That of the `ScriptPause`.
+            reply: The answer to the call that it stopped at.
+            handle: Answers each call that the script makes.
+        """

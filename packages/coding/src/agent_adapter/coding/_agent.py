@@ -30,11 +30,17 @@ class CodingAgent(Agent):
 
     _: KW_ONLY
     folder: str | os.PathLike[str]
+    """No tool reaches outside it."""
     sandbox: SandboxPort | Literal[False] | None = None
+    """Runs `bash` in `folder`; bubblewrap by default. False leaves out the shell."""
     confirm_writes: ConfirmRule = True
+    """Which writes and edits need approval. Every command does."""
     shell_timeout_s: float = 120.0
+    """The seconds for one command."""
     instructions: str | Callable[[ToolContext], Any] = _INSTRUCTIONS
+    """Replaces its system prompt."""
     max_steps: int = 100
+    """The most model calls in one turn."""
 
     def __post_init__(self) -> None:
         given = self.tools

@@ -32,6 +32,9 @@ def coding_tools(
         sandbox: Runs `bash` in `folder`; bubblewrap by default. False leaves out the shell.
         confirm_writes: Which writes and edits need approval. Every command does.
         shell_timeout_s: For one command.
+
+    Raises:
+        ConfigError: The sandbox's `workspace` is not the folder.
     """
     place = Folder(folder)
     files, search, tags = Files(place), Search(place), ["coding"]

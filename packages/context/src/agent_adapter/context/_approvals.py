@@ -23,7 +23,11 @@ def error_kind_in(text: str) -> str:
 
 
 def carries_approval_state(message: Message) -> bool:
-    """Whether `message` is a denied, pending or blocked result, or has an approval item."""
+    """Whether `message` is a denied, pending or blocked result, or has an approval item.
+
+    Args:
+        message: One message of the conversation.
+    """
     if message.role == "tool":
         kinds = (message.error_kind, error_kind_in(message.content))
         if any(kind.startswith(_DECISIONS) for kind in kinds):
@@ -32,7 +36,11 @@ def carries_approval_state(message: Message) -> bool:
 
 
 def has_approval_marker(native: object) -> bool:
-    """Whether a message of any format has an item whose type is an approval or a confirmation."""
+    """Whether a message of any format has an item whose type is an approval or a confirmation.
+
+    Args:
+        native: A provider's or a framework's message.
+    """
     return _is_marked(native, _MAX_DEPTH)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from agent_adapter import Message, ToolContext
+from agent_adapter.authoring import checks_types
 from agent_adapter.runtime import LoopRunner
 
 from . import _checks
@@ -21,6 +22,7 @@ T = TypeVar("T")
 _runner = LoopRunner(name="agent_adapter-context")
 
 
+@checks_types
 async def compress(
     messages: Sequence[Message],
     policy: CompressionPolicy,
@@ -52,7 +54,12 @@ async def compress_for(
     ctx: ToolContext | None = None,
     force: bool = False,
 ) -> tuple[list[T], CompressionReport]:
-    """`compress` for a provider's or a framework's messages; the result is in their format."""
+    """`compress` for a provider's or a framework's messages; the result is in their format.
+
+    Args:
+        format: The messages' format; by default, it is recognised.
+        pinned: Says which further messages must stay as they are.
+    """
     limits = checked_policy(policy).limits(model_max_tokens)
     return await compress_within(
         messages, policy, limits, format, pinned=pinned, force=force, ctx=ctx
@@ -69,7 +76,17 @@ def compress_for_sync(
     ctx: ToolContext | None = None,
     force: bool = False,
 ) -> tuple[list[T], CompressionReport]:
-    """`compress_for` from sync code; safe where an event loop is running."""
+    """`compress_for` from sync code; safe where an event loop is running.
+
+    Args:
+        messages: The conversation.
+        policy: When and how to shorten the conversation.
+        format: The messages' format; by default, it is recognised.
+        pinned: Says which further messages must stay as they are.
+        model_max_tokens: The model's context window, if the policy has none.
+        ctx: The run and the caller.
+        force: Whether to compress even below the threshold.
+    """
     return _runner.run(
         lambda: compress_for(
             messages,

@@ -17,6 +17,10 @@ class MyOwnStep(BaseCompressionStep):
     """A step from `function(messages)`, which is async or else runs in a thread.
 
     The function cannot change the caller's messages, and what it returns is held to the invariants.
+
+    Args:
+        function: Gets the messages, and returns fewer or shorter ones.
+        include_system_prompt: Whether system messages may be shortened too.
     """
 
     name = "my_own_step"

@@ -25,8 +25,11 @@ class StepFailure:
     """A step that raised, and was passed over."""
 
     step: str
+    """The step's name."""
     error_kind: str
+    """The `kind` of its error."""
     latency_ms: float
+    """How long it ran."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,17 +37,23 @@ class CompressionReport:
     """The figures of one compression; it holds nothing that the messages say."""
 
     tokens_before: int
+    """The size of the conversation as it was given."""
     tokens_after: int
     """Above `target_tokens` when the steps could not remove enough."""
     steps_used: tuple[str, ...]
     """The steps that changed something."""
     summary_cost_usd: float
+    """What its summaries cost."""
     skipped_reason: SkipReason
     """Why nothing changed; empty when something did."""
     target_tokens: int
+    """The size that it aimed for."""
     messages_before: int
+    """How many messages it was given."""
     messages_after: int
+    """How many are left."""
     steps_failed: tuple[StepFailure, ...] = ()
+    """The steps that raised."""
 
 
 Traced = list[tuple[int | None, Message]]

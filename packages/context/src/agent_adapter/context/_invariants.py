@@ -28,6 +28,13 @@ def enforce_invariants(
     A step may remove whole units, change the text and media of messages, and add plain messages
     between units. It may not touch what is protected, alter a call, or change the order.
 
+    Args:
+        before: What the step was given.
+        after: What it returned.
+        protection: Knows the messages that must stay.
+        step: Its name, for the error.
+        allow_system_prompt_shortening: Whether it may shorten system messages.
+
     Raises:
         ConfigError: `after` is not a list of messages.
     """

@@ -16,7 +16,9 @@ class CompressionLimits:
     """A policy's threshold and target, in tokens."""
 
     start_when_tokens_over: int
+    """The size past which compression starts."""
     shrink_to_tokens: int
+    """The size that it aims for."""
 
 
 class Plan(Protocol):

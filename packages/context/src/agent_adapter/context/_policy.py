@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Literal, Self
 
 from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter.authoring import checks_types
 from agent_adapter.cache import CachePort
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import LLMPort, StreamEvent
@@ -25,6 +26,7 @@ StepErrorMode = Literal["skip", "raise"]
 _START_PERCENT, _SHRINK_PERCENT = 80, 60
 
 
+@checks_types
 class CompressionPolicy:
     """Runs `steps` in order, once a conversation passes a threshold, until it fits a target.
 
@@ -44,6 +46,9 @@ class CompressionPolicy:
         summary_model: The model for the default steps' summaries.
         cache: Keeps the summaries of steps that have no cache of their own.
         on_step_error: Whether a step that raises is passed over, or ends the call.
+
+    Raises:
+        ConfigError: A setting is invalid, or both percents and tokens are given.
     """
 
     def __init__(
@@ -88,7 +93,14 @@ class CompressionPolicy:
         self.is_in_tokens = self._tokens is not None
 
     def limits(self, model_max_tokens: int | None = None) -> CompressionLimits:
-        """The threshold and target; the argument is the window if the policy has none."""
+        """The threshold and target; the argument is the window if the policy has none.
+
+        Args:
+            model_max_tokens: The model's context window, if the policy has none.
+
+        Raises:
+            ConfigError: The policy works in percents, and the window is not known.
+        """
         if self._tokens:
             return CompressionLimits(*self._tokens)
         window = self.model_max_tokens or model_max_tokens
@@ -104,11 +116,19 @@ class CompressionPolicy:
         )
 
     async def generate(self, model: LLMPort, request: LLMRequest) -> LLMResponse:
-        """The reply of `model` to the compressed `request`, with one retry on an overflow."""
+        """The reply of `model` to the compressed `request`, with one retry on an overflow.
+
+        Args:
+            model: The model to ask.
+        """
         return await CompressedCall(self, model, request).generate()
 
     def stream(self, model: LLMPort, request: LLMRequest) -> AsyncIterator[StreamEvent]:
-        """`generate` as a stream; there is no retry once a piece has arrived."""
+        """`generate` as a stream; there is no retry once a piece has arrived.
+
+        Args:
+            model: The model to ask.
+        """
         return CompressedCall(self, model, request).stream()
 
     def __deepcopy__(self, memo: object) -> Self:

@@ -28,6 +28,9 @@ def recall_tool(store: CachePort) -> ToolSpec:
     """The tool `recall_context(id)`, for results that `ShrinkToolResults(save_to=store)` cut.
 
     Only the run and the caller that saved a result can read it.
+
+    Args:
+        store: The one that the step saves to.
     """
     _checks.having("store", store, "get", "a cache, such as MemoryCache()")
 

@@ -27,8 +27,11 @@ class RerankResult(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     scores: tuple[float, ...]
+    """The scores. A higher one is more relevant."""
     model: str = ""
+    """The model that gave them."""
     usage: Usage = Field(default_factory=Usage)
+    """The tokens that it billed."""
 
 
 _Reply = RerankResult | Sequence[float]
@@ -40,7 +43,12 @@ class RerankerPort(Protocol):
     """A model that judges how well texts answer a query."""
 
     async def rerank(self, query: str, texts: Sequence[str], /) -> RerankResult:
-        """The texts' scores; a failure is a `ModelError`."""
+        """The texts' scores; a failure is a `ModelError`.
+
+        Args:
+            query: What the texts are scored against.
+            texts: The texts, in order.
+        """
 
 
 def numbers(scores: Iterable[float], expected: int) -> list[float]:
@@ -54,10 +62,16 @@ def numbers(scores: Iterable[float], expected: int) -> list[float]:
 
 
 class CallableReranker:
-    """A reranker from `fn(query, texts)`, billed and traced like a model call.
+    """A reranker from a function, billed and traced like a model call.
 
-    `fn` is sync or async, and returns scores or a `RerankResult`. Without a `ledger` or a
-    `sink`, those of the current context are used.
+    Args:
+        fn: Gets `(query, texts)`, and returns scores or a `RerankResult`; sync or async.
+        provider: The provider's name in the ledger.
+        model: The model's name in the ledger and the price table.
+        timeout_s: The seconds for each call.
+        stage: The name of this step in the ledger.
+        ledger: Records its cost; by default, the current context's.
+        sink: Gets its events; by default, the current context's.
     """
 
     def __init__(
@@ -77,7 +91,12 @@ class CallableReranker:
         self._stage, self._ledger, self._sink = stage, ledger, sink
 
     async def rerank(self, query: str, texts: Sequence[str], /) -> RerankResult:
-        """The function's scores."""
+        """The function's scores.
+
+        Args:
+            query: What the texts are scored against.
+            texts: The texts, in order.
+        """
         if not texts:
             return RerankResult(scores=(), model=self.model)
         outer = current_context() or ToolContext()

@@ -25,7 +25,12 @@ class Scorer(Protocol):
     """Says how close texts are to a query."""
 
     async def score(self, query: str, texts: Sequence[str], /) -> Sequence[float]:
-        """A number from 0 to 1 for each text, in order."""
+        """A number from 0 to 1 for each text, in order.
+
+        Args:
+            query: What the texts are scored against.
+            texts: The texts, in order.
+        """
 
 
 def checked_scores(scores: Iterable[float], texts: Sequence[str]) -> list[float]:
@@ -36,29 +41,51 @@ def checked_scores(scores: Iterable[float], texts: Sequence[str]) -> list[float]
 
 
 class MyScorer:
-    """A scorer from `fn(query, texts)`, which is async or else runs in a thread."""
+    """A scorer from `fn(query, texts)`, which is async or else runs in a thread.
+
+    Args:
+        fn: Gives a number from 0 to 1 for each text.
+    """
 
     def __init__(self, fn: ScoreFn) -> None:
         self._fn = _checks.function("fn", fn)
 
     async def score(self, query: str, texts: Sequence[str], /) -> list[float]:
-        """The function's scores, checked."""
+        """The function's scores, checked.
+
+        Args:
+            query: What the texts are scored against.
+            texts: The texts, in order.
+        """
         return checked_scores(await call_off_loop(self._fn, query, list(texts)), texts)
 
 
 class RerankerScorer:
-    """A scorer from a reranker whose scores are from 0 to 1."""
+    """A scorer from a reranker whose scores are from 0 to 1.
+
+    Args:
+        reranker: Gives the scores.
+    """
 
     def __init__(self, reranker: RerankerPort) -> None:
         self._reranker = _checks.having("reranker", reranker, "rerank", "a CallableReranker")
 
     async def score(self, query: str, texts: Sequence[str], /) -> list[float]:
-        """The reranker's scores, checked."""
+        """The reranker's scores, checked.
+
+        Args:
+            query: What the texts are scored against.
+            texts: The texts, in order.
+        """
         return checked_scores((await self._reranker.rerank(query, texts)).scores, texts)
 
 
 class EmbeddingScorer:
-    """A scorer by the cosine of embeddings, from 0 up. It remembers the last 2,048 vectors."""
+    """A scorer by the cosine of embeddings, from 0 up. It remembers the last 2,048 vectors.
+
+    Args:
+        embedder: Gives the vectors.
+    """
 
     def __init__(self, embedder: EmbeddingPort) -> None:
         self._embedder = _checks.having("embedder", embedder, "embed", "an embedding port")
@@ -66,7 +93,12 @@ class EmbeddingScorer:
         self._lock = threading.Lock()
 
     async def score(self, query: str, texts: Sequence[str], /) -> list[float]:
-        """Each text's similarity to `query`; a blank text scores 0."""
+        """Each text's similarity to `query`; a blank text scores 0.
+
+        Args:
+            query: What the texts are scored against.
+            texts: The texts, in order.
+        """
         vectors = await self._embed(text for text in (query, *texts) if text.strip())
         return [_cosine(vectors.get(query, ()), vectors.get(text, ())) for text in texts]
 

@@ -21,15 +21,25 @@ class StepContext:
     target_tokens: int
     """What the messages should fit in; the tool definitions are already taken off."""
     meter: TokenMeter
+    """Counts tokens."""
     protection: Protection
+    """Knows the messages that must stay."""
     ctx: ToolContext | None = None
+    """The run and the caller."""
     summary_cost_usd: float = 0.0
     """A step that calls a model adds what it spent."""
     cache: CachePort | None = None
+    """The policy's cache, for summaries."""
     earlier_steps: list[str] = field(default_factory=list, init=False, repr=False)
+    """The names of the steps that have run."""
 
     def with_text(self, message: Message, text: str) -> Message:
-        """A copy of `message` with another text, which is known to be an edit of it."""
+        """A copy of `message` with another text, which is known to be an edit of it.
+
+        Args:
+            message: One of the conversation's messages.
+            text: Its new text.
+        """
         return self.protection.follow(message, message.model_copy(update={"content": text}))
 
 
@@ -42,7 +52,12 @@ class CompressionStep(Protocol):
         """What reports call it."""
 
     async def apply(self, messages: list[Message], context: StepContext, /) -> Sequence[Message]:
-        """A smaller conversation; changes that break an invariant are left out afterwards."""
+        """A smaller conversation; changes that break an invariant are left out afterwards.
+
+        Args:
+            messages: The conversation.
+            context: The target, the token meter and what is protected.
+        """
 
 
 class BaseCompressionStep(ABC):
@@ -56,7 +71,12 @@ class BaseCompressionStep(ABC):
 
     @abstractmethod
     async def apply(self, messages: list[Message], context: StepContext, /) -> Sequence[Message]:
-        """A smaller conversation; changes that break an invariant are left out afterwards."""
+        """A smaller conversation; changes that break an invariant are left out afterwards.
+
+        Args:
+            messages: The conversation.
+            context: The target, the token meter and what is protected.
+        """
 
     def config(self) -> Mapping[str, Any]:
         """The step's public attributes that are numbers or text, for cache keys and logs."""

@@ -25,6 +25,9 @@ def estimate_tokens(messages: Sequence[Message]) -> int:
     """A token for four characters of English, four a message, and 1,000 an image.
 
     Code, numbers and other scripts count by their kinds of characters.
+
+    Args:
+        messages: The conversation.
     """
     return sum(map(_estimate, messages))
 
@@ -54,14 +57,25 @@ def json_text(value: object) -> str:
 
 
 class TokenMeter:
-    """Counts with `count_tokens`, or else estimates; it asks about a lone message only once."""
+    """Counts with `count_tokens`, or else estimates; it asks about a lone message only once.
+
+    Args:
+        count_tokens: A sync function from a list of messages to their tokens.
+    """
 
     def __init__(self, count_tokens: TokenCounter | None = None) -> None:
         self._counter = count_tokens
         self._known: dict[int, tuple[weakref.ref[Message], int]] = {}
 
     def count(self, messages: Sequence[Message]) -> int:
-        """The tokens of a conversation."""
+        """The tokens of a conversation.
+
+        Args:
+            messages: The conversation.
+
+        Raises:
+            ConfigError: `count_tokens` did not return a whole number.
+        """
         if self._counter is None or not messages:
             return estimate_tokens(messages)
         tokens = self._counter(list(messages))
@@ -73,7 +87,11 @@ class TokenMeter:
         return int(tokens)
 
     def count_one(self, message: Message) -> int:
-        """The tokens of one message, remembered for as long as it lives."""
+        """The tokens of one message, remembered for as long as it lives.
+
+        Args:
+            message: One message of the conversation.
+        """
         if self._counter is None:
             return _estimate(message)
         key, known = id(message), self._known

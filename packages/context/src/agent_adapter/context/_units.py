@@ -23,6 +23,9 @@ class Protection:
     """The messages that steps leave alone: system, pinned, approval and the user's latest.
 
     It knows messages by identity, and follows them through the edits of one compression.
+
+    Args:
+        messages: The conversation.
     """
 
     def __init__(self, messages: Sequence[Message]) -> None:
@@ -37,12 +40,21 @@ class Protection:
             self._fixed.add(self.key_of(latest))
 
     def is_protected(self, message: Message, *, include_system_prompt: bool = False) -> bool:
-        """Whether `message` must stay as it is; the keyword lets a system message be shortened."""
+        """Whether `message` must stay as it is; the keyword lets a system message be shortened.
+
+        Args:
+            message: One message of the conversation.
+            include_system_prompt: Whether system messages may be shortened too.
+        """
         key = self.keys.get(id(message))
         return key in self._fixed or (key in self._system and not include_system_prompt)
 
     def key_of(self, message: Message) -> int:
-        """The number that `message` shares with its edits: its place in `given`, if it has one."""
+        """The number that `message` shares with its edits: its place in `given`, if it has one.
+
+        Args:
+            message: One message of the conversation.
+        """
         key = self.keys.get(id(message))
         if key is None:
             key = self.keys[id(message)] = len(self._seen)
@@ -50,17 +62,31 @@ class Protection:
         return key
 
     def follow(self, message: Message, edit: Message) -> Message:
-        """`edit`, which is known from now on as a version of `message`."""
+        """`edit`, which is known from now on as a version of `message`.
+
+        Args:
+            message: One message of the conversation.
+            edit: What a step made of it.
+        """
         self.keys[id(edit)] = self.key_of(message)
         self._seen.append(edit)  # or a later object could get its id
         return edit
 
     def original(self, message: Message) -> Message:
-        """`message` before any edit."""
+        """`message` before any edit.
+
+        Args:
+            message: One message of the conversation.
+        """
         return self._seen[self.key_of(message)]
 
     def hold(self, *, pinned: Iterable[int], joined: Iterable[int]) -> None:
-        """Positions that a format pins, and those that it ties to the message before."""
+        """Positions that a format pins, and those that it ties to the message before.
+
+        Args:
+            pinned: The places of the messages that must stay.
+            joined: The places of those that stay or go with the one before.
+        """
         self._fixed.update(pinned)
         self.joined.update(joined)
 
@@ -70,15 +96,24 @@ class Unit:
     """`messages[start:stop]`, which stay or go as one: a message, or calls and their results."""
 
     start: int
+    """The place of its first message."""
     stop: int
+    """The place after its last."""
     kind: UnitKind
+    """What sort of unit it is."""
     protected: bool
     """It cannot be removed: it holds a protected message, or it ends the conversation."""
     messages: tuple[Message, ...]
+    """Its messages."""
 
 
 def split_units(messages: Sequence[Message], protection: Protection | None = None) -> list[Unit]:
-    """A conversation's units, in order."""
+    """A conversation's units, in order.
+
+    Args:
+        messages: The conversation.
+        protection: Knows the messages that must stay.
+    """
     protection = protection or Protection(messages)
     starts: list[int] = []
     asked_at: dict[str, int] = {}

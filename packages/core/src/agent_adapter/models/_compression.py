@@ -9,7 +9,14 @@ from agent_adapter.errors import ConfigError, ToolUsageError
 
 
 def compression_of(request: LLMRequest) -> Any:
-    """The policy that `request` carries, or None. A port asks this first, so it checks both."""
+    """The policy that `request` carries, or None. A port asks this first, so it checks both.
+
+    Args:
+        request: What the model is asked.
+
+    Raises:
+        ToolUsageError: `request` is not an `LLMRequest`.
+    """
     if not isinstance(request, LLMRequest):
         raise ToolUsageError(
             f"a model takes an LLMRequest, got {type(request).__name__}: "

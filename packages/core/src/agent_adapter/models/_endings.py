@@ -9,12 +9,20 @@ _NOT_RUN = "the reply was cut off, so none of its calls ran; make the call again
 
 
 def is_finished(reply: LLMResponse) -> bool:
-    """Whether the model ended its reply itself."""
+    """Whether the model ended its reply itself.
+
+    Args:
+        reply: The model's reply.
+    """
     return reply.finish_reason in ("stop", "tool_calls")
 
 
 def can_go_on(reply: LLMResponse) -> bool:
-    """Whether the model is asked again: it paused, or can make cut-off calls in smaller pieces."""
+    """Whether the model is asked again: it paused, or can make cut-off calls in smaller pieces.
+
+    Args:
+        reply: The model's reply.
+    """
     is_paused = reply.raw_finish_reason in ("pause_turn", "compaction")
     return is_paused or (reply.finish_reason == "length" and bool(reply.tool_calls))
 

@@ -31,7 +31,17 @@ class _Unreadable(Exception):
 def read_reply(
     reply: Any, provider: str, model: str, read_usage: _UsageReader = Usage.model_validate
 ) -> LLMResponse:
-    """`reply` as an `LLMResponse`, or a `ModelError` that says what is wrong with it."""
+    """Turn what a host's function returned into an `LLMResponse`.
+
+    Args:
+        reply: Text, a mapping or an `LLMResponse`.
+        provider: The provider's name, such as "openai".
+        model: The model's name.
+        read_usage: Turns the mapping's `usage` into a `Usage`.
+
+    Raises:
+        ModelError: It is none of those, or is malformed.
+    """
     if isinstance(reply, str):
         return make_response(provider=provider, model=model, text=reply)
     try:

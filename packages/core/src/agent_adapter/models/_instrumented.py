@@ -32,7 +32,11 @@ T = TypeVar("T")
 
 
 def port_name(port: LLMPort) -> tuple[str, str]:
-    """The provider and the model that a port says it is."""
+    """The provider and the model that a port says it is.
+
+    Args:
+        port: Any model port.
+    """
     provider, model = getattr(port, "provider", None), getattr(port, "model", None)
     return (
         provider if isinstance(provider, str) else "",
@@ -41,16 +45,33 @@ def port_name(port: LLMPort) -> tuple[str, str]:
 
 
 def cut_short(port: LLMPort) -> ModelUnavailable:
+    """Return the error for a stream that ended without its `StreamDone`.
+
+    Args:
+        port: Any model port.
+    """
     provider, model = port_name(port)
     message = f"the stream of model {model!r} ended without its StreamDone"
     return ModelUnavailable(message, provider=provider, model=model)
 
 
 class InstrumentedModel:
-    """`model` under hooks, a ledger and a sink; `executor.model(model)` makes one.
+    """A model under hooks, a ledger and a sink. `executor.model(model)` makes one.
 
-    With a `cache`, each caller's replies are kept for `cache_ttl` seconds; those that hold tool
-    calls, only with `cache_tool_calls`. Calls join the run of `ctx`, or else the current one.
+    Args:
+        model: Any model port.
+        hooks: The hooks, in order.
+        ledger: Records the cost of each call.
+        cache: Keeps each caller's replies.
+        cache_ttl: For how many seconds it keeps them.
+        sink: Gets the events.
+        namespace: Keeps these keys apart from others in a shared cache.
+        ctx: The run that its calls join; by default, the current one.
+        cache_tool_calls: Whether replies that call tools are cached too.
+        state: The executor's state store, for hooks that count.
+
+    Raises:
+        ConfigError: `model` is not a model port, or `cache_ttl` has no cache.
     """
 
     def __init__(

@@ -33,7 +33,11 @@ class AccountField(str):
 
 
 async def resolve_key_fields(fields: Any) -> Any:
-    """A port's `cache_key_fields`, with a digest of the caller's credentials where they count."""
+    """A port's `cache_key_fields`, with a digest of the caller's credentials where they count.
+
+    Args:
+        fields: What the port's `cache_key_fields` gave.
+    """
     if isinstance(fields, AccountField):
         try:
             found = await fields.ask()

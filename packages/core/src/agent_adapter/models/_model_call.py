@@ -38,6 +38,12 @@ _log = logging.getLogger("agent_adapter.models")
 
 
 class ModelHooks:
+    """The hooks of each phase of a model call.
+
+    Args:
+        hooks: The hooks, in order.
+    """
+
     def __init__(self, hooks: tuple[Hook, ...]) -> None:
         self.all = hooks
         self.before = Phase(hooks, "before_llm")
@@ -49,19 +55,38 @@ class ModelHooks:
 
 @dataclass(frozen=True, slots=True)
 class Instruments:
+    """What watches the calls of one model."""
+
     port: LLMPort | None
+    """The model, or None if a framework calls it."""
     provider: str
+    """The provider's name, such as "openai"."""
     model: str
+    """The model's name."""
     hooks: ModelHooks
+    """The hooks, in order."""
     ledger: LedgerPort | None
+    """Records the cost of each call."""
     cache: LLMResponseCache | None
+    """Keeps its replies."""
     sink: EventSink | None
+    """Gets the events."""
     ctx: ToolContext | None
+    """The run and the caller."""
     caches_tool_calls: bool = False
+    """Whether replies that call tools are cached too."""
     state: StateStore | None = None
+    """The executor's state store, for hooks that count."""
 
 
 class ModelCall(Scope):
+    """One model call, from its `before_llm` hooks to its entry in the ledger.
+
+    Args:
+        instruments: What watches it.
+        request: What the model is asked.
+    """
+
     def __init__(self, instruments: Instruments, request: LLMRequest) -> None:
         current = CURRENT.get()
         outer = instruments.ctx or current or ToolContext()
@@ -115,6 +140,14 @@ class ModelCall(Scope):
         return self._reply
 
     def answered(self, reply: LLMResponse) -> LLMResponse:
+        """Note the reply that the model gave, which is the one to bill.
+
+        Args:
+            reply: The model's reply.
+
+        Raises:
+            ToolUsageError: It is not an `LLMResponse`.
+        """
         if not isinstance(reply, LLMResponse):
             raise ToolUsageError(
                 f"model {self.inv.model!r} returned {type(reply).__name__}, not an LLMResponse: "
@@ -132,12 +165,22 @@ class ModelCall(Scope):
         return reply if reply.latency_ms else reply.copy_with(latency_ms=self._elapsed_ms())
 
     async def recover(self, error: ModelError) -> LLMResponse:
+        """Return the reply that an `on_llm_error` hook gives, or raise the error again.
+
+        Args:
+            error: Why the model failed.
+        """
         self._failed_usage, self._cache_key = error.usage, ""
         if (verdict := await self.hooks.on_error.first(self.inv, error)) is None:
             raise error
         return self._from_hook(verdict.value)
 
     async def accept(self, reply: LLMResponse) -> LLMResponse:
+        """Return a reply as the `after_llm` hooks leave it.
+
+        Args:
+            reply: The model's reply.
+        """
         accepted = reply = with_sources(reply)
         note_sources(self.ctx, reply)
         if self.hooks.after:
@@ -152,6 +195,11 @@ class ModelCall(Scope):
         return accepted.copy_with(reasoning="") if self.hooks.screen_replies else accepted
 
     async def end(self, outcome: LLMResponse | BaseException) -> None:
+        """Bill the call, and tell the sinks and the `on_llm_end` hooks.
+
+        Args:
+            outcome: The reply, or what ended the call.
+        """
         error = ErrorInfo.from_exception(outcome) if isinstance(outcome, BaseException) else None
         if self.ledger is not None and (self.inv.was_sent or self._reply is not None):
             self._bill(self.ledger, error)
@@ -268,7 +316,13 @@ class ModelCall(Scope):
 
 
 def bill_attempt(provider: str, model: str, usage: Usage) -> None:
-    """Charge the current instrumented call for a billed attempt that is not its reply."""
+    """Charge the current instrumented call for a billed attempt that is not its reply.
+
+    Args:
+        provider: The provider's name, such as "openai".
+        model: The model's name.
+        usage: The tokens that the provider bills.
+    """
     call = (ctx := CURRENT.get()) and ctx.scope
     if isinstance(call, ModelCall):
         # The outermost layer of a model that is instrumented twice has the hooks.
@@ -278,7 +332,11 @@ def bill_attempt(provider: str, model: str, usage: Usage) -> None:
 
 
 def is_billed(outcome: LLMResponse | ModelError) -> bool:
-    """Whether an instrumented model inside the current call has charged for `outcome`."""
+    """Whether an instrumented model inside the current call has charged for `outcome`.
+
+    Args:
+        outcome: A reply, or a model's error.
+    """
     if (found := _calls_around(outcome)) is None:
         return False
     outer, inner = found
@@ -288,7 +346,12 @@ def is_billed(outcome: LLMResponse | ModelError) -> bool:
 
 
 def rewritten(original: LLMResponse, changed: LLMResponse) -> LLMResponse:
-    """`changed`, which is not billed again if `original` has been."""
+    """`changed`, which is not billed again if `original` has been.
+
+    Args:
+        original: The reply that a wrapped model gave.
+        changed: What the wrapper made of it.
+    """
     if (found := _calls_around(original)) is not None:
         found[0].inner_call = (found[1], changed)
     return changed

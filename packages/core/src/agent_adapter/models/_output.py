@@ -25,6 +25,10 @@ def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
     `parsed` is left as it is. The calls of a reply that did not finish become `malformed`.
     The message of a reply that used server tools names them as `untrusted`.
 
+    Args:
+        request: What the model is asked.
+        response: The model's reply.
+
     Raises:
         ModelOutputInvalid: The text is not JSON, or does not match; `usage` is what it cost.
     """
@@ -57,7 +61,11 @@ def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
 
 
 def output_instruction(schema: OutputSchema) -> str:
-    """The system text that asks for `schema`, where the provider cannot enforce it."""
+    """The system text that asks for `schema`, where the provider cannot enforce it.
+
+    Args:
+        schema: What the reply must match.
+    """
     shape = json.dumps(schema.json_schema, ensure_ascii=False)
     return f"Give your final answer as JSON alone, matching this JSON Schema:\n{shape}"
 

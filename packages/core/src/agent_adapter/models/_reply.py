@@ -39,6 +39,17 @@ def make_response(
 
     With tool calls, a `finish_reason` of `stop` becomes `tool_calls`; any other reason makes
     them `malformed`.
+
+    Args:
+        provider: The provider's name, such as "openai".
+        model: The model's name.
+        text: The reply's text.
+        tool_calls: The calls that it asks for.
+        usage: The tokens that the provider bills.
+        finish_reason: Why the reply ended.
+        raw_finish_reason: That reason in the provider's own words.
+        id: The provider's id for the reply.
+        raw: The provider's own blocks, which it needs back in the next request.
     """
     calls = tuple(tool_calls)
     message = _MESSAGE.copy()
@@ -58,7 +69,12 @@ def make_response(
 
 
 def response_events(request: LLMRequest, response: LLMResponse) -> Iterator[StreamEvent]:
-    """The stream of a reply that is already whole."""
+    """The stream of a reply that is already whole.
+
+    Args:
+        request: What the model is asked.
+        response: The model's reply.
+    """
     if response.text:
         yield TextDelta(text=response.text)
     for index, call in enumerate(response.tool_calls):

@@ -11,7 +11,11 @@ T = TypeVar("T")
 
 @asynccontextmanager
 async def closing_stream(stream: AsyncIterator[T]) -> AsyncIterator[AsyncIterator[T]]:
-    """Like `contextlib.aclosing`, for an iterator that may have no `aclose`."""
+    """Like `contextlib.aclosing`, for an iterator that may have no `aclose`.
+
+    Args:
+        stream: What to close when the block ends.
+    """
     try:
         yield stream
     finally:

@@ -14,6 +14,9 @@ def without_thinking(text: str) -> str:
     """`text` without its thinking, where drafts are. A tag inside a JSON value is data.
 
     A chat template may open the block in the prompt, so a lone closing tag ends a thought too.
+
+    Args:
+        text: The reply's text.
     """
     if "think>" not in text and "thinking>" not in text:
         return text

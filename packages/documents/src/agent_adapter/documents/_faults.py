@@ -13,7 +13,12 @@ _PASTED = {
 
 
 class Unreadable(Exception):
-    """A text cannot be read as data. `line` is where, counted from 1, if that is known."""
+    """A text cannot be read as data.
+
+    Args:
+        problem: What is wrong with it.
+        line: Where, counted from 1, if that is known.
+    """
 
     def __init__(self, problem: str, line: int | None = None) -> None:
         super().__init__(problem)

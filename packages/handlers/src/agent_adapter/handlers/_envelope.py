@@ -21,10 +21,15 @@ class Envelope:
     """A call of `tool`, or the resume of the decided approval `approval_id`."""
 
     tool: str = ""
+    """The tool's name."""
     arguments: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Its arguments."""
     run_id: str = ""
+    """The id of the run."""
     call_id: str = ""
+    """The id that the call has in the history."""
     approval_id: str = ""
+    """The id of the request for approval."""
 
 
 _KEYS = [each.name for each in fields(Envelope)]
@@ -35,8 +40,14 @@ def parse_envelope(
 ) -> Envelope:
     """Check a message's body, and give a call the ids that it lacks.
 
-    They come from `source` and `message_id`, so that a redelivery is the same call; without a
-    `message_id` they are new. A body that is no envelope raises `RequestRefused`.
+    Args:
+        payload: The message's body.
+        message_id: The queue's id for the message, from which a redelivery gets the same ids.
+            Without one they are new.
+        source: The queue's name.
+
+    Raises:
+        RequestRefused: The body is not an envelope.
     """
     data = decoded(payload)
     if not isinstance(data, dict):

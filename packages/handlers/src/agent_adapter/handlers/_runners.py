@@ -14,7 +14,12 @@ class Runner(Protocol):
     """Runs async work for sync code, as a `LoopRunner` does."""
 
     def run(self, work: Callable[[], Awaitable[T]], *, timeout: float | None = None) -> T:
-        """The result of `work`; past `timeout` it is cancelled, and `TimeoutError` is raised."""
+        """The result of `work`; past `timeout` it is cancelled, and `TimeoutError` is raised.
+
+        Args:
+            work: Starts the async work.
+            timeout: How many seconds it may take.
+        """
 
 
 class RunSync:

@@ -28,6 +28,9 @@ class CallableMemory(GuardedMemory):
         backend: Its name in events.
         retention_days: How long a record is shown.
         capture_content: Put texts and queries in events.
+
+    Raises:
+        ConfigError: One of the functions cannot be called.
     """
 
     def __init__(

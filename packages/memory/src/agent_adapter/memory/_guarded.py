@@ -109,7 +109,14 @@ class GuardedMemory:
         return MemoryScope(**{field: value}), f"aa{digest[:40]}"
 
     async def add(self, record: MemoryRecord) -> MemoryRecord:
-        """Keep `record`, and return it as it is kept."""
+        """Keep `record`, and return it as it is kept.
+
+        Args:
+            record: What to remember.
+
+        Raises:
+            ToolUsageError: Its text is empty or too long.
+        """
         text = to_jsonable(require_type("record", record, MemoryRecord).text)
         if not text.strip() or len(text) > MAX_TEXT_CHARS:
             raise ToolUsageError(f"a memory's text has 1 to {MAX_TEXT_CHARS} characters")
@@ -163,29 +170,57 @@ class GuardedMemory:
         return records
 
     async def purge_expired(self, scope: MemoryScope) -> int:
-        """Erase the records of `scope` that have expired, and so are only hidden; count them."""
+        """Erase the records of `scope` that have expired, and so are only hidden; count them.
+
+        Args:
+            scope: Whose memories.
+        """
         found = await self._asked(self._export(require_type("scope", scope, MemoryScope)))
         expired = [r for r in found if scope.covers(r.scope) and not self._shows(r, scope)]
         return sum([await self.delete(record.id, scope=scope) for record in expired])
 
     def add_sync(self, record: MemoryRecord) -> MemoryRecord:
-        """`add`, for sync code."""
+        """`add`, for sync code.
+
+        Args:
+            record: What to remember.
+        """
         return _sync.run(self.add(record))
 
     def search_sync(self, query: str, scope: MemoryScope, k: int = 5) -> list[MemoryHit]:
-        """`search`, for sync code."""
+        """`search`, for sync code.
+
+        Args:
+            query: What to look for.
+            scope: Whose memories.
+            k: The most to return.
+        """
         return _sync.run(self.search(query, scope, k))
 
     def get_sync(self, id: str, scope: MemoryScope) -> MemoryRecord | None:
-        """`get`, for sync code."""
+        """`get`, for sync code.
+
+        Args:
+            id: The record's id.
+            scope: Whose memories.
+        """
         return _sync.run(self.get(id, scope))
 
     def delete_sync(self, id: str | None = None, *, scope: MemoryScope) -> int:
-        """`delete`, for sync code."""
+        """`delete`, for sync code.
+
+        Args:
+            id: The record's id.
+            scope: Whose memories.
+        """
         return _sync.run(self.delete(id, scope=scope))
 
     def export_sync(self, scope: MemoryScope) -> list[MemoryRecord]:
-        """`export`, for sync code."""
+        """`export`, for sync code.
+
+        Args:
+            scope: Whose memories.
+        """
         return _sync.run(self.export(scope))
 
     async def _found(self, id: str, scope: MemoryScope) -> MemoryRecord | None:

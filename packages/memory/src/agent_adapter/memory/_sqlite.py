@@ -64,12 +64,20 @@ class SQLiteMemory(GuardedMemory):
         self._database.close()
 
     async def purge_expired(self, scope: MemoryScope | None = None) -> int:
-        """Erase what has expired, in `scope` or else in all; returns how many records."""
+        """Erase what has expired, in `scope` or else in all; returns how many records.
+
+        Args:
+            scope: Whose memories.
+        """
         where = EXPIRED if scope is None else f"{IN_SCOPE} AND {EXPIRED}"
         return await self._asked(self._erase(where, self._filter(scope)))
 
     async def reindex(self) -> int:
-        """Embed each record that has no vector from this embedder; returns how many."""
+        """Embed each record that has no vector from this embedder; returns how many.
+
+        Raises:
+            ConfigError: It has no embedder.
+        """
         if self._embedder is None:
             raise ConfigError("reindex needs an embedder: give the SQLiteMemory embedder=")
         stale = "position IN (SELECT position FROM aa_memories WHERE model IS NOT :model LIMIT 512)"

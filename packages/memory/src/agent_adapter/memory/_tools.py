@@ -20,19 +20,31 @@ _Fact = Annotated[str, Field(min_length=1, max_length=4000)]
 
 
 def user_scope(ctx: ToolContext) -> MemoryScope | None:
-    """The caller alone: `ctx.user_id`, or else the principal's id. None for an unknown caller."""
+    """The caller alone: `ctx.user_id`, or else the principal's id. None for an unknown caller.
+
+    Args:
+        ctx: The run and the caller.
+    """
     user_id = ctx.user_id or (ctx.principal.id if ctx.principal else "")
     return MemoryScope(user_id=user_id) if user_id else None
 
 
 def scope_from_context(ctx: ToolContext) -> MemoryScope | None:
-    """As `user_scope`, with the thread as the session."""
+    """As `user_scope`, with the thread as the session.
+
+    Args:
+        ctx: The run and the caller.
+    """
     scope = user_scope(ctx)
     return scope and MemoryScope(user_id=scope.user_id, session_id=ctx.thread_id)
 
 
 def thread_scope(ctx: ToolContext) -> MemoryScope | None:
-    """The thread alone, for anonymous chats. Whoever knows its id has its memories."""
+    """The thread alone, for anonymous chats. Whoever knows its id has its memories.
+
+    Args:
+        ctx: The run and the caller.
+    """
     return MemoryScope(session_id=ctx.thread_id) if ctx.thread_id else None
 
 

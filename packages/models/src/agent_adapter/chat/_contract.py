@@ -23,13 +23,18 @@ CUT_SHORT = Message(role="assistant", content="That turn was cut short.")
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
-    """A file that the user attached; `path` is a local copy."""
+    """A file that the user attached."""
 
     name: str
+    """Its name."""
     media_type: str
+    """Its type, such as `image/png`."""
     size: int
+    """Its size in bytes."""
     path: Path
+    """A local copy."""
     id: str = ""
+    """Tells it from the chat's other files."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,20 +42,29 @@ class ChatMessage:
     """What the user said in one turn."""
 
     text: str
+    """What they wrote."""
     attachments: tuple[Attachment, ...] = ()
+    """The files that they attached."""
 
 
 @dataclass(frozen=True, slots=True)
 class ChatSession:
-    """A conversation during one turn. `history` ends before that turn; `state` can be changed."""
+    """A conversation during one turn."""
 
     id: str
+    """The conversation's id."""
     history: tuple[Message, ...]
+    """The messages before this turn."""
     state: dict[str, Any]
+    """JSON data that the agent can change, and gets again in the next turn."""
     executor: Executor
+    """Runs the turn's calls."""
     run_id: str
+    """The id of the run."""
     user_id: str = ""
+    """Who is chatting."""
     memories: tuple[MemoryHit, ...] = ()
+    """What was recalled for this turn."""
 
     def context(self) -> ToolContext:
         """The context that puts a call in this turn's run."""
@@ -72,6 +86,11 @@ async def reply_pieces(
     """The text of the agent's reply as it comes, in whichever way the agent gives it.
 
     The turn is traced as a loop, so that its run has an input, an output and an outcome.
+
+    Args:
+        agent: A function of `(message, session)`.
+        message: What the user said.
+        session: The conversation.
     """
     ctx, said, finish = session.context(), "", "error"
     emit(ctx.sink, make_event(EventType.LOOP_START, ctx, stage="chat", input=message.text))

@@ -55,21 +55,37 @@ class WireSchema:
     """A schema to send, and the `strict` flag to send with it."""
 
     schema: dict[str, Any]
+    """A JSON Schema."""
     strict: bool
+    """Whether the provider is asked to enforce it."""
 
 
 def openai_schema(schema: Mapping[str, Any], *, strict: bool = True) -> WireSchema:
-    """`schema` for OpenAI: strict if asked and possible, with null for what is optional."""
+    """`schema` for OpenAI: strict if asked and possible, with null for what is optional.
+
+    Args:
+        schema: A JSON Schema.
+        strict: Whether to ask for strict mode, where it can express the schema.
+    """
     return _render(schema, _OPENAI if strict else None, fits_openai)
 
 
 def anthropic_schema(schema: Mapping[str, Any], *, strict: bool = True) -> WireSchema:
-    """`schema` for Anthropic: strict if asked and possible; what is optional stays so."""
+    """`schema` for Anthropic: strict if asked and possible; what is optional stays so.
+
+    Args:
+        schema: A JSON Schema.
+        strict: Whether to ask for strict mode, where it can express the schema.
+    """
     return _render(schema, _ANTHROPIC if strict else None, fits_anthropic)
 
 
 def gemini_schema(schema: Mapping[str, Any]) -> WireSchema:
-    """`schema` for Gemini's `parametersJsonSchema`; Gemini has no strict flag, so it is False."""
+    """`schema` for Gemini's `parametersJsonSchema`; Gemini has no strict flag, so it is False.
+
+    Args:
+        schema: A JSON Schema.
+    """
     root, targets = _gather_object(schema)
     lowered = Lowering(_GEMINI, targets).run(Merger(targets).object_root(root))
     _make_cycles_optional(lowered.get("$defs", {}))

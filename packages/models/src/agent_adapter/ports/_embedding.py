@@ -16,8 +16,11 @@ class EmbeddingResult(Record):
     """One vector for each text, in the order of the texts."""
 
     vectors: tuple[tuple[float, ...], ...]
+    """The vectors."""
     model: str = ""
+    """The model that made them."""
     usage: Usage = Field(default_factory=lambda: NO_USAGE)
+    """The tokens that it billed."""
     cache_hits: NonNegativeInt = 0
     """How many of the vectors came from a cache."""
 
@@ -27,4 +30,8 @@ class EmbeddingPort(Protocol):
     """An embedding model."""
 
     async def embed(self, texts: Sequence[str], /) -> EmbeddingResult:
-        """The vectors of `texts`; a failure is a `ModelError`."""
+        """The vectors of `texts`; a failure is a `ModelError`.
+
+        Args:
+            texts: The texts, in order.
+        """

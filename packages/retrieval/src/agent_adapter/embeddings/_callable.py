@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 
 from agent_adapter import LedgerEntry, ToolContext, Usage
-from agent_adapter.authoring import log_failure, require_amount, require_count, require_methods
+from agent_adapter.authoring import (
+    checks_types,
+    log_failure,
+    require_amount,
+    require_count,
+    require_methods,
+)
 from agent_adapter.cache import CachePort
 from agent_adapter.cost import LedgerPort
 from agent_adapter.errors import ConfigError, ModelError, ModelTimeout, ToolUsageError
@@ -25,6 +31,7 @@ EmbedFn = Callable[[list[str]], Any]
 _log = logging.getLogger("agent_adapter.embeddings")
 
 
+@checks_types
 class CallableEmbedder:
     """Embeds with `fn(texts)`, sync or async, which gives a vector for each text.
 
@@ -41,6 +48,9 @@ class CallableEmbedder:
         namespace: Keeps these keys apart in a shared cache.
         ledger: Gets an entry for each batch; by default, that of the current run.
         sink: Gets an event for each `embed`, besides the current run's.
+
+    Raises:
+        ConfigError: `fn` cannot be called, or `cache_ttl` has no cache.
     """
 
     def __init__(
@@ -72,7 +82,11 @@ class CallableEmbedder:
         self._names = {"provider": provider, "model": model}
 
     async def embed(self, texts: Sequence[str], /) -> EmbeddingResult:
-        """The vectors of `texts`, in order; a failure is a `ModelError`."""
+        """The vectors of `texts`, in order; a failure is a `ModelError`.
+
+        Raises:
+            ToolUsageError: `texts` is not a list of texts.
+        """
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise ToolUsageError("embed takes a list of texts, such as [text]")
         ctx, began = current_context() or ToolContext(), time.perf_counter()

@@ -22,18 +22,25 @@ class Source(BaseModel):
 
     model_config = _SETTINGS
     uri: str = ""
+    """Its address."""
     title: str = ""
+    """Its title."""
 
 
 class Document(BaseModel):
-    """A passage. A search sets `score`, where higher is better."""
+    """A passage."""
 
     model_config = _SETTINGS
     id: str
+    """Tells it from other passages."""
     text: str
+    """Its content."""
     score: float | None = None
+    """How well it matches a search. Higher is better."""
     source: Source = Source()
+    """Where it is from."""
     metadata: dict[str, Any] = Field(default_factory=dict)
+    """JSON data that filters can match."""
 
 
 @runtime_checkable
@@ -43,7 +50,13 @@ class RetrieverPort(Protocol):
     async def retrieve(
         self, query: str, k: int = 5, filters: Filters | None = None
     ) -> list[Document]:
-        """Up to `k`, the best first, whose metadata has every value of `filters`."""
+        """Up to `k`, the best first, whose metadata has every value of `filters`.
+
+        Args:
+            query: What to look for.
+            k: The most to return.
+            filters: Metadata that each document must have.
+        """
 
 
 def as_document(item: Document | str | Mapping[str, Any]) -> Document:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from agent_adapter.authoring import require_type
+from agent_adapter.authoring import checks_types, require_type
 from agent_adapter.errors import ConfigError, ToolUsageError
 from agent_adapter.ports import EmbeddingPort
 from agent_adapter.runtime import call_off_loop
@@ -28,10 +28,17 @@ class _Shelf:
     table: tuple[list[Document], Floats] | None = None
 
 
+@checks_types
 class EmbeddingRetriever(GuardedRetriever):
     """Finds the documents closest in meaning. Each is embedded at the first search of its scope.
 
-    With `scope_key`, each document's metadata and each search's filters must have that key.
+    Args:
+        embedder: Gives the vectors.
+        documents: The documents or texts to start with.
+        scope_key: A key that each document's metadata and each search's filters must have.
+        name: Its name in events and errors.
+        timeout_s: The seconds for each search.
+        capture_content: Whether events hold queries and passages too.
     """
 
     def __init__(
@@ -51,7 +58,14 @@ class EmbeddingRetriever(GuardedRetriever):
         self.add(documents)
 
     def add(self, documents: Iterable[Document | str]) -> None:
-        """Add documents; one takes the place of another with its id in its scope."""
+        """Add documents; one takes the place of another with its id in its scope.
+
+        Args:
+            documents: Documents, or plain texts.
+
+        Raises:
+            ConfigError: One lacks the scope key.
+        """
         by_scope: dict[object, dict[str, Document]] = {}
         given = [documents] if isinstance(documents, str | Document) else documents
         for document in map(as_document, given):
@@ -65,7 +79,12 @@ class EmbeddingRetriever(GuardedRetriever):
                 self._shelves[scope] = _Shelf(old.documents | added, old.vectors)
 
     def remove(self, id: str, *, scope: FilterValue | None = None) -> bool:
-        """Take a document out of its scope; false if it was not there."""
+        """Take a document out of its scope; false if it was not there.
+
+        Args:
+            id: The document's id.
+            scope: Its value of the scope key.
+        """
         with self._lock:
             old = self._shelves.get(scope, _Shelf())
             if is_there := id in old.documents:
@@ -74,6 +93,16 @@ class EmbeddingRetriever(GuardedRetriever):
         return is_there
 
     async def find(self, query: str, k: int, filters: dict[str, FilterValue]) -> list[Document]:
+        """Return the closest documents in the scope that the filters name.
+
+        Args:
+            query: What to look for.
+            k: The most to return.
+            filters: Metadata that each document must have.
+
+        Raises:
+            ToolUsageError: The filters lack the scope key.
+        """
         if self._scope_key is not None and self._scope_key not in filters:
             raise ToolUsageError(f"a search of {self.name} needs the filter {self._scope_key!r}")
         shelf = self._shelves.get(None if self._scope_key is None else filters.pop(self._scope_key))

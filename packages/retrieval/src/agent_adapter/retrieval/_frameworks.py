@@ -35,8 +35,17 @@ def _document(id: object, text: str, metadata: Mapping[str, Any], score: Any) ->
 class LangChainRetriever(GuardedRetriever):
     """A LangChain retriever.
 
-    Each vector store has its own form of filter, so `search_kwargs(k, filters)` gives the keywords
-    for a search. Without it, filters only drop results, and fewer than `k` may be left.
+    Args:
+        retriever: Such as `store.as_retriever()`.
+        search_kwargs: Gets `(k, filters)`, and gives the keywords for a search, since each vector
+            store has its own form of filter. Without it, filters only drop results, and fewer than
+            `k` may be left.
+        name: Its name in events and errors.
+        timeout_s: The seconds for each search.
+        capture_content: Whether events hold queries and passages too.
+
+    Raises:
+        ConfigError: `retriever` is not one.
     """
 
     def __init__(
@@ -64,9 +73,18 @@ class LangChainRetriever(GuardedRetriever):
 
 
 class LlamaIndexRetriever(GuardedRetriever):
-    """A LlamaIndex index, which gets `k` and the filters; or a retriever, which has its own.
+    """A LlamaIndex index or retriever.
 
-    `native_filters(filters)` replaces the default, an exact match on each key.
+    Args:
+        index_or_retriever: An index, which gets `k` and the filters; or a retriever, which has its
+            own.
+        native_filters: Turns the filters into LlamaIndex's, in place of an exact match on each key.
+        name: Its name in events and errors.
+        timeout_s: The seconds for each search.
+        capture_content: Whether events hold queries and passages too.
+
+    Raises:
+        ConfigError: It is neither an index nor a retriever.
     """
 
     def __init__(

@@ -51,13 +51,28 @@ class GuardedRetriever:
         self._timeout_s = None if timeout_s is None else require_amount("timeout_s", timeout_s)
 
     async def find(self, query: str, k: int, filters: dict[str, FilterValue]) -> Iterable[Any]:
-        """The back end's answer, the best first: documents, their fields, or texts."""
+        """The back end's answer, the best first: documents, their fields, or texts.
+
+        Args:
+            query: What to look for.
+            k: The most to return.
+            filters: Metadata that each document must have.
+        """
         raise NotImplementedError
 
     async def retrieve(
         self, query: str, k: int = 5, filters: Filters | None = None
     ) -> list[Document]:
-        """Up to `k` documents, the best first, whose metadata has every value of `filters`."""
+        """Up to `k` documents, the best first, whose metadata has every value of `filters`.
+
+        Args:
+            query: What to look for.
+            k: The most to return.
+            filters: Metadata that each document must have.
+
+        Raises:
+            ToolUsageError: The query is not text.
+        """
         if not isinstance(query, str):
             raise ToolUsageError(f"a query is a text, got {type(query).__name__}")
         wanted, began = checked_filters(filters), time.perf_counter()
@@ -78,7 +93,13 @@ class GuardedRetriever:
     def retrieve_sync(
         self, query: str, k: int = 5, filters: Filters | None = None
     ) -> list[Document]:
-        """`retrieve`, for sync code."""
+        """`retrieve`, for sync code.
+
+        Args:
+            query: What to look for.
+            k: The most to return.
+            filters: Metadata that each document must have.
+        """
         return run_sync(self.retrieve(query, k, filters))
 
     async def _kept(self, query: str, k: int, filters: dict[str, FilterValue]) -> list[Document]:
@@ -104,7 +125,17 @@ class GuardedRetriever:
 
 
 class CallableRetriever(GuardedRetriever):
-    """Searches with `fn(query, k, filters)`, sync or async. Results need the filtered metadata."""
+    """A retriever that is a function. Its results need the metadata that is filtered on.
+
+    Args:
+        fn: Gets `(query, k, filters)`; sync or async.
+        name: Its name in events and errors.
+        timeout_s: The seconds for each search.
+        capture_content: Whether events hold queries and passages too.
+
+    Raises:
+        ConfigError: `fn` cannot be called.
+    """
 
     def __init__(
         self,

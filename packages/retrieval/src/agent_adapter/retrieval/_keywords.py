@@ -32,6 +32,10 @@ def keywords(text: str, *, is_query: bool = False) -> list[str]:
 
     Text without spaces gives each character and each pair. A query loses its filler words,
     unless it has no others.
+
+    Args:
+        text: Any text.
+        is_query: Whether it is a search's query.
     """
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))

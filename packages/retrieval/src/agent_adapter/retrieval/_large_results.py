@@ -19,7 +19,13 @@ from agent_adapter import (
     ToolSpec,
     build_spec,
 )
-from agent_adapter.authoring import require_amount, require_count, require_type, to_text
+from agent_adapter.authoring import (
+    checks_types,
+    require_amount,
+    require_count,
+    require_type,
+    to_text,
+)
 from agent_adapter.cache import CachePort, digest
 from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import LLMInvocation, ToolInvocation
@@ -29,6 +35,7 @@ _MAX_RUNS = 10_000
 _MAX_MATCHES, _AROUND_A_MATCH = 10, 150
 
 
+@checks_types
 class LargeResultHook(Hook):
     """Stores a result that is too large, and gives the model its start and a handle.
 
@@ -41,6 +48,9 @@ class LargeResultHook(Hook):
         preview_chars: How much of a stored result the model gets at once.
         store: Where they are kept; workers that resume each other's runs need a shared one.
         ttl: For how many seconds.
+
+    Raises:
+        ConfigError: `max_turn_chars` is below `max_chars`.
     """
 
     runs_last = True

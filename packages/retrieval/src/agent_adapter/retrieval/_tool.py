@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from agent_adapter import ToolContext, ToolSpec, build_spec
-from agent_adapter.authoring import require_count, require_type
+from agent_adapter.authoring import checks_types, require_count, require_type
 from agent_adapter.errors import ConfigError, ToolUsageError
 from agent_adapter.runtime import call_off_loop
 
@@ -19,6 +19,7 @@ _DESCRIPTION = (
 )
 
 
+@checks_types
 def retriever_tool(
     retriever: RetrieverPort,
     *,
@@ -43,11 +44,14 @@ def retriever_tool(
         filters: Metadata that each must have, or a function of the context that gives it.
         include_metadata: Show the model each passage's metadata.
         max_chars: Where each passage is cut.
-        cache_ttl: How long the executor's cache keeps a result. Its key is the query, so this
-            needs fixed `filters`, or else a scope of one run or thread.
+        cache_ttl: How long the executor's cache keeps a result. Its key is the query, so this needs
+            fixed `filters`, or else a scope of one run or thread.
         cache_scope: Who shares that.
         timeout: As for any tool.
         tags: As for any tool; add `untrusted` if outsiders can write the documents.
+
+    Raises:
+        ConfigError: The cache is global although the filters depend on the caller.
     """
     require_type("retriever", retriever, RetrieverPort)
     checked_k(k)

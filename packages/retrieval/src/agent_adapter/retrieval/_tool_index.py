@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from agent_adapter import Executor, Registry, ToolContext, ToolSpec
-from agent_adapter.authoring import InnerCalls, require_type
+from agent_adapter.authoring import InnerCalls, checks_types, require_type
 from agent_adapter.errors import ToolNotFound, ToolUsageError
 from agent_adapter.ports import EmbeddingPort
 from agent_adapter.runtime import call_off_loop
@@ -35,10 +35,15 @@ class _Catalogue:
     vectors: Floats | None = None
 
 
+@checks_types
 class ToolIndex:
     """Searches a registry's tools by keywords, and with an `embedder` by meaning too.
 
     It follows the registry: the next search after a change sees it.
+
+    Args:
+        registry: The tools.
+        embedder: Gives the vectors.
     """
 
     def __init__(self, registry: Registry, embedder: EmbeddingPort | None = None) -> None:
@@ -50,7 +55,14 @@ class ToolIndex:
     async def search(
         self, query: str, k: int = 5, *, where: Callable[[ToolSpec], bool] | None = None
     ) -> list[ToolSpec]:
-        """Up to `k` tools that pass `where`, the best first. A tool's exact name finds it first."""
+        """Up to `k` tools that pass `where`, the best first. A tool's exact name finds it first.
+
+        Args:
+            where: Says which tools may be found.
+
+        Raises:
+            ToolUsageError: The query is not text.
+        """
         if not isinstance(query, str):
             raise ToolUsageError(f"a query is a text, got {type(query).__name__}")
         checked_k(k)

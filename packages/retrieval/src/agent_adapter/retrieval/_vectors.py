@@ -16,7 +16,15 @@ _TEXTS_AT_ONCE = 1024
 
 
 async def unit_vectors(embedder: EmbeddingPort, texts: Sequence[str]) -> Floats:
-    """A row of length 1 for each of one or more texts, so that a dot product is a cosine."""
+    """A row of length 1 for each of one or more texts, so that a dot product is a cosine.
+
+    Args:
+        embedder: Gives the vectors.
+        texts: One or more texts.
+
+    Raises:
+        ModelError: The embedder did not give one vector for each, all of one length.
+    """
     parts: list[Floats] = []
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
         some = list(texts[start : start + _TEXTS_AT_ONCE])

@@ -45,9 +45,19 @@ class BubblewrapSandbox(GuardedSandbox):
         read_only: More paths that it may read, such as a virtual environment and its Python.
         memory_mb: For all of its processes together.
         pids: Processes and threads, five of which are the sandbox's own.
+        network: Whether a run may ask for the network.
         workdir_mb: The size of the empty folder; in a workspace, of any one file.
         tmp_mb: The size of /tmp, and of /dev/shm.
         python: The interpreter, as seen from inside. A path's folder leads `PATH`.
+        bwrap: The bubblewrap program to run.
+        languages: The languages that it accepts.
+        name: Its name in events and errors.
+        limits: What a run may return.
+        grace_s: How many seconds past a run's time limit it is given up.
+        capture_content: Whether events hold the content too.
+
+    Raises:
+        ConfigError: A path does not exist, or a setting is invalid.
     """
 
     def __init__(

@@ -21,7 +21,18 @@ RunFn = Callable[[SandboxRequest], Any]
 class CallableSandbox(GuardedSandbox):
     """Gives each request to a service that isolates it.
 
-    `fn`, sync or async, returns a `SandboxResult`, or a mapping or an object with its fields.
+    Args:
+        fn: Gets the `SandboxRequest`, and returns a `SandboxResult`, or a mapping or an object with
+            its fields; sync or async.
+        name: Its name in events and errors.
+        languages: The languages that it accepts.
+        network: Whether a run may ask for the network.
+        limits: What a run may return.
+        grace_s: How many seconds past a run's time limit it is given up.
+        capture_content: Whether events hold the content too.
+
+    Raises:
+        ConfigError: `fn` cannot be called.
     """
 
     def __init__(

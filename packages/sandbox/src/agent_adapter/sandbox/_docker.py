@@ -20,16 +20,25 @@ from ._process import inside, launch
 
 @dataclass(frozen=True, slots=True)
 class DockerStatus:
-    """Whether Linux containers can run, and if not, the `reason`."""
+    """Whether Linux containers can run."""
 
     available: bool
+    """Whether they can."""
     client_version: str = ""
+    """The client's version."""
     server_version: str = ""
+    """The engine's version."""
     reason: str = ""
+    """Why they cannot."""
 
 
 def docker_status(docker: str = "docker", *, timeout_s: float = 10.0) -> DockerStatus:
-    """Ask the client and its engine for their versions; any failure is in the answer."""
+    """Ask the client and its engine for their versions; any failure is in the answer.
+
+    Args:
+        docker: The Docker program to run.
+        timeout_s: How many seconds it may take.
+    """
     try:
         done = _ask([docker, "version", "--format", "{{json .}}"], timeout_s)
     except subprocess.TimeoutExpired:
@@ -65,8 +74,26 @@ def _ask(command: list[str], timeout_s: float) -> subprocess.CompletedProcess[st
 class DockerSandbox(GuardedSandbox):
     """Runs code in a new container with a read-only root, no capabilities and no host folder.
 
-    The image must be pulled already, and have `python` whatever the language. `runtime` picks
-    another, such as gVisor's `runsc`.
+    Args:
+        image: An image that is pulled already. It must have `python`, whatever the language.
+        cpus: How many cores a run may use.
+        memory_mb: For all of its processes together.
+        pids: The most processes and threads.
+        network: Whether a run may ask for the network.
+        user: Who it runs as, which must not be root.
+        runtime: Another container runtime, such as gVisor's `runsc`.
+        workdir_mb: The size of its folder.
+        tmp_mb: The size of its `/tmp`.
+        python: The Python program to run.
+        docker: The Docker program to run.
+        languages: The languages that it accepts.
+        name: Its name in events and errors.
+        limits: What a run may return.
+        grace_s: How many seconds past a run's time limit it is given up.
+        capture_content: Whether events hold the content too.
+
+    Raises:
+        ConfigError: The image's name is invalid, or the user is root.
     """
 
     def __init__(

@@ -16,7 +16,19 @@ from ._process import inside, launch
 
 @checks_types
 class LocalSubprocessSandbox(GuardedSandbox):
-    """Runs Python in a scratch folder, with your rights: it can reach your files and network."""
+    """Runs Python in a scratch folder, with your rights: it can reach your files and network.
+
+    Args:
+        allow_unsafe_local: Must be True, to say that you trust the code.
+        python: The Python program to run.
+        name: Its name in events and errors.
+        limits: What a run may return.
+        grace_s: How many seconds past a run's time limit it is given up.
+        capture_content: Whether events hold the content too.
+
+    Raises:
+        ConfigError: It is not.
+    """
 
     isolated = False
 

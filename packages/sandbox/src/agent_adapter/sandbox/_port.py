@@ -26,10 +26,12 @@ class SandboxError(ToolError):
 @checks_types
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """How many files a run may return, and how many bytes of each."""
+    """What a run may return."""
 
     max_files: int = 16
+    """The most files."""
     max_file_bytes: int = 1_000_000
+    """The most bytes of each."""
 
     def __post_init__(self) -> None:
         require_count("max_files", self.max_files, minimum=0)
@@ -41,13 +43,21 @@ class SandboxRequest:
     """A run that has passed the checks."""
 
     code: str
+    """The program's source."""
     language: str
+    """The language that it is in."""
     timeout_s: float
+    """How many seconds it may run."""
     max_output_bytes: int
+    """Where each of its two output streams is cut."""
     network: bool
+    """Whether it may use the network."""
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """Files to put in its folder first, by name."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Its environment variables."""
     limits: Limits = field(default=Limits())
+    """What it may return."""
 
 
 class _Record(BaseModel):
@@ -60,23 +70,36 @@ class SandboxFile(_Record):
     """A file that the code made or changed; `data` is cut when it is shorter than `size`."""
 
     name: str
+    """Its path in the folder."""
     data: bytes
+    """Its content."""
     size: int
+    """Its whole size in bytes."""
 
 
 class SandboxResult(_Record):
     """How a run ended, with as much of its output and files as the limits allow."""
 
     exit_code: int
+    """The program's exit code."""
     stdout: str = ""
+    """Its standard output."""
     stderr: str = ""
+    """Its standard error."""
     stdout_truncated: bool = False
+    """Whether `stdout` was cut."""
     stderr_truncated: bool = False
+    """Whether `stderr` was cut."""
     timed_out: bool = False
+    """Whether it was stopped at its time limit."""
     duration_ms: float = 0.0
+    """How long it ran."""
     files: tuple[SandboxFile, ...] = ()
+    """The files that it made or changed."""
     files_truncated: bool = False
+    """Whether some files were left out or cut."""
     backend: str = ""
+    """The sandbox's name."""
 
     @property
     def ok(self) -> bool:
@@ -102,5 +125,15 @@ class SandboxPort(Protocol):
         files: InputFiles | None = None,
         env: Mapping[str, str] | None = None,
     ) -> SandboxResult:
-        """Run `code` in a folder that holds `files`; each stream is cut at `max_output_bytes`."""
+        """Run `code` in a folder that holds `files`; each stream is cut at `max_output_bytes`.
+
+        Args:
+            code: The program's source.
+            language: The language that it is in.
+            timeout_s: How many seconds it may run.
+            max_output_bytes: Where each of its two output streams is cut.
+            network: Whether it may use the network.
+            files: Files to put in its folder first, by name.
+            env: Its environment variables.
+        """
         ...

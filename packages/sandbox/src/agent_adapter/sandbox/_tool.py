@@ -40,10 +40,25 @@ def code_tool(
     on_result: OnResult | None = None,
     tags: Iterable[str] = (),
 ) -> ToolSpec:
-    """A tool that runs a model's code in `sandbox`, each time after an approval.
+    """Make a tool that runs a model's code, each time after an approval.
 
-    The model gets the exit code, the output, and the names and sizes of new files. Their bytes go
-    only to `on_result(result, ctx)`.
+    The model gets the exit code, the output, and the names and sizes of new files.
+
+    Args:
+        sandbox: Where the code runs.
+        name: The tool's name.
+        description: Replaces what the model is told of it.
+        languages: The languages that the model may use.
+        timeout_s: How many seconds it may take.
+        max_output_bytes: Where each of the two output streams is cut.
+        network: Whether the code may use the network.
+        env: Its environment variables.
+        files: Files to put in its folder first, by name.
+        on_result: Gets `(result, ctx)`, and so the bytes of the new files.
+        tags: The tool's tags.
+
+    Raises:
+        ConfigError: `sandbox` is not a sandbox, or `on_result` cannot be called.
     """
     if require_methods("sandbox", sandbox, "run") is None:
         raise ConfigError("sandbox must be a SandboxPort, such as BubblewrapSandbox()")

@@ -40,6 +40,9 @@ def create_app(
         mcp_options: For `streamable_http_app`, such as `tasks` and `instructions`.
         **service_options: For `ToolService`.
 
+    Raises:
+        ConfigError: An option is unknown or invalid.
+
     Examples:
         >>> import agent_adapter as aa
         >>> tools = aa.Registry()
@@ -51,7 +54,8 @@ def create_app(
         >>> from starlette.testclient import TestClient
         >>> app = create_app(tools, authenticate=bearer_auth({"a-token": aa.Principal("ana")}))
         >>> with TestClient(app, headers={"Authorization": "Bearer a-token"}) as client:
-        ...     client.post("/tools/add/call", json={"arguments": {"a": 1, "b": 2}}).json()["result"]
+        ...     reply = client.post("/tools/add/call", json={"arguments": {"a": 1, "b": 2}})
+        >>> reply.json()["result"]
         3
     """
     known = list(inspect.signature(ToolService).parameters)

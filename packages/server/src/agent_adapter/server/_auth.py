@@ -24,11 +24,22 @@ class TokenVerifier(Protocol):
     """Checks a bearer token. A verifier written for the MCP SDK is one too."""
 
     async def verify_token(self, token: str, /) -> Principal | AccessToken | None:
-        """Whose token it is, or None."""
+        """Whose token it is, or None.
+
+        Args:
+            token: The bearer token that a client sent.
+        """
 
 
 def bearer_auth(tokens: Mapping[str, Principal] | TokenVerifier) -> Authenticator:
-    """An authenticator for `Authorization: Bearer <token>`, from a table or a verifier."""
+    """An authenticator for `Authorization: Bearer <token>`, from a table or a verifier.
+
+    Args:
+        tokens: The caller for each token, or a verifier.
+
+    Raises:
+        ConfigError: The table is empty, or holds something other than `Principal`s.
+    """
     if not isinstance(tokens, Mapping):
         return _verifying(tokens)
     if not tokens or not all(isinstance(p, Principal) and p.id for p in tokens.values()):

@@ -9,7 +9,11 @@ from typing import Any
 
 
 class Readiness:
-    """What `/readyz` answers for one app; it is at `app.state.readiness`."""
+    """What `/readyz` answers for one app; it is at `app.state.readiness`.
+
+    Args:
+        needs_lifespan: Whether the app is not ready until its lifespan has started.
+    """
 
     def __init__(self, *, needs_lifespan: bool) -> None:
         self._needs_lifespan = needs_lifespan
@@ -27,6 +31,11 @@ class Readiness:
         self.set_draining(True)
 
     def set_draining(self, is_draining: bool) -> None:
+        """Say whether the process is about to stop, so that `/readyz` fails.
+
+        Args:
+            is_draining: Whether it is.
+        """
         self._is_draining = is_draining
         self.on_drain(is_draining)
 

@@ -15,7 +15,14 @@ _key = os.urandom(32)
 
 
 def set_log_key(key: bytes) -> None:
-    """Give every worker the same key, so that a caller has one `principal_ref` in all logs."""
+    """Give every worker the same key, so that a caller has one `principal_ref` in all logs.
+
+    Args:
+        key: Secret random bytes.
+
+    Raises:
+        ConfigError: The key is too short.
+    """
     global _key
     if not isinstance(key, bytes) or len(key) < _MIN_KEY_BYTES:
         raise ConfigError(f"the log key must be at least {_MIN_KEY_BYTES} bytes: os.urandom(32)")

@@ -14,10 +14,13 @@ class RequestInfo:
     """One HTTP request. Header names may be given in any case, and are kept in lower case."""
 
     method: str
+    """Its method, such as "POST"."""
     path: str
     """Below the service's prefix and mount point."""
     headers: Mapping[str, str] = field(repr=False)
+    """Its headers."""
     query: Mapping[str, str] = field(repr=False)
+    """The parameters of its URL."""
     client: str | None
     """The peer's address."""
     scope: Mapping[str, Any] = field(default_factory=dict, repr=False, kw_only=True)
@@ -29,10 +32,15 @@ class RequestInfo:
 
 @dataclass(slots=True)
 class ServiceResponse:
-    """A `body` of JSON data (or bytes, for a page), or a `stream` of server-sent events."""
+    """One HTTP response."""
 
     status: int
+    """Its status."""
     body: Any = None
+    """JSON data, or the bytes of a page."""
     media_type: str = JSON
+    """Its content type."""
     headers: Mapping[str, str] = field(default_factory=dict)
+    """Its other headers."""
     stream: AsyncIterator[bytes] | None = None
+    """Server-sent events, in place of a body."""

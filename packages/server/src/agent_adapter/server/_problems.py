@@ -62,13 +62,21 @@ class Problem(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True)
 
     type: str
+    """A URI that names the sort of problem."""
     title: str
+    """That sort, in a few words."""
     status: int
+    """The HTTP status."""
     detail: str = ""
+    """What went wrong this time."""
 
 
 def problem_for(exc: BaseException) -> Problem:
-    """The problem for `exc`; of a foreign exception it tells only the class name."""
+    """The problem for `exc`; of a foreign exception it tells only the class name.
+
+    Args:
+        exc: What ended the request.
+    """
     info = ErrorInfo.from_exception(exc)
     kind = ApprovalAlreadyDecided.kind if isinstance(exc, ApprovalAlreadyDecided) else info.kind
     if isinstance(exc, StoreUnavailable) and not isinstance(exc, CallsPaused):

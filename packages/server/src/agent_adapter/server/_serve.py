@@ -7,6 +7,7 @@ import logging
 from types import FrameType
 from typing import Any
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base.serving import BODY_TIMEOUT_S, is_loopback
 
@@ -16,8 +17,18 @@ _GRACE_S = 30
 _TOO_SLOW = b"HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
 
 
+@checks_types
 def serve(app: Any, *, host: str = "127.0.0.1", port: int = 8000) -> None:
-    """Run `app` until the process is told to stop; calls in flight then get 30 s to finish."""
+    """Run `app` until the process is told to stop; calls in flight then get 30 s to finish.
+
+    Args:
+        app: What `create_app` gave.
+        host: The address to listen on.
+        port: The port to listen on.
+
+    Raises:
+        ConfigError: An anonymous app would listen beyond this machine, or it cannot start.
+    """
     import uvicorn
 
     state = getattr(app, "state", None)

@@ -9,6 +9,7 @@ from typing import TypedDict
 from agent_adapter import Executor, Principal, Registry
 from agent_adapter.approval import ApprovalStore, DeferredApproval
 from agent_adapter.authoring import (
+    checks_types,
     log_failure,
     require_amount,
     require_count,
@@ -77,6 +78,7 @@ class ServiceOptions(TypedDict, total=False):
     named_runs: bool | Callable[[], bool]
 
 
+@checks_types
 class ToolService:
     """The HTTP tool server behind `handle(request, body)`.
 
@@ -193,6 +195,10 @@ class ToolService:
         """The response to `request`; a failure is a response too.
 
         A `body` that is a function is awaited only once the caller is known.
+
+        Args:
+            request: The HTTP request.
+            body: The request's bytes, or a function that reads them.
         """
         principal, route = None, None
         try:

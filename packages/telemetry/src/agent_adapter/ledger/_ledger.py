@@ -32,7 +32,14 @@ def default_prices() -> PriceTable:
 
 
 def checked_prices(prices: PriceTable | None) -> PriceTable | None:
-    """`prices`, if it is a price table or None."""
+    """`prices`, if it is a price table or None.
+
+    Args:
+        prices: What was given as `prices=`.
+
+    Raises:
+        ConfigError: It is something else.
+    """
     if prices is not None and (isinstance(prices, type) or not isinstance(prices, PriceTable)):
         raise ConfigError(
             f"prices must be a price table, got {type(prices).__name__}: "
@@ -116,7 +123,12 @@ class Ledger:
             return sum([run.total_usd for run in self._runs.select(run_id, owner)], 0.0)
 
     def summary(self, run_id: str | None = None, *, owner: str | None = None) -> LedgerSummary:
-        """The totals of a run, or of all the kept runs, by stage and by kind."""
+        """The totals of a run, or of all the kept runs, by stage and by kind.
+
+        Args:
+            run_id: The run; by default, all.
+            owner: Counts only this caller.
+        """
         totals = Totals()
         kept: list[LedgerEntry] = []
         with self._lock:
@@ -129,7 +141,11 @@ class Ledger:
         return totals.summary(run_id)
 
     def record_tool(self, row: ToolRow) -> float | None:
-        """`record`, for the executor: most tool calls are free, and their entries never read."""
+        """`record`, for the executor: most tool calls are free, and their entries never read.
+
+        Args:
+            row: What the executor noted of the call.
+        """
         if self._sinks or (self._prices is not None and self._prices.resolve_tool(row[4])):
             return self.record(tool_entry(row)).cost_usd
         with self._lock:
@@ -137,7 +153,12 @@ class Ledger:
         return 0.0
 
     def watch(self, run_id: str, call_id: str) -> ApiEntries:
-        """Collect a call's `api` entries for as long as the caller keeps the result."""
+        """Collect a call's `api` entries for as long as the caller keeps the result.
+
+        Args:
+            run_id: The id of the run.
+            call_id: The id of the call.
+        """
         with self._lock:
             return self._watched.setdefault((run_id, call_id), ApiEntries())
 

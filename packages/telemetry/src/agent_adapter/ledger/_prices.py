@@ -65,7 +65,11 @@ class _Layer:
 
 @checks_types
 class Prices:
-    """An immutable price table. Start from `default()`, `load()` or `empty()`."""
+    """An immutable price table. Start from `default()`, `load()` or `empty()`.
+
+    Args:
+        table: The rates, in the form of the bundled table.
+    """
 
     def __init__(self, table: Mapping[str, Any]) -> None:
         self._use((_Layer(table, "the price table"),))
@@ -97,13 +101,21 @@ class Prices:
 
     @classmethod
     def load(cls, source: Source) -> Prices:
-        """The table in a mapping or a JSON file."""
+        """The table in a mapping or a JSON file.
+
+        Args:
+            source: The mapping, or the file's path.
+        """
         if isinstance(source, str | os.PathLike):
             return cls._of(_Layer(_read_json(Path(source)), f"the price table {source}"))
         return cls(source)
 
     def merged(self, other: Source | Prices) -> Prices:
-        """A new table in which the rows of `other` win over these."""
+        """A new table in which the rows of `other` win over these.
+
+        Args:
+            other: A table, a mapping or a JSON file's path.
+        """
         top = other if isinstance(other, Prices) else Prices.load(other)
         return self._of(*top.layers, *self.layers)
 
@@ -131,12 +143,25 @@ class Prices:
     def cost(
         self, model: str, usage: Usage, *, provider: str = "", seconds: float = 0.0, at: When = None
     ) -> float | None:
-        """The USD of one call; None if the price of the model or of a surcharge is unknown."""
+        """The USD of one call; None if the price of the model or of a surcharge is unknown.
+
+        Args:
+            model: The model's name.
+            usage: The tokens that the provider bills.
+            provider: The provider's name, such as "openai".
+            seconds: How long it took, for rates by the second.
+            at: When it was made, since prices change; by default, now.
+        """
         price = self.resolve(model, provider=provider, input_tokens=usage.total_input_tokens, at=at)
         return price.cost(usage, seconds=seconds) if price and price.covers(usage) else None
 
     def caps(self, model: str, *, provider: str = "") -> ModelCaps:
-        """What the tables know of `model`; the cautious defaults if they know nothing."""
+        """What the tables know of `model`; the cautious defaults if they know nothing.
+
+        Args:
+            model: The model's name.
+            provider: The provider's name, such as "openai".
+        """
         known: dict[str, Any] = {}
         for _, (_, row) in reversed(self._rows_for(model, provider)):
             if row.caps is not None:

@@ -34,16 +34,27 @@ class ResolvedPrice:
     """One model's rates for one prompt size and moment; token rates are USD per million."""
 
     model: str
+    """The model's name."""
     provider: str
+    """The provider's name, such as "openai"."""
     input: float
+    """The rate of tokens that are read."""
     cached_input: float
+    """The rate of tokens that are read from the prompt cache."""
     cache_write: float
+    """The rate of tokens that are written to that cache."""
     cache_write_by_ttl: Mapping[str, float]
+    """That rate for each lifetime, where they differ."""
     output: float
+    """The rate of tokens that the model writes."""
     version: str
+    """The version of the price table."""
     per_call: float = 0.0
+    """A fee for each call."""
     per_second: float = 0.0
+    """A fee for each second."""
     free: bool = False
+    """Whether it is known to cost nothing."""
     _: KW_ONLY
     reasoning: float | None = None
     """The rate of reasoning tokens, where it is not that of other output."""
@@ -53,7 +64,11 @@ class ResolvedPrice:
     """These are the bundled rates. A host's own are taken to be those of its endpoint."""
 
     def covers(self, usage: Usage | LedgerEntry) -> bool:
-        """Whether `cost` has a rate for each of the surcharges; if not, the real cost is higher."""
+        """Whether `cost` has a rate for each of the surcharges; if not, the real cost is higher.
+
+        Args:
+            usage: The tokens that were used.
+        """
         known = {_SEARCH, _IN_THE_US} if "claude" in self.model else set()
         if not (self.input or self.output):  # it is priced by the call or by the second
             known.add("unreported_tokens")
@@ -63,7 +78,13 @@ class ResolvedPrice:
     def cost(
         self, usage: Usage | LedgerEntry | None = None, *, seconds: float = 0.0, calls: int = 1
     ) -> float:
-        """The USD for `calls` calls that used `usage` and took `seconds` between them."""
+        """The USD for `calls` calls that used `usage` and took `seconds` between them.
+
+        Args:
+            usage: The tokens that were used.
+            seconds: How long it took, for rates by the second.
+            calls: How many calls that was.
+        """
         if self.free:
             return 0.0
         cost = self.per_call * calls + self.per_second * max(seconds, 0.0)
@@ -109,7 +130,18 @@ class PriceTable(Protocol):
     def resolve(
         self, model: str, *, provider: str = "", input_tokens: int = 0, at: When = None
     ) -> ResolvedPrice | None:
-        """The rates of `model` for a prompt of `input_tokens`; None if they are unknown."""
+        """The rates of `model` for a prompt of `input_tokens`; None if they are unknown.
+
+        Args:
+            model: The model's name.
+            provider: The provider's name, such as "openai".
+            input_tokens: The size of the prompt, since long ones can cost more.
+            at: When the call is made, since prices change; by default, now.
+        """
 
     def resolve_tool(self, name: str) -> ResolvedPrice | None:
-        """The rates of a tool; None if it has none, and so costs nothing."""
+        """The rates of a tool; None if it has none, and so costs nothing.
+
+        Args:
+            name: The tool's name.
+        """

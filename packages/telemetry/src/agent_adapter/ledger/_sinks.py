@@ -25,7 +25,12 @@ _LINE_START = b'{"v":'
 class LedgerSink(Protocol):
     """Gets every recorded entry, from any thread. If it raises, the ledger logs and goes on."""
 
-    def write(self, entry: LedgerEntry, /) -> None: ...
+    def write(self, entry: LedgerEntry, /) -> None:
+        """Take an entry that the ledger has recorded.
+
+        Args:
+            entry: One billable call, with its cost.
+        """
 
 
 def checked_sinks(sinks: Iterable[LedgerSink]) -> tuple[LedgerSink, ...]:
@@ -54,7 +59,14 @@ class MemorySink:
 
 
 class CallbackSink:
-    """Calls `fn(entry)` for each entry, in the thread that recorded it."""
+    """Calls `fn(entry)` for each entry, in the thread that recorded it.
+
+    Args:
+        fn: A sync function of the entry.
+
+    Raises:
+        ConfigError: It is not one.
+    """
 
     def __init__(self, fn: Callable[[LedgerEntry], None]) -> None:
         if not callable(fn) or inspect.iscoroutinefunction(fn):
@@ -67,7 +79,14 @@ class CallbackSink:
 
 @checks_types
 class JsonlSink:
-    """Appends a JSON line per entry to a private file, which several processes may share."""
+    """Appends a JSON line per entry to a private file, which several processes may share.
+
+    Args:
+        path: The file.
+
+    Raises:
+        ConfigError: The file cannot be written.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -94,7 +113,14 @@ class JsonlSink:
 
 
 def read_jsonl(path: str | os.PathLike[str]) -> list[LedgerEntry]:
-    """The entries in a `JsonlSink` file; of lines with the same identity, the last counts."""
+    """The entries in a `JsonlSink` file; of lines with the same identity, the last counts.
+
+    Args:
+        path: The file.
+
+    Raises:
+        ConfigError: The file cannot be read.
+    """
     entries: dict[Any, LedgerEntry] = {}
     try:
         with Path(path).expanduser().open("rb") as file:

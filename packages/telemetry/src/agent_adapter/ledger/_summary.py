@@ -15,29 +15,42 @@ class StageSummary(Record):
     """The totals of one stage or one kind of entry; an unknown cost adds nothing."""
 
     calls: int
+    """How many entries it has."""
     cost_usd: float
+    """What they cost."""
     input_tokens: int
+    """The tokens that were read at the full price."""
     cached_input_tokens: int
+    """The tokens that were read from the prompt cache."""
     cache_write_input_tokens: int
+    """The tokens that were written to that cache."""
     output_tokens: int
+    """The tokens that models wrote."""
     latency_ms: float
+    """How long the calls took, added up."""
     errors: int
+    """How many of them failed."""
 
 
 class LedgerSummary(Record):
     """What one run, or all the kept runs, cost, and how much caches and parallel calls helped."""
 
     run_id: str | None
+    """The run, or None for all."""
     total_usd: float
     """The known costs; the real total is higher if `unknown_cost_entries` is not 0."""
     unknown_cost_entries: int
+    """How many calls have no known cost."""
     by_stage: dict[str, StageSummary]
+    """The totals of each stage."""
     by_kind: dict[str, StageSummary]
+    """The totals of model, tool and API calls."""
     prompt_cache_hit_rate: float
     """The share of models' input tokens that the provider read from its cache."""
     response_cache_hit_rate: float
     """The share of model calls that the response cache answered."""
     tool_cache_hit_rate: float
+    """The share of tool calls that the cache answered."""
     wall_ms: float
     """From the first start to the last end."""
     busy_ms: float

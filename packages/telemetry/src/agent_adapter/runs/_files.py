@@ -20,7 +20,12 @@ Line = dict[str, Any]
 
 
 def run_key(run_id: str, owner: str = "") -> str:
-    """What a run's files are named by, as an id can be any text, and two callers can share one."""
+    """What a run's files are named by, as an id can be any text, and two callers can share one.
+
+    Args:
+        run_id: The id of the run.
+        owner: The caller, as `ToolContext.owner` names it.
+    """
     return digest([owner, run_id])[:20]
 
 
@@ -34,7 +39,12 @@ def encoded(line: Mapping[str, Any]) -> bytes:
 
 
 def imported_file(folder: Path, run_id: str) -> Path:
-    """Where `write_run` puts a run."""
+    """Where `write_run` puts a run.
+
+    Args:
+        folder: The folder of runs.
+        run_id: The id of the run.
+    """
     return folder / f"{run_key(run_id)}.import.jsonl"
 
 
@@ -49,6 +59,13 @@ def write_run(
     """Write a whole run from elsewhere, in place of an earlier import of it; returns its key.
 
     Each event has `type`, `ts`, `call_id`, `parent_id` and `data`.
+
+    Args:
+        folder: The folder of runs.
+        run_id: The id of the run.
+        events: The run's events, as JSON data.
+        source: What made the runs, for the viewer.
+        capture_content: Whether arguments, results and replies are kept too.
     """
     key, lines = run_key(run_id), (header(run_id, "", source, capture_content), *events)
     write_private(imported_file(folder, run_id), b"".join(map(encoded, lines)))

@@ -32,6 +32,9 @@ class _Segment:
 class RunFolder:
     """A folder of runs, or one run file. Each `refresh` reads only what has been added.
 
+    Args:
+        target: The folder or the file.
+
     Attributes:
         problems: File name -> why it is not read.
     """
@@ -71,12 +74,20 @@ class RunFolder:
             return sorted(self._runs.values(), key=lambda run: run.updated, reverse=True)
 
     def find(self, name: str) -> RunSummary | None:
-        """The run with this key, or else the latest with this id."""
+        """The run with this key, or else the latest with this id.
+
+        Args:
+            name: A run's key or its id.
+        """
         runs = self.refresh()
         return self._runs.get(name) or next((run for run in runs if run.run_id == name), None)
 
     def events(self, key: str) -> list[Line]:
-        """The events of a run, in the order of time, as of the last `refresh`."""
+        """The events of a run, in the order of time, as of the last `refresh`.
+
+        Args:
+            key: The run's name in its folder.
+        """
         with self._lock:
             parts = [(path, s.offset) for path, s in self._segments.items() if s.key == key]
         events: list[Line] = []
@@ -88,7 +99,15 @@ class RunFolder:
         return sorted(events, key=lambda event: event["ts"]) if parts[1:] else events
 
     def tag(self, key: str, tags: Iterable[str]) -> None:
-        """Replace a run's tags. A recorder never drops a run that has any."""
+        """Replace a run's tags. A recorder never drops a run that has any.
+
+        Args:
+            key: The run's name in its folder.
+            tags: The run's new tags.
+
+        Raises:
+            ConfigError: There is no such run, or the tags are too many or too long.
+        """
         given = [tags] if isinstance(tags, str) else list(tags)
         are_short = all(isinstance(t, str) and 0 < len(t.strip()) <= _MAX_TAG_CHARS for t in given)
         if not are_short or len(given) > _MAX_TAGS:

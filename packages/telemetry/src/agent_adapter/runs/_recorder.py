@@ -55,10 +55,13 @@ class Recorder:
         registry: Its tools with any `confirm` rule always count as needing approval.
         source: A label for these runs, such as the service's name.
         policy: With `registry`, so do the tools about which this policy might ask.
-        writer: Letters and digits. Processes that give the same one add to one file for a run,
-            as those must that start and end each other's calls.
+        writer: Letters and digits. Processes that give the same one add to one file for a run, as
+            those must that start and end each other's calls.
         keep_days: Older events are deleted too, unless their run has a tag. A run then has a file
             for each UTC day, and `max_events_per_run` counts in each.
+
+    Raises:
+        ConfigError: The folder cannot be used, or a setting is invalid.
     """
 
     def __init__(
@@ -123,7 +126,11 @@ class Recorder:
                     self._thread.start()
 
     def flush(self, timeout: float | None = 30.0) -> bool:
-        """Wait until the events so far are written; false after `timeout`."""
+        """Wait until the events so far are written; false after `timeout`.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         if self._thread is None or not self._thread.is_alive():
             return True
         self._queue.put(done := threading.Event())
@@ -239,7 +246,18 @@ def record(
     capture_confirm_content: bool = False,
     keep_days: float | None = None,
 ) -> Recorder:
-    """Record the runs of `executor`, or of the default one; `Recorder` describes the options."""
+    """Record an executor's runs for the viewer. Call `stop()` on the result to end that.
+
+    Args:
+        executor: The executor to record; by default, the default one.
+        folder: The folder of runs.
+        capture_content: Whether arguments, results and replies are kept too.
+        keep_runs: Older runs are deleted, unless they have a tag.
+        source: What made the runs, for the viewer.
+        capture_confirm_content: With `capture_content`, also keep that of calls that needed
+            approval.
+        keep_days: After how many days a run is deleted.
+    """
     runner = require_type("executor", runner_for(executor), Executor)
     recorder = Recorder(
         folder,

@@ -14,26 +14,40 @@ _MAX_NAMES = 200
 
 @dataclass(slots=True)
 class RunSummary:
-    """A run's totals. `cost_usd` is of its priced calls; `unpriced` counts other model calls."""
+    """A run's totals."""
 
     key: str
+    """The run's name in its folder."""
     run_id: str
+    """The id of the run."""
     owner: str = ""
+    """The caller, as `ToolContext.owner` names it."""
     source: str = ""
+    """What made the run."""
     capture_content: bool = False
+    """Whether arguments, results and replies are kept too."""
     name: str = ""
+    """What the viewer calls it."""
     started: float = 0.0
+    """When its first event happened, in seconds since 1970."""
     updated: float = 0.0
+    """When its last event happened."""
     events: int = 0
+    """How many events it has."""
     skipped: int = 0
     """Its lines that were torn, or were no events."""
     calls: int = 0
+    """How many calls it made."""
     tokens: float = 0
+    """How many tokens its model calls used."""
     cost_usd: float = 0.0
+    """What its priced calls cost."""
     unpriced: int = 0
+    """How many of its model calls have no price."""
     names: set[str] = field(default_factory=set)
     """Its tools, models, flows and nodes."""
     tags: tuple[str, ...] = ()
+    """The tags that it was given."""
     shadowed: Counter[tuple[str, str]] = field(default_factory=Counter)
     """A shadow rule and its decision -> for how many calls it would have come to that."""
     _endings: Endings = field(default_factory=Endings, repr=False)
@@ -54,6 +68,12 @@ class RunSummary:
         return self._endings.waiting
 
     def take(self, event: Line, segment: str) -> None:
+        """Count one more event.
+
+        Args:
+            event: A line of a run file.
+            segment: The file that it is in.
+        """
         (family, _, step), data, ts = event["type"].partition("."), event["data"], event["ts"]
         subject = next((str(data[k])[:200] for k in _SUBJECTS if data.get(k)), "")
         if not self.events or ts < self.started or not self.name:

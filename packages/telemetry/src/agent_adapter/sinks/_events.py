@@ -17,7 +17,11 @@ _log = logging.getLogger("agent_adapter.tracing")
 
 @checks_types
 class EventLog:
-    """Keeps the latest `max_events` events in memory."""
+    """Keeps the latest `max_events` events in memory.
+
+    Args:
+        max_events: How many to keep.
+    """
 
     def __init__(self, *, max_events: int = 10000) -> None:
         self._events: deque[Event] = deque(maxlen=require_count("max_events", max_events))
@@ -31,7 +35,11 @@ class EventLog:
         return list(self._events)
 
     def of_type(self, *types: str) -> list[Event]:
-        """The kept events of these types, oldest first."""
+        """The kept events of these types, oldest first.
+
+        Args:
+            *types: Members of `EventType`, or custom names.
+        """
         return [event for event in self.events if event.type in types]
 
     def clear(self) -> None:
@@ -43,7 +51,14 @@ class EventLog:
 
 
 class CallbackEventSink:
-    """Calls `fn(event)` for each event."""
+    """Calls `fn(event)` for each event.
+
+    Args:
+        fn: A sync function of the event.
+
+    Raises:
+        ConfigError: It is not one.
+    """
 
     def __init__(self, fn: Callable[[Event], None]) -> None:
         if not callable(fn) or inspect.iscoroutinefunction(fn):
@@ -59,7 +74,13 @@ class CallbackEventSink:
 
 @checks_types
 class LoggingSink:
-    """Logs each event at `level`; content appears only with `capture_content`, and at DEBUG."""
+    """Logs each event.
+
+    Args:
+        logger: Where to log it.
+        level: The level of the lines.
+        capture_content: Whether arguments and results are logged too, which is only ever at DEBUG.
+    """
 
     def __init__(
         self,

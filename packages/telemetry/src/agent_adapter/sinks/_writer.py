@@ -25,7 +25,13 @@ _writers: weakref.WeakSet[BatchWriter[Any]] = weakref.WeakSet()
 
 
 class BatchWriter(Generic[T]):
-    """A sink that never waits. It retries a batch, so `save` must be safe to repeat."""
+    """A sink that never waits. A thread of its own stores what it is given, in batches.
+
+    Args:
+        save: Stores one batch. It is retried, so it must be safe to repeat.
+        limit: How many entries may wait.
+        name: What to call it in the log.
+    """
 
     def __init__(self, save: Callable[[list[T]], Awaitable[None]], limit: int, name: str) -> None:
         self._name = name
@@ -43,6 +49,7 @@ class BatchWriter(Generic[T]):
         self._thread: threading.Thread | None = None
 
     def write(self, entry: T, /) -> None:
+        """Queue an entry."""
         with self._changed:
             was_dropping, self._is_dropping = self._is_dropping, len(self._queue) >= self._limit
             if not self._is_dropping:
@@ -54,12 +61,22 @@ class BatchWriter(Generic[T]):
             self._wake()
 
     def flush(self, timeout: float) -> bool:
+        """Wait until the entries so far are stored; false if time runs out first.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         with self._changed:
             goal = self._saved + len(self._queue)
             self._wake()
             return self._changed.wait_for(lambda: self._saved >= goal, timeout)
 
     def stop(self, timeout: float) -> None:
+        """Flush, and end the thread.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         if not self.flush(timeout):
             _log.warning("%d %s entries could not be written", len(self._queue), self._name)
         with self._changed:
@@ -121,11 +138,19 @@ class BatchedStore:
     _writer: BatchWriter[Any]
 
     def flush(self, timeout: float = _WAIT_S) -> bool:
-        """Block until all that it was given is stored; false if time runs out first."""
+        """Block until all that it was given is stored; false if time runs out first.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         return self._writer.flush(timeout)
 
     def stop(self, timeout: float = _WAIT_S) -> None:
-        """Flush, and end the thread. It also happens at exit; a later record starts it again."""
+        """Flush, and end the thread. It also happens at exit; a later record starts it again.
+
+        Args:
+            timeout: The most seconds to wait.
+        """
         self._writer.stop(timeout)
 
     def __enter__(self) -> Self:

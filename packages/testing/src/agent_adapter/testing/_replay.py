@@ -61,11 +61,19 @@ class Replay:
         self._calls: list[Json] = [] if record or not self.path.exists() else _read(self.path)
 
     def model(self, model: LLMPort | Callable[[], LLMPort]) -> LLMPort:
-        """`model`, recorded or replayed. Given a function that makes it, a replay needs no key."""
+        """`model`, recorded or replayed. Given a function that makes it, a replay needs no key.
+
+        Args:
+            model: The real model, or a function that makes it.
+        """
         return _Model(self, cache(model) if callable(model) else lambda: model)
 
     def tools(self, registry: Registry) -> Registry:
-        """A copy of `registry` whose functions are recorded, or else never called."""
+        """A copy of `registry` whose functions are recorded, or else never called.
+
+        Args:
+            registry: The tools.
+        """
         return Registry(map(self._tool, registry))
 
     def finish(self) -> None:
@@ -108,6 +116,12 @@ class Replay:
         return replace(spec, func=call, result=None)
 
     async def answer(self, asked: Json, real: Callable[[], Awaitable[Any]]) -> Any:
+        """Return the recorded answer to a call, or make the real call and record it.
+
+        Args:
+            asked: The call, as JSON data.
+            real: Makes the real call.
+        """
         scrub = Scrubber(self.redact)
         entry = {"asked": scrub(asked)}
         if not self.is_recording:

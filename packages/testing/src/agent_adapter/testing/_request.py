@@ -16,19 +16,25 @@ class ServerRequest:
     """One model request, as it arrived and in the provider-neutral terms of `LLMRequest`."""
 
     api: Api
+    """Which provider's API it was sent to."""
     path: str
     """With its query."""
     headers: dict[str, str] = field(repr=False)
     """By lower-case name."""
     body: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Its JSON, as it arrived."""
     model: str = ""
+    """The model's name."""
     stream: bool = False
+    """Whether it asks for a stream."""
     messages: tuple[Message, ...] = ()
     """The system text first, and each tool result as a `tool` message of its own."""
     tools: tuple[ToolDef, ...] = ()
+    """The tools that it offers."""
     tool_choice: str = "auto"
     """`auto`, `none`, `required` or a tool's name."""
     output_schema: OutputSchema | None = None
+    """The schema that it asks the reply to match."""
     refusal: str = ""
     """Why the server refused the request, which then used no step of the script."""
 

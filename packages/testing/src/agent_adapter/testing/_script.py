@@ -20,14 +20,14 @@ class ScriptError(AssertionError):
 
 @dataclass(frozen=True)
 class Call:
-    """A tool call. Text `arguments` are sent as they are, valid JSON or not.
-
-    Without an `id` it gets a unique one.
-    """
+    """A tool call in a scripted reply."""
 
     name: str
+    """The tool's name."""
     arguments: Mapping[str, Any] | str = field(default_factory=dict)
+    """Its arguments. Text is sent as it is, valid JSON or not."""
     id: str | None = None
+    """Its id; by default, a unique one."""
 
     @property
     def text(self) -> str:
@@ -42,8 +42,11 @@ class WebSearch:
     """A search that the provider runs itself. It finds one page, which the whole text cites."""
 
     query: str
+    """What the model searched for."""
     url: str
+    """The page's address."""
     title: str = ""
+    """The page's title."""
 
 
 @dataclass(frozen=True)
@@ -51,16 +54,22 @@ class Reply:
     """One answer of a model."""
 
     text: str = ""
+    """What it says."""
     calls: Sequence[Call] = ()
+    """The tools that it calls."""
     _: KW_ONLY
     usage: Usage = field(default_factory=lambda: Usage(input_tokens=10, output_tokens=5))
+    """The tokens that it reports."""
     finish: Literal["stop", "length", "content_filter"] = "stop"
+    """Why it ends."""
     stop_reason: str = ""
     """The provider's own word, such as `pause_turn`, which a server sends in place of `finish`."""
     reasoning: str | None = None
     """Thinking, which the server signs; an empty string gives a signature and no text."""
     search: WebSearch | None = None
+    """A search that the provider ran for it."""
     refusal: str = ""
+    """Why the model refuses, if it does."""
     cut_after: int | None = None
     """Break off after this many stream events; a reply that is not streamed breaks off halfway."""
     cut_by: Literal["drop", "end", "error"] = "drop"
@@ -69,17 +78,24 @@ class Reply:
 
 @dataclass(frozen=True)
 class Failure:
-    """An HTTP error. `code` is the provider's own, such as `context_length_exceeded`."""
+    """An HTTP error."""
 
     status: int
+    """Its status."""
     message: str = "scripted failure"
+    """Its text."""
     _: KW_ONLY
     code: str = ""
+    """The provider's own code, such as `context_length_exceeded`."""
     retry_after: float | None = None
+    """The seconds in its `Retry-After` header."""
 
 
 class Hang:
     """No answer until `release()`, and then the step `then`.
+
+    Args:
+        then: The step to answer with.
 
     Attributes:
         reached: Set once a request is waiting here.

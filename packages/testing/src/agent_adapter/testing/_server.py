@@ -59,7 +59,11 @@ class ScriptedServer:
 
     @property
     def url(self) -> str:
-        """The base URL for Anthropic and Gemini clients."""
+        """The base URL for Anthropic and Gemini clients.
+
+        Raises:
+            ConfigError: The server has not been started.
+        """
         if not self._url:
             raise ConfigError("the ScriptedServer has no address yet: use `with`, or call start()")
         return self._url
@@ -75,11 +79,19 @@ class ScriptedServer:
         return self._script.unused
 
     def play(self, script: _Steps) -> None:
-        """Answer later requests from `script`."""
+        """Answer later requests from `script`.
+
+        Args:
+            script: The steps, in order.
+        """
         self._script = Script[ServerRequest](script)
 
     def assert_finished(self) -> None:
-        """Raise `ScriptError` if a request was refused, or a step was missing or unused."""
+        """Check that the script was played to its end.
+
+        Raises:
+            ScriptError: A request was refused, or a step was missing or unused.
+        """
         if refusals := [request.refusal for request in self.requests if request.refusal]:
             raise ScriptError(f"the server refused {len(refusals)} requests: {refusals}")
         self._script.assert_finished()

@@ -53,7 +53,15 @@ class ApprovalDesk:
     def answer(
         self, who: Principal, method: str, path: list[str], query: Mapping[str, str], body: bytes
     ) -> Any:
-        """The JSON of one of the inbox's routes."""
+        """The JSON of one of the inbox's routes.
+
+        Args:
+            who: The person who sent the request.
+            method: The request's HTTP method.
+            path: The parts of its path.
+            query: The parameters of its URL.
+            body: Its bytes.
+        """
         return self._loop.run(self._inbox.answer(who, method, path, query, body))
 
     def inbox(self) -> dict[str, Any]:
@@ -66,7 +74,11 @@ class ApprovalDesk:
         return pages
 
     def states(self, approval_ids: Iterable[str]) -> dict[str, str]:
-        """How far each of these calls has come. One that is not in the store is left out."""
+        """How far each of these calls has come. One that is not in the store is left out.
+
+        Args:
+            approval_ids: The ids of their requests.
+        """
 
         async def read() -> dict[str, str]:
             found = {}
@@ -85,7 +97,13 @@ class ApprovalDesk:
         edited_args: dict[str, Any] | None = None,
         reason: str = "",
     ) -> ApprovalRecord:
-        """Store a decision; the call runs when its worker or its caller comes back to it."""
+        """Store a decision; the call runs when its worker or its caller comes back to it.
+
+        Args:
+            approved: Whether the call may run.
+            edited_args: Replaces all of its arguments.
+            reason: Why.
+        """
         body = DecisionBody(approved=approved, edited_args=edited_args, reason=reason)
         self._loop.run(self._inbox.decide(self.reviewer, approval_id, body))
         return self._loop.run(self._store.get(approval_id))

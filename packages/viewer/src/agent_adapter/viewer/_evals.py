@@ -15,7 +15,11 @@ _MAX_REPORTS = 100
 
 
 class EvalFolder:
-    """The reports that `save_report` has written in a folder; other files are left out."""
+    """The reports that `save_report` has written in a folder; other files are left out.
+
+    Args:
+        path: The folder.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -33,7 +37,11 @@ class EvalFolder:
         return found
 
     def report(self, key: str) -> dict[str, Any] | None:
-        """The report with this key, as JSON."""
+        """The report with this key, as JSON.
+
+        Args:
+            key: The report's name in the folder.
+        """
         try:
             report = json.loads(read_text(self.path / f"{Path(key).name}.json"))
             is_ours = report["v"] == _VERSION and all(isinstance(c, dict) for c in report["cases"])

@@ -17,6 +17,10 @@ def layout(graph: Mapping[str, Any], *, depth: int = 0) -> dict[str, Any]:
 
     Each node gets `layer`, `order` and `x`, in columns from the middle. An edge that loops gets
     `back`; any other gets `via`, its `x` in each layer that it passes.
+
+    Args:
+        graph: The `graph` in the event's data.
+        depth: How deeply it is nested in other flows.
     """
     nodes = {node["name"]: dict(node) for node in graph["nodes"]}
     edges = [dict(edge) for edge in graph["edges"] if {edge["from"], edge["to"]} <= nodes.keys()]

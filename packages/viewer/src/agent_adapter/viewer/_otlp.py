@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import json_values, read_text
 from agent_adapter.runs import RunFolder, imported_file, write_run
@@ -34,6 +35,7 @@ _SOURCES = {  # ours -> its names in the GenAI and OpenInference conventions
 }
 
 
+@checks_types
 def import_otlp(
     source: str | Path, folder: str | Path, *, capture_content: bool = False
 ) -> list[str]:
@@ -42,6 +44,14 @@ def import_otlp(
     The file has one export, a list of them, or one on each line. Attributes other than names,
     counts and costs are kept only with `capture_content`. Spans are added to those that an earlier
     import of their trace brought.
+
+    Args:
+        source: The file.
+        folder: The folder of runs.
+        capture_content: Whether to keep every attribute.
+
+    Raises:
+        ConfigError: The file is not OTLP JSON of traces.
     """
     traces: dict[str, dict[str, list[Json]]] = defaultdict(dict)
     services: dict[str, str] = {}

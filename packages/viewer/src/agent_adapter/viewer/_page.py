@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.files import write_private
 from agent_adapter.inbox import inbox_page
@@ -28,8 +29,18 @@ def page(data: dict[str, Any]) -> bytes:
     return inbox_page(style=style, script=script, data=data).html
 
 
+@checks_types
 def export(target: str | Path, out: str | Path, *, run: str | None = None) -> Path:
-    """Write the runs in `target`, or the one with the key or id `run`, to the HTML file `out`."""
+    """Write the runs in `target`, or the one with the key or id `run`, to the HTML file `out`.
+
+    Args:
+        target: A folder of runs, or a run file.
+        out: The file to write.
+        run: The key or the id of the one run to write; by default, all.
+
+    Raises:
+        ConfigError: There is no such run.
+    """
     folder = RunFolder(target)
     runs = folder.refresh() if run is None else list(filter(None, [folder.find(run)]))
     if not runs:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from agent_adapter import DeferredApproval, Executor, Principal, Registry
+from agent_adapter.authoring import checks_types
 from agent_adapter.chat import ChatAgent
 from agent_adapter.exec import runner_for
 from agent_adapter.models import LLMPort
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from agent_adapter.memory import GuardedMemory
 
 
+@checks_types
 def serve(
     agent: ChatAgent | None = None,
     *,

@@ -12,6 +12,7 @@ import uvicorn
 
 from agent_adapter import Principal, run_sync
 from agent_adapter.approval import login_name
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base.serving import TokenTable
 from agent_adapter.runs import RunFolder
@@ -32,7 +33,14 @@ _GRACE_S = 2
 
 
 def check_host(host: str) -> None:
-    """Refuse to listen anywhere but on 127.0.0.1."""
+    """Refuse to listen anywhere but on 127.0.0.1.
+
+    Args:
+        host: The address that the user asked for.
+
+    Raises:
+        ConfigError: It is another.
+    """
     if host != LOOPBACK:
         raise ConfigError(
             f"the viewer listens only on {LOOPBACK}: reach it from afar with `ssh -L`"
@@ -40,7 +48,20 @@ def check_host(host: str) -> None:
 
 
 class ViewerServer:
-    """The viewer, listening but not yet serving. Its `url` has the token that requests need."""
+    """The viewer, listening but not yet serving. Its `url` has the token that requests need.
+
+    Args:
+        folder: The runs to show.
+        desk: The inbox, if there is one.
+        port: 0 picks a free one.
+        chat: For the chat page.
+        evals: The saved eval reports.
+        cases_dir: Where `cases.jsonl` gets the runs that are saved as eval cases.
+        login: Approvers sign in with it and decide as themselves, and the token is of no use.
+
+    Raises:
+        ConfigError: The port is taken.
+    """
 
     def __init__(
         self,
@@ -111,6 +132,7 @@ class ViewerServer:
         self.server_close()
 
 
+@checks_types
 def make_server(
     target: str | Path,
     *,

@@ -25,6 +25,9 @@ def build_spans(events: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """A span for each call, node, flow, loop and compression, in the order of their starts.
 
     Each has its `lane`, the place of its `parent`, and its own `events`.
+
+    Args:
+        events: A run's events, as JSON data.
     """
     spans: list[Span] = []
     running: dict[tuple[str, str], list[Span]] = {}
@@ -57,7 +60,11 @@ def build_spans(events: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
 
 
 def assign_lanes(spans: Iterable[dict[str, Any]]) -> int:
-    """Set each span's `lane` to the lowest that is free at its `start`; returns how many."""
+    """Set each span's `lane` to the lowest that is free at its `start`; returns how many.
+
+    Args:
+        spans: The spans, in the order of their starts.
+    """
     busy: list[tuple[float, int]] = []
     free: list[int] = []
     for span in sorted(spans, key=lambda span: span["start"]):

@@ -60,6 +60,17 @@ class ToolAgent(AgentExecutor):
     A parked call leaves its task `input-required`, and any message to that task makes the call
     again. With `client_approval`, a message of `{"approve": true}` or false decides it first.
     A tool's question is answered with a message of `{"answer": ...}`.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        client_approval: Whether the client decides approvals, in place of the executor's port.
+        authorize: Says which tools a caller sees, and which calls they may make.
+        max_data_bytes: The largest data part of a message.
+        approval_store: Where calls wait for that client's answer.
+
+    Raises:
+        ConfigError: `client_approval` has no `Executor`, or `approval_store` is given without it.
     """
 
     def __init__(
@@ -206,7 +217,11 @@ class ToolAgent(AgentExecutor):
                 await runner.decide(approval_id, decision, decided_by=who)
 
     async def give_up(self, task: Task) -> None:
-        """Nobody should approve, or resume, a call whose task is cancelled."""
+        """Nobody should approve, or resume, a call whose task is cancelled.
+
+        Args:
+            task: The task that was cancelled.
+        """
         runner, approval_id = self._runner(), _approval_of(task)
         if not (approval_id and isinstance(runner, Executor)):
             return
@@ -239,7 +254,16 @@ def a2a_executor(
     max_data_bytes: int = 262144,
     approval_store: ApprovalStore | None = None,
 ) -> AgentExecutor:
-    """A `ToolAgent`, for an A2A server that you build with the SDK."""
+    """A `ToolAgent`, for an A2A server that you build with the SDK.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        client_approval: Whether the client decides approvals, in place of the executor's port.
+        authorize: Says which tools a caller sees, and which calls they may make.
+        max_data_bytes: The largest data part of a message.
+        approval_store: Where calls wait for that client's answer.
+    """
     return ToolAgent(
         registry,
         executor,

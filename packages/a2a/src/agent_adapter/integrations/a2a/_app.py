@@ -83,6 +83,9 @@ def a2a_app(
         approval_store: Keeps the answers of `client_approval`; by default, the executor's state
             store does, or else memory.
         body_timeout_s: How long a request's body may take to arrive.
+
+    Raises:
+        ConfigError: It would listen beyond this machine without authentication.
     """
     card = empty_card(url, name, description, version)
     if require_methods("authenticate", authenticate, "__call__") is not None:

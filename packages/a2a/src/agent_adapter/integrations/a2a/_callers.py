@@ -21,10 +21,12 @@ PRINCIPAL_STATE = "aa.a2a.principal"
 
 @dataclass(frozen=True)
 class Caller:
-    """A caller, whose `id` scopes their tasks, runs and approvals; "" is anonymous."""
+    """A caller of an A2A server."""
 
     id: str
+    """Keeps their tasks, runs and approvals apart from others'. An empty one is anonymous."""
     scopes: frozenset[str] = field(default_factory=frozenset)
+    """Their permissions."""
 
 
 Authenticator = Callable[[Request], Awaitable[Caller | Principal | None]]
@@ -33,7 +35,14 @@ Authorizer = Callable[[Principal, ToolSpec, Mapping[str, Any] | None], Awaitable
 
 
 def static_bearer(tokens: Mapping[str, str | Caller]) -> Authenticator:
-    """Authenticates `Authorization: Bearer <token>` by a table of token -> caller, or their id."""
+    """Make an authenticator for `Authorization: Bearer <token>`.
+
+    Args:
+        tokens: The caller, or their id, for each token.
+
+    Raises:
+        ConfigError: A token maps to something else.
+    """
     require_type("tokens", tokens, Mapping)
     callers = {token: Caller(who) if isinstance(who, str) else who for token, who in tokens.items()}
     if not all(getattr(caller, "id", "") for caller in callers.values()):

@@ -62,8 +62,16 @@ async def call_remote(
 ) -> Any:
     """Send one message, poll its task until it stops, and return its result.
 
-    `parts` holds the SDK's `Part`s, text, JSON data, images or files. A task that does not complete
-    is a `ToolError`. If it waits for input, the error has a `task_id` to send the next message to.
+    Args:
+        connection: From `connect_a2a`.
+        skill_id: The skill to ask for.
+        parts: The SDK's `Part`s, text, JSON data, images or files.
+        timeout_s: How many seconds the task may take.
+        poll_interval_s: The longest wait between polls.
+        task_id: The task to go on with, if it waits for input.
+
+    Raises:
+        ToolError: The task did not complete. If it waits for input, the error has its `task_id`.
     """
     require_amount("timeout_s", timeout_s)
     require_amount("poll_interval_s", poll_interval_s)

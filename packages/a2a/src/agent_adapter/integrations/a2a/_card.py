@@ -23,7 +23,11 @@ HOW_TO_CALL = 'send one data part, or JSON text, of the form {"tool": NAME, "arg
 
 
 def agent_skill(spec: ToolSpec) -> AgentSkill:
-    """The skill for a tool; its id and name are the tool's name."""
+    """The skill for a tool; its id and name are the tool's name.
+
+    Args:
+        spec: The tool.
+    """
     tags = sorted(spec.tags) or [spec.kind]  # the protocol wants at least one
     return AgentSkill(id=spec.name, name=spec.name, description=spec.description, tags=tags)
 
@@ -38,7 +42,16 @@ def agent_card(
     version: str = "1.1.0",
     executor: ToolRunner | None = None,
 ) -> AgentCard:
-    """The card of a JSON-RPC agent at `url`, with the tools that an anonymous caller may see."""
+    """The card of a JSON-RPC agent at `url`, with the tools that an anonymous caller may see.
+
+    Args:
+        registry: The tools.
+        url: Where clients reach the agent.
+        name: The agent's name.
+        description: What it is for.
+        version: Its version.
+        executor: Runs the calls; by default, the default executor.
+    """
     card = empty_card(url, name, description, version)
     return with_skills(card, exportable(registry, TARGET, executor, ToolContext()))
 

@@ -29,10 +29,15 @@ class A2AConnection:
     """An open A2A client, the card that it was built from, and its HTTP client."""
 
     card: AgentCard = field(repr=False)
+    """The agent's card."""
     client: Client
+    """The SDK's client."""
     http: Any
+    """The `httpx` client under it."""
     rules: Rules | None = field(default=None, init=False, repr=False)
+    """Which addresses it may reach."""
     signing: Signing = field(default=(None, None), init=False, repr=False)
+    """The headers and the auth that it was opened with."""
 
     async def aclose(self) -> None:
         """Close it; the tools that were imported from it stop working."""
@@ -47,7 +52,14 @@ class A2AConnection:
 
     @asynccontextmanager
     async def for_one_call(self, signing: Signing | None) -> AsyncIterator[Client]:
-        """A client that shares no socket or cookie with another call, on the caller's loop."""
+        """A client that shares no socket or cookie with another call, on the caller's loop.
+
+        Args:
+            signing: The caller's own headers and auth, in place of the connection's.
+
+        Raises:
+            ConfigError: The connection is closed.
+        """
         if self.http.is_closed:
             raise ConfigError("the A2A connection is closed; its tools work only while it is open")
         if self.rules is None:
@@ -98,6 +110,10 @@ async def connect_a2a(
         max_response_bytes: The limit of each response.
         http_transport: An `httpx` transport to use under the guard; you close it.
         resolver: Gives the addresses of a name, in place of the system.
+
+    Raises:
+        ConfigError: A setting is invalid.
+        IntegrationError: The card cannot be fetched or used.
     """
     if isinstance(trusted_hosts, str):
         raise ConfigError(f"trusted_hosts must be a list, such as [{trusted_hosts!r}]")

@@ -78,6 +78,10 @@ async def import_a2a(
         credentials: Gets each call's `ToolContext`, and returns that user's headers or
             `httpx.Auth`, in place of the connection's; None refuses the call.
         **policy: Options of `ToolSpec`, such as `confirm` or `tags`.
+
+    Raises:
+        ToolNotFound: The agent has no skill with one of the `names`.
+        ConfigError: `credentials` cannot be used with this connection, or with a global cache.
     """
     require_type("registry", registry, Registry)
     require_type("connection", connection, A2AConnection)

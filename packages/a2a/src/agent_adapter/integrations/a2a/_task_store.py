@@ -102,7 +102,14 @@ def bounded_task_store(
     max_per_owner: int = 1000,
     clock: Callable[[], float] = time.monotonic,
 ) -> TaskStore:
-    """An SDK `TaskStore` in memory, whose tasks expire `ttl` seconds after their last update."""
+    """Make an SDK `TaskStore` in memory, whose tasks expire.
+
+    Args:
+        ttl: For how many seconds a task is kept after its last update.
+        max_tasks: The most tasks to hold.
+        max_per_owner: The most for one caller.
+        clock: Tells when a task has expired.
+    """
     return BoundedTaskStore(
         require_amount("ttl", ttl),
         require_count("max_tasks", max_tasks),

@@ -45,6 +45,9 @@ def resume_message(
         interrupt_id: The request's id, which is also its `approval_id`.
         decision: The reviewer's answer; None uses the decision in the approval store.
         key: The flow's `checkpoint_key`, if another process will run this message.
+
+    Raises:
+        ToolUsageError: The decision or the id has the wrong type.
     """
     if isinstance(decision, bool):
         decision = ApprovalDecision(approved=decision)

@@ -47,6 +47,8 @@ async def run_workflow(
 
     Raises:
         ToolUsageError: The answer was refused, and the run still waits for one.
+        CheckpointConflict: The session is already running.
+        ConfigError: The workflow's own memory is full of open runs.
     """
     shared, ids = _shared(workflow), _answered_ids(state)
     is_ours = session_service is None

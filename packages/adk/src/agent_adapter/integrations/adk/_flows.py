@@ -157,6 +157,9 @@ def compile_flow(
         checkpoint_key: Signs what the session keeps; without it, only this process can resume.
         checkpoints: Makes runs durable, and resumes one-use across processes.
         **options: Other arguments of `FlowRunner`.
+
+    Raises:
+        FlowCompileError: The framework cannot run this flow, or nothing could answer its pauses.
     """
     compiled = CompiledFlow(
         flow,

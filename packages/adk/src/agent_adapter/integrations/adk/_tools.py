@@ -29,7 +29,11 @@ PAYLOAD_KEY = "agent_adapter"
 
 
 def bind_context(tool_context: ReadonlyContext) -> ToolContext:
-    """ADK's invocation as the run, with its session and user; its context is `extras["adk"]`."""
+    """ADK's invocation as the run, with its session and user; its context is `extras["adk"]`.
+
+    Args:
+        tool_context: What ADK hands to a tool.
+    """
     return ToolContext(
         run_id=tool_context.invocation_id,
         call_id=getattr(tool_context, "function_call_id", None) or "",
@@ -102,7 +106,14 @@ def _denial(name: str, payload: object) -> dict[str, Any]:
 def adk_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> BaseTool:
-    """A `BaseTool` that runs `spec` through the executor, and asks for confirmation if it must."""
+    """A `BaseTool` that runs `spec` through the executor, and asks for confirmation if it must.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return AdkTool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx))
 
 
@@ -110,7 +121,14 @@ def adk_tool(
 def adk_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[BaseTool]:
-    """`adk_tool` for each tool of `registry` that targets ADK."""
+    """`adk_tool` for each tool of `registry` that targets ADK.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return [
         adk_tool(spec, executor=executor, ctx=ctx)
         for spec in exportable(registry, TARGET, executor, ctx)

@@ -101,5 +101,10 @@ def adk_meter(executor: Executor | None = None, *, ctx: ToolContext | None = Non
     """For `App(plugins=[...])`: bills each model call, and stops the run at the budget.
 
     ADK raises a plug-in's error as a `RuntimeError`, whose `__cause__` is the `BudgetExceeded`.
+
+    Args:
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
     """
     return _Metering(ModelMeter(executor, ctx=ctx, stage=TARGET))

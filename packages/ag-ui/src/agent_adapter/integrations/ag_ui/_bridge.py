@@ -84,6 +84,11 @@ class AGUIBridge:
         """The events of one run, from `RUN_STARTED` to `RUN_FINISHED` or `RUN_ERROR`.
 
         Closing it early cancels the agent, once any approved call that has begun is over.
+
+        Args:
+            agent: An async function of an `AGUIRun`.
+            run_input: The request, or its body.
+            principal: The authenticated caller, or their id.
         """
         given = run_input if isinstance(run_input, RunAgentInput) else parse_input(run_input)
         yield RunStartedEvent(

@@ -37,7 +37,11 @@ _log = logging.getLogger("agent_adapter.integrations.ag_ui")
 
 
 async def anonymous(request: Any) -> str:
-    """An `Authenticate` for development: everyone on this machine is the same caller."""
+    """An `Authenticate` for development: everyone on this machine is the same caller.
+
+    Args:
+        request: Starlette's request.
+    """
     require_local_client(request.client and request.client.host)
     return "anonymous"
 
@@ -59,9 +63,12 @@ def agui_endpoint(
         agent: An async function of an `AGUIRun`.
         authenticate: Gives the caller of a `Request`, as an id or a `Principal`; None is a 401.
         max_body_bytes: The largest request.
-        allowed_hosts: The names that this server has. With them, or with `anonymous`, which
-            allows loopback's, the Host and Origin headers are checked.
+        allowed_hosts: The names that this server has. With them, or with `anonymous`, which allows
+            loopback's, the Host and Origin headers are checked.
         allowed_origins: Pages elsewhere that pass that check.
+
+    Raises:
+        ConfigError: A setting is invalid.
     """
     require_type("bridge", bridge, AGUIBridge)
     require_count("max_body_bytes", max_body_bytes)

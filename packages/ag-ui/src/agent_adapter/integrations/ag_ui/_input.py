@@ -17,7 +17,12 @@ _FAULTS_SHOWN = 5
 
 
 class AGUIInputInvalid(RequestRefused):
-    """A request is not a `RunAgentInput` within the limits."""
+    """A request is not a `RunAgentInput` within the limits.
+
+    Args:
+        message: What is wrong with it.
+        status: The HTTP status to answer with.
+    """
 
     kind = "ag-ui-input-invalid"
 
@@ -28,7 +33,15 @@ class AGUIInputInvalid(RequestRefused):
 def parse_input(
     body: bytes | str | Mapping[str, Any] | RunAgentInput, *, max_bytes: int = MAX_BODY_BYTES
 ) -> RunAgentInput:
-    """The `RunAgentInput` in a request's body or data; any fault is `AGUIInputInvalid`."""
+    """Return the `RunAgentInput` in a request.
+
+    Args:
+        body: The request's bytes or its data.
+        max_bytes: The largest request.
+
+    Raises:
+        AGUIInputInvalid: It is too large, or is not a `RunAgentInput`.
+    """
     if len(raw := _as_bytes(body)) > max_bytes:
         large = f"the input is larger than the limit of {max_bytes} bytes (max_bytes)"
         raise AGUIInputInvalid(large, status=413)

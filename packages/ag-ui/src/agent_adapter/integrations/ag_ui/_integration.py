@@ -20,6 +20,11 @@ class AGUIIntegration(IntegrationBase):
     def export_tool(
         self, spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
     ) -> Tool:
+        """Return a tool as the front end knows it.
+
+        Args:
+            ctx: Is not used: the bridge gives each call its run.
+        """
         shown = spec.tool_def()
         return Tool(name=shown.name, description=shown.description, parameters=shown.parameters)
 

@@ -38,15 +38,21 @@ class PendingCall:
     """A parked call, and who may answer for it in which thread."""
 
     interrupt_id: str
+    """The id by which the front end answers."""
     thread_id: str
+    """The conversation's id."""
     principal: str
+    """The authenticated caller's id."""
     run_id: str
     """The executor's run, which outlasts the client's `runId`."""
     call_id: str
+    """The call's id."""
     tool: str
+    """The tool's name."""
     arguments: Mapping[str, Any] | None = field(default=None, repr=False)
     """As a reviewer sees them, with secrets masked."""
     approval_id: str = ""
+    """The id of the request for approval."""
     expires_at: float = 0.0
     """Seconds since the epoch; the table sets it."""
     _: KW_ONLY
@@ -85,13 +91,21 @@ class InterruptTable:
         self.state: StateStore = MemoryStateStore(clock=clock)
 
     def on(self, state: StateStore) -> Self:
-        """A table with these limits, whose interrupts are in `state`."""
+        """A table with these limits, whose interrupts are in `state`.
+
+        Args:
+            state: The state store that workers share.
+        """
         table = copy.copy(self)
         table.state = state
         return table
 
     async def add(self, calls: Sequence[PendingCall]) -> list[PendingCall]:
-        """Open all of one pause's `calls` or none. Each replaces any other for its approval."""
+        """Open all of one pause's `calls` or none. Each replaces any other for its approval.
+
+        Args:
+            calls: The calls that wait.
+        """
         wall, principal, pause = self._wall(), calls[0].principal, Key(_PAUSE, new_id())
         opened = [
             replace(call, expires_at=min(wall + self.ttl, call.expires_at or math.inf))
@@ -127,7 +141,13 @@ class InterruptTable:
     async def take(
         self, ids: Sequence[str], *, thread_id: str, principal: str
     ) -> list[PendingCall]:
-        """Close and return all of these interrupts, or none."""
+        """Close and return all of these interrupts, or none.
+
+        Args:
+            ids: The ids of the interrupts.
+            thread_id: The conversation's id.
+            principal: The authenticated caller's id.
+        """
 
         def plan(old: Record | None) -> tuple[list[Write], _Open]:
             own = _live(old, now)

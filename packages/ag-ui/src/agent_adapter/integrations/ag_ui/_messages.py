@@ -16,7 +16,11 @@ SERVER_CALL = "aa_server_"
 
 
 def to_messages(run_input: RunAgentInput) -> list[Message]:
-    """The conversation as the client sent it: all but its activity and reasoning."""
+    """The conversation as the client sent it: all but its activity and reasoning.
+
+    Args:
+        run_input: The request.
+    """
     messages: list[Message] = []
     names: dict[str, str] = {}
     for each in run_input.messages:

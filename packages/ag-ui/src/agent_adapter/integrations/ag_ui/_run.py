@@ -89,12 +89,20 @@ class AGUIRun:
         """The conversation, fit to give to a model or a tool loop."""
 
     def text(self, delta: str) -> None:
-        """Send more of the assistant's message."""
+        """Send more of the assistant's message.
+
+        Args:
+            delta: The next piece.
+        """
         if require_type("delta", delta, str):
             self.outbox.text(to_jsonable(delta))
 
     def set_state(self, state: Any) -> None:
-        """Replace the state that the front end shows."""
+        """Replace the state that the front end shows.
+
+        Args:
+            state: JSON data.
+        """
         self.emit(StateSnapshotEvent(snapshot=to_jsonable(state)))
 
     def emit(self, event: BaseEvent) -> None:
@@ -106,6 +114,10 @@ class AGUIRun:
 
         The call has the same id when the agent starts over after an interrupt, so it then gets
         its decision, and only a read is repeated.
+
+        Args:
+            tool: The tool's name.
+            arguments: Its arguments.
         """
         self._made[what := digest([self.ctx.run_id, tool, to_jsonable(arguments)])] += 1
         call_id = f"call_{what[:24]}_{self._made[what]}"
@@ -179,6 +191,11 @@ class AGUIRun:
         )
 
     def note(self, result: ToolLoopResult) -> None:
+        """Interrupt the run for the calls that a tool loop has parked, if there are any.
+
+        Args:
+            result: Where the loop ended.
+        """
         if result.pending:
             self.turn = last_turn(result.messages)
 

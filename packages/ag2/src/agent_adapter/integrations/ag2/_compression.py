@@ -22,14 +22,24 @@ class CompressAssemblyPolicy:
     """An AG2 assembly policy that shortens what is sent; the stream keeps every event."""
 
     policy: CompressionPolicy
+    """When and how to shorten the conversation."""
     pinned: Pinned | None = None
+    """Says which further messages must stay as they are."""
     model_max_tokens: int | None = None
+    """The model's context window, if the policy has none."""
     name: str = "agent_adapter_compression"
+    """What AG2 calls this policy."""
 
     async def apply(
         self, prompts: list[str], events: list[BaseEvent], context: Context
     ) -> tuple[list[str], list[BaseEvent]]:
-        """The prompts as they are, and the events compressed."""
+        """The prompts as they are, and the events compressed.
+
+        Args:
+            prompts: The system prompts.
+            events: The conversation.
+            context: AG2's context.
+        """
         from agent_adapter.context import compress_for
 
         from ._format import SPEAKING
@@ -63,7 +73,13 @@ class CompressAssemblyPolicy:
 def ag2_compress_policy(
     policy: CompressionPolicy, *, pinned: Pinned | None = None, model_max_tokens: int | None = None
 ) -> CompressAssemblyPolicy:
-    """For `Agent(assembly=[...])`: compresses the history before each model call."""
+    """For `Agent(assembly=[...])`: compresses the history before each model call.
+
+    Args:
+        policy: When and how to shorten the conversation.
+        pinned: Says which further messages must stay as they are.
+        model_max_tokens: The model's context window, if the policy has none.
+    """
     try:
         import agent_adapter.context  # noqa: F401
     except ImportError as error:

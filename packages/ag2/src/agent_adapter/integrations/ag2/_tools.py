@@ -117,6 +117,14 @@ def ag2_tool(
 
     `approval` is asked in place of the executor's port. It comes after `middleware`, so that
     a reviewer sees the arguments as those left them.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        approval: Is asked in place of the executor's port.
+        middleware: AG2's tool middleware, which runs before the approval.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
     """
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
     return _Tool(tool, [*middleware, *([] if approval is None else [_gate(tool, approval)])])
@@ -131,7 +139,16 @@ def ag2_tools(
     middleware: Iterable[ToolMiddleware] = (),
     ctx: ToolContext | None = None,
 ) -> list[FunctionTool]:
-    """`ag2_tool` for each tool of `registry` that targets AG2."""
+    """`ag2_tool` for each tool of `registry` that targets AG2.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        approval: Is asked in place of the executor's port.
+        middleware: AG2's tool middleware, which runs before the approval.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     shared = tuple(middleware)
     return [
         ag2_tool(spec, executor=executor, approval=approval, middleware=shared, ctx=ctx)

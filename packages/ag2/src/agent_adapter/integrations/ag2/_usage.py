@@ -53,5 +53,11 @@ def _usage(response: ModelResponse) -> Usage | None:
 
 
 def ag2_meter(executor: Executor | None = None, *, ctx: ToolContext | None = None) -> Middleware:
-    """For `Agent(middleware=[...])`: bills each model call, and raises at the budget."""
+    """For `Agent(middleware=[...])`: bills each model call, and raises at the budget.
+
+    Args:
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return Middleware(_Metering, meter=ModelMeter(executor, ctx=ctx, stage=TARGET))

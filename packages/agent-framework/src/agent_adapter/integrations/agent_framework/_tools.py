@@ -62,7 +62,14 @@ class AgentFrameworkTool(FunctionTool):
 def agent_framework_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> FunctionTool:
-    """A `FunctionTool` that runs `spec` through the executor; a `confirm` rule makes it pause."""
+    """A `FunctionTool` that runs `spec` through the executor; a `confirm` rule makes it pause.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return AgentFrameworkTool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx))
 
 
@@ -70,6 +77,13 @@ def agent_framework_tool(
 def agent_framework_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[FunctionTool]:
-    """`agent_framework_tool` for each tool of `registry` that targets Agent Framework."""
+    """`agent_framework_tool` for each tool of `registry` that targets Agent Framework.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     specs = exportable(registry, TARGET, executor, ctx)
     return [agent_framework_tool(spec, executor=executor, ctx=ctx) for spec in specs]

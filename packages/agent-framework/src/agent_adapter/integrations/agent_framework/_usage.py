@@ -75,5 +75,11 @@ def _usage(used: Mapping[str, Any] | None) -> Usage | None:
 def agent_framework_meter(
     executor: Executor | None = None, *, ctx: ToolContext | None = None
 ) -> ChatMiddleware:
-    """For `Agent(middleware=[...])`: bills each model call, and raises at the budget."""
+    """For `Agent(middleware=[...])`: bills each model call, and raises at the budget.
+
+    Args:
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return _Metering(ModelMeter(executor, ctx=ctx, stage=TARGET))

@@ -22,7 +22,14 @@ def agno_compressed_model(
     pinned: Pinned | None = None,
     model_max_tokens: int | None = None,
 ) -> M:
-    """A copy of an Agno model that compresses each request; the run's own history stays whole."""
+    """A copy of an Agno model that compresses each request; the run's own history stays whole.
+
+    Args:
+        model: The Agno model.
+        policy: When and how to shorten the conversation.
+        pinned: Says which further messages must stay as they are.
+        model_max_tokens: The model's context window, if the policy has none.
+    """
     try:
         from agent_adapter.context import compress_for, compress_for_sync
     except ImportError as error:

@@ -66,7 +66,14 @@ def _call(fc: FunctionCall, **given: Any) -> ToolResult | str:
 def agno_function(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> Function:
-    """A `Function` that runs `spec` through the executor; a `confirm` rule makes it pause."""
+    """A `Function` that runs `spec` through the executor; a `confirm` rule makes it pause.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=("fc",))
     try:
         parameters = inline_refs(tool.parameters)  # some of Agno's models drop `$defs`
@@ -88,7 +95,14 @@ def agno_function(
 def agno_functions(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[Function]:
-    """`agno_function` for each tool of `registry` that targets Agno."""
+    """`agno_function` for each tool of `registry` that targets Agno.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return [
         agno_function(spec, executor=executor, ctx=ctx)
         for spec in exportable(registry, TARGET, executor, ctx)

@@ -17,7 +17,14 @@ _REASONING_IS_BESIDE_OUTPUT = ("agno.models.google.",)
 
 
 def agno_meter(model: M, executor: Executor | None = None, *, ctx: ToolContext | None = None) -> M:
-    """A copy of an Agno model that bills each call, and ends the run at the budget."""
+    """A copy of an Agno model that bills each call, and ends the run at the budget.
+
+    Args:
+        model: The Agno model.
+        executor: Has the ledger and the budget; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     meter = ModelMeter(executor, ctx=ctx, stage=TARGET)
 
     @contextmanager

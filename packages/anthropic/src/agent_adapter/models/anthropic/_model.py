@@ -7,6 +7,8 @@ from typing import Any
 
 import anthropic
 
+from agent_adapter.authoring import checks_types
+
 # isort: split
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import PromptCachePlugin
@@ -18,14 +20,15 @@ from ._request import RequestBuilder
 _SYNC_CLIENTS = (anthropic.Anthropic, anthropic.AnthropicBedrock, anthropic.AnthropicVertex)
 
 
+@checks_types
 class AnthropicModel(ProviderModel):
     """A model behind Anthropic's Messages API, or behind a server that speaks it.
 
     Args:
         model: The model's name.
         client: An async client of the SDK to use and never close; it belongs to one event loop.
-        client_kwargs: Arguments of `anthropic.AsyncAnthropic`, for a client per event loop that
-            is made on first use.
+        client_kwargs: Arguments of `anthropic.AsyncAnthropic`, for a client per event loop that is
+            made on first use.
         cache_plugin: Prompt-cache settings, such as `AnthropicPromptCache()`.
         max_tokens: The longest reply, for a request without `max_output_tokens`.
         defaults: Arguments of the SDK's `create` for every request; a request's own win.
@@ -34,6 +37,9 @@ class AnthropicModel(ProviderModel):
         send_media: False for a model that reads only text; it then gets placeholders.
         credentials: Gives each caller's key and base URL, from its `ToolContext`.
         max_clients: How many callers' clients each event loop keeps open.
+
+    Raises:
+        ConfigError: A setting is invalid, or the client is not async.
     """
 
     def __init__(

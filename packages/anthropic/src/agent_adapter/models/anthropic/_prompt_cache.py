@@ -19,8 +19,11 @@ class AnthropicPromptCache:
 
     Args:
         ttl: How long a prefix is kept. An hour costs more to write.
-        conversation: False leaves out the breakpoint at the end, for prompts that no later
-            request continues.
+        conversation: False leaves out the breakpoint at the end, for prompts that no later request
+            continues.
+
+    Raises:
+        ConfigError: `ttl` is not one of those.
     """
 
     def __init__(self, *, ttl: Literal["5m", "1h"] = "5m", conversation: bool = True) -> None:

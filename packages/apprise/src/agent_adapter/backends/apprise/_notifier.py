@@ -63,7 +63,11 @@ class AppriseNotifier:
         self._includes_arguments = include_arguments
 
     async def send(self, notice: Notice) -> None:
-        """Send `notice` to each URL that has not had it. A tool's question is not sent."""
+        """Send `notice` to each URL that has not had it. A tool's question is not sent.
+
+        Raises:
+            Unavailable: A URL could not be reached. The outbox tries it again.
+        """
         if notice.kind not in self._kinds or notice.request.question is not None:
             return
         wanted = [url for group in notice.groups for url in self._groups.get(group, self._urls)]

@@ -23,7 +23,14 @@ def autogen_model_context(
     pinned: Pinned | None = None,
     model_max_tokens: int | None = None,
 ) -> ChatCompletionContext:
-    """For `AssistantAgent(model_context=...)`: it saves the whole history and sends less."""
+    """For `AssistantAgent(model_context=...)`: it saves the whole history and sends less.
+
+    Args:
+        policy: When and how to shorten the conversation.
+        initial_messages: The conversation to start with.
+        pinned: Says which further messages must stay as they are.
+        model_max_tokens: The model's context window, if the policy has none.
+    """
     try:
         from agent_adapter.context import compress_for
     except ImportError as error:

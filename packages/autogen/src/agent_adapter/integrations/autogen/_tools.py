@@ -24,8 +24,11 @@ class AutoGenCall:
     """What AutoGen hands to a tool; it is `ctx.extras["autogen"]`."""
 
     call_id: str
+    """AutoGen's id for the call."""
     cancellation_token: Any
+    """AutoGen's token, by which the call can be cancelled."""
     tool: Any = None
+    """The exported tool."""
 
 
 def bind_context(call: AutoGenCall) -> ToolContext:
@@ -69,7 +72,14 @@ class _Tool(BaseTool[BaseModel, Any]):
 def autogen_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> BaseTool[BaseModel, Any]:
-    """A `BaseTool` that runs `spec` through the executor."""
+    """A `BaseTool` that runs `spec` through the executor.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return _Tool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx))
 
 
@@ -77,7 +87,14 @@ def autogen_tool(
 def autogen_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[BaseTool[BaseModel, Any]]:
-    """`autogen_tool` for each tool of `registry` that targets AutoGen."""
+    """`autogen_tool` for each tool of `registry` that targets AutoGen.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return [
         autogen_tool(s, executor=executor, ctx=ctx)
         for s in exportable(registry, TARGET, executor, ctx)

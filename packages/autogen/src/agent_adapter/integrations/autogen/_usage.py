@@ -93,9 +93,14 @@ def autogen_meter(
     ctx: ToolContext | None = None,
     model: str = "",
 ) -> ChatCompletionClient:
-    """`client`, wrapped to bill each call and to raise at the budget.
+    """Wrap a model client, so that it bills each call and raises at the budget.
 
-    `model` is the name to price, for a client whose configuration does not give one.
+    Args:
+        client: AutoGen's client.
+        executor: Has the ledger and the budget; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+        model: The name to price, for a client whose configuration does not give one.
     """
     meter = ModelMeter(executor, ctx=ctx, stage=TARGET)
     return _MeteredClient(client, meter, model or _model_of(client))

@@ -50,7 +50,12 @@ def _schema(tool: ExportedTool, strict: bool) -> dict[str, Any]:
 
 
 def openai_tool_schema(spec: ToolSpec, *, strict: bool = True) -> dict[str, Any]:
-    """`spec` as CAMEL shows it to a model; strict only if OpenAI's strict mode can express it."""
+    """`spec` as CAMEL shows it to a model; strict only if OpenAI's strict mode can express it.
+
+    Args:
+        spec: The tool.
+        strict: Whether to ask for strict mode, where it can express the schema.
+    """
     return _schema(ExportedTool(spec, reserved=_RESERVED), strict)
 
 
@@ -61,7 +66,15 @@ def camel_tool(
     strict: bool = True,
     ctx: ToolContext | None = None,
 ) -> FunctionTool:
-    """A `FunctionTool` that runs `spec` through the executor."""
+    """A `FunctionTool` that runs `spec` through the executor.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        strict: Whether to ask for strict mode, where it can express the schema.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=_RESERVED)
     return AwaitingTool(TwoWays(tool), _schema(tool, strict))
 
@@ -74,6 +87,14 @@ def camel_tools(
     strict: bool = True,
     ctx: ToolContext | None = None,
 ) -> list[FunctionTool]:
-    """`camel_tool` for each tool of `registry` that targets CAMEL."""
+    """`camel_tool` for each tool of `registry` that targets CAMEL.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        strict: Whether to ask for strict mode, where it can express the schema.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     specs = exportable(registry, TARGET, executor, ctx)
     return [camel_tool(spec, executor=executor, strict=strict, ctx=ctx) for spec in specs]

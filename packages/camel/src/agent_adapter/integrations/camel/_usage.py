@@ -50,7 +50,17 @@ async def _billing_async(chunks: AsyncIterable[Any], call: MeteredCall) -> Async
 
 
 def camel_meter(model: M, executor: Executor | None = None, *, ctx: ToolContext | None = None) -> M:
-    """A copy of `model` that bills each call, and raises at the budget."""
+    """A copy of `model` that bills each call, and raises at the budget.
+
+    Args:
+        model: One that `ModelFactory.create` made.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+
+    Raises:
+        ToolUsageError: It is something else.
+    """
     if not isinstance(model, BaseModelBackend):
         got = type(model).__name__
         raise ToolUsageError(f"camel_meter takes a model from ModelFactory.create, got {got}")

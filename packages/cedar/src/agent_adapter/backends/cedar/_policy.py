@@ -32,6 +32,9 @@ class CedarPolicy(PolicyBase):
         policies: Cedar text, or the `Path` of a file of it.
         entities: More entities in Cedar's JSON, such as the groups that groups are in.
         namespace: Goes before the types `User`, `Group`, `Tool` and `Action`.
+
+    Raises:
+        ConfigError: Cedar refuses the policies or the entities.
     """
 
     def __init__(
@@ -53,7 +56,11 @@ class CedarPolicy(PolicyBase):
         self._given = {(uid["type"], uid["id"]) for uid in uids}
 
     def meet(self, tools: Iterable[ToolSpec], /) -> None:
-        """Refuse a `forbid` for an action that is no tool, unless it has `@optional`."""
+        """Refuse a `forbid` for an action that is no tool, unless it has `@optional`.
+
+        Raises:
+            ConfigError: There is such a `forbid`.
+        """
         names = {spec.name for spec in tools}
         for id, policy in self._parsed.items() if names else ():
             if policy["effect"] != "forbid" or "optional" in policy.get("annotations", ()):
@@ -70,6 +77,11 @@ class CedarPolicy(PolicyBase):
                     )
 
     def check(self, inv: ToolInvocation, /) -> None:
+        """Ask Cedar about a call.
+
+        Raises:
+            PolicyDenied: It does not allow the call, or cannot decide it.
+        """
         spec = inv.spec
         try:
             answer = self._answer(spec, inv.arguments, inv.ctx)

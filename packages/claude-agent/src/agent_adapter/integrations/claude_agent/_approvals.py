@@ -31,8 +31,11 @@ class ClaudeSdkBridge:
     """The parts of `ClaudeAgentOptions` for one session: a server, its gate, and hooks."""
 
     name: str
+    """The server's name."""
     server: McpSdkServerConfig
+    """For `mcp_servers`, under that name."""
     can_use_tool: CanUseTool
+    """For the option of that name."""
     run_id: str
     """The run of its calls, where no context names one."""
     hooks: dict[HookEvent, list[HookMatcher]]
@@ -51,7 +54,16 @@ def claude_sdk_bridge(
     name: str = SERVER,
     ctx: ToolContext | None = None,
 ) -> ClaudeSdkBridge:
-    """A server whose gated calls `port` decides, once each. Its gate denies other tools."""
+    """A server whose gated calls `port` decides, once each. Its gate denies other tools.
+
+    Args:
+        registry: The tools.
+        port: Decides the calls that need approval.
+        executor: Runs the calls; by default, the default executor.
+        name: The server's name.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     served, run_id = exported(registry, executor, ctx), new_run_id()
     tools = by_full_name(name, served)
 
@@ -95,6 +107,11 @@ def can_use_tool(port: ApprovalPort, registry: Registry, *, server: str = SERVER
     """A check in front of a server that has no bridge. It denies other tools.
 
     Its "yes" is no approval: the executor's port is asked too. `claude_sdk_bridge` asks once.
+
+    Args:
+        port: Decides the calls that need approval.
+        registry: The tools.
+        server: The name of the server that has those tools.
     """
     tools = by_full_name(server, exported(registry))
 

@@ -85,7 +85,15 @@ def claude_sdk_server(
     name: str = SERVER,
     ctx: ToolContext | None = None,
 ) -> McpSdkServerConfig:
-    """For `ClaudeAgentOptions(mcp_servers=...)`; approvals go to the executor's port."""
+    """For `ClaudeAgentOptions(mcp_servers=...)`; approvals go to the executor's port.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        name: The server's name.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return serve(name, exported(registry, executor, ctx))
 
 
@@ -95,6 +103,12 @@ def claude_sdk_tool(
     """An `SdkMcpTool`, for a `create_sdk_mcp_server` of your own.
 
     That server refuses bad arguments in its own words; `claude_sdk_server` does not.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
     """
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
 
@@ -109,7 +123,14 @@ def claude_sdk_tool(
 def claude_sdk_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[SdkMcpTool[Any]]:
-    """`claude_sdk_tool` for each tool of `registry` that targets the Claude Agent SDK."""
+    """`claude_sdk_tool` for each tool of `registry` that targets the Claude Agent SDK.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return [
         claude_sdk_tool(s, executor=executor, ctx=ctx)
         for s in exportable(registry, TARGET, executor, ctx)

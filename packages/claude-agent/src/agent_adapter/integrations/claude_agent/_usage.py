@@ -33,7 +33,11 @@ _BEFORE_A_CALL: tuple[Any, ...] = ("UserPromptSubmit", "PostToolBatch")
 
 class ClaudeAgentMeter:
     """The spend of one session. Hooks can stop the CLI, but only its messages tell the usage,
-    so it takes both `install` and `watch`."""
+    so it takes both `install` and `watch`.
+
+    Args:
+        meter: Bills the calls.
+    """
 
     def __init__(self, meter: ModelMeter) -> None:
         self._meter = meter
@@ -46,7 +50,11 @@ class ClaudeAgentMeter:
         self._stopped_by: Exception | None = None
 
     def install(self, options: ClaudeAgentOptions) -> ClaudeAgentOptions:
-        """A copy of `options` with the meter's hooks added, and partial messages turned on."""
+        """A copy of `options` with the meter's hooks added, and partial messages turned on.
+
+        Args:
+            options: The session's options.
+        """
         self._model = options.model or ""
         hooks = dict(options.hooks or {})
         for event in _BEFORE_A_CALL:
@@ -56,6 +64,9 @@ class ClaudeAgentMeter:
 
     async def watch(self, messages: AsyncIterable[Message]) -> AsyncIterator[Message]:
         """Pass on every message of a response, billing each model call.
+
+        Args:
+            messages: What the SDK yields for a response.
 
         Raises:
             BudgetExceeded: After the last message, if the run was stopped at its budget.
@@ -129,5 +140,11 @@ class ClaudeAgentMeter:
 def claude_agent_meter(
     executor: Executor | None = None, *, ctx: ToolContext | None = None
 ) -> ClaudeAgentMeter:
-    """A meter for one session: it bills each model call, and stops the run at the budget."""
+    """A meter for one session: it bills each model call, and stops the run at the budget.
+
+    Args:
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return ClaudeAgentMeter(ModelMeter(executor, ctx=ctx, stage=TARGET))

@@ -30,6 +30,11 @@ def convert(
 
     Text, calls, results and inline media carry over. Fields that only one format has do not.
     A call whose id is missing, repeated or refused by some provider gets a new one.
+
+    Args:
+        messages: The conversation.
+        to: The format to write.
+        format: The messages' format; by default, it is recognised.
     """
     natives, target = _checks.listed(messages), named(to)
     source = format_for(natives, format)

@@ -25,7 +25,14 @@ def available_formats() -> list[str]:
 
 @cache
 def get_format(name: str) -> MessageFormat[Any]:
-    """The format registered as `name`."""
+    """The format registered as `name`.
+
+    Args:
+        name: The format's name, such as "openai-chat".
+
+    Raises:
+        ConfigError: It is unknown, or is not a `MessageFormat`.
+    """
     found = load_plugin(GROUP, name, what="message format")
     if isinstance(found, type) and issubclass(found, MessageFormat):
         found = found()

@@ -22,8 +22,11 @@ _A_SCORER = "a scorer (wrap a function in MyScorer)"
 class RemoveOldMessages(BaseCompressionStep):
     """Removes the oldest messages until the rest fit.
 
-    The first `keep_first` messages after the system's, and the last `keep_last`, always stay,
-    with the calls or results that they need.
+    Those that stay keep the calls or results that they need.
+
+    Args:
+        keep_first: How many messages after the system's always stay.
+        keep_last: How many at the end always stay.
     """
 
     name = "remove_old_messages"
@@ -53,8 +56,13 @@ class RemoveOldMessages(BaseCompressionStep):
 class RemoveDuplicates(BaseCompressionStep):
     """Removes messages and tool rounds that are repeated later, oldest first, until the rest fit.
 
-    With `match="similar"`, a unit also goes when `scorer` puts one of the next 50 of its kind
-    above `same_if_score_above`.
+    Args:
+        match: With "similar", a unit also goes when one of the next 50 of its kind is alike.
+        scorer: Says how alike two texts are, for "similar".
+        same_if_score_above: The score above which they count as the same.
+
+    Raises:
+        ConfigError: "similar" and a scorer do not come together, or the score is not from 0 to 1.
     """
 
     name = "remove_duplicates"
@@ -110,9 +118,15 @@ def _identity(messages: list[Message]) -> tuple[str, Hashable]:
 
 
 class KeepMostRelevant(BaseCompressionStep):
-    """Keeps, in their order, the `keep_count` unprotected units that `scorer` rates highest.
+    """Keeps the unprotected units that a scorer rates highest, in their order.
 
-    `compare_to` is `"latest_user_message"`, or any other text to use as the query.
+    Args:
+        scorer: Rates each unit against the query.
+        compare_to: "latest_user_message", or any other text to use as the query.
+        keep_count: How many units to keep.
+
+    Raises:
+        ConfigError: `compare_to` is not text.
     """
 
     name = "keep_most_relevant"

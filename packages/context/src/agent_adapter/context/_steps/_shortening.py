@@ -15,7 +15,13 @@ _PREVIEW_TOKENS = 200
 
 
 class CutLongMessages(BaseCompressionStep):
-    """Cuts texts down to `max_tokens_per_message`, oldest first, until the conversation fits."""
+    """Cuts texts down to `max_tokens_per_message`, oldest first, until the conversation fits.
+
+    Args:
+        max_tokens_per_message: The size to cut a text to.
+        keep: Which part of a text stays.
+        include_system_prompt: Whether system messages may be shortened too.
+    """
 
     name = "cut_long_messages"
 

@@ -36,7 +36,9 @@ class ContextSummary(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     summary: str
+    """What happened, in prose."""
     facts: tuple[str, ...] = ()
+    """Details that must not be lost."""
 
 
 class _Bill(Hook):

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Literal
 
 from agent_adapter import Message
+from agent_adapter.authoring import checks_types
 from agent_adapter.cache import CachePort
 from agent_adapter.models import LLMPort
 
@@ -21,6 +22,7 @@ SummaryStyle = Literal["bullet_points", "paragraph"]
 _STYLES = {"bullet_points": "Write short bullet points.", "paragraph": "Write plain paragraphs."}
 
 
+@checks_types
 class Summarize(BaseCompressionStep):
     """Replaces the older messages with one summary.
 
@@ -132,9 +134,16 @@ def _with_summary(units: list[Unit], covered: int, summary: str) -> list[Message
 
 
 class SummarizeLongMessage(BaseCompressionStep):
-    """Replaces texts over `bigger_than_tokens` with summaries, oldest first, until all fits.
+    """Replaces long texts with summaries, oldest first, until the conversation fits.
 
-    The other settings are those of `Summarize`.
+    Args:
+        model: Writes the summaries.
+        bigger_than_tokens: The size past which a text is summarised.
+        summary_max_tokens: The longest summary.
+        instructions: Replaces what that model is told.
+        cache: Keeps the summaries.
+        cache_for_seconds: For how long it keeps them.
+        include_system_prompt: Whether system messages may be shortened too.
     """
 
     name = "summarize_long_message"

@@ -93,7 +93,14 @@ def _args_schema(tool: ExportedTool) -> type[BaseModel]:
 def crewai_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> BaseTool:
-    """A `BaseTool` that runs `spec` through the executor, and stays out of CrewAI's cache."""
+    """A `BaseTool` that runs `spec` through the executor, and stays out of CrewAI's cache.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
     watch_calls()
     native = _Tool(
@@ -110,7 +117,14 @@ def crewai_tool(
 def crewai_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[BaseTool]:
-    """`crewai_tool` for each tool of `registry` that targets CrewAI."""
+    """`crewai_tool` for each tool of `registry` that targets CrewAI.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return [
         crewai_tool(s, executor=executor, ctx=ctx)
         for s in exportable(registry, TARGET, executor, ctx)

@@ -93,7 +93,17 @@ def _total(used: list[Usage]) -> Usage | None:
 
 
 def crewai_meter(llm: L, executor: Executor | None = None, *, ctx: ToolContext | None = None) -> L:
-    """A copy of `llm` that bills each call, and raises at the budget."""
+    """A copy of `llm` that bills each call, and raises at the budget.
+
+    Args:
+        llm: A `crewai.LLM`.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+
+    Raises:
+        ToolUsageError: It is something else.
+    """
     if not isinstance(llm, BaseLLM):
         raise ToolUsageError(f"crewai_meter takes a crewai.LLM(...), got {type(llm).__name__}")
     base: Any = type(llm)

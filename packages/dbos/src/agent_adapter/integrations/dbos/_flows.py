@@ -130,7 +130,14 @@ class DbosFlows:
         run_id: str,
         identity: RunIdentity | None = None,
     ) -> WorkflowHandleAsync[Json]:
-        """Start a run of the flow named `flow`; starting it again only gives its handle."""
+        """Start a run of the flow named `flow`; starting it again only gives its handle.
+
+        Args:
+            flow: The flow's name.
+            state: The first state.
+            run_id: The id of the run.
+            identity: Who the run acts for.
+        """
         request = {
             "flow": flow,
             "run_id": run_id,
@@ -143,14 +150,26 @@ class DbosFlows:
     async def notify(
         self, run_id: str, approval_id: str, *, identity: RunIdentity | None = None
     ) -> None:
-        """Wake a run after deciding in the approval store."""
+        """Wake a run after deciding in the approval store.
+
+        Args:
+            run_id: The id of the run.
+            approval_id: The id of the request for approval.
+            identity: Who the run acts for.
+        """
         notice = ApprovalNotice(approval_id=approval_id).model_dump()
         await DBOS.send_async((await _workflows(run_id, identity))[0], notice, NOTIFY_TOPIC)
 
     async def pending(
         self, run_id: str, *, identity: RunIdentity | None = None, timeout_s: float = 0.0
     ) -> PendingApproval | None:
-        """What the run waits for, or None; it waits `timeout_s` for the run's first pause."""
+        """What the run waits for, or None; it waits `timeout_s` for the run's first pause.
+
+        Args:
+            run_id: The id of the run.
+            identity: Who the run acts for.
+            timeout_s: How many seconds to wait for the run's first pause.
+        """
         *successors, first = await _workflows(run_id, identity)
         for workflow_id in successors:  # until one has taken a step, the one before it knows
             if PENDING_EVENT in (events := await DBOS.get_all_events_async(workflow_id)):
@@ -161,7 +180,12 @@ class DbosFlows:
         return None if found is None else PendingApproval.model_validate(found)
 
     async def result(self, run_id: str, *, identity: RunIdentity | None = None) -> FlowStepReport:
-        """Wait until the run is done or denied; one that failed is a `FlowError`."""
+        """Wait until the run is done or denied; one that failed is a `FlowError`.
+
+        Args:
+            run_id: The id of the run.
+            identity: Who the run acts for.
+        """
         handle: WorkflowHandleAsync[Json]
         while True:
             newest = (await _workflows(run_id, identity))[0]

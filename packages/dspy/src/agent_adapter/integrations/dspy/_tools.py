@@ -49,6 +49,13 @@ def dspy_tool(
     """A `dspy.Tool` that runs `spec` through the executor.
 
     With `media` it sends images too, which OpenAI's Chat Completions refuses in a result.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+        media: Whether results carry their images and files, and not placeholders.
     """
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=_RESERVED)
 
@@ -93,6 +100,14 @@ def dspy_tools(
     ctx: ToolContext | None = None,
     media: bool = False,
 ) -> list[Any]:
-    """`dspy_tool` for each tool of `registry` that targets DSPy."""
+    """`dspy_tool` for each tool of `registry` that targets DSPy.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+        media: Whether results carry their images and files, and not placeholders.
+    """
     specs = exportable(registry, TARGET, executor, ctx)
     return [dspy_tool(spec, executor=executor, ctx=ctx, media=media) for spec in specs]

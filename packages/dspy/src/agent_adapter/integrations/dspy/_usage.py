@@ -77,7 +77,17 @@ def _metered(base: Any) -> type:
 
 
 def dspy_meter(lm: Any, executor: Executor | None = None, *, ctx: ToolContext | None = None) -> Any:
-    """A copy of a `dspy.LM` that bills each call, and raises at the budget."""
+    """A copy of a `dspy.LM` that bills each call, and raises at the budget.
+
+    Args:
+        lm: A `dspy.LM`.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+
+    Raises:
+        ConfigError: It is something else.
+    """
     if not isinstance(lm, dspy.BaseLM):
         raise ConfigError(f"dspy_meter takes a dspy.LM, got {type(lm).__name__}")
     metered = lm.copy()

@@ -17,6 +17,11 @@ class DynamoDBApprovalStore(StateApprovalStore):
 
     A request expires `ttl_s` after its last change, unless its call started and has no outcome.
     None keeps every request.
+
+    Args:
+        client_factory: Makes an async DynamoDB client for each event loop.
+        table: The table's name.
+        ttl_s: For how many seconds a request is kept after its last change; None is for good.
     """
 
     def __init__(

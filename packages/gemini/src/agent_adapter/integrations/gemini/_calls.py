@@ -36,6 +36,9 @@ async def run_function_calls(
         executor: By default, the default executor.
         ctx: The run that the calls belong to.
         registry: The tools; by default, the executor's.
+
+    Raises:
+        ToolUsageError: There is no `registry`, and the executor has none.
     """
     if registry is None:
         registry = getattr(default_executor() if executor is None else executor, "registry", None)
@@ -63,7 +66,12 @@ async def run_function_calls(
 def afc_callable(
     spec: ToolSpec, *, executor: ToolRunner | None = None
 ) -> Callable[..., Awaitable[Any]]:
-    """A function for the async SDK's automatic function calling; it joins the current run."""
+    """A function for the async SDK's automatic function calling; it joins the current run.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+    """
     declaration = function_declaration(spec)
     schema = declaration["parameters_json_schema"]
     own_names = {_identifier(name): name for name in schema.get("properties", {})}
@@ -93,7 +101,12 @@ def afc_callable(
 def afc_callables(
     registry: Registry, *, executor: ToolRunner | None = None
 ) -> list[Callable[..., Awaitable[Any]]]:
-    """`afc_callable` for each tool that `registry` offers to Gemini."""
+    """`afc_callable` for each tool that `registry` offers to Gemini.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+    """
     specs = exportable(registry, INTEGRATION.name, executor)
     return [afc_callable(spec, executor=executor) for spec in specs]
 

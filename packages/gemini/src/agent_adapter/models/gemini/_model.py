@@ -9,6 +9,7 @@ from google import genai
 from google.genai import types
 from pydantic import BaseModel, ValidationError
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import PromptCachePlugin
 from agent_adapter.models.base import CredentialsCallback, ProviderModel, checked_client_kwargs
@@ -20,6 +21,7 @@ from ._request import RequestBuilder
 M = TypeVar("M", bound=BaseModel)
 
 
+@checks_types
 class GeminiModel(ProviderModel):
     """A Gemini model, on the Gemini API or Vertex AI.
 

@@ -40,6 +40,9 @@ class GeminiPromptCache:
         store: Remembers the caches' names; share one between processes to share the caches.
         namespace: The start of the keys in `store`.
         caps: What each model supports; by default, what `Prices.default()` knows.
+
+    Raises:
+        ConfigError: A setting is invalid.
     """
 
     def __init__(
@@ -76,7 +79,15 @@ class GeminiPromptCache:
         account: Mapping[str, str],
         provider: str,
     ) -> Any:
-        """`call` with the prefix cached; with the whole of `kwargs` if that does not work."""
+        """`call` with the prefix cached; with the whole of `kwargs` if that does not work.
+
+        Args:
+            call: Sends the request.
+            kwargs: The arguments for the provider's SDK.
+            caches: The client's API for caches.
+            account: Tells the key and the caller apart from others.
+            provider: The provider's name, such as "openai".
+        """
         model, config, contents = kwargs["model"], kwargs["config"], kwargs["contents"]
         size = max((n for n, c in enumerate(contents[:-1], 1) if type(c) is Breakpoint), default=0)
         prefix = {name: config[name] for name in _CACHED_SETTINGS if config.get(name)}

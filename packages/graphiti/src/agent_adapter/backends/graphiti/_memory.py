@@ -61,6 +61,9 @@ class GraphitiMemory(GuardedMemory):
             async methods or the sync ones.
         retention_days: How long a record is kept.
         capture_content: Put texts and queries in events.
+
+    Raises:
+        ConfigError: It keeps no texts, or its database cannot keep groups apart.
     """
 
     backend = "graphiti"

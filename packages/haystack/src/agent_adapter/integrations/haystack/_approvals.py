@@ -60,5 +60,10 @@ def _asking(reply: ChatMessage, calls: list[ToolCall]) -> ChatMessage:
 
 
 def confirmation_hook(port: ApprovalPort, registry: Registry) -> Any:
-    """For `Agent(hooks={"before_tool": [...]})`: asks `port` about `registry`'s gated calls."""
+    """For `Agent(hooks={"before_tool": [...]})`: asks `port` about `registry`'s gated calls.
+
+    Args:
+        port: Decides the calls that need approval.
+        registry: The tools.
+    """
     return _Confirmation(port, registry)

@@ -96,6 +96,13 @@ def haystack_tool(
     """A `Tool` that runs `spec` through the executor.
 
     With `media` it sends images and files too, which `OpenAIChatGenerator` refuses in a result.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+        media: Whether results carry their images and files, and not placeholders.
     """
     exported = ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=[_MESSAGES_PARAM])
     return AdapterTool(exported, media)
@@ -109,6 +116,14 @@ def haystack_tools(
     ctx: ToolContext | None = None,
     media: bool = False,
 ) -> list[Tool]:
-    """`haystack_tool` for each tool of `registry` that targets Haystack."""
+    """`haystack_tool` for each tool of `registry` that targets Haystack.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+        media: Whether results carry their images and files, and not placeholders.
+    """
     specs = exportable(registry, TARGET, executor, ctx)
     return [haystack_tool(spec, executor=executor, ctx=ctx, media=media) for spec in specs]

@@ -20,7 +20,17 @@ G = TypeVar("G")
 def haystack_meter(
     generator: G, executor: Executor | None = None, *, ctx: ToolContext | None = None
 ) -> G:
-    """A copy of a chat generator that bills each call, and raises at the budget."""
+    """A copy of a chat generator that bills each call, and raises at the budget.
+
+    Args:
+        generator: One of Haystack's chat generators.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+
+    Raises:
+        ConfigError: It is something else.
+    """
     if not callable(getattr(generator, "run", None)) or isinstance(generator, Executor):
         raise ConfigError(f"haystack_meter takes a chat generator, got {type(generator).__name__}")
     meter = ModelMeter(executor, ctx=ctx, stage=TARGET)

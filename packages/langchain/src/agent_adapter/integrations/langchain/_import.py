@@ -90,6 +90,9 @@ def import_langchain(
         tools: LangChain's tools.
         prefix: Goes before each name.
         **policy: Fields of `ToolSpec` for each, such as `confirm` or `timeout`.
+
+    Raises:
+        ToolDefinitionError: `tools` is not a list, or one of them cannot be used.
     """
     if isinstance(tools, BaseTool):
         raise ToolDefinitionError("import_langchain takes a list of tools: pass [tool]")

@@ -13,7 +13,11 @@ _READ = "__pregel_read"
 
 
 def ended_early(message: AIMessage) -> bool:
-    """Whether the reply broke off. LangChain closes its JSON, so 10 may be the start of 1000."""
+    """Whether the reply broke off. LangChain closes its JSON, so 10 may be the start of 1000.
+
+    Args:
+        message: The model's reply.
+    """
     names = ("finish_reason", "stop_reason", "stopReason", "status")
     return any(str(message.response_metadata.get(name)).lower() in _EARLY_ENDS for name in names)
 

@@ -65,7 +65,15 @@ def structured_tool(
     ctx: ToolContext | None = None,
     media: bool = False,
 ) -> StructuredTool:
-    """A `StructuredTool` that runs `spec` through the executor; `media` is as in `tool_message`."""
+    """A `StructuredTool` that runs `spec` through the executor; `media` is as in `tool_message`.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+        media: Whether results carry their images and files, and not placeholders.
+    """
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
 
     inner = spec.func.tool if isinstance(spec.func, Imported) else None
@@ -120,6 +128,14 @@ def structured_tools(
     ctx: ToolContext | None = None,
     media: bool = False,
 ) -> list[StructuredTool]:
-    """`structured_tool` for each tool of `registry` that targets LangChain."""
+    """`structured_tool` for each tool of `registry` that targets LangChain.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+        media: Whether results carry their images and files, and not placeholders.
+    """
     specs = exportable(registry, TARGET, executor, ctx)
     return [structured_tool(spec, executor=executor, ctx=ctx, media=media) for spec in specs]

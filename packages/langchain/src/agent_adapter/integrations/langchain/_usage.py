@@ -87,5 +87,12 @@ def _usage(response: LLMResult) -> Usage | None:
 def langchain_meter(
     executor: Executor | None = None, *, ctx: ToolContext | None = None, stage: str = TARGET
 ) -> BaseCallbackHandler:
-    """For `callbacks=[...]`: bills each model call under `stage`, and raises at the budget."""
+    """For `callbacks=[...]`: bills each model call under `stage`, and raises at the budget.
+
+    Args:
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+        stage: The name of these calls in the ledger.
+    """
     return _Metering(ModelMeter(executor, ctx=ctx, stage=stage))

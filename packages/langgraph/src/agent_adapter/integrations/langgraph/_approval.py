@@ -48,6 +48,9 @@ class LangGraphApproval(DeferredApproval):
         notify: As for `DeferredApproval`.
         expires_after_s: Likewise.
         remind_every_s: Likewise.
+
+    Raises:
+        ConfigError: The key is too short.
     """
 
     def __init__(
@@ -81,7 +84,11 @@ class LangGraphApproval(DeferredApproval):
         remind_every_s: float | None = None,
         key: bytes | None = None,
     ) -> Self:
-        """A port on a `SQLiteApprovalStore` at `path`."""
+        """A port on a `SQLiteApprovalStore` at `path`.
+
+        Args:
+            key: Signs the answers. Give every process the same one.
+        """
         deferred = DeferredApproval.sqlite(path, max_records=max_records, timeout=timeout)
         return cls(
             key,
@@ -99,6 +106,9 @@ class LangGraphApproval(DeferredApproval):
         Args:
             pause: One of the graph's interrupts, or its `id` and `value` in a mapping.
             decision: The reviewer's answer.
+
+        Raises:
+            ToolUsageError: The pause or the decision has the wrong type.
         """
         if isinstance(decision, bool):
             decision = ApprovalDecision(approved=decision)
@@ -131,6 +141,9 @@ class LangGraphApproval(DeferredApproval):
 
         LangGraph hands a task its resume values by position, so each start of the task takes as
         many as the first did. The node's own interrupts then keep theirs.
+
+        Args:
+            record: The stored request.
         """
         approval_id, taken, note = record.approval_id, 0, ""
         while True:
@@ -148,7 +161,11 @@ class LangGraphApproval(DeferredApproval):
                 return record
 
     async def reopened(self, record: ApprovalRecord) -> None:
-        """Pause on a request that has opened again, since the edit that decided it was refused."""
+        """Pause on a request that has opened again, since the edit that decided it was refused.
+
+        Args:
+            record: The stored request.
+        """
         if not current_task():
             return
         taken = record.notes.get(_VALUES_TAKEN, 0) + 1

@@ -16,7 +16,13 @@ if TYPE_CHECKING:
 
 
 class LangGraphCompressor:
-    """Gives a shorter list of messages for the model, and leaves the graph's state as it is."""
+    """Gives a shorter list of messages for the model, and leaves the graph's state as it is.
+
+    Args:
+        policy: When and how to shorten the conversation.
+        pinned: Says which further messages must stay as they are.
+        model_max_tokens: The model's context window, if the policy has none.
+    """
 
     def __init__(
         self,
@@ -42,12 +48,22 @@ class LangGraphCompressor:
         return (await self._compress(natives, self._policy, **self._options))[0]
 
     def sync(self, messages: Iterable[Any]) -> list[BaseMessage]:
-        """The same, for a sync node."""
+        """The same, for a sync node.
+
+        Args:
+            messages: The messages in the graph's state.
+        """
         return self._compress_sync(convert_to_messages(messages), self._policy, **self._options)[0]
 
 
 def langgraph_compressor(
     policy: CompressionPolicy, *, pinned: Pinned | None = None, model_max_tokens: int | None = None
 ) -> LangGraphCompressor:
-    """In a node: `await compressor(state["messages"])`, or `compressor.sync(...)`."""
+    """In a node: `await compressor(state["messages"])`, or `compressor.sync(...)`.
+
+    Args:
+        policy: When and how to shorten the conversation.
+        pinned: Says which further messages must stay as they are.
+        model_max_tokens: The model's context window, if the policy has none.
+    """
     return LangGraphCompressor(policy, pinned=pinned, model_max_tokens=model_max_tokens)

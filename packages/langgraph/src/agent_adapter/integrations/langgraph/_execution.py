@@ -74,6 +74,12 @@ def one_use(node: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap a node that calls the executor itself, so that identical calls each need an answer.
 
     Without it they count as one call, and the second gets the outcome of the first.
+
+    Args:
+        node: The node's function.
+
+    Raises:
+        ConfigError: It cannot be called.
     """
     if not callable(node):
         raise ConfigError(f"one_use takes a node's function, got {type(node).__name__}")

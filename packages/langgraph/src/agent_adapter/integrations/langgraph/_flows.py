@@ -51,12 +51,15 @@ def compile_flow(
     Args:
         flow: What to run.
         executor: Runs its calls, and its port decides them.
-        checkpoint_key: Signs what LangGraph saves; without it, only this process can resume.
-            An answer from `LangGraphApproval(checkpoint_key)` counts like one from the port.
+        checkpoint_key: Signs what LangGraph saves; without it, only this process can resume. An
+            answer from `LangGraphApproval(checkpoint_key)` counts like one from the port.
         checkpoints: Makes runs durable, and resumes one-use across processes.
         max_steps: The most supersteps of a run.
         model: What `node_model` gives to nodes.
         **options: Other arguments of `FlowRunner`.
+
+    Raises:
+        FlowCompileError: The framework cannot run this flow, or nothing could answer its pauses.
     """
     executor = default_executor() if executor is None else executor
     port = options.get("approval") or getattr(executor, "approval", None)
@@ -127,6 +130,8 @@ async def run_compiled(app: Any, state: Any, config: Mapping[str, Any]) -> FlowR
 
     Raises:
         ToolUsageError: The answer was refused, and the run still waits for one.
+        ConfigError: `app` is not a compiled flow.
+        FlowError: A node failed, or the state has the wrong type.
     """
     if not isinstance(graph := getattr(app, "builder", None), FlowStateGraph):
         raise ConfigError("run_compiled takes compile_flow(flow).compile(...)")

@@ -42,7 +42,13 @@ class LangGraphIntegration(IntegrationBase):
 def langgraph_meter(
     executor: Executor | None = None, *, ctx: ToolContext | None = None
 ) -> BaseCallbackHandler:
-    """For `callbacks=[...]`: bills each model call, and raises at the budget."""
+    """For `callbacks=[...]`: bills each model call, and raises at the budget.
+
+    Args:
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return langchain_meter(executor, ctx=ctx, stage=TARGET)
 
 

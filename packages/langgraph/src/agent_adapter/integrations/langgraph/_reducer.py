@@ -39,6 +39,12 @@ def reducer(rule: MergeRule) -> Any:
     """For `Annotated[T, reducer(rule)]` in a graph's state: merges each step's writes by `rule`.
 
     A collection starts empty and a sum at zero; other rules first get None as the current value.
+
+    Args:
+        rule: A rule such as `Merge.sum`.
+
+    Raises:
+        ConfigError: It is not a merge rule.
     """
     if not isinstance(rule, MergeRule):
         raise ConfigError(f"reducer takes a rule such as Merge.sum, got {type(rule).__name__}")

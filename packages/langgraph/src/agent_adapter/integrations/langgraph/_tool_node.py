@@ -59,6 +59,18 @@ class ToolNode(Runnable[Any, Any]):
 
     Parallel calls run as the tasks of a subgraph. So each has an interrupt of its own, and the
     checkpointer keeps the results of those that finish while another waits.
+
+    Args:
+        specs: The tools, by name.
+        runner: Runs the calls; None is the default executor.
+        messages_key: The field of the state that holds the messages.
+        concurrency: The most calls to run at once; None is no limit.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+        media: Whether results carry their images and files, and not placeholders.
+
+    Raises:
+        ConfigError: `concurrency` is below 1.
     """
 
     def __init__(

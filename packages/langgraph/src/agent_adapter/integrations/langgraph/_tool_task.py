@@ -22,6 +22,13 @@ class ToolTask(Runnable[Any, dict[str, Any]]):
 
     A call that fails or is denied writes `{"error": {"kind", "message"}}` as its value, since
     raising would cancel the tasks beside it.
+
+    Args:
+        spec: The tool.
+        runner: Runs the calls; None is the default executor.
+        into: The field of the state that gets the value.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
     """
 
     def __init__(
@@ -66,7 +73,15 @@ def _native() -> ToolContext:
 def tool_task(
     spec: ToolSpec, *, executor: ToolRunner | None = None, into: str, ctx: ToolContext | None = None
 ) -> ToolTask:
-    """A node that runs `spec` for each `Send(node, arguments)`, and writes to the field `into`."""
+    """A node that runs `spec` for each `Send(node, arguments)`, and writes to the field `into`.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        into: The field of the state that gets the value.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return ToolTask(spec, executor, into, ctx=ctx)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import PromptCachePlugin
 from agent_adapter.models.base import CredentialsCallback, ProviderModel, azure_endpoint
@@ -16,22 +17,26 @@ from ._sdk import litellm, openai_compatible_providers
 _KEYLESS = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt", "oci")
 
 
+@checks_types
 class LiteLLMModel(ProviderModel):
     """A model of any provider that LiteLLM knows.
 
     Args:
         model: `provider/model`, such as `mistral/mistral-large-latest`. The ledger gets the two
             apart, and a request's own `model` is one of the same provider.
-        client_kwargs: Arguments of `litellm.acompletion` that say where and as whom to call,
-            such as `api_key`, `api_base` and `timeout`.
+        client_kwargs: Arguments of `litellm.acompletion` that say where and as whom to call, such
+            as `api_key`, `api_base` and `timeout`.
         cache_plugin: Edits the arguments to use the provider's prompt cache.
         strict_tools: Whether to send tools in OpenAI's strict form, which few providers enforce.
         defaults: Arguments of `litellm.acompletion` for every request; a request's own win.
         send_media: False for a model that reads only text; it then gets placeholders.
         credentials: Gives each caller's key and base URL, from its `ToolContext`.
         max_clients: How many callers' clients each event loop keeps open.
-        azure_deployment_type: On Azure, where the price depends on it. Without it, the cost of
-            a call there is unknown.
+        azure_deployment_type: On Azure, where the price depends on it. Without it, the cost of a
+            call there is unknown.
+
+    Raises:
+        ConfigError: LiteLLM does not know the provider, or would ignore `credentials`.
     """
 
     def __init__(

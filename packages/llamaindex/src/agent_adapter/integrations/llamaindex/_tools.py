@@ -42,7 +42,14 @@ class WholeOutputTool(FunctionTool):
 def llamaindex_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> FunctionTool:
-    """A `FunctionTool` that runs `spec` through the executor."""
+    """A `FunctionTool` that runs `spec` through the executor.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     reserved = ("self", CONTEXT_PARAM)
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=reserved)
     names = list(tool.parameters["properties"])
@@ -83,7 +90,14 @@ def output_of(result: ToolResult, arguments: dict[str, Any]) -> ToolOutput:
 def llamaindex_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[FunctionTool]:
-    """`llamaindex_tool` for each tool of `registry` that targets LlamaIndex."""
+    """`llamaindex_tool` for each tool of `registry` that targets LlamaIndex.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return [
         llamaindex_tool(s, executor=executor, ctx=ctx)
         for s in exportable(registry, TARGET, executor, ctx)

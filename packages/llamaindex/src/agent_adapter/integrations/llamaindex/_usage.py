@@ -79,5 +79,11 @@ def _usage(reply: Any) -> Usage | None:
 def llamaindex_meter(
     executor: Executor | None = None, *, ctx: ToolContext | None = None
 ) -> BaseCallbackHandler:
-    """For a model's `CallbackManager`: bills each model call, and raises at the budget."""
+    """For a model's `CallbackManager`: bills each model call, and raises at the budget.
+
+    Args:
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return _Metering(ModelMeter(executor, ctx=ctx, stage=TARGET))

@@ -62,6 +62,18 @@ async def user_for(ctx: ToolContext, credentials: Credentials | None, server: ob
 
 
 class ManagedClient(Client):
+    """A client that reconnects, and has a connection for each user. `mcp_client` makes one.
+
+    Args:
+        target: An http(s) URL, `StdioServerParameters`, a server in this process, or a transport.
+        headers: Sent with each HTTP request.
+        auth: Signs each HTTP request.
+        sse: Whether the URL has the older HTTP+SSE transport.
+        max_connections: The most to keep open.
+        max_response_bytes: The largest message to read.
+        options: For `mcp.Client`.
+    """
+
     def __init__(
         self,
         target: Any,
@@ -129,7 +141,13 @@ class ManagedClient(Client):
     async def on_connection(
         self, work: Callable[[Connection], Awaitable[T]], user: User, repeatable: bool
     ) -> T:
-        """Do `work`, and once more on a new connection if that cannot repeat an effect."""
+        """Do `work`, and once more on a new connection if that cannot repeat an effect.
+
+        Args:
+            work: Gets the connection.
+            user: Whose connection to use.
+            repeatable: Whether doing it twice is harmless.
+        """
         user = user if self._reopens else HOST
         try:
             return await self._send_once(work, user)
@@ -224,9 +242,12 @@ def mcp_client(
         task_wait_s: How long to poll. After that the result is an error with the task's id.
         sse: The URL has the older HTTP+SSE transport, in place of Streamable HTTP.
         max_connections: Imported tools open one for each user; the longest idle is closed first.
-        max_response_bytes: The largest message to read over Streamable HTTP, once decompressed,
-            or from a program.
+        max_response_bytes: The largest message to read over Streamable HTTP, once decompressed, or
+            from a program.
         **client_options: For `mcp.Client`, such as `mode` or `elicitation_callback`.
+
+    Raises:
+        ConfigError: The target is none of those, or has no use for `headers`, `auth` or `sse`.
     """
     if isinstance(target, str):
         _check_url(target)

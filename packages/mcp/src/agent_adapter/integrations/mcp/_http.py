@@ -65,13 +65,42 @@ def streamable_http_app(
     body_timeout_s: float = BODY_TIMEOUT_S,
     **http_options: Any,
 ) -> Starlette:
-    """A Starlette app that serves `mcp_server(registry, ...)` at `path`.
+    """Make a Starlette app that serves a registry over MCP.
 
     Callers are identified by `auth=` with `token_verifier=`, or by a `principal` hook. With
-    neither, the app serves only its own machine. `allow_anonymous` also lets in local callers
-    whom the hook does not know. `http_options` go to the SDK's `Server.streamable_http_app`.
+    neither, the app serves only its own machine.
 
     An app that mounts this one must run its `router.lifespan_context`.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        path: Where it is served.
+        stateless: Whether each request stands alone, with no session.
+        json_response: Whether answers are JSON, and not streams of events.
+        name: The server's name, for clients.
+        version: Its version.
+        instructions: Advice for the client's model.
+        client_approval: Whether the client decides approvals, in place of the executor's port.
+        request_state_keys: Secrets that seal the questions of `client_approval`, the newest first.
+        principal: Finds a request's caller.
+        allow_anonymous: Also lets in local callers whom that hook does not know.
+        approval_store: Where calls wait for that client's answer.
+        tasks: Whether and when a slow or parked call becomes a task.
+        run_id: Gives the run that a request's call belongs to.
+        approval_wait_s: How many seconds a parked call is held open for its decision.
+        may_rejoin: With `run_id`: whether a call may take up an identical call's request in
+            another run.
+        relay: Passes on prompts, resources and the rest of MCP from other servers.
+        is_stopping: Says whether the process is shutting down.
+        allowed_hosts: The names that this server has; by default, any name for loopback.
+        allowed_origins: Pages elsewhere that may call it.
+        max_body_bytes: The largest request.
+        body_timeout_s: How many seconds a request's body may take to arrive.
+        **http_options: For the SDK's `Server.streamable_http_app`.
+
+    Raises:
+        ConfigError: It would listen beyond this machine without authentication.
     """
     _check(path, http_options)
     has_hook = principal not in (None, AUTHENTICATED)

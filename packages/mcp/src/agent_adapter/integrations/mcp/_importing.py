@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 from mcp.types import Tool, ToolAnnotations
 
 from agent_adapter import Registry, ToolSpec, spec_from_schema
-from agent_adapter.authoring import require_type, suggestion
+from agent_adapter.authoring import checks_types, require_type, suggestion
 from agent_adapter.errors import ConfigError, ToolDefinitionError, ToolNotFound
 
 from ._client import Credentials, ManagedClient
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger("agent_adapter.mcp")
 
 
+@checks_types
 async def import_mcp(
     registry: Registry,
     client: Client,
@@ -51,6 +52,10 @@ async def import_mcp(
             call first lists the tools on its own connection, and is refused if its own differs.
         **policy: Options of `ToolSpec`, such as `confirm` or `tags`. `effects` and `idempotent`
             come from the server's annotations unless they are given here.
+
+    Raises:
+        ToolNotFound: The server has no tool with one of the `names`.
+        ToolDefinitionError: A tool that was asked for by name cannot be used.
     """
     require_type("registry", registry, Registry)
     if credentials is not None:

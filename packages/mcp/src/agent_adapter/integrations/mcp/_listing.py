@@ -14,7 +14,15 @@ _log = logging.getLogger("agent_adapter.mcp")
 
 
 async def list_mcp_tools(client: Client) -> dict[str, Tool]:
-    """The definitions of an open client's tools as they are now, by name, from every page."""
+    """The definitions of an open client's tools as they are now, by name, from every page.
+
+    Args:
+        client: An open MCP client.
+
+    Raises:
+        ConfigError: The client is not open.
+        IntegrationError: The server does not give its list.
+    """
     tools: dict[str, Tool] = {}
     cursor, seen = None, set()
     for _ in range(MAX_PAGES):

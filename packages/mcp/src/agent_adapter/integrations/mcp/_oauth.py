@@ -30,12 +30,22 @@ class MemoryTokenStorage:
         return self._tokens
 
     async def set_tokens(self, tokens: OAuthToken) -> None:
+        """Keep the tokens of a login.
+
+        Args:
+            tokens: What the authorization server gave.
+        """
         self._tokens = tokens
 
     async def get_client_info(self) -> OAuthClientInformationFull | None:
         return self._client
 
     async def set_client_info(self, client_info: OAuthClientInformationFull) -> None:
+        """Keep the client's registration.
+
+        Args:
+            client_info: What the authorization server gave.
+        """
         self._client = client_info
 
 
@@ -46,7 +56,17 @@ def client_metadata_document(
     client_name: str = "agent-adapter",
     scope: str | None = None,
 ) -> dict[str, Any]:
-    """The JSON to publish at `client_metadata_url`, which is also the client's id."""
+    """The JSON to publish at `client_metadata_url`, which is also the client's id.
+
+    Args:
+        client_metadata_url: An https:// URL with a path.
+        redirect_uris: Where a login may come back to.
+        client_name: What the login page calls the client.
+        scope: The scopes that it asks for.
+
+    Raises:
+        ConfigError: The URL is not of that form, or there is no redirect URI.
+    """
     url = urlsplit(client_metadata_url)
     if url.scheme != "https" or url.path in ("", "/") or url.fragment or "@" in url.netloc:
         raise ConfigError(

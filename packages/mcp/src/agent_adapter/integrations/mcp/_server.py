@@ -15,7 +15,7 @@ from mcp.types import CallToolRequestParams, NotificationParams
 
 from agent_adapter import Executor, Registry
 from agent_adapter.approval import ApprovalStore
-from agent_adapter.authoring import require_amount, require_methods, require_type
+from agent_adapter.authoring import checks_types, require_amount, require_methods, require_type
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base import ToolRunner, WaitingRoom
 
@@ -39,6 +39,7 @@ class ToolServer(Server[Any]):
         return super().create_initialization_options(notifications, *args, **options)
 
 
+@checks_types
 def mcp_server(
     registry: Registry,
     *,
@@ -70,18 +71,21 @@ def mcp_server(
         request_state_keys: Secrets of 32 bytes or more that seal the questions of
             `client_approval`, the newest first. Workers must share them.
         principal: Says who sent a request; by default, the verified bearer token does.
-        allow_anonymous: Whether to serve a local caller who has no identity; by default, only
-            if there is no `principal` hook.
+        allow_anonymous: Whether to serve a local caller who has no identity; by default, only if
+            there is no `principal` hook.
         approval_store: Keeps the answers of `client_approval`; by default, the executor's state
             store does, or else memory.
         tasks: Turns slow and parked calls into tasks, for clients that accept them.
         run_id: Gives the run of a request, in place of the one that the client names.
-        approval_wait_s: How long a parked call is held open for its decision. A function is
-            asked throughout the wait, so it can end the waits of a server that is stopping.
+        approval_wait_s: How long a parked call is held open for its decision. A function is asked
+            throughout the wait, so it can end the waits of a server that is stopping.
         may_rejoin: With `run_id`: whether a call may take up the request of the same caller's
             identical call in this other run. By default it may not.
         relay: Passes on all that the `Upstream`s with the same relay offer.
         is_stopping: Once it is true, held calls are answered, and over HTTP streams of changes end.
+
+    Raises:
+        ConfigError: A setting is invalid, or needs `client_approval`.
     """
     require_type("registry", registry, Registry)
     require_methods("executor", executor, "run_spec")
@@ -159,6 +163,10 @@ def _seal(keys: Sequence[bytes | str] | None, audience: str) -> RequestStateBoun
 
 
 async def serve_stdio(server: Server[Any]) -> None:
-    """Serve one client on standard input and output, until it leaves."""
+    """Serve one client on standard input and output, until it leaves.
+
+    Args:
+        server: What `mcp_server` gave.
+    """
     async with stdio_server() as (reads, writes):
         await server.run(reads, writes, server.create_initialization_options())

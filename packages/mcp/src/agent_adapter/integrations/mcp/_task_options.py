@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from agent_adapter.authoring import require_amount, require_count, require_methods
+from agent_adapter.authoring import checks_types, require_amount, require_count, require_methods
 from agent_adapter.errors import ConfigError
 
 from ._task_store import TaskStore
 
 
+@checks_types
 @dataclass(frozen=True)
 class TaskOptions:
     """When a call becomes a task, for a 2026-07-28 client that accepts tasks."""
@@ -19,11 +20,13 @@ class TaskOptions:
     ttl_s: float = 3600.0
     """How long a task may run, and how long its result is kept."""
     poll_interval_s: float = 2.0
+    """How often a client is told to ask about its task."""
     approval_url: str | None = None
     """The reviewers' page, which a parked task points to; `{approval_id}` is filled in."""
     max_tasks: int = 10000
     """Tasks running in this worker. Past this, or `max_per_principal`, calls stay plain calls."""
     max_per_principal: int = 100
+    """The most live tasks of one caller."""
     store: TaskStore | None = None
     """By default, the executor's state store, or else this process's memory."""
 

@@ -33,23 +33,51 @@ class TaskStore(Protocol):
     """The worker that runs a task writes its state; any worker reads it, and flags it."""
 
     async def put(self, task_id: str, state: Mapping[str, Any], ttl_s: float) -> None:
-        """Keep the JSON `state`, and the task's flags, for `ttl_s` from now."""
+        """Keep the JSON `state`, and the task's flags, for `ttl_s` from now.
+
+        Args:
+            task_id: The task's id.
+            state: The task as JSON data.
+            ttl_s: For how many seconds to keep it.
+        """
 
     async def get(self, task_id: str) -> dict[str, Any] | None:
-        """The state, or None if it is unknown or has expired."""
+        """The state, or None if it is unknown or has expired.
+
+        Args:
+            task_id: The task's id.
+        """
 
     async def delete(self, task_id: str) -> None:
-        """Forget the state and the flags."""
+        """Forget the state and the flags.
+
+        Args:
+            task_id: The task's id.
+        """
 
     async def flag(self, task_id: str, name: str) -> None:
-        """Set a signal for the task's worker; it does nothing if the task is unknown."""
+        """Set a signal for the task's worker; it does nothing if the task is unknown.
+
+        Args:
+            task_id: The task's id.
+            name: The signal's name.
+        """
 
     async def flagged(self, task_id: str, name: str) -> bool:
-        """Whether that signal is set."""
+        """Whether that signal is set.
+
+        Args:
+            task_id: The task's id.
+            name: The signal's name.
+        """
 
 
 class StateTaskStore:
-    """A `TaskStore` on a state store: a file's path, a store's URL, or a store."""
+    """A `TaskStore` on a state store.
+
+    Args:
+        state: A file's path, a store's URL or a store.
+    """
 
     def __init__(self, state: StateLike) -> None:
         self.state = open_state(state)
@@ -107,7 +135,9 @@ def _from_format_1(old: OldRecord) -> list[Write]:
 class MemoryTaskStore(StateTaskStore):
     """A `TaskStore` for one process. When it is full of live tasks, it refuses a new one.
 
-    Of `max_entries`, a task takes one, and one more while it runs.
+    Args:
+        max_entries: A task takes one entry, and one more while it runs.
+        clock: Tells when a task has expired.
     """
 
     def __init__(
@@ -118,7 +148,16 @@ class MemoryTaskStore(StateTaskStore):
 
 
 class RedisTaskStore(StateTaskStore):
-    """A `TaskStore` that workers share; `client_factory` makes a `redis.asyncio` client."""
+    """A `TaskStore` that workers share.
+
+    Args:
+        client_factory: Makes a `redis.asyncio` client for each event loop.
+        prefix: Starts each key.
+        accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
+
+    Raises:
+        ConfigError: `client_factory` is not a function.
+    """
 
     def __init__(
         self,

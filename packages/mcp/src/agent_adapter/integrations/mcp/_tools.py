@@ -19,7 +19,11 @@ _ROOT_KEYWORDS = ("$schema", "$defs", "definitions")
 
 
 def tool_annotations(spec: ToolSpec) -> dict[str, bool]:
-    """The fields of `ToolAnnotations` that follow from `effects`, `confirm` and `idempotent`."""
+    """The fields of `ToolAnnotations` that follow from `effects`, `confirm` and `idempotent`.
+
+    Args:
+        spec: The tool.
+    """
     effects = spec.effects or (None if spec.confirm is False else "destructive")
     hints = {}
     if effects is not None:
@@ -57,7 +61,11 @@ def is_object(schema: dict[str, Any]) -> bool:
 
 
 def output_schema_for(spec: ToolSpec) -> dict[str, Any] | None:
-    """The tool's `outputSchema`; a value that is not an object goes under `result`."""
+    """The tool's `outputSchema`; a value that is not an object goes under `result`.
+
+    Args:
+        spec: The tool.
+    """
     schema = result_schema(spec)
     if schema is None or is_object(schema):
         return schema
@@ -78,7 +86,11 @@ def unwrapped(schema: dict[str, Any] | None) -> dict[str, Any] | None:
 
 
 def mcp_tool(spec: ToolSpec) -> Tool:
-    """The MCP definition of `spec`."""
+    """The MCP definition of `spec`.
+
+    Args:
+        spec: The tool.
+    """
     hints = tool_annotations(spec)
     return Tool(
         name=spec.name,

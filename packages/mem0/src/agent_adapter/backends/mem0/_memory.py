@@ -37,10 +37,13 @@ class Mem0Memory(GuardedMemory):
 
     Args:
         client: A `mem0.Memory` or `mem0.AsyncMemory`; by default, one with Mem0's own settings.
-        infer: Keep the facts that Mem0's model draws from a text, and return the first. A text
-            from which it draws none is kept as it is.
+        infer: Keep the facts that Mem0's model draws from a text, and return the first. A text from
+            which it draws none is kept as it is.
         retention_days: How long a record is kept.
         capture_content: Put texts and queries in events.
+
+    Raises:
+        ConfigError: `client` is not one of those.
     """
 
     backend = "mem0"

@@ -73,6 +73,9 @@ class StreamAssembler:
 
     Providers number streamed calls unreliably. Here a new id starts a new call, a piece with
     neither id nor index continues the last, and events count the calls from 0.
+
+    Args:
+        request: What the model is asked.
     """
 
     def __init__(self, request: LLMRequest) -> None:
@@ -87,7 +90,11 @@ class StreamAssembler:
         self._by_id: dict[tuple[int | None, str], _Call] = {}
 
     def add_text(self, text: str) -> list[StreamEvent]:
-        """The events for a piece of text, with `PartialOutput` if there is an output schema."""
+        """The events for a piece of text, with `PartialOutput` if there is an output schema.
+
+        Args:
+            text: The piece.
+        """
         if not text:
             return []
         self._text.append(text)
@@ -100,7 +107,11 @@ class StreamAssembler:
         return events
 
     def add_reasoning(self, text: str) -> list[StreamEvent]:
-        """The events for a piece of reasoning."""
+        """The events for a piece of reasoning.
+
+        Args:
+            text: The piece.
+        """
         if not text:
             return []
         self._reasoning.append(text)
@@ -108,14 +119,25 @@ class StreamAssembler:
         return [ReasoningDelta(text=shown)] if shown else []
 
     def add_partial(self, partial: PartialOutput) -> list[StreamEvent]:
-        """Pass on a source's own partial output, and stop deriving it from the text."""
+        """Pass on a source's own partial output, and stop deriving it from the text.
+
+        Args:
+            partial: The structured output so far.
+        """
         self._parses_partials = False
         return [] if partial.value == self._partial else [partial]
 
     def add_call(
         self, *, index: int | None = None, id: str = "", name: str = "", arguments: str = ""
     ) -> list[StreamEvent]:
-        """The events for a piece of a tool call."""
+        """The events for a piece of a tool call.
+
+        Args:
+            index: The provider's number for the call, if it gave one.
+            id: The call's id, if this piece has it.
+            name: The tool's name, if this piece has it.
+            arguments: More of the arguments' JSON text.
+        """
         if not (id or name or arguments):
             return []
         call = self._by_id.get((index, id)) or self._by_index.get(index)
@@ -152,7 +174,17 @@ class StreamAssembler:
         id: str = "",
         raw: ProviderRaw | None = None,
     ) -> LLMResponse:
-        """The reply so far; unreadable calls, and all in an unfinished reply, are `malformed`."""
+        """The reply so far; unreadable calls, and all in an unfinished reply, are `malformed`.
+
+        Args:
+            provider: The provider's name, such as "openai".
+            model: The model's name.
+            usage: The tokens that the provider bills.
+            finish_reason: Why the reply ended.
+            raw_finish_reason: That reason in the provider's own words.
+            id: The provider's id for the reply.
+            raw: The provider's own blocks, which it needs back in the next request.
+        """
         cut = None if finish_reason in ("stop", "tool_calls") else len(self._calls) - 1
         calls = [call.read(cut_off=call.position == cut) for call in self._calls]
         reply = make_response(

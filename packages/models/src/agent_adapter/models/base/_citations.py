@@ -9,7 +9,13 @@ from agent_adapter.models import Citation
 
 
 def claude_citation(cited: Mapping[str, Any], start: int, end: int) -> Citation:
-    """One of Claude's citations, which supports the reply's text from `start` to `end`."""
+    """One of Claude's citations, which supports the reply's text from `start` to `end`.
+
+    Args:
+        cited: The citation as Claude gives it.
+        start: Where the supported text starts.
+        end: Where it ends.
+    """
     source = cited.get("url") or cited.get("source") or cited.get("file_id")
     return Citation(
         source=source or f"document:{cited.get('document_index') or 0}",

@@ -10,13 +10,23 @@ from agent_adapter.models import LLMPort, StreamEvent
 
 
 async def generate_compressed(model: LLMPort, request: LLMRequest) -> LLMResponse:
-    """The reply to a request that has a `compression`, which calls `model` back without one."""
+    """The reply to a request that has a `compression`, which calls `model` back without one.
+
+    Args:
+        model: The port that got the request.
+        request: What the model is asked.
+    """
     reply: LLMResponse = await compression_of(request).generate(model, request)
     return reply
 
 
 async def stream_compressed(model: LLMPort, request: LLMRequest) -> AsyncIterator[StreamEvent]:
-    """`generate_compressed` for a stream."""
+    """`generate_compressed` for a stream.
+
+    Args:
+        model: The port that got the request.
+        request: What the model is asked.
+    """
     async with closing_stream(compression_of(request).stream(model, request)) as events:
         async for event in events:
             yield event

@@ -16,10 +16,12 @@ _log = logging.getLogger("agent_adapter.models")
 
 @dataclass(frozen=True, slots=True)
 class Credentials:
-    """What a port's `credentials` callback returns; without a `base_url`, the port's own holds."""
+    """What a port's `credentials` callback returns."""
 
     api_key: str | None = field(repr=False)
+    """The caller's key."""
     base_url: str | None = None
+    """The caller's server; by default, the port's own."""
 
 
 CredentialsCallback = Callable[

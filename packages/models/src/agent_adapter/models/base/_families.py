@@ -90,7 +90,11 @@ _FAMILIES = {
 
 @lru_cache(maxsize=256)
 def family_of(model: str) -> Family:
-    """The rules for `model`, also behind a cloud's or a gateway's prefix."""
+    """The rules for `model`, also behind a cloud's or a gateway's prefix.
+
+    Args:
+        model: The model's name.
+    """
     matches = (found for name, found in _FAMILIES.items() if re.search(f"(^|[./:])({name})", model))
     return next(matches, Family())
 

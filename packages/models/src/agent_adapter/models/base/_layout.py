@@ -32,7 +32,11 @@ class PromptLayout:
         return digest(self.prefix)
 
     def messages(self, history: Iterable[Message] = ()) -> tuple[Message, ...]:
-        """The prefix as a system message with a cache breakpoint, `history`, then `dynamic`."""
+        """The prefix as a system message with a cache breakpoint, `history`, then `dynamic`.
+
+        Args:
+            history: The conversation so far.
+        """
         prefix = self.prefix
         first = [Message(role="system", content=prefix, cache_breakpoint=True)] if prefix else []
         last = [Message(role="user", content=self.dynamic)] if self.dynamic else []

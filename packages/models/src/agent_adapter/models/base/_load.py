@@ -12,7 +12,16 @@ _GROUP = "agent_adapter.models"
 
 
 def load_model(name: str, /, **options: Any) -> LLMPort:
-    """The model for a name such as `openai:gpt-5.4`; `options` go to the provider's port."""
+    """Make a model from its name.
+
+    Args:
+        name: The provider and the model, such as `openai:gpt-5.4`.
+        **options: The keywords of that provider's port, such as those of `OpenAIModel`.
+
+    Raises:
+        ConfigError: The provider is unknown, or refuses the options.
+        MissingDependency: The provider is one of ours, and is not installed.
+    """
     provider, _, model = name.partition(":") if isinstance(name, str) else ("", "", "")
     if not (provider and model):
         raise ConfigError(

@@ -43,6 +43,9 @@ class ProviderModel:
         cache_plugin: Edits the SDK's arguments to use the provider's prompt cache.
         credentials: Gives each caller's key and base URL.
         max_clients: How many callers' clients each event loop keeps open.
+
+    Raises:
+        ConfigError: A setting is invalid, or two of them exclude each other.
     """
 
     def __init__(

@@ -13,7 +13,16 @@ class PromptCachePlugin(Protocol):
     """Adds what a provider needs to cache a prompt's prefix to the arguments of its SDK."""
 
     def apply(self, request: LLMRequest, kwargs: dict[str, Any], /) -> dict[str, Any]:
-        """The arguments to send. Nested values are shared, so copy one before changing it."""
+        """The arguments to send. Nested values are shared, so copy one before changing it.
+
+        Args:
+            request: What the model is asked.
+            kwargs: The arguments for the provider's SDK.
+        """
 
     def key_fields(self, request: LLMRequest, /) -> Mapping[str, Any]:
-        """The plug-in's settings that change the reply, for the response cache's key."""
+        """The plug-in's settings that change the reply, for the response cache's key.
+
+        Args:
+            request: What the model is asked.
+        """

@@ -28,7 +28,13 @@ _CONNECTION_ERRORS = {"APIConnectionError", "TransportError", "ClientError", "OS
 
 
 class ReplyReader(ABC):
-    """Reads one reply, whole or chunk by chunk."""
+    """Reads one reply, whole or chunk by chunk.
+
+    Args:
+        request: What the model was asked, if that is known.
+        provider: The provider's name, such as "openai".
+        model: The model's name.
+    """
 
     def __init__(self, request: LLMRequest | None, provider: str, model: str) -> None:
         self.request = request or LLMRequest(messages=())
@@ -39,18 +45,30 @@ class ReplyReader(ABC):
 
     @abstractmethod
     def read(self, reply: Any) -> LLMResponse:
-        """The reply that was not streamed."""
+        """The reply that was not streamed.
+
+        Args:
+            reply: What the SDK returned.
+        """
 
     @abstractmethod
     def feed(self, chunk: Any) -> list[StreamEvent]:
-        """The events for one chunk of a stream."""
+        """The events for one chunk of a stream.
+
+        Args:
+            chunk: One piece of the provider's stream.
+        """
 
     @abstractmethod
     def finish(self) -> LLMResponse:
         """The streamed reply, once the stream has ended."""
 
     def as_json(self, value: Any) -> dict[str, Any]:
-        """An SDK object or a mapping as a dict."""
+        """An SDK object or a mapping as a dict.
+
+        Args:
+            value: A part of the provider's reply.
+        """
         if type(value).__module__.startswith(("openai.", "anthropic.")):
             value = value.to_dict(warnings=False)
         elif hasattr(value, "model_dump"):
@@ -60,11 +78,20 @@ class ReplyReader(ABC):
         return dict(value)
 
     def tool_name(self, name: str) -> str:
-        """The name of the request's tool that was sent as `name`."""
+        """The name of the request's tool that was sent as `name`.
+
+        Args:
+            name: The name that the model called.
+        """
         return next((t.name for t in self.request.tools if safe_name(t.name) == name), name)
 
     def checked(self, response: LLMResponse, refusal: str = "") -> LLMResponse:
-        """`response`, unless it was withheld or does not match the output schema."""
+        """`response`, unless it was withheld or does not match the output schema.
+
+        Args:
+            response: The model's reply.
+            refusal: The provider's reason for withholding it, if it did.
+        """
         response = well_formed_reply(response)
         # Text that a filter cut short is still of use; calls that it interrupted must not run.
         filtered = response.finish_reason == "content_filter"
@@ -74,7 +101,13 @@ class ReplyReader(ABC):
         return finalise_output(self.request, response)
 
     def error(self, kind: type[E], what: str, usage: Usage | None = None) -> E:
-        """An error of this call; `what` follows the model's name."""
+        """An error of this call; `what` follows the model's name.
+
+        Args:
+            kind: The class of the error.
+            what: What the model did, as in "sent no reply".
+            usage: The tokens that the provider bills.
+        """
         message = f"model {self.model!r} {masked(what, self.secrets)}"
         return kind(message, provider=self.provider, model=self.model, usage=usage)
 
@@ -86,7 +119,14 @@ class ReplyReader(ABC):
         headers: Mapping[str, str] | None = None,
         usage: Usage | None = None,
     ) -> ModelError:
-        """The error for a provider's error object."""
+        """The error for a provider's error object.
+
+        Args:
+            error: The error in the provider's answer.
+            status: The answer's HTTP status.
+            headers: The answer's headers.
+            usage: The tokens that the provider bills.
+        """
         if isinstance(error, list) and error and isinstance(error[0], Mapping):
             error = error[0].get("error", error[0])  # from Gemini's Chat Completions
         fields = error if isinstance(error, Mapping) else {"message": error}
@@ -109,11 +149,19 @@ class ReplyReader(ABC):
         return self.error(ModelUnavailable, "ended its stream before its reply was complete")
 
     def unreadable(self, why: str) -> ModelError:
-        """The error for a reply that is not in the API's format."""
+        """The error for a reply that is not in the API's format.
+
+        Args:
+            why: What is wrong with it.
+        """
         return self.error(ModelError, f"sent a reply that cannot be read: {why}; check base_url")
 
     def explain(self, error: Exception) -> ModelError:
-        """The error for an exception that holds no answer of the provider."""
+        """The error for an exception that holds no answer of the provider.
+
+        Args:
+            error: What the SDK raised.
+        """
         name, kinds = type(error).__name__, {kind.__name__ for kind in type(error).__mro__}
         if any("Timeout" in kind for kind in kinds):
             return self.error(ModelTimeout, "did not answer in time")

@@ -36,7 +36,11 @@ class CallIds:
         self._unanswered: defaultdict[str, deque[str]] = defaultdict(deque)
 
     def for_call(self, call_id: str) -> str:
-        """The id to send for the next call."""
+        """The id to send for the next call.
+
+        Args:
+            call_id: The id that the call has in the history.
+        """
         wire_id = call_id
         if call_id in self._taken or not _PORTABLE_ID.fullmatch(call_id):
             seed = f"{len(self._taken)}:{call_id}".encode(errors="replace")
@@ -46,13 +50,21 @@ class CallIds:
         return wire_id
 
     def for_result(self, call_id: str) -> str:
-        """The id that was sent for the call which this result answers."""
+        """The id that was sent for the call which this result answers.
+
+        Args:
+            call_id: The id that the call has in the history.
+        """
         waiting = self._unanswered[call_id]
         return waiting.popleft() if waiting else call_id
 
 
 def json_arguments(call: ToolCall) -> Json:
-    """A call's arguments as plain JSON data."""
+    """A call's arguments as plain JSON data.
+
+    Args:
+        call: A call in the history.
+    """
     arguments: Json = call.model_dump(mode="json", include={"arguments"})["arguments"]
     return arguments
 
@@ -61,6 +73,10 @@ def split_media(message: Message, accepted: tuple[str, ...]) -> tuple[str, list[
     """A message's text, and those of its parts whose media type starts as an `accepted` one.
 
     Any other part joins the text: a text file as its content, the rest as a placeholder.
+
+    Args:
+        message: One message of the conversation.
+        accepted: The starts of the media types that the provider takes, such as "image/".
     """
     lines, native = [message.content], []
     for part in message.parts:
@@ -80,6 +96,9 @@ def split_system(messages: Sequence[Message]) -> tuple[list[Message], list[Messa
     A later system message stays in its place as tagged user text: moving it to the top would
     change the prefix that prompt caches and signed thinking depend on. Whatever stands between
     a call and its results moves behind them.
+
+    Args:
+        messages: The conversation.
     """
     count = next((n for n, m in enumerate(messages) if m.role != "system"), len(messages))
     turns: list[Message] = []
@@ -104,7 +123,13 @@ def split_system(messages: Sequence[Message]) -> tuple[list[Message], list[Messa
 
 
 def own_items(message: Message, provider: str, model: str) -> tuple[Json, ...]:
-    """The raw items of a message unless another model wrote it; no other can read them."""
+    """The raw items of a message unless another model wrote it; no other can read them.
+
+    Args:
+        message: One message of the conversation.
+        provider: The provider's name, such as "openai".
+        model: The model's name.
+    """
     raw = message.raw
     if raw is None or raw.provider != provider:
         return ()
@@ -113,7 +138,12 @@ def own_items(message: Message, provider: str, model: str) -> tuple[Json, ...]:
 
 
 def share_out(text: str, lengths: Sequence[int]) -> list[str]:
-    """`text` as the pieces that it was joined from; after an edit, the last has all of it."""
+    """`text` as the pieces that it was joined from; after an edit, the last has all of it.
+
+    Args:
+        text: The reply's text.
+        lengths: The lengths of the pieces that it was joined from.
+    """
     if not lengths or sum(lengths) != len(text):
         return [*[""] * (len(lengths) - 1), text]
     ends = list(accumulate(lengths))
@@ -121,7 +151,13 @@ def share_out(text: str, lengths: Sequence[int]) -> list[str]:
 
 
 def layered(defaults: Mapping[str, Any] | None, built: Json, request: LLMRequest) -> Json:
-    """The SDK's arguments: `request.extra` over those `built` over the `defaults`."""
+    """The SDK's arguments: `request.extra` over those `built` over the `defaults`.
+
+    Args:
+        defaults: Arguments of the SDK's `create` for every request; a request's own win.
+        built: The arguments that were made from the request.
+        request: What the model is asked.
+    """
     kwargs: Json = {}
     given = {name: value for name, value in built.items() if value is not None}
     for layer in (defaults or {}, given, request.extra):
@@ -144,6 +180,9 @@ def per_definition(convert: Callable[[S, bool], T]) -> Callable[[S, bool], T]:
     """`convert(definition, strict)`, done once for as long as the tool or output schema lives.
 
     The result is shared, so leave it as it is.
+
+    Args:
+        convert: Renders a tool or an output schema for the provider.
     """
     known: dict[tuple[int, bool], T] = {}  # by identity, as a schema is not hashable
 

@@ -11,7 +11,11 @@ _CLOSING_LINE = re.compile(rf"^{_CLOSE}$", re.MULTILINE)
 
 
 def without_leading_thought(text: str) -> str:
-    """The answer in `text`. One that only mentions the tags stays whole."""
+    """The answer in `text`. One that only mentions the tags stays whole.
+
+    Args:
+        text: The reply's text.
+    """
     if text.lstrip().startswith(_OPEN):
         return text.partition(_CLOSE)[2].lstrip()
     # The chat template opened the block.
@@ -28,7 +32,11 @@ class LeadingThought:
         self._state = "start"
 
     def split(self, piece: str) -> tuple[str, str]:
-        """The thought and the answer that can be shown now that `piece` has come."""
+        """The thought and the answer that can be shown now that `piece` has come.
+
+        Args:
+            piece: More of the reply's text.
+        """
         if self._state == "answer":
             return "", piece
         text, thought, self._held = self._held + piece, "", ""

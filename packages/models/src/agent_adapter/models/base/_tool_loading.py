@@ -24,12 +24,14 @@ class DeferredTool(ToolDef):
     """A tool that the model sees only after the `LoadingResult` that names it."""
 
     strict: bool = False
+    """Whether the provider may be asked to enforce its schema."""
 
 
 class LoadingResult(Message):
     """A search's result, which loads tools."""
 
     loads: tuple[DeferredTool, ...]
+    """The tools that it found."""
 
 
 UNUSED_TOOL = DeferredTool(name="unused", description="Not a tool.", parameters={"type": "object"})

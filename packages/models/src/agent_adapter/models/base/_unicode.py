@@ -13,7 +13,11 @@ _NOT_TEXT = "the arguments hold text that is not valid Unicode"
 
 
 def well_formed(value: Any) -> Any:
-    """`value` with the halves of each pair joined, and U+FFFD for a half that is alone."""
+    """`value` with the halves of each pair joined, and U+FFFD for a half that is alone.
+
+    Args:
+        value: Text, or JSON data that holds some.
+    """
     if isinstance(value, str):
         if value.isascii():
             return value
@@ -32,7 +36,11 @@ def well_formed(value: Any) -> Any:
 
 
 def well_formed_reply(reply: LLMResponse) -> LLMResponse:
-    """`reply`, mended if it cannot be written as UTF-8."""
+    """`reply`, mended if it cannot be written as UTF-8.
+
+    Args:
+        reply: The model's reply.
+    """
     try:
         # Plain replies, field by field: that is several times faster than the whole model.
         is_plain = not (reply.message.raw or reply.citations or reply.server_tool_calls)

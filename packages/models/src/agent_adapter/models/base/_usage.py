@@ -124,17 +124,29 @@ def _openai(raw: Any, input_name: str, output_name: str) -> Usage:
 
 
 def usage_openai_chat(raw: Any) -> Usage:
-    """The usage of a Chat Completions reply, whose prompt count includes the cached tokens."""
+    """The usage of a Chat Completions reply, whose prompt count includes the cached tokens.
+
+    Args:
+        raw: The provider's reply, or its usage.
+    """
     return _openai(raw, "prompt_tokens", "completion_tokens")
 
 
 def usage_openai_responses(raw: Any) -> Usage:
-    """The usage of a Responses reply, whose input count includes the cached tokens."""
+    """The usage of a Responses reply, whose input count includes the cached tokens.
+
+    Args:
+        raw: The provider's reply, or its usage.
+    """
     return _openai(raw, "input_tokens", "output_tokens")
 
 
 def usage_anthropic(raw: Any) -> Usage:
-    """The usage of an Anthropic message, whose three input counts are already apart."""
+    """The usage of an Anthropic message, whose three input counts are already apart.
+
+    Args:
+        raw: The provider's reply, or its usage.
+    """
     usage = _usage_in(raw)
     # A compaction's tokens are in no other count.
     steps = (step for step in _list(usage, "iterations") if _get(step, "type") == "compaction")
@@ -156,7 +168,11 @@ def _anthropic_tokens(usage: Any) -> Usage:
 
 
 def usage_gemini(raw: Any) -> Usage:
-    """The usage of a Gemini reply, in either letter case; thoughts count as output."""
+    """The usage of a Gemini reply, in either letter case; thoughts count as output.
+
+    Args:
+        raw: The provider's reply, or its usage.
+    """
     usage = _usage_in(raw)
 
     def tokens(snake: str, camel: str = "") -> int:
@@ -174,7 +190,11 @@ def usage_gemini(raw: Any) -> Usage:
 
 
 def usage_voyage(raw: Any) -> Usage:
-    """The usage of a Voyage embedding or reranking, with `units` in millions of tokens."""
+    """The usage of a Voyage embedding or reranking, with `units` in millions of tokens.
+
+    Args:
+        raw: The provider's reply, or its usage.
+    """
     tokens = _count(_usage_in(raw), "total_tokens")
     return Usage(input_tokens=tokens, units=tokens / 1_000_000)
 
@@ -226,6 +246,9 @@ def normalise_usage(provider: str, raw: Any, *, api: str = "") -> Usage:
         provider: Such as `openai`, `anthropic`, `gemini` or `voyage`.
         raw: The reply or its usage.
         api: `chat` or `responses`, for a reply in one of OpenAI's formats.
+
+    Raises:
+        ConfigError: `api` is unknown, or the usage has no known token fields.
     """
     if api and api not in _BY_API and provider not in _BY_PROVIDER:
         raise ConfigError(f"api must be 'chat' or 'responses', got {api!r}")

@@ -9,7 +9,12 @@ from agent_adapter.authoring.models import closing_stream
 
 
 def watch_body(response: Any, see: Callable[[bytes], None]) -> None:
-    """Give `see` each piece of an httpx response's body, just before its reader gets it."""
+    """Give `see` each piece of an httpx response's body, just before its reader gets it.
+
+    Args:
+        response: A response whose body has not been read.
+        see: Gets each piece.
+    """
     read = response.aiter_bytes
 
     async def watched(chunk_size: int | None = None) -> AsyncIterator[bytes]:

@@ -8,7 +8,7 @@ from inspect import isawaitable
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse
-from agent_adapter.authoring import is_control_flow, log_failure
+from agent_adapter.authoring import checks_types, is_control_flow, log_failure
 from agent_adapter.authoring.models import (
     HostResult,
     closing_stream,
@@ -45,6 +45,7 @@ _END = object()
 _Pieces = AsyncIterator[StreamEvent | str] | Iterable[StreamEvent | str]
 
 
+@checks_types
 class CallableModel:
     """A model that calls `fn(request)`; a sync function runs in a thread.
 
@@ -53,8 +54,11 @@ class CallableModel:
             `tool_calls`, `usage`, `finish_reason` and `parsed`.
         provider: The provider's name in the ledger.
         model: The model's name in the ledger, the price table and the response cache.
-        stream_fn: A generator function, sync or async, of text or stream events. Without one,
-            a stream is the whole reply of `fn`.
+        stream_fn: A generator function, sync or async, of text or stream events. Without one, a
+            stream is the whole reply of `fn`.
+
+    Raises:
+        ConfigError: `fn` or `stream_fn` cannot be called.
     """
 
     def __init__(

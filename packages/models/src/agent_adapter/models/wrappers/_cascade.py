@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter.authoring import checks_types
 from agent_adapter.authoring.models import closing_stream, response_events
 from agent_adapter.errors import ConfigError, ModelError
 from agent_adapter.models import LLMPort, StreamEvent, finalise_output
@@ -16,6 +17,7 @@ from ._fallback import Succession
 from ._wrapping import bill_discarded
 
 
+@checks_types
 class CascadeModel(Succession):
     """Asks `models` in order until one gives a sound reply; the last one's is not judged.
 
@@ -28,6 +30,9 @@ class CascadeModel(Succession):
         check: `check(request, reply)`, sync or async, says whether a reply is good enough.
         escalate_on: The errors after which the next model is asked.
         sink: Receives the `llm.fallback` events, in place of the current context's sink.
+
+    Raises:
+        ConfigError: There is no model, or `check` cannot be called.
     """
 
     def __init__(

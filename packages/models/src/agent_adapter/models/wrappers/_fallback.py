@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter.authoring import checks_types
 from agent_adapter.authoring.models import closing_stream, port_name
 from agent_adapter.errors import (
     ConfigError,
@@ -25,7 +26,17 @@ DEFAULT_FALL_ON: tuple[type[ModelError], ...] = (ModelRateLimited, ModelUnavaila
 
 
 class Succession(Wrapper):
-    """Models that are asked one after another."""
+    """Models that are asked one after another.
+
+    Args:
+        models: The models, in the order in which they are asked.
+        setting: The name of the argument that gave `errors`, for a message.
+        errors: The classes of error after which the next one is asked.
+        sink: Gets the events.
+
+    Raises:
+        ConfigError: There is no model.
+    """
 
     def __init__(
         self, models: Sequence[LLMPort], setting: str, errors: object, sink: EventSink | None
@@ -53,6 +64,7 @@ class Succession(Wrapper):
         return request.copy_with(model=None)
 
 
+@checks_types
 class FallbackModel(Succession):
     """Asks `models` in order until one answers; the last one's error is raised.
 

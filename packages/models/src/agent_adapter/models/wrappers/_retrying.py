@@ -8,7 +8,7 @@ import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from agent_adapter import LLMRequest, LLMResponse
-from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.authoring import checks_types, require_amount, require_count
 from agent_adapter.authoring.models import closing_stream, compression_of
 from agent_adapter.errors import ModelError
 from agent_adapter.models import LLMPort, StreamEvent
@@ -19,6 +19,7 @@ from ._wrapping import Wrapper, bill_discarded, checked_errors
 _MAX_DOUBLINGS = 60
 
 
+@checks_types
 class RetryingModel(Wrapper):
     """Asks `model` again after a `retryable` error, and raises the last attempt's error.
 

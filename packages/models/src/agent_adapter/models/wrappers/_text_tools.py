@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse, Message
-from agent_adapter.authoring import require_count
+from agent_adapter.authoring import checks_types, require_count
 from agent_adapter.authoring.models import (
     closing_stream,
     compression_of,
@@ -34,6 +34,7 @@ from ._text_prompt import as_text_request, call_forms
 from ._wrapping import Wrapper, bill_discarded
 
 
+@checks_types
 class TextToolModel(Wrapper):
     """Writes tools and output schemas into the prompt, and reads calls out of the reply.
 

@@ -9,7 +9,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from agent_adapter import LLMRequest, LLMResponse
-from agent_adapter.authoring import Gate, require_amount, require_count, reset_after_fork
+from agent_adapter.authoring import (
+    Gate,
+    checks_types,
+    require_amount,
+    require_count,
+    reset_after_fork,
+)
 from agent_adapter.authoring.models import closing_stream, compression_of
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import LLMPort, StreamDone, StreamEvent
@@ -18,6 +24,7 @@ from agent_adapter.models.base._compressed import generate_compressed, stream_co
 from ._wrapping import Wrapper
 
 
+@checks_types
 class ThrottledModel(Wrapper):
     """Makes calls wait their turn. The limits hold over all its users, threads and event loops.
 
@@ -27,6 +34,9 @@ class ThrottledModel(Wrapper):
         min_interval: The seconds from the start of one call to the start of the next.
         clock: Gives the time in seconds.
         sleep: Waits for a number of seconds.
+
+    Raises:
+        ConfigError: It is given neither limit.
     """
 
     def __init__(

@@ -12,7 +12,14 @@ from agent_adapter.models import LLMPort
 
 
 class Wrapper:
-    """A model around `models`, which goes by the name of the first."""
+    """A model around `models`, which goes by the name of the first.
+
+    Args:
+        *models: The models inside it.
+
+    Raises:
+        ConfigError: One of them is not a model port.
+    """
 
     def __init__(self, *models: LLMPort) -> None:
         for model in models:

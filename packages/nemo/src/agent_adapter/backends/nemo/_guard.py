@@ -26,6 +26,10 @@ class NemoGuard(TextGuard):
         config: Or else the folder of its configuration.
         on: The stages to inspect.
         action: What follows a no.
+
+    Raises:
+        ConfigError: Not exactly one of `rails` and `config` is given, or it has no rails for a
+            stage.
     """
 
     def __init__(

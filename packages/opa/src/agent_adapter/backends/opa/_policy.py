@@ -34,6 +34,9 @@ class OpaPolicy(PolicyBase):
         url: That of a rule or a package, such as `http://localhost:8181/v1/data/agents`.
         headers: Sent with each request, such as its `Authorization`.
         timeout_s: After this long with no answer, the call is not run.
+
+    Raises:
+        ConfigError: `url` is not such an address.
     """
 
     checks_again = True
@@ -52,6 +55,11 @@ class OpaPolicy(PolicyBase):
         )
 
     async def check(self, inv: ToolInvocation, /) -> None:
+        """Ask the server about a call.
+
+        Raises:
+            PolicyDenied: It does not allow the call.
+        """
         decision = await asyncio.to_thread(self._ask, json.dumps({"input": _input(inv)}))
         if decision.deny or not decision.allow:
             messages = map(str, decision.deny) if isinstance(decision.deny, list) else ()

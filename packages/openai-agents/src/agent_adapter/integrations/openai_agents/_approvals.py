@@ -17,10 +17,14 @@ from ._tools import TARGET, Invoker, turn_of
 async def resolve_interruptions(
     result: RunResult | RunResultStreaming | RunState[Any], port: ApprovalPort, *, run_id: str = ""
 ) -> RunState[Any]:
-    """Ask `port` about each of our calls that interrupted a run; resume from the state returned.
+    """Ask a port about each of our calls that interrupted a run, and return the state to resume.
 
-    `result` may also be a restored `RunState`. Calls of other tools are left for the host to
-    answer. `run_id` names the run where no context does.
+    Calls of other tools are left for the host to answer.
+
+    Args:
+        result: The interrupted run's result, or a restored `RunState`.
+        port: Decides the calls that need approval.
+        run_id: Names the run where no context does.
 
     Raises:
         ApprovalPending: A deferred port has not decided yet; call this again when it has.

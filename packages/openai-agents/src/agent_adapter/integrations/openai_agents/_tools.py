@@ -76,6 +76,13 @@ def function_tool(
     """A `FunctionTool` that runs `spec` through the executor, and interrupts for approval.
 
     With `strict`, a schema that OpenAI's strict mode can express is sent in that mode.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        strict: Whether to ask for strict mode, where it can express the schema.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
     """
     # The SDK has no run id, so a call takes the one that `resolve_interruptions` was given.
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx, stable_runs=False)
@@ -107,6 +114,14 @@ def function_tools(
     strict: bool = True,
     ctx: ToolContext | None = None,
 ) -> list[FunctionTool]:
-    """`function_tool` for each tool of `registry` that targets the Agents SDK."""
+    """`function_tool` for each tool of `registry` that targets the Agents SDK.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        strict: Whether to ask for strict mode, where it can express the schema.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     specs = exportable(registry, TARGET, executor, ctx)
     return [function_tool(spec, executor=executor, strict=strict, ctx=ctx) for spec in specs]

@@ -88,5 +88,11 @@ def openai_agents_meter(
 
     Calls are priced as the agent's model. Hooks cannot see `RunConfig(model=...)`, so give that
     model's name as `model`.
+
+    Args:
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+        model: The name to price, if it is not the agent's own model.
     """
     return _Metering(ModelMeter(executor, ctx=ctx, stage=TARGET), model)

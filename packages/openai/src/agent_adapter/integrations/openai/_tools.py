@@ -6,28 +6,51 @@ from copy import deepcopy
 from typing import Any, Literal
 
 from agent_adapter import Registry, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base import IntegrationBase, ToolRunner
 from agent_adapter.models.openai._definitions import definition
 
 
 def chat_tool(spec: ToolSpec, *, strict: bool = True) -> dict[str, Any]:
-    """A tool for Chat Completions; one that strict mode cannot express is sent non-strict."""
+    """A tool for Chat Completions; one that strict mode cannot express is sent non-strict.
+
+    Args:
+        spec: The tool.
+        strict: Whether to ask for strict mode, where it can express the schema.
+    """
     return {"type": "function", "function": deepcopy(definition(spec.tool_def(), strict=strict))}
 
 
 def responses_tool(spec: ToolSpec, *, strict: bool = True) -> dict[str, Any]:
-    """A tool for Responses; one that strict mode cannot express is sent non-strict."""
+    """A tool for Responses; one that strict mode cannot express is sent non-strict.
+
+    Args:
+        spec: The tool.
+        strict: Whether to ask for strict mode, where it can express the schema.
+    """
     return {"type": "function", **chat_tool(spec, strict=strict)["function"]}
 
 
+@checks_types
 def chat_tools(registry: Registry, *, strict: bool = True) -> list[dict[str, Any]]:
-    """The tools that `registry` offers to OpenAI, for Chat Completions."""
+    """The tools that `registry` offers to OpenAI, for Chat Completions.
+
+    Args:
+        registry: The tools.
+        strict: Whether to ask for strict mode, where it can express the schema.
+    """
     return [chat_tool(spec, strict=strict) for spec in registry.for_target(INTEGRATION.name)]
 
 
+@checks_types
 def responses_tools(registry: Registry, *, strict: bool = True) -> list[dict[str, Any]]:
-    """The tools that `registry` offers to OpenAI, for Responses."""
+    """The tools that `registry` offers to OpenAI, for Responses.
+
+    Args:
+        registry: The tools.
+        strict: Whether to ask for strict mode, where it can express the schema.
+    """
     return [responses_tool(spec, strict=strict) for spec in registry.for_target(INTEGRATION.name)]
 
 
@@ -35,7 +58,12 @@ _RENDERERS = {"chat": chat_tool, "responses": responses_tool}
 
 
 class OpenAIIntegration(IntegrationBase):
-    """Exports tool definitions; the host passes the model's calls to an executor."""
+    """Exports tool definitions; the host passes the model's calls to an executor.
+
+    Args:
+        api: Whether the definitions are for Chat Completions or for Responses.
+        strict: Whether to ask for strict mode, where it can express the schema.
+    """
 
     name = "openai"
     extra = "openai"
@@ -53,7 +81,12 @@ class OpenAIIntegration(IntegrationBase):
         api: Literal["chat", "responses"] | None = None,
         strict: bool | None = None,
     ) -> dict[str, Any]:
-        """One tool's dict; `api` and `strict` override this integration's own."""
+        """One tool's dict; `api` and `strict` override this integration's own.
+
+        Args:
+            api: "chat" or "responses".
+            strict: Whether to ask for strict mode, where it can express the schema.
+        """
         render = _RENDERERS[_checked(api or self.api)]
         return render(spec, strict=self.strict if strict is None else strict)
 

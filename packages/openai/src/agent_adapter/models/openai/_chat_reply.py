@@ -46,12 +46,23 @@ def parse_chat_completion(
 
     With the `request`, structured output is parsed and checked, and a tool that was sent under
     a stand-in name gets its own back. A refusal raises `ModelContentFiltered`.
+
+    Args:
+        completion: The provider's reply.
+        request: What the model was asked, if that is known.
+        provider: The provider's name, such as "openai".
     """
     return ChatReader(request, provider, "").read(completion)
 
 
 class ChatReader(ReplyReader):
-    """Reads a chat completion for a port; a whole one is read as a stream of one chunk."""
+    """Reads a chat completion for a port; a whole one is read as a stream of one chunk.
+
+    Args:
+        request: What the model was asked, if that is known.
+        provider: The provider's name, such as "openai".
+        model: The model's name.
+    """
 
     def __init__(self, request: LLMRequest | None, provider: str, model: str) -> None:
         super().__init__(request, provider, model)
@@ -76,7 +87,11 @@ class ChatReader(ReplyReader):
         self._searches: dict[str, ServerToolCall] = {}
 
     def see(self, piece: bytes) -> None:
-        """Note a piece of a stream's body: the SDK does not say whether its last line came."""
+        """Note a piece of a stream's body: the SDK does not say whether its last line came.
+
+        Args:
+            piece: More bytes of the body.
+        """
         self._tail = (self._tail + piece[-64:])[-64:]
 
     def read(self, reply: Any) -> LLMResponse:

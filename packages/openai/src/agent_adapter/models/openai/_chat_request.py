@@ -34,6 +34,14 @@ def build_chat_request(
     """The arguments of `client.chat.completions.create` for `request`.
 
     The keywords are those of `OpenAIModel`. Schemas in the result are shared between requests.
+
+    Args:
+        request: What the model is asked.
+        model: The model's name.
+        strict_tools: Whether to ask for strict arguments wherever the schema allows.
+        defaults: Arguments of the SDK's `create` for every request; a request's own win.
+        provider: The provider's name, such as "openai".
+        send_media: Whether images and files are sent, and not placeholders.
     """
     model = request.model or model
     tools = [definition(tool, strict=strict_tools) for tool in request.tools]

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import openai
 
+from agent_adapter.authoring import checks_types
+
 # isort: split
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import PromptCachePlugin
@@ -20,6 +22,7 @@ from agent_adapter.models.base import (
 from ._driver import OpenAIDriver
 
 
+@checks_types
 class OpenAIModel(ProviderModel):
     """A model behind OpenAI's API, or behind a server that speaks it.
 
@@ -27,8 +30,8 @@ class OpenAIModel(ProviderModel):
         model: The model's name.
         api: `responses`, or `chat` for Chat Completions, which more servers have.
         client: An `openai.AsyncOpenAI` to use and never close; it belongs to one event loop.
-        client_kwargs: Arguments of `openai.AsyncOpenAI`, for a client per event loop that is
-            made on first use.
+        client_kwargs: Arguments of `openai.AsyncOpenAI`, for a client per event loop that is made
+            on first use.
         cache_plugin: Prompt-cache settings, such as `OpenAIPromptCache()`.
         strict_tools: Whether to ask for strict arguments wherever a tool's schema allows it.
         defaults: Arguments of the SDK's `create` for every request; a request's own win.
@@ -36,8 +39,11 @@ class OpenAIModel(ProviderModel):
         send_media: False for a model that reads only text; it then gets placeholders.
         credentials: Gives each caller's key and base URL, from its `ToolContext`.
         max_clients: How many callers' clients each event loop keeps open.
-        azure_deployment_type: On Azure, where the price depends on it. Without it, the cost of
-            a call there is unknown.
+        azure_deployment_type: On Azure, where the price depends on it. Without it, the cost of a
+            call there is unknown.
+
+    Raises:
+        ConfigError: A setting is invalid, or the client is not async.
     """
 
     def __init__(

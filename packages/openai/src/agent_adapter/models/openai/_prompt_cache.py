@@ -24,10 +24,13 @@ class OpenAIPromptCache:
     """Raises the hit rate of OpenAI's prompt cache, with the settings that the model supports.
 
     Args:
-        key: Requests with the same key are routed to the same cache. By default it is a digest
-            of the caller, the first system message and the tools' names.
+        key: Requests with the same key are routed to the same cache. By default it is a digest of
+            the caller, the first system message and the tools' names.
         ttl: `30m` or `12h` on models with cache options, or `24h` on those with retention.
         caps: What each model supports; by default, what `Prices.default()` knows.
+
+    Raises:
+        ConfigError: `ttl` is not one of those.
     """
 
     def __init__(

@@ -45,6 +45,11 @@ def parse_response(
 
     With the `request`, structured output is parsed and checked, and a tool that was sent under
     a stand-in name gets its own back. A refusal raises `ModelContentFiltered`.
+
+    Args:
+        response: The provider's reply.
+        request: What the model was asked, if that is known.
+        provider: The provider's name, such as "openai".
     """
     return ResponsesReader(request, provider, "").read(response)
 

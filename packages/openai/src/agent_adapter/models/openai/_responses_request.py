@@ -44,6 +44,17 @@ def build_responses_request(
     """The arguments of `client.responses.create` for `request`; this API has no `seed`.
 
     The keywords are those of `OpenAIModel`. Schemas in the result are shared between requests.
+
+    Args:
+        request: What the model is asked.
+        model: The model's name.
+        strict_tools: Whether to ask for strict arguments wherever the schema allows.
+        defaults: Arguments of the SDK's `create` for every request; a request's own win.
+        provider: The provider's name, such as "openai".
+        send_media: Whether images and files are sent, and not placeholders.
+
+    Raises:
+        ModelBadRequest: The request has stop sequences, which this API lacks.
     """
     model = request.model or model
     if request.stop:

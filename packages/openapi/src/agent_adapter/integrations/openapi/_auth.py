@@ -23,7 +23,12 @@ class Auth(ABC):
     async def apply(
         self, headers: MutableMapping[str, str], params: MutableMapping[str, str]
     ) -> None:
-        """Put the credentials into one request's `headers` or query `params`."""
+        """Put the credentials into one request's `headers` or query `params`.
+
+        Args:
+            headers: The request's headers.
+            params: Its query parameters.
+        """
 
     async def renew(self) -> bool:
         """Called after a 401 to what `credentials` gave; true sends the request once more."""
@@ -37,7 +42,11 @@ Credentials = Callable[
 
 @checks_types
 class BearerAuth(Auth):
-    """A bearer token. A function, sync or async, is asked for it at each call."""
+    """A bearer token.
+
+    Args:
+        token: The token, or a function that is asked for it at each call; sync or async.
+    """
 
     def __init__(self, token: TokenSource) -> None:
         self._token = token if callable(token) else _secret("the bearer token", token)
@@ -51,7 +60,12 @@ class BearerAuth(Auth):
 
 @checks_types
 class HeaderAuth(Auth):
-    """A header that is the same in each request, such as `X-API-Key` or `Cookie`."""
+    """A header that is the same in each request, such as `X-API-Key` or `Cookie`.
+
+    Args:
+        name: The header's name.
+        value: Its value.
+    """
 
     def __init__(self, name: str, value: str) -> None:
         self.name, self._value = name, header_value(name, value)
@@ -64,7 +78,12 @@ class HeaderAuth(Auth):
 
 @checks_types
 class QueryAuth(Auth):
-    """A query parameter that is the same in each request, such as `api_key`."""
+    """A query parameter that is the same in each request, such as `api_key`.
+
+    Args:
+        name: The parameter's name.
+        value: Its value.
+    """
 
     def __init__(self, name: str, value: str) -> None:
         self.name = _secret("the query parameter's name", name)

@@ -73,13 +73,17 @@ def import_openapi(
         prefix: Goes before each tool's name.
         timeout: Seconds for a whole call.
         client_factory: Makes a new `httpx.AsyncClient`; each caller gets one.
-        credentials: Gets each call's `ToolContext`, and returns that user's `Auth` or headers,
-            or None to refuse the call; sync or async.
+        credentials: Gets each call's `ToolContext`, and returns that user's `Auth` or headers, or
+            None to refuse the call; sync or async.
         max_response_bytes: The most of a response to read, once it is decompressed.
         max_document_bytes: The largest document, with its other files and its YAML aliases.
         ref_folder: Where a `$ref` may lead; by default, the document's own folder.
         **policy: Fields of `ToolSpec`, such as `confirm` or `tags`. `cache_ttl` reaches only the
             operations that read, and each item of `fixed` those that have that argument.
+
+    Raises:
+        ToolDefinitionError: The document, or an operation that was asked for, cannot be used.
+        ConfigError: A setting is invalid.
     """
     require_type("registry", registry, Registry)
     require_type("prefix", prefix, str)

@@ -20,6 +20,14 @@ class OpenAPIIntegration(IntegrationBase):
     import_tools = staticmethod(import_openapi)
 
     def export(self, *args: Any, **options: Any) -> NoReturn:
+        """Refuse, since this integration only imports tools.
+
+        Args:
+            *args: Whatever `attach` passes.
+
+        Raises:
+            IntegrationError: Always.
+        """
         raise IntegrationError(
             "the openapi integration only imports tools; to describe yours in OpenAPI, "
             "use agent_adapter.server.openapi_document"

@@ -32,6 +32,9 @@ class PresidioGuard(TextGuard):
         threshold: The lowest score that counts as a finding.
         on: The stages to inspect.
         action: What follows a finding.
+
+    Raises:
+        ConfigError: The threshold is not from 0 to 1, or an entity is unknown.
     """
 
     def __init__(

@@ -22,13 +22,19 @@ async def resolve_deferred(
     run_id: str = "",
     tools: Iterable[Tool[Any]] = (),
 ) -> DeferredToolResults:
-    """Ask `port` about each of our calls in `requests`; resume the agent with the results.
+    """Ask a port about each of our deferred calls, and return the results to resume with.
 
-    Calls of other tools are left for the host to answer. `run_id` names the run where no
-    context does. `tools` are the agent's, if another process paused the run and they have a `ctx=`.
+    Calls of other tools are left for the host to answer.
+
+    Args:
+        requests: The output of the paused run.
+        port: Decides the calls that need approval.
+        run_id: Names the run where no context does.
+        tools: The agent's tools, if another process paused the run and they have a `ctx=`.
 
     Raises:
         ApprovalPending: A deferred port has not decided yet; call this again when it has.
+        IntegrationError: A tool is not exported in this process.
     """
     results, calls = DeferredToolResults(), {}
     given = {tool.name: getattr(tool.function, METADATA_KEY, "") for tool in tools}

@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 def pydantic_ai_history_processor(
     policy: CompressionPolicy, *, pinned: Pinned | None = None, model_max_tokens: int | None = None
 ) -> Callable[[list[ModelMessage]], Awaitable[list[ModelMessage]]]:
-    """For `Agent(capabilities=[ProcessHistory(...)])`: compresses the history before each call."""
+    """For `Agent(capabilities=[ProcessHistory(...)])`: compresses the history before each call.
+
+    Args:
+        policy: When and how to shorten the conversation.
+        pinned: Says which further messages must stay as they are.
+        model_max_tokens: The model's context window, if the policy has none.
+    """
     try:
         from agent_adapter.context import compress_for
     except ImportError as error:

@@ -67,7 +67,14 @@ def _cause_of(result: ToolResult) -> BaseException | None:
 def pydantic_ai_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> Tool[Any]:
-    """A `Tool` that runs `spec` through the executor; a call that needs approval pauses the run."""
+    """A `Tool` that runs `spec` through the executor; a call that needs approval pauses the run.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx)
 
     async def call(run: RunContext[Any], /, **arguments: Any) -> Any:
@@ -87,7 +94,14 @@ def pydantic_ai_tool(
 def pydantic_ai_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[Tool[Any]]:
-    """`pydantic_ai_tool` for each tool of `registry` that targets Pydantic AI."""
+    """`pydantic_ai_tool` for each tool of `registry` that targets Pydantic AI.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return [
         pydantic_ai_tool(s, executor=executor, ctx=ctx)
         for s in exportable(registry, TARGET, executor, ctx)

@@ -45,5 +45,11 @@ class _Metering(AbstractCapability[Any]):
 def pydantic_ai_meter(
     executor: Executor | None = None, *, ctx: ToolContext | None = None
 ) -> AbstractCapability[Any]:
-    """For `Agent(capabilities=[...])`: bills each model call, and raises at the budget."""
+    """For `Agent(capabilities=[...])`: bills each model call, and raises at the budget.
+
+    Args:
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return _Metering(ModelMeter(executor, ctx=ctx, stage=TARGET))

@@ -23,8 +23,15 @@ _log = logging.getLogger("agent_adapter.cache")
 class RedisCache:
     """A `CachePort` that workers share. A failure of Redis is logged, and is a miss.
 
-    Give a `url`, to which `socket_timeout` and `retries` apply, or a `client_factory` that makes
-    a `redis.asyncio` client for each event loop.
+    Args:
+        url: The server's address.
+        client_factory: Makes a `redis.asyncio` client for each event loop, in place of a `url`.
+        prefix: Starts each key.
+        socket_timeout: With a `url`, the seconds to wait for the server.
+        retries: With a `url`, how many more attempts a command gets.
+
+    Raises:
+        ConfigError: Not exactly one of `url` and `client_factory` is given.
     """
 
     def __init__(
@@ -51,6 +58,11 @@ class RedisCache:
         return value
 
     async def set(self, key: str, value: bytes, ttl: float | None = None) -> None:
+        """Replace the value and its lifetime.
+
+        Raises:
+            ConfigError: The value is not bytes.
+        """
         if not isinstance(value, bytes):
             raise ConfigError(f"a cache holds bytes, got {type(value).__name__}: encode it first")
         if ttl is None or ttl == math.inf:
@@ -64,7 +76,11 @@ class RedisCache:
         await self._send("DEL", key)
 
     async def keys_ending(self, suffix: str) -> list[str]:
-        """The keys that end so, for erasing a caller. Here a failure of Redis is raised."""
+        """The keys that end so, for erasing a caller. Here a failure of Redis is raised.
+
+        Args:
+            suffix: What `owner_suffix` gave.
+        """
         prefix, ending = (
             re.sub(r"[*?\[\]\\]", r"\\\g<0>", text) for text in (self._prefix, suffix)
         )

@@ -136,7 +136,12 @@ class Script:
 
 
 class ScriptedStore:
-    """The keys under one prefix. Each script must be safe to run twice: clients resend."""
+    """The keys under one prefix. Each script must be safe to run twice: clients resend.
+
+    Args:
+        client_factory: Makes a `redis.asyncio` client for each event loop.
+        prefix: Starts each key.
+    """
 
     def __init__(self, client_factory: ClientSource, prefix: str) -> None:
         self._clients = clients(client_factory)

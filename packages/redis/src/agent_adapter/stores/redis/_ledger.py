@@ -51,7 +51,12 @@ class RedisLedger(QueuedStore[LedgerEntry], Ledger):
         Ledger.__init__(self, prices=prices, sinks=[self._writer, *sinks])
 
     async def stored_entries(self, run_id: str, *, owner: str = "") -> list[LedgerEntry]:
-        """What all workers recorded for one caller's run, oldest first."""
+        """What all workers recorded for one caller's run, oldest first.
+
+        Args:
+            run_id: The id of the run.
+            owner: The caller, as `ToolContext.owner` names it.
+        """
         await self._flushed()
         texts = await self._run(_READ, run_key(owner, run_id))
         entries = (LedgerEntry.model_validate(json.loads(text)) for text in texts)

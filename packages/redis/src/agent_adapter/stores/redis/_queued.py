@@ -17,7 +17,15 @@ T = TypeVar("T")
 
 
 class QueuedStore(ScriptedStore, BatchedStore, ABC, Generic[T]):
-    """A thread of its own writes to Redis, in batches."""
+    """A thread of its own writes to Redis, in batches.
+
+    Args:
+        client_factory: Makes a `redis.asyncio` client for each event loop.
+        prefix: Starts each key.
+        name: What to call it in the log.
+        ttl_s: For how many seconds a run's records are kept.
+        max_queued: How many records may wait for the thread.
+    """
 
     def __init__(
         self, client_factory: ClientSource, prefix: str, name: str, ttl_s: float, max_queued: int

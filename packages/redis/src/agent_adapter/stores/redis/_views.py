@@ -33,6 +33,12 @@ class RedisApprovalStore(_View, StateApprovalStore):
 
     A request expires `ttl_s` after its last change, unless its call started and has no outcome.
     None keeps every request.
+
+    Args:
+        client_factory: Makes a `redis.asyncio` client for each event loop.
+        prefix: Starts each key.
+        ttl_s: For how many seconds a request is kept after its last change; None is for good.
+        accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
     """
 
     def __init__(
@@ -49,7 +55,13 @@ class RedisApprovalStore(_View, StateApprovalStore):
 
 @checks_types
 class RedisCheckpointStore(_View, StateCheckpointStore):
-    """A `CheckpointStore` on a `RedisStateStore`, whose arguments it takes."""
+    """A `CheckpointStore` on a `RedisStateStore`, whose arguments it takes.
+
+    Args:
+        client_factory: Makes a `redis.asyncio` client for each event loop.
+        prefix: Starts each key.
+        accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
+    """
 
     def __init__(
         self,
@@ -63,7 +75,13 @@ class RedisCheckpointStore(_View, StateCheckpointStore):
 
 @checks_types
 class RedisBudgetStore(_View, StateBudgetStore):
-    """A `BudgetStore` on a `RedisStateStore`, whose arguments it takes."""
+    """A `BudgetStore` on a `RedisStateStore`, whose arguments it takes.
+
+    Args:
+        client_factory: Makes a `redis.asyncio` client for each event loop.
+        prefix: Starts each key.
+        accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
+    """
 
     def __init__(
         self,
@@ -77,7 +95,13 @@ class RedisBudgetStore(_View, StateBudgetStore):
 
 @checks_types
 class RedisRateLimitStore(_View, StateRateLimitStore):
-    """For `RateLimitHook(store=)`: buckets on a `RedisStateStore`, whose arguments it takes."""
+    """For `RateLimitHook(store=)`: buckets on a `RedisStateStore`, whose arguments it takes.
+
+    Args:
+        client_factory: Makes a `redis.asyncio` client for each event loop.
+        prefix: Starts each key.
+        accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
+    """
 
     def __init__(
         self,

@@ -25,6 +25,11 @@ def approval_filter(
     """For `kernel.add_filter("auto_function_invocation", ...)`: `port` decides gated calls.
 
     It looks only at the tools of `registry` in `plugin`, or in any plugin if that is None.
+
+    Args:
+        port: Decides the calls that need approval.
+        registry: The tools.
+        plugin: The plug-in that holds those tools; None is any.
     """
 
     async def approve(context: AutoFunctionInvocationContext, next: Next) -> None:

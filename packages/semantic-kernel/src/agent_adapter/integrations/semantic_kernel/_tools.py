@@ -102,6 +102,12 @@ def kernel_function(
 ) -> KernelFunctionFromMethod:
     """A kernel function that runs `spec` through the executor.
 
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+
     Raises:
         IntegrationError: The schema is recursive, or has a name that Semantic Kernel refuses.
     """
@@ -123,7 +129,15 @@ def kernel_plugin(
     executor: ToolRunner | None = None,
     ctx: ToolContext | None = None,
 ) -> KernelPlugin:
-    """The tools of `registry` that target Semantic Kernel; a model sees `<name>-<tool>`."""
+    """The tools of `registry` that target Semantic Kernel; a model sees `<name>-<tool>`.
+
+    Args:
+        registry: The tools.
+        name: The plug-in's name.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     specs = exportable(registry, TARGET, executor, ctx)
     return KernelPlugin(
         name, functions=[kernel_function(spec, executor=executor, ctx=ctx) for spec in specs]

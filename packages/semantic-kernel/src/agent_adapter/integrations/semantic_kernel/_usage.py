@@ -36,7 +36,17 @@ def _usage(counts: dict[str, Any]) -> Usage | None:
 def semantic_kernel_meter(
     service: S, executor: Executor | None = None, *, ctx: ToolContext | None = None
 ) -> S:
-    """A copy of a chat completion service that bills each call, and raises at the budget."""
+    """A copy of a chat completion service that bills each call, and raises at the budget.
+
+    Args:
+        service: One of Semantic Kernel's chat completion services.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+
+    Raises:
+        ToolUsageError: It is something else.
+    """
     if not isinstance(service, ChatCompletionClientBase):
         got = type(service).__name__
         raise ToolUsageError(f"semantic_kernel_meter takes a chat completion service, got {got}")

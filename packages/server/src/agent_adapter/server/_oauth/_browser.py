@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote, urlencode
 from starlette.requests import cookie_parser
 
 from agent_adapter import Principal, ToolContext
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import AdapterError, ConfigError
 from agent_adapter.server._messages import RequestInfo, ServiceResponse
 from agent_adapter.server._problems import problem_for
@@ -37,6 +38,7 @@ _SIGNED_OUT, _SIGNED_OUT_FOR_S = "signed-out", 30 * 86400
 _PLACE = re.compile(r"/[\w/#?=&%.:~-]{0,500}", re.A)
 
 
+@checks_types
 class BrowserLogin:
     """The login pages and sessions of a `SignIn`, for a host with a router of its own.
 
@@ -77,7 +79,11 @@ class BrowserLogin:
         """What answers a GET of each path below the server's `url`."""
 
     async def identify(self, request: RequestInfo) -> Principal | None:
-        """Whose session the request's cookie is, or None."""
+        """Whose session the request's cookie is, or None.
+
+        Args:
+            request: The HTTP request.
+        """
         if (session := _cookies(request).get(self._cookie, _SIGNED_OUT)) == _SIGNED_OUT:
             return None
         with failing_closed():
@@ -85,7 +91,11 @@ class BrowserLogin:
         return record and self.sign_in.principal_of(record.body["claims"], in_browser=True)
 
     def to_login(self, then: str) -> ServiceResponse:
-        """A redirect to the login, which ends at the path `then`."""
+        """A redirect to the login, which ends at the path `then`.
+
+        Args:
+            then: Where to go after the login.
+        """
         return redirect(f"{self.sign_in.url}{LOGIN}?{urlencode({'next': then})}")
 
     async def _start(self, request: RequestInfo) -> ServiceResponse:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import jwt
 
 from agent_adapter import Principal
-from agent_adapter.authoring import require_amount, require_type
+from agent_adapter.authoring import checks_types, require_amount, require_type
 from agent_adapter.errors import ConfigError
 from agent_adapter.inbox import APPROVER_SCOPE
 from agent_adapter.integrations.base.serving import TokenTable, bearer_token
@@ -41,6 +41,7 @@ _FAULTS: dict[type[Exception], tuple[str, str]] = {
 Names = str | Iterable[str]
 
 
+@checks_types
 class SignIn:
     """An `authenticate` that takes the JWT access tokens of one issuer.
 
@@ -144,7 +145,14 @@ class SignIn:
             raise
 
     async def verify(self, token: str) -> dict[str, Any]:
-        """The claims of `token`, once its signature, issuer, audience and times are checked."""
+        """The claims of `token`, once its signature, issuer, audience and times are checked.
+
+        Args:
+            token: The bearer token that a client sent.
+
+        Raises:
+            LoginRefused: One of those checks fails.
+        """
         try:
             header = jwt.get_unverified_header(token)
         except (jwt.PyJWTError, ValueError, RecursionError):
@@ -160,7 +168,15 @@ class SignIn:
         raise LoginRefused(reason, "the token was not signed with a key of the issuer's")
 
     def principal_of(self, claims: Mapping[str, Any], *, in_browser: bool = False) -> Principal:
-        """The caller whom verified `claims` stand for, or `AuthError`."""
+        """Return the caller whom verified claims stand for.
+
+        Args:
+            claims: What `verify` gave.
+            in_browser: Whether they come from a browser's login, and not from an access token.
+
+        Raises:
+            LoginRefused: They lack the id, a required scope or the groups.
+        """
         if not (caller := self._id_in(claims)):
             raise LoginRefused("missing-claim", f"the token has no usable {self._id_claim!r}")
         scopes = _claims.scopes_in(claims)
@@ -183,7 +199,11 @@ class SignIn:
         return Principal(caller, frozenset(scopes), kept)
 
     def metadata(self, path: str = "") -> dict[str, Any]:
-        """The protected-resource metadata (RFC 9728) of `path` below `url`."""
+        """The protected-resource metadata (RFC 9728) of `path` below `url`.
+
+        Args:
+            path: The protected path, such as `/mcp`.
+        """
         return {
             "resource": self.url + path,
             "authorization_servers": [self._keys.issuer],

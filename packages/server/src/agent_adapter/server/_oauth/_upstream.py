@@ -13,6 +13,7 @@ from urllib.parse import quote
 import httpx2
 
 from agent_adapter import Principal, ToolContext
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import AdapterError, ConfigError, ToolError
 from agent_adapter.state import MemoryStateStore, StateLike, open_state
 
@@ -29,6 +30,7 @@ _SHORTEST_KEY = 32
 _LOGIN_IS_OVER = ("invalid_grant", "bad_refresh_token", "invalid_refresh_token")
 
 
+@checks_types
 class UpstreamLogin:
     """OAuth for one upstream service, with refresh. Pass it as `credentials=` to `import_mcp`.
 
@@ -106,11 +108,19 @@ class UpstreamLogin:
         return self.auth(ctx)
 
     def auth(self, ctx: ToolContext) -> httpx2.Auth:
-        """Signs requests with the current token. After a 401 it tries once with a new one."""
+        """Signs requests with the current token. After a 401 it tries once with a new one.
+
+        Args:
+            ctx: The run and the caller.
+        """
         return _Signing(self, ctx.principal.id if ctx.principal and self.is_per_user else "")
 
     async def token(self, ctx: ToolContext, *, refused: str = "") -> str:
         """An access token for this caller, other than one that the upstream has `refused`.
+
+        Args:
+            ctx: The run and the caller.
+            refused: A token that the upstream has just refused.
 
         Raises:
             ToolError: The caller must log in, at the link in the message; or the client is refused.
@@ -128,7 +138,15 @@ class UpstreamLogin:
         return found
 
     async def login_url(self, person: Principal, query: Mapping[str, str]) -> str:
-        """The upstream's login page for `person`, who has signed in and opened a link."""
+        """The upstream's login page for `person`, who has signed in and opened a link.
+
+        Args:
+            person: Who has signed in.
+            query: The parameters of the link.
+
+        Raises:
+            LoginRefused: The link is for another person.
+        """
         owner = ToolContext(principal=person).owner
         if query.get("for", hashed(owner)) != hashed(owner):
             message = f"this link was made for another user, and you are signed in as {person.id}"
@@ -138,7 +156,15 @@ class UpstreamLogin:
         return await self._client.login_url(f"{self._page}/callback", state, verifier)
 
     async def connect(self, person: Principal, reply: Mapping[str, str]) -> None:
-        """Store the tokens for the query that came back, if `person` began this login."""
+        """Store the tokens for the query that came back, if `person` began this login.
+
+        Args:
+            person: Who has signed in.
+            reply: The parameters that the upstream sent back.
+
+        Raises:
+            LoginRefused: Another person began the login, or the upstream refused it.
+        """
         owner = ToolContext(principal=person).owner
         verifier = self._vault.unseal("login", owner, reply.get("state", ""), LOGIN_WITHIN_S)
         if verifier is None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from agent_adapter import Registry, ToolSpec
-from agent_adapter.authoring import to_jsonable
+from agent_adapter.authoring import checks_types, to_jsonable
 from agent_adapter.errors import ConfigError
 from agent_adapter.inbox import MAX_LISTED, STATUSES
 from agent_adapter.integrations.base.serving import ID_PATTERN
@@ -23,6 +23,7 @@ _VERSIONS = {"3.1": "3.1.0", "3.0": "3.0.3"}
 _ID = {"type": "string", "pattern": ID_PATTERN}
 
 
+@checks_types
 def openapi_document(
     registry: Registry,
     *,
@@ -31,7 +32,18 @@ def openapi_document(
     server_url: str | None = None,
     dialect: Dialect = "3.1",
 ) -> dict[str, Any]:
-    """OpenAPI for every tool of `registry` that targets `http`, and for the server's own routes."""
+    """OpenAPI for every tool of `registry` that targets `http`, and for the server's own routes.
+
+    Args:
+        registry: The tools.
+        title: The API's title.
+        version: The API's version.
+        server_url: Where clients reach it.
+        dialect: The version of OpenAPI to write: "3.1" or "3.0".
+
+    Raises:
+        ConfigError: The dialect is neither.
+    """
     if dialect not in _VERSIONS:
         raise ConfigError(f"dialect must be '3.1' or '3.0', got {dialect!r}")
     return document_for(registry.for_target("http"), title, version, server_url, dialect, False)

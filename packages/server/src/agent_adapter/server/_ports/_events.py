@@ -21,18 +21,32 @@ class EventStream(Protocol):
     """An event sink that replays and follows the events of one caller's run."""
 
     def emit(self, event: Event, /) -> None:
-        """Keep `event`, from any thread, without waiting."""
+        """Keep `event`, from any thread, without waiting.
+
+        Args:
+            event: What happened.
+        """
 
     def subscribe(
         self, run_id: str, *, owner: str = "", after: int = 0, follow: bool = True
     ) -> AsyncIterator[tuple[int, Event]]:
-        """The run's events that are numbered above `after`; with `follow`, later ones too."""
+        """The run's events that are numbered above `after`; with `follow`, later ones too.
+
+        Args:
+            run_id: The id of the run.
+            owner: The caller, as `ToolContext.owner` names it.
+            after: The number of the last event that the reader has.
+            follow: Whether to wait for later events.
+        """
 
 
 class MemoryEventStream:
     """An `EventStream` for one process: the latest events of the runs that were active last.
 
-    Arguments and results are kept only with `include_content`.
+    Args:
+        max_events_per_run: How many of a run's events to keep.
+        max_runs: How many runs to keep.
+        include_content: Whether arguments and results are kept too.
     """
 
     def __init__(
@@ -70,7 +84,14 @@ class MemoryEventStream:
     async def subscribe(
         self, run_id: str, *, owner: str = "", after: int = 0, follow: bool = True
     ) -> AsyncIterator[tuple[int, Event]]:
-        """The run's events that are numbered above `after`; with `follow`, later ones too."""
+        """The run's events that are numbered above `after`; with `follow`, later ones too.
+
+        Args:
+            run_id: The id of the run.
+            owner: The caller, as `ToolContext.owner` names it.
+            after: The number of the last event that the reader has.
+            follow: Whether to wait for later events.
+        """
         run, news = (owner, run_id), asyncio.Event()
         follower = (asyncio.get_running_loop(), news)
         with self._lock:

@@ -35,21 +35,29 @@ class Stored:
     """A response that is kept for replay, with the fingerprint of the request that gave it."""
 
     fingerprint: str
+    """A digest of the request, which tells a retry from another use of the key."""
     status: int
+    """Its HTTP status."""
     body: Any = field(repr=False)
+    """Its JSON data."""
     media_type: str = JSON
+    """Its content type."""
     headers: Mapping[str, str] = field(default_factory=dict)
+    """Its other headers."""
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """`new` or `taken_over`, with the lease's `token`; `in_progress`; or `done`, and `stored`."""
+    """A store's answer to `claim`."""
 
     state: ClaimState
+    """"new" or "taken_over" if the caller now has the key; otherwise "in_progress" or "done"."""
     token: str = ""
+    """Holds the lease, if the caller has the key."""
     fingerprint: str = ""
     """That of the request which has the key."""
     stored: Stored | None = None
+    """The response, if it is done."""
     seed: str = ""
     """A run id that lasts as long as the key does, if the store keeps one."""
 
@@ -59,22 +67,49 @@ class IdempotencyStore(Protocol):
     """Leases and responses by key, for all workers. Each method is atomic; `ttl` is in seconds."""
 
     async def claim(self, key: str, fingerprint: str, /, *, ttl: float) -> Claim:
-        """Lease a free key, or tell who has it."""
+        """Lease a free key, or tell who has it.
+
+        Args:
+            key: The client's `Idempotency-Key`, together with its caller.
+            fingerprint: A digest of the request, which tells a retry from another use of the key.
+            ttl: For how many seconds to keep it.
+        """
 
     async def complete(self, key: str, token: str, stored: Stored, /, *, ttl: float) -> None:
-        """Replace the lease with `stored`, if `token` still holds it."""
+        """Replace the lease with `stored`, if `token` still holds it.
+
+        Args:
+            key: The client's `Idempotency-Key`, together with its caller.
+            token: The one that the `Claim` gave.
+            stored: The response to replay.
+            ttl: For how many seconds to keep it.
+        """
 
     async def release(self, key: str, token: str, /) -> None:
-        """Free the key, if `token` still holds it."""
+        """Free the key, if `token` still holds it.
+
+        Args:
+            key: The client's `Idempotency-Key`, together with its caller.
+            token: The one that the `Claim` gave.
+        """
 
     async def update(self, key: str, stored: Stored, /, *, ttl: float) -> None:
-        """Replace the key's response, if it has one with the same fingerprint."""
+        """Replace the key's response, if it has one with the same fingerprint.
+
+        Args:
+            key: The client's `Idempotency-Key`, together with its caller.
+            stored: The response to replay.
+            ttl: For how many seconds to keep it.
+        """
 
 
 class StateIdempotencyStore:
-    """An `IdempotencyStore` on a state store: a file's path, a store's URL, or a store.
+    """An `IdempotencyStore` on a state store.
 
     A server that has one can also take over the keys of a worker that died.
+
+    Args:
+        state: A file's path, a store's URL or a store.
     """
 
     def __init__(self, state: StateLike) -> None:
@@ -82,7 +117,13 @@ class StateIdempotencyStore:
         self._store = migrated(self.state, "slots", _from_format_1)
 
     async def claim(self, key: str, fingerprint: str, /, *, ttl: float) -> Claim:
-        """Lease a free key, or tell who has it."""
+        """Lease a free key, or tell who has it.
+
+        Args:
+            key: The client's `Idempotency-Key`, together with its caller.
+            fingerprint: A digest of the request, which tells a retry from another use of the key.
+            ttl: For how many seconds to keep it.
+        """
         return await self.take(key, fingerprint, ttl=ttl)
 
     async def take(
@@ -91,6 +132,12 @@ class StateIdempotencyStore:
         """`claim`, in one commit with `life`, which shows that the key's worker is alive.
 
         If the same request has the key and its `life` has run out, the claim is `taken_over`.
+
+        Args:
+            fingerprint: A digest of the request, which tells a retry from another use of the key.
+            ttl: For how many seconds to keep it.
+            owner: The caller, as `ToolContext.owner` names it.
+            life: A lease that this worker renews.
         """
         while True:
             (old,) = await self._store.get([_key(key)])
@@ -110,15 +157,33 @@ class StateIdempotencyStore:
                 return Claim("in_progress", "", fingerprint)
 
     async def complete(self, key: str, token: str, stored: Stored, /, *, ttl: float) -> None:
-        """Replace the lease with `stored`, if `token` still holds it."""
+        """Replace the lease with `stored`, if `token` still holds it.
+
+        Args:
+            key: The client's `Idempotency-Key`, together with its caller.
+            token: The one that the `Claim` gave.
+            stored: The response to replay.
+            ttl: For how many seconds to keep it.
+        """
         await self._replace(key, lambda body: body.get("lease") == token, stored, ttl)
 
     async def release(self, key: str, token: str, /) -> None:
-        """Free the key, if `token` still holds it. The same request keeps its `seed`."""
+        """Free the key, if `token` still holds it. The same request keeps its `seed`.
+
+        Args:
+            key: The client's `Idempotency-Key`, together with its caller.
+            token: The one that the `Claim` gave.
+        """
         await self._replace(key, lambda body: body.get("lease") == token, None, 0)
 
     async def update(self, key: str, stored: Stored, /, *, ttl: float) -> None:
-        """Replace the key's response, if it has one with the same fingerprint."""
+        """Replace the key's response, if it has one with the same fingerprint.
+
+        Args:
+            key: The client's `Idempotency-Key`, together with its caller.
+            stored: The response to replay.
+            ttl: For how many seconds to keep it.
+        """
 
         def is_its_own(body: Any) -> bool:
             return "response" in body and body["fingerprint"] == stored.fingerprint

@@ -22,7 +22,9 @@ _KEYS_BY_DEFAULT = 100_000
 class MemoryIdempotencyStore(StateIdempotencyStore):
     """An `IdempotencyStore` for one process. When it is full, it refuses new keys.
 
-    Of `max_entries`, a key takes one, and one more while its request is in progress.
+    Args:
+        max_entries: A key takes one entry, and one more while its request is in progress.
+        clock: Tells when a key has expired.
     """
 
     def __init__(

@@ -112,7 +112,11 @@ class SlackNotifier:
                 await self._ask("chat_update", channel=channel, ts=ts, **message)
 
     def app(self, executor: Executor) -> Starlette:
-        """An ASGI app that takes Slack's POST requests at any path; mount it, or serve it alone."""
+        """An ASGI app that takes Slack's POST requests at any path; mount it, or serve it alone.
+
+        Args:
+            executor: Stores the decisions that Slack's buttons bring.
+        """
         _port_of(executor)
 
         async def interact(request: Request) -> Response:

@@ -23,7 +23,14 @@ def smolagents_compressed_model(
     pinned: Pinned | None = None,
     model_max_tokens: int | None = None,
 ) -> Any:
-    """A copy of a model that is sent compressed messages; the agent's memory stays whole."""
+    """A copy of a model that is sent compressed messages; the agent's memory stays whole.
+
+    Args:
+        model: The smolagents model.
+        policy: When and how to shorten the conversation.
+        pinned: Says which further messages must stay as they are.
+        model_max_tokens: The model's context window, if the policy has none.
+    """
     try:
         from agent_adapter.context import compress_for_sync
     except ImportError as error:

@@ -63,7 +63,14 @@ class _Tool(Tool):  # type: ignore[misc]
 def smolagents_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> Any:
-    """A `smolagents.Tool` that runs `spec` through the executor."""
+    """A `smolagents.Tool` that runs `spec` through the executor.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     reserved = ["sanitize_inputs_outputs"]
     return _Tool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=reserved))
 
@@ -72,7 +79,14 @@ def smolagents_tool(
 def smolagents_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[Any]:
-    """`smolagents_tool` for each tool of `registry` that targets smolagents."""
+    """`smolagents_tool` for each tool of `registry` that targets smolagents.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return [
         smolagents_tool(s, executor=executor, ctx=ctx)
         for s in exportable(registry, TARGET, executor, ctx)

@@ -18,7 +18,14 @@ from ._tools import TARGET
 def smolagents_meter(
     model: Any, executor: Executor | None = None, *, ctx: ToolContext | None = None
 ) -> Any:
-    """A copy of a model that bills each call, and raises at the budget."""
+    """A copy of a model that bills each call, and raises at the budget.
+
+    Args:
+        model: The smolagents model.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     meter = ModelMeter(executor, ctx=ctx, stage=TARGET)
 
     def generate(inner: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

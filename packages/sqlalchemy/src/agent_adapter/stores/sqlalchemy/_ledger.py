@@ -62,7 +62,13 @@ class SQLAlchemyLedger(BatchedStore, Ledger):
     async def stored_entries(
         self, run_id: str | None = None, *, call_id: str | None = None, owner: str | None = None
     ) -> list[LedgerEntry]:
-        """The entries of all workers that match, oldest first; None matches anything."""
+        """The entries of all workers that match, oldest first; None matches anything.
+
+        Args:
+            run_id: The id of the run.
+            call_id: The id of the call.
+            owner: The caller, as `ToolContext.owner` names it.
+        """
         where = await self._flushed(run_id=run_id, call_id=call_id, owner=owner)
         query = select(self._table.c.entry).where(*where).order_by("ended_at", "position")
         texts = await self._database.read(lambda db: db.scalars(query).all())
@@ -71,7 +77,12 @@ class SQLAlchemyLedger(BatchedStore, Ledger):
     async def stored_total_usd(
         self, run_id: str | None = None, *, owner: str | None = None
     ) -> float:
-        """The sum of the known costs of all workers; None matches anything."""
+        """The sum of the known costs of all workers; None matches anything.
+
+        Args:
+            run_id: The id of the run.
+            owner: The caller, as `ToolContext.owner` names it.
+        """
         where = await self._flushed(run_id=run_id, owner=owner)
         query = select(func.sum(self._table.c.cost_usd)).where(*where)
         return await self._database.read(lambda db: db.scalar(query)) or 0.0

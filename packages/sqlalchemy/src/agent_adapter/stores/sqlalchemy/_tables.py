@@ -37,7 +37,12 @@ def checked_name(name: str) -> str:
 
 
 def state_table(into: MetaData, prefix: str) -> Table:
-    """Define the table `<prefix>_state` of a state store, for a migration tool."""
+    """Define the table `<prefix>_state` of a state store, for a migration tool.
+
+    Args:
+        into: The metadata that the migration tool reads.
+        prefix: What the table's name starts with.
+    """
     name, labels = f"{prefix}_state", [name for name in StateRow._fields if "label" in name]
     # By code point, as every state store sorts, whatever the database's locale.
     sorted_text = Text().with_variant(Text(collation="C"), "postgresql")

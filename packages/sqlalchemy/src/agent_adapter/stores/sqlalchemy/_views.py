@@ -30,6 +30,12 @@ class SQLAlchemyApprovalStore(_View, StateApprovalStore):
     """An `ApprovalStore` on a `SQLAlchemyStateStore`, whose arguments it takes.
 
     With a `table` of your own, its records are apart from all others, in `<table>_state`.
+
+    Args:
+        engine: An async engine, or a URL or a function that gives one.
+        table: What its table's name starts with.
+        create_schema: Whether to create the table if it is missing.
+        accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
     """
 
     def __init__(
@@ -46,7 +52,14 @@ class SQLAlchemyApprovalStore(_View, StateApprovalStore):
 
 @checks_types
 class SQLAlchemyCheckpointStore(_View, StateCheckpointStore):
-    """A `CheckpointStore` on a `SQLAlchemyStateStore`, whose arguments it takes."""
+    """A `CheckpointStore` on a `SQLAlchemyStateStore`, whose arguments it takes.
+
+    Args:
+        engine: An async engine, or a URL or a function that gives one.
+        prefix: What its table's name starts with.
+        create_schema: Whether to create the table if it is missing.
+        accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
+    """
 
     def __init__(
         self,
@@ -61,7 +74,14 @@ class SQLAlchemyCheckpointStore(_View, StateCheckpointStore):
 
 @checks_types
 class SQLAlchemyBudgetStore(_View, StateBudgetStore):
-    """A `BudgetStore` on a `SQLAlchemyStateStore`, whose arguments it takes."""
+    """A `BudgetStore` on a `SQLAlchemyStateStore`, whose arguments it takes.
+
+    Args:
+        engine: An async engine, or a URL or a function that gives one.
+        prefix: What its table's name starts with.
+        create_schema: Whether to create the table if it is missing.
+        accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
+    """
 
     def __init__(
         self,

@@ -16,7 +16,12 @@ from ._tools import StrandsTool, bind_context, turn_of
 def strands_approval_hook(
     port: ApprovalPort, registry: Registry
 ) -> Callable[[BeforeToolCallEvent], Awaitable[None]]:
-    """For `Agent(hooks=[...])`: asks `port` about each call of `registry`'s that needs approval."""
+    """For `Agent(hooks=[...])`: asks `port` about each call of `registry`'s that needs approval.
+
+    Args:
+        port: Decides the calls that need approval.
+        registry: The tools.
+    """
 
     async def ask(event: BeforeToolCallEvent) -> None:
         tool = event.selected_tool

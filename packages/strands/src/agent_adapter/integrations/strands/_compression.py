@@ -19,7 +19,13 @@ if TYPE_CHECKING:
 def strands_compress_middleware(
     policy: CompressionPolicy, *, pinned: Pinned | None = None, model_max_tokens: int | None = None
 ) -> Callable[[InvokeModelContext], Awaitable[InvokeModelContext]]:
-    """For `agent.add_middleware(InvokeModelStage.Input, ...)`; `agent.messages` stays whole."""
+    """For `agent.add_middleware(InvokeModelStage.Input, ...)`; `agent.messages` stays whole.
+
+    Args:
+        policy: When and how to shorten the conversation.
+        pinned: Says which further messages must stay as they are.
+        model_max_tokens: The model's context window, if the policy has none.
+    """
     try:
         from agent_adapter.context import compress_for
     except ImportError as error:

@@ -92,7 +92,14 @@ def _schema(tool: ExportedTool) -> dict[str, Any]:
 def strands_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> AgentTool:
-    """An `AgentTool` that runs `spec` through the executor."""
+    """An `AgentTool` that runs `spec` through the executor.
+
+    Args:
+        spec: The tool.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return StrandsTool(ExportedTool(spec, TARGET, executor=executor, ctx=ctx))
 
 
@@ -100,7 +107,14 @@ def strands_tool(
 def strands_tools(
     registry: Registry, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> list[AgentTool]:
-    """`strands_tool` for each tool of `registry` that targets Strands."""
+    """`strands_tool` for each tool of `registry` that targets Strands.
+
+    Args:
+        registry: The tools.
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return [
         strands_tool(spec, executor=executor, ctx=ctx)
         for spec in exportable(registry, TARGET, executor, ctx)

@@ -58,5 +58,11 @@ def _usage(used: Mapping[str, int]) -> Usage | None:
 
 
 def strands_meter(executor: Executor | None = None, *, ctx: ToolContext | None = None) -> Plugin:
-    """For `Agent(plugins=[...])`: bills each model call, and stops the run at the budget."""
+    """For `Agent(plugins=[...])`: bills each model call, and stops the run at the budget.
+
+    Args:
+        executor: Runs the calls; by default, the default executor.
+        ctx: The run and the caller of every call; by default, the current context or the
+            framework's.
+    """
     return _Metering(ModelMeter(executor, ctx=ctx, stage=TARGET))

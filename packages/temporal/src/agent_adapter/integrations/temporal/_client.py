@@ -87,7 +87,13 @@ def _seconds(name: str, value: float) -> float:
 
 
 async def notify(handle: WorkflowHandle[Any, Any], approval_id: str, *, wait: bool = True) -> None:
-    """Wake a run after deciding in the approval store; with `wait`, until it has looked there."""
+    """Wake a run after deciding in the approval store; with `wait`, until it has looked there.
+
+    Args:
+        handle: What `start_flow` gave.
+        approval_id: The id of the request for approval.
+        wait: Whether to return only once the run has looked in the store.
+    """
     notice = ApprovalNotice(approval_id=approval_id).model_dump()
     try:
         await (_update(handle, notice) if wait else handle.signal(NOTIFY, notice))
@@ -110,13 +116,24 @@ async def _update(handle: WorkflowHandle[Any, Any], notice: dict[str, Any]) -> N
 
 
 async def pending(handle: WorkflowHandle[Any, Any]) -> PendingApproval | None:
-    """What the run waits for, or None."""
+    """What the run waits for, or None.
+
+    Args:
+        handle: What `start_flow` gave.
+    """
     found = await handle.query(PENDING)
     return None if found is None else PendingApproval.model_validate(found)
 
 
 async def result(handle: WorkflowHandle[Any, Any]) -> FlowStepReport:
-    """Wait until the run is done or denied; one that failed is a `FlowError`."""
+    """Wait until the run is done or denied; one that failed is a `FlowError`.
+
+    Args:
+        handle: What `start_flow` gave.
+
+    Raises:
+        FlowError: The run failed.
+    """
     try:
         return FlowStepReport.model_validate(await handle.result())
     except WorkflowFailureError as error:

@@ -28,7 +28,14 @@ class FlowWorkflow:
         self._is_ending = False
 
     async def run(self, request: Json) -> Json:
-        """The last report of the run that `request` names."""
+        """The last report of the run that `request` names.
+
+        Args:
+            request: What `start_flow` sent.
+
+        Raises:
+            ApplicationError: The run failed.
+        """
         activity = RESUME if request.get("paused") else ADVANCE
         self._waits_for = request.get("pending")
         while True:
@@ -57,11 +64,19 @@ class FlowWorkflow:
         return report
 
     def notify(self, notice: Json) -> None:
-        """Have the run look in the approval store."""
+        """Have the run look in the approval store.
+
+        Args:
+            notice: An `ApprovalNotice` as JSON data.
+        """
         self._notices += 1
 
     async def notify_and_wait(self, notice: Json) -> None:
-        """`notify`, returning once the run has looked."""
+        """`notify`, returning once the run has looked.
+
+        Args:
+            notice: An `ApprovalNotice` as JSON data.
+        """
         self.notify(notice)
         number = self._notices
         await workflow.wait_condition(lambda: self._checked >= number or self._is_ending)

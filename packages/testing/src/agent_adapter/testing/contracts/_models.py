@@ -74,6 +74,13 @@ class ModelPortContract:
 
     @pytest.fixture
     def playing(self, port: _Connect, scripted: ScriptedServer) -> _Connect:
+        """A fixture: connects the port to a server that plays some steps.
+
+        Args:
+            port: Your fixture, which connects to a server.
+            scripted: That server.
+        """
+
         def playing(*script: Any, **options: Any) -> LLMPort:
             scripted.play(script)
             key = {} if "credentials" in options else {"api_key": _KEY}
@@ -83,6 +90,11 @@ class ModelPortContract:
 
     @pytest.fixture(params=[_whole, _streamed], ids=["whole", "streamed"])
     def send(self, request: pytest.FixtureRequest) -> Any:
+        """A fixture: runs a test once with `generate` and once with `stream`.
+
+        Args:
+            request: pytest's request for the fixture.
+        """
         return request.param
 
     async def test_text_arrives_under_the_ports_name(self, playing: _Connect, send: _Send) -> None:

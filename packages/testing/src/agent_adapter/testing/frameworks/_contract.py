@@ -78,6 +78,11 @@ class FrameworkContract(Driver):
         self._leave_record(scenario, reason)
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        """Run each test once for each of the suite's drivers.
+
+        Args:
+            metafunc: pytest's view of the test.
+        """
         if "governs" in metafunc.fixturenames:
             metafunc.parametrize("governs", self.governs or [""])
 

@@ -37,7 +37,11 @@ class Driver:
     converse_sync: Callable[..., object] | None = None
 
     def own_tool(self, function: Callable[..., Any]) -> Any:
-        """A plain function as the framework's users make a tool of it."""
+        """A plain function as the framework's users make a tool of it.
+
+        Args:
+            function: A typed function with a docstring.
+        """
         raise NotImplementedError
 
     def check_features(self, play: Callable[..., Any]) -> None:
@@ -45,5 +49,8 @@ class Driver:
 
         `play(tools, *calls)` holds a conversation with the framework's own `tools`. It gives
         what `converse` returned, and the text that the model was last sent.
+
+        Args:
+            play: Holds one conversation.
         """
         raise NotImplementedError

@@ -98,19 +98,41 @@ class PauseContract:
     """Makes the framework's own tool of a function; `build` then uses `scene.tools` and `agent`."""
 
     def build(self, scene: Scene, ctx: ToolContext | None, user_id: str) -> Any:
-        """An agent with the scene's tools, exported with `ctx=`, for the framework's `user_id`."""
+        """An agent with the scene's tools, exported with `ctx=`, for the framework's `user_id`.
+
+        Args:
+            scene: The conversation to hold.
+            ctx: The context to export the tools with, if any.
+            user_id: The framework's own user.
+        """
         raise NotImplementedError
 
     async def pause(self, agent: Any, scene: Scene) -> str:
-        """Run the agent until it pauses, and serialise its state."""
+        """Run the agent until it pauses, and serialise its state.
+
+        Args:
+            agent: What `build` gave.
+            scene: The conversation to hold.
+        """
         raise NotImplementedError
 
     async def resolve(self, agent: Any, scene: Scene, saved: str) -> Any:
-        """Restore `saved` and answer it from `scene.gate`; the result goes to `resume`."""
+        """Restore `saved` and answer it from `scene.gate`; the result goes to `resume`.
+
+        Args:
+            agent: What `build` gave.
+            scene: The conversation to hold.
+            saved: What `pause` gave.
+        """
         raise NotImplementedError
 
     async def resume(self, agent: Any, resolved: Any) -> None:
-        """Run the agent on to its answer."""
+        """Run the agent on to its answer.
+
+        Args:
+            agent: What `build` gave.
+            resolved: What `resolve` gave.
+        """
         raise NotImplementedError
 
     @pytest.fixture

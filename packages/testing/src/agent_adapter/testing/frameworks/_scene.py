@@ -17,7 +17,9 @@ class Scene:
     """One conversation, for the framework's own agent loop and model client to hold."""
 
     registry: Registry
+    """The tools."""
     executor: Executor
+    """Runs its calls."""
     url: str
     """The scripted server, for an Anthropic or Gemini client."""
     ctx: ToolContext | None = None
@@ -41,8 +43,11 @@ class Scene:
     own_tools: Sequence[Any] = ()
     """The framework's own tools, which the agent then has."""
     model: str = "gpt-4o-mini"
+    """The model's name."""
     api_key: str = "scripted-key"
+    """The key to give the framework's model client."""
     prompt: str = "Please help."
+    """What the user says."""
 
     @property
     def openai_url(self) -> str:
@@ -50,10 +55,19 @@ class Scene:
         return f"{self.url}/v1"
 
     def tools(self, export: Callable[..., Sequence[Any]], **options: Any) -> list[Any]:
-        """The agent's tools: the scene's own, and `export(registry, executor=, **options)`."""
+        """The agent's tools: the scene's own, and `export(registry, executor=, **options)`.
+
+        Args:
+            export: The integration's function for a registry.
+            **options: Its further keywords.
+        """
         tools = [*self.own_tools, *export(self.registry, executor=self.executor, **options)]
         return govern(tools, self.governor or self.executor) if self.governs == "tools" else tools
 
     def agent(self, agent: T) -> T:
-        """`agent`, governed if the scene says so."""
+        """`agent`, governed if the scene says so.
+
+        Args:
+            agent: The framework's agent.
+        """
         return govern(agent, self.governor or self.executor) if self.governs == "agent" else agent

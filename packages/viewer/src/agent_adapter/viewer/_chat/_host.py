@@ -42,7 +42,29 @@ _MAX_UNSENT_FILES = 100
 
 
 class ChatHost:
-    """The conversations of the chat page with one agent; `serve` describes the arguments."""
+    """The conversations of the chat page with one agent.
+
+    Args:
+        agent: A function of `(message, session)`.
+        model: With no `agent`, the model of a tool loop. It also writes memories.
+        registry: The tools; by default, the executor's.
+        executor: Runs the calls; by default, the default executor.
+        system: The tool loop's instructions.
+        max_steps: Its most model calls in a turn.
+        turn_timeout: Seconds for a turn, without its waits for approval.
+        approval_timeout: Seconds until an unanswered call is denied.
+        reviewer: The name for decisions, or a `Principal` with `groups`.
+        chat_dir: Where conversations and attachments are kept.
+        stream: Whether to stream the tool loop's replies.
+        user_id: Who is chatting.
+        memory: Recalled into `session.memories` in each turn.
+        memory_save: "facts" or "summary" saves that to the memory.
+        memory_every: After this many turns.
+        recall_k: The most memories for a turn.
+
+    Raises:
+        ConfigError: There is neither an agent nor a model, or `memory_save` has no memory.
+    """
 
     def __init__(
         self,
@@ -93,6 +115,12 @@ class ChatHost:
         self._loop.stop()
 
     def view(self, chat_id: str) -> dict[str, Any]:
+        """Return a chat as the page shows it.
+
+        Args:
+            chat_id: The chat's id.
+        """
+
         async def view() -> dict[str, Any]:  # on the loop, so that a turn cannot end in between
             said, turn = self.store.load(chat_id).said, self._turns.get(chat_id)
             past = {"said": [message.model_dump() for message in said], "turn": None}
@@ -104,6 +132,14 @@ class ChatHost:
         return self._loop.run(view())
 
     def attach(self, chat_id: str, name: str, media_type: str, data: bytes) -> str:
+        """Keep a file for the chat's next message.
+
+        Args:
+            chat_id: The chat's id.
+            name: The file's name.
+            media_type: Its type, such as `image/png`.
+            data: Its content.
+        """
         file = self.store.attach(chat_id, name, media_type, data)
         self._unsent[chat_id, file.id] = file
         for oldest in list(self._unsent)[:-_MAX_UNSENT_FILES]:
@@ -111,6 +147,14 @@ class ChatHost:
         return file.id
 
     def send(self, chat_id: str, text: str, file_ids: list[str]) -> None:
+        """Start a turn.
+
+        Args:
+            chat_id: The chat's id.
+            text: What the user wrote.
+            file_ids: The ids of the files that were attached for it.
+        """
+
         async def start() -> None:
             self._require_idle(chat_id)
             if not (text.strip() or file_ids) or any(
@@ -136,21 +180,47 @@ class ChatHost:
         query: Mapping[str, str],
         body: bytes,
     ) -> Any:
-        """The JSON of one of the inbox's routes, for the calls of the chat's running turn."""
+        """The JSON of one of the inbox's routes, for the calls of the chat's running turn.
+
+        Args:
+            chat_id: The chat's id.
+            who: The person who sent the request.
+            method: The request's HTTP method.
+            path: The parts of its path.
+            query: The parameters of its URL.
+            body: Its bytes.
+
+        Raises:
+            RequestRefused: The call no longer waits for a decision.
+        """
         if (turn := self._turns.get(chat_id)) is None:
             raise RequestRefused("that call no longer waits for a decision", status=404)
         return self._loop.run(turn.inbox.answer(who, method, path, query, body))
 
     def answering(self, run_key: str) -> str | None:
-        """The id of the chat whose running turn is this run."""
+        """The id of the chat whose running turn is this run.
+
+        Args:
+            run_key: A run's name in its folder.
+        """
         turns = list(self._turns.items())
         return next((chat_id for chat_id, turn in turns if turn.said.run == run_key), None)
 
     def cancel(self, chat_id: str) -> None:
+        """Stop a chat's running turn.
+
+        Args:
+            chat_id: The chat's id.
+        """
         if (turn := self._turns.get(chat_id)) is not None and turn.task is not None:
             turn.task.get_loop().call_soon_threadsafe(turn.task.cancel)
 
     def delete(self, chat_id: str) -> None:
+        """Delete a chat and its files.
+
+        Args:
+            chat_id: The chat's id.
+        """
         self._require_idle(chat_id)
         self.store.delete(chat_id)
 

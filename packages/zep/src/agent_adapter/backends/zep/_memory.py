@@ -39,6 +39,9 @@ class ZepMemory(GuardedMemory):
             serves one event loop, so it suits either the async methods or the sync ones.
         retention_days: How long a record is kept.
         capture_content: Put texts and queries in events.
+
+    Raises:
+        ConfigError: There is no key, or `client` is not one of those.
     """
 
     backend = "zep"

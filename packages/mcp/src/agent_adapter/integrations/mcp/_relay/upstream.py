@@ -118,7 +118,15 @@ class Upstream(ManagedClient):
         return self._admitting.locked() or any(it.users for it in self._connections)
 
     async def listed(self, kind: str, ctx: ToolContext | None = None) -> list[Wire]:
-        """Its "prompts", "resources" or "resourceTemplates", as `ctx`'s caller would see them."""
+        """Its "prompts", "resources" or "resourceTemplates", as `ctx`'s caller would see them.
+
+        Args:
+            kind: Which of the three lists.
+            ctx: The run and the caller.
+
+        Raises:
+            IntegrationError: The server does not give the list.
+        """
         method = "resources/templates/list" if kind == "resourceTemplates" else f"{kind}/list"
 
         async def pages(client: Client) -> list[Wire]:
@@ -154,7 +162,16 @@ class Upstream(ManagedClient):
         pinned: Tool | None = None,
         credentials: Credentials | None = None,
     ) -> Wire:
-        """The server's result, once the caller's client has answered any questions."""
+        """The server's result, once the caller's client has answered any questions.
+
+        Args:
+            method: The MCP method.
+            params: Its parameters.
+            ctx: The run and the caller.
+            repeatable: Whether sending it twice is harmless.
+            pinned: The definition that the tool must still have.
+            credentials: Gives the caller's own headers or auth.
+        """
         peer, user = Peer.of(ctx), await self._user(ctx, credentials or self.credentials)
         screen = Screen.of(ctx)
 
@@ -196,7 +213,13 @@ class Upstream(ManagedClient):
         return await direct.call_tool(params, client.protocol_version, line.asks, headers)
 
     async def subscribe(self, uri: str, ctx: ToolContext, updated: Updated) -> Callable[[], None]:
-        """Have `updated` called with the URI on each change; it gives what ends that."""
+        """Have `updated` called with the URI on each change; it gives what ends that.
+
+        Args:
+            uri: The resource's URI.
+            ctx: The run and the caller.
+            updated: Gets that URI.
+        """
         user = await self._user(ctx, self.credentials)
         remove = self._subscriptions.add(user, uri, updated)
         try:
@@ -207,7 +230,11 @@ class Upstream(ManagedClient):
         return remove
 
     async def roots_changed(self, owner: str) -> None:
-        """Tell this caller's connections that their roots have changed."""
+        """Tell this caller's connections that their roots have changed.
+
+        Args:
+            owner: The caller, as `ToolContext.owner` names it.
+        """
         for connection, line in list(self._lines.items()):
             client = None if connection.is_spent else connection.client
             if client and line.owner == owner and "roots" in line.asks and not is_modern(client):
