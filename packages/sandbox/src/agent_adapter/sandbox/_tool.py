@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from agent_adapter import ToolContext, ToolSpec, spec_from_schema
@@ -38,7 +38,7 @@ def code_tool(
     env: Mapping[str, str] | None = None,
     files: InputFiles | None = None,
     on_result: OnResult | None = None,
-    tags: Iterable[str] = (),
+    tags: Collection[str] = (),
 ) -> ToolSpec:
     """Make a tool that runs a model's code, each time after an approval.
 

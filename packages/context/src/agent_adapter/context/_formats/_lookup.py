@@ -28,7 +28,7 @@ def get_format(name: str) -> MessageFormat[Any]:
     """The format registered as `name`.
 
     Args:
-        name: The format's name, such as "openai-chat".
+        name: The format's name, such as "openai".
 
     Raises:
         ConfigError: It is unknown, or is not a `MessageFormat`.
