@@ -12,6 +12,7 @@ import agent_adapter as aa
 from agent_adapter.audit import audit
 from agent_adapter.policy import load_policy
 
+BATCH = 500
 OTHERS = [
     {"tools": f"other_{n}_*", "allow": n % 2 == 0, "teams": [f"t{n}"], "optional": True}
     for n in range(99)
@@ -46,20 +47,29 @@ async def _beside_the_toolkit():
     ours = aa.Executor(registry(), policy=load_policy({"rules": rules}))
 
     async def governed():
-        return theirs(**ARGUMENTS)
+        for _ in range(BATCH):
+            theirs(**ARGUMENTS)
 
-    async def from_sync_code():  # in a thread, since sync code has no running loop
-        await asyncio.to_thread(lambda: [ours.run_sync("f_sync", ARGUMENTS) for _ in range(100)])
+    async def audited():
+        for _ in range(BATCH):
+            await ours.run("f", ARGUMENTS)
+        log.flush()  # or a part of the writing would fall outside the round
+
+    def sync_calls():
+        for _ in range(BATCH):
+            ours.run_sync("f_sync", ARGUMENTS)
+        log.flush()
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        audit(ours, folder=folder, key="k" * 32, all_calls=True),
+        audit(ours, folder=folder, key="k" * 32, all_calls=True) as log,
     ):
-        peer = "Agent Governance Toolkit `govern`"
-        own, other = await race(lambda: ours.run("f", ARGUMENTS), governed, calls=500, rounds=10)
-        yield Row("A call under a condition, audited", peer, own, other, 0.2)
-        (own,) = await race(from_sync_code, calls=5, rounds=10)
-        yield Row("The same from sync code, with a sync tool", peer, own / 100, other, 0.5)
+        # The last in a thread, since sync code has no running loop.
+        times = await race(audited, governed, lambda: asyncio.to_thread(sync_calls), rounds=10)
+    own, other, from_sync = (time / BATCH for time in times)
+    peer = "Agent Governance Toolkit `govern`"
+    yield Row("A call under a condition, audited", peer, own, other, 0.2)
+    yield Row("The same from sync code, with a sync tool", peer, from_sync, other, 0.5)
 
 
 async def _over_calls():

@@ -222,7 +222,16 @@ def test_a_third_partys_plugin_is_found_and_passes_the_suite(
     wheels, uv, run, python, clone, tmp_path
 ):
     plugin = shutil.copytree(clone / "examples/plugin", tmp_path / "plugin")
-    uv("pip", "install", "--python", python, *standard(wheels), wheels["testing"], plugin)
+    uv(
+        "pip",
+        "install",
+        "--python",
+        python,
+        *standard(wheels),
+        wheels["testing"],
+        wheels["documents"],
+        plugin,
+    )
     # Without AA_MATRIX: the support matrix is of our own integrations.
     printed = run("env", "-u", "AA_MATRIX", python, "-m", "pytest", "-q", cwd=plugin)
     assert re.search(r"\b3\d passed in", printed), printed

@@ -117,7 +117,8 @@ async def connect():
         def connect(target, *tokens, peer="127.0.0.1"):
             clients = []
             for token in tokens:
-                options = {"base_url": target}
+                # Well inside the server's limit, which could close a connection as it is reused.
+                options = {"base_url": target, "limits": httpx.Limits(keepalive_expiry=1)}
                 if not isinstance(target, str):
                     transport = httpx.ASGITransport(target, client=(peer, 1))
                     options = {"base_url": "http://localhost", "transport": transport}

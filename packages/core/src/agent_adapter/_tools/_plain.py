@@ -27,7 +27,7 @@ class PlainArguments:
     def __init__(
         self, fields: PlainFields, max_bytes: int, is_valid: Callable[[Any], bool] | None = None
     ) -> None:
-        self._types = {name: types for name, (types, _) in fields.items()}
+        self._types = [(name, types) for name, (types, _) in fields.items()]
         self._defaults = {name: default for name, (_, default) in fields.items()}
         overhead = sum(_BYTES_PER_FIELD + _BYTES_PER_CHARACTER * len(name) for name in fields)
         self._max_characters = (max_bytes - overhead - 2) // _BYTES_PER_CHARACTER
@@ -51,11 +51,11 @@ class PlainArguments:
         if len(values) != len(self._types):
             return None
         room = self._max_characters
-        for name, types in self._types.items():
+        for name, types in self._types:
             value = values[name]
             kind = type(value)
             if kind is int:
-                if not -_EXACT_INT <= value <= _EXACT_INT:
+                if abs(value) > _EXACT_INT:
                     return None
                 if int not in types:
                     if float not in types:

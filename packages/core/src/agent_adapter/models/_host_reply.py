@@ -22,6 +22,7 @@ _COMMON_KEYS = frozenset({"text", "tool_calls", "usage", "finish_reason"})
 _KEYS = _COMMON_KEYS | {*_LABELS, "parsed", "raw"}
 _FINISH_REASONS = get_args(FinishReason)
 _CALL_KEYS = frozenset({"name", "arguments", "id", "call_id", "type", "index", "malformed"})
+_validate_call = ToolCall.__pydantic_validator__.validate_python  # without `__init__` around it
 
 
 class _Unreadable(Exception):
@@ -125,12 +126,10 @@ def _read_call(call: Any, cut_off: bool) -> ToolCall:
     call_id = call.get("call_id") or call.get("id") or ""
     if isinstance(arguments, str):
         return ToolCall.from_json(name, arguments, id=call_id, cut_off=cut_off)
-    return ToolCall(
-        name=name,
-        arguments={} if arguments is None else arguments,
-        id=call_id,
-        malformed=call.get("malformed", ""),
-    )
+    fields = {"name": name, "id": call_id, "malformed": call.get("malformed", "")}
+    fields["arguments"] = {} if arguments is None else arguments
+    read: ToolCall = _validate_call(fields)
+    return read
 
 
 def _unknown_keys(given: Mapping[str, Any], known: frozenset[str]) -> str:

@@ -37,9 +37,11 @@ def begin(
         except ToolNotFound:
             spec = unknown_tool()
     name = str(ask.name) if spec.kind == "unknown" else spec.name
-    call_id, run_id = quick_ids()
+    outer = current if given is None else given
+    is_named = outer is not None and outer.run_id and ask.id
+    call_id, run_id = ("", "") if is_named else quick_ids()
     identity = Identity(ask.id or call_id, run_id, setup, spec, name, ask.arguments)
-    if (outer := current if given is None else given) is None:
+    if outer is None:
         hub = setup.hub
         ctx = ToolContext(run_id, identity.id, {}, {}, "", setup.ledger, setup.cache, hub)
         ctx.store, ctx.scope, sinks = setup.state, identity, hub.sinks
