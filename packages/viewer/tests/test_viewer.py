@@ -1,7 +1,12 @@
 import asyncio
 import json
+import logging
+import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
@@ -318,3 +323,39 @@ def test_a_run_waits_through_a_refused_edit_and_is_ok_only_once_its_call_has_run
     assert status() == ["approved"]
     shop.resume_sync(parked)
     assert status() == ["ok"]
+
+
+def test_the_token_is_in_no_log_at_any_level(viewer, caplog):
+    caplog.set_level(logging.NOTSET)
+    server = viewer()
+    with build_opener(ProxyHandler({})).open(server.url) as page:
+        assert page.status == 200
+    server.shutdown()
+    assert caplog.text
+    assert server.token not in caplog.text
+
+
+IN_A_NOTEBOOK = """
+import asyncio, signal
+from agent_adapter.viewer import serve
+
+async def cell():
+    serve(lambda message, session: "hi", port=0, open_browser=False)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+loop = asyncio.new_event_loop()
+loop.run_until_complete(cell())
+loop.close()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGINT to send")
+def test_ctrl_c_stops_the_viewer_where_a_loop_is_running(tmp_path):
+    command = [sys.executable, "-c", IN_A_NOTEBOOK]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            build_opener(ProxyHandler({})).open(process.stdout.readline().split()[-1]).close()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(20) == 0
+        finally:
+            process.kill()

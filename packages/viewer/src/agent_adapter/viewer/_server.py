@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 LOOPBACK = "127.0.0.1"
 _GRACE_S = 2
+_WAKE_S = 0.5  # on Windows, Ctrl-C does not interrupt a wait
 
 
 def check_host(host: str) -> None:
@@ -93,6 +94,8 @@ class ViewerServer:
             proxy_headers=False,
             timeout_graceful_shutdown=_GRACE_S,
         )
+        config.load()
+        config.loaded_app = app  # without the wrapper that logs addresses at the lowest log level
         self._server, self._serving = uvicorn.Server(config), threading.Lock()
         try:
             self._socket = socket.create_server((LOOPBACK, port))
@@ -109,9 +112,25 @@ class ViewerServer:
 
     def serve_forever(self) -> None:
         """Answer requests until `shutdown` or Ctrl-C."""
-        with self._serving:
-            if not self._server.should_exit:
+        ended = threading.Event()
+
+        def serve() -> None:
+            try:
                 run_sync(self._server.serve([self._socket]))
+            finally:
+                ended.set()
+
+        with self._serving:
+            if self._server.should_exit:
+                return
+            # On its own thread, so that Ctrl-C also works where a loop runs, as in a notebook.
+            threading.Thread(target=serve, name="agent_adapter-viewer", daemon=True).start()
+            try:
+                while not ended.wait(_WAKE_S):
+                    pass
+            finally:
+                self._server.should_exit = True
+                ended.wait()
 
     def shutdown(self) -> None:
         """From another thread: end `serve_forever`, and wait until it has ended."""
