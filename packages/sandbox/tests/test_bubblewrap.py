@@ -244,3 +244,9 @@ time.sleep(60)
     result = await BubblewrapSandbox(memory_mb=128).run(code)
     assert result.stderr.startswith("stopped: over the limit of 128 MB")
     assert result.stdout == "so far so good\n"
+
+
+def test_one_path_may_be_read_only_without_a_list(tmp_path):
+    BubblewrapSandbox(read_only=tmp_path)
+    with pytest.raises(ConfigError, match="in read_only does not exist"):
+        BubblewrapSandbox(read_only=tmp_path / "missing")

@@ -61,7 +61,7 @@ class Agent(BaseAgent):
     """A port, or a name such as `openai:gpt-5.4`."""
     instructions: Instructions = ""
     """Text with `{state.key}`, or `{state.key?}` if it may be missing; or a function of `ctx`."""
-    tools: Iterable[Tool] = ()
+    tools: Tool = ()
     """Functions, specs, registries, agents, and names in the executor's registry."""
     toolsets: Sequence[Callable[[ToolContext], Any]] = ()
     """Functions of `ctx` that give more tools, asked at each `run` and `resume`."""

@@ -12,7 +12,6 @@ from typing import Any, TextIO, get_args
 
 import click
 
-from agent_adapter.authoring import checks_types
 from agent_adapter.cli import FAILED, json_option, say, say_json, say_table
 
 from . import _export, _search, _verify
@@ -34,7 +33,6 @@ _until = click.option("--until", metavar="TIME", help="Before this time.")
 
 
 @click.group()
-@checks_types
 def audit() -> None:
     """Verify, search or export an audit log, with the key in AA_AUDIT_KEY."""
 
@@ -44,7 +42,6 @@ def audit() -> None:
 @click.option("--anchor", help="What an earlier verify printed; it catches a rollback.")
 @click.option("--sealed", is_flag=True, help="Also fail if the log is not sealed.")
 @json_option
-@checks_types
 def verify(folder: str, anchor: str | None, sealed: bool, as_json: bool) -> None:
     """Check every record of the log in FOLDER."""
     checked = _verify.verify(folder, anchor=anchor)
@@ -63,7 +60,6 @@ def verify(folder: str, anchor: str | None, sealed: bool, as_json: bool) -> None
 @click.option(
     "--out", type=click.File("w", "utf-8", lazy=True), default="-", help="A file to write."
 )
-@checks_types
 def export(
     folder: str, format: _export.Format, since: str | None, until: str | None, out: TextIO
 ) -> None:
@@ -99,7 +95,6 @@ def export(
 )
 @json_option
 @click.pass_context
-@checks_types
 def search(
     ctx: click.Context,
     /,

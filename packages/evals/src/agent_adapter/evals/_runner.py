@@ -162,7 +162,7 @@ def run_eval_sync(target: object, cases: Cases, graders: Graders, **options: Any
 def assert_eval(
     target: object,
     case: EvalCase,
-    graders: Sequence[Grader],
+    graders: Graders,
     *,
     executor: Executor | None = None,
     timeout_s: float | None = 300.0,

@@ -64,7 +64,7 @@ class BubblewrapSandbox(GuardedSandbox):
         self,
         *,
         workspace: StrPath | None = None,
-        read_only: Iterable[StrPath] = (),
+        read_only: StrPath | Iterable[StrPath] = (),
         memory_mb: int = 512,
         pids: int = 128,
         network: bool = False,

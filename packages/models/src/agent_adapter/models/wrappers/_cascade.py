@@ -40,7 +40,7 @@ class CascadeModel(Succession):
         models: Sequence[LLMPort],
         *,
         check: Callable[[LLMRequest, LLMResponse], Awaitable[bool] | bool] | None = None,
-        escalate_on: tuple[type[ModelError], ...] = (ModelError,),
+        escalate_on: type[ModelError] | tuple[type[ModelError], ...] = (ModelError,),
         sink: EventSink | None = None,
     ) -> None:
         super().__init__(models, "escalate_on", escalate_on, sink)

@@ -80,7 +80,7 @@ class FallbackModel(Succession):
         self,
         models: Sequence[LLMPort],
         *,
-        fall_on: tuple[type[ModelError], ...] = DEFAULT_FALL_ON,
+        fall_on: type[ModelError] | tuple[type[ModelError], ...] = DEFAULT_FALL_ON,
         sink: EventSink | None = None,
     ) -> None:
         super().__init__(models, "fall_on", fall_on, sink)

@@ -40,7 +40,7 @@ class RetryingModel(Wrapper):
         attempts: int = 3,
         base_delay: float = 0.5,
         max_delay: float = 60.0,
-        retry_on: tuple[type[ModelError], ...] = (),
+        retry_on: type[ModelError] | tuple[type[ModelError], ...] = (),
         sleep: Callable[[float], Awaitable[object]] = asyncio.sleep,
         rng: Callable[[], float] = random.random,
     ) -> None:
