@@ -42,7 +42,8 @@ if TYPE_CHECKING:
     from agent_adapter import ToolContext
     from agent_adapter.approval import ApprovalPort
 
-    from ._exported import Arguments, ExportedTool
+    from ._exported import ExportedTool
+    from ._runnable import Arguments
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,8 +12,9 @@ from agent_adapter.authoring.calls import admit, shared_loop
 from agent_adapter.exec import Executor
 
 from ._contexts import host_context
-from ._exported import Arguments, ExportedTool, is_outage
+from ._exported import ExportedTool
 from ._passage import Manner, Passage
+from ._runnable import Arguments, is_outage
 from ._tokens import UNNAMED_RUN, Admitted, HandedOn
 
 
