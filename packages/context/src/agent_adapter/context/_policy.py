@@ -80,8 +80,6 @@ class CompressionPolicy:
             raise ConfigError("give the threshold and target as percents or as tokens, not both")
         if model_max_tokens is not None:
             _checks.count("model_max_tokens", model_max_tokens)
-        if count_tokens is not None:
-            _checks.function("count_tokens", count_tokens)
         if if_still_too_long is not None:
             _checks.having("if_still_too_long", if_still_too_long, "limits", "a CompressionPolicy")
         self.model_max_tokens = model_max_tokens

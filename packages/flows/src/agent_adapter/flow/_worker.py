@@ -76,8 +76,6 @@ class Worker:
     ) -> None:
         if not isinstance(runner, FlowRunner):
             runner = FlowRunner(require_type("runner", runner, Executor))
-        if on_result is not None and not callable(on_result):
-            raise ConfigError(f"on_result must be a function, got {type(on_result).__name__}")
         if not all(isinstance(flow, Flow) for flow in flows):
             raise ConfigError("flows must be a list of flows: agents go in agents=")
         if not all(hasattr(agent, "parked_runs") for agent in agents):

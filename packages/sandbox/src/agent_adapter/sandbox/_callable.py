@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from agent_adapter.authoring import checks_types
-from agent_adapter.errors import AdapterError, ConfigError
+from agent_adapter.errors import AdapterError
 from agent_adapter.runtime import call_off_loop
 
 from ._guarded import GuardedSandbox
@@ -46,8 +46,6 @@ class CallableSandbox(GuardedSandbox):
         grace_s: float = 30.0,
         capture_content: bool = False,
     ) -> None:
-        if not callable(fn):
-            raise ConfigError(f"fn must be a function of the request, got {type(fn).__name__}")
         super().__init__(
             name=name,
             languages=languages,

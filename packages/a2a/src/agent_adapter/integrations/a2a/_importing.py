@@ -18,7 +18,6 @@ from agent_adapter import Registry, ToolContext, ToolSpec, spec_from_schema
 from agent_adapter.authoring import (
     checks_types,
     require_amount,
-    require_methods,
     require_type,
     suggestion,
 )
@@ -89,7 +88,7 @@ async def import_a2a(
         require_amount("task_timeout_s", task_timeout_s),
         require_amount("poll_interval_s", poll_interval_s),
     )
-    if require_methods("credentials", credentials, "__call__") is not None:
+    if credentials is not None:
         if connection.rules is None:
             raise ConfigError("credentials= needs a connection from connect_a2a()")
         if policy.get("cache_scope") == "global":

@@ -97,9 +97,6 @@ def mcp_server(
             "approval_store and request_state_keys are for client_approval=True; to park calls "
             "for a reviewer, give the executor approval=DeferredApproval(store)"
         )
-    if run_id is not None and not callable(run_id):
-        raise ConfigError(f"run_id must be a function of the request, got {type(run_id).__name__}")
-    require_methods("may_rejoin", may_rejoin, "__call__")
     callers = Callers(
         AUTHENTICATED if principal is None else principal,
         principal is None if allow_anonymous is None else allow_anonymous,

@@ -88,7 +88,7 @@ def import_openapi(
     require_type("registry", registry, Registry)
     require_type("prefix", prefix, str)
     require_amount("timeout", timeout)
-    _check_settings(base_url, auth, credentials, client_factory, policy)
+    _check_settings(base_url, auth, credentials, policy)
     api = Api(
         auth,
         credentials,
@@ -125,9 +125,7 @@ def import_openapi(
     return registry.add_many(specs)
 
 
-def _check_settings(
-    base_url: Any, auth: Any, credentials: Any, client_factory: Any, policy: Mapping[str, Any]
-) -> None:
+def _check_settings(base_url: Any, auth: Any, credentials: Any, policy: Mapping[str, Any]) -> None:
     if base_url is not None and not _is_address(base_url):
         raise ConfigError(
             "base_url must be like 'https://api.example.com/v1', with no query and no password"
@@ -137,9 +135,6 @@ def _check_settings(
             f"auth must be an Auth such as BearerAuth(token), got {type(auth).__name__}; "
             "a function of the ToolContext goes in credentials="
         )
-    for name, value in {"credentials": credentials, "client_factory": client_factory}.items():
-        if value is not None and not callable(value):
-            raise ConfigError(f"{name} must be a function, got {type(value).__name__}")
     if credentials is not None and policy.get("cache_scope") == "global":
         raise ConfigError(
             "cache_scope='global' would give one user what another's credentials fetched; "
