@@ -15,7 +15,8 @@ import click
 
 import agent_adapter as aa
 from agent_adapter.approval import ApprovalRecord, ApprovalStore, login_name
-from agent_adapter.errors import ApprovalNotFound, ConfigError, MissingDependency
+from agent_adapter.authoring.reviews import record_of
+from agent_adapter.errors import ConfigError, MissingDependency
 
 from ._output import json_option
 from ._references import load_executor
@@ -40,13 +41,7 @@ class Desk:
         return loaded
 
     async def get(self, approval_id: str) -> ApprovalRecord:
-        try:
-            return await self.store.get(approval_id)
-        except ApprovalNotFound:  # a call in doubt need not have had an approval
-            for record in await self.executor.in_doubt():
-                if record.approval_id == approval_id:
-                    return record
-            raise
+        return await record_of(self.executor, self.store, approval_id)
 
 
 @asynccontextmanager

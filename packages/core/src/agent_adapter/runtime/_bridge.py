@@ -28,7 +28,8 @@ _SHUTDOWN_SECONDS = 5.0
 _inherited: list[object] = []
 
 
-def _running_loop() -> asyncio.AbstractEventLoop | None:
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    """The event loop that is running in this thread, if there is one."""
     try:
         return asyncio.get_running_loop()
     except RuntimeError:
@@ -64,7 +65,7 @@ def run_sync(work: Work[T], *, timeout: float | None = None) -> T:
         work: An awaitable, or a function that returns one.
         timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
     """
-    caller = _running_loop()
+    caller = running_loop()
     if caller is None:
         # The factory keeps the thread's own loop setting as it was.
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
@@ -101,7 +102,7 @@ class LoopRunner:
             work: An awaitable, or a function that returns one.
             timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
         """
-        loop, caller = self._loop(), _running_loop()
+        loop, caller = self._loop(), running_loop()
         if loop is caller or loop in _blocked.get():
             return run_sync(work, timeout=timeout)
         future = asyncio.run_coroutine_threadsafe(_finish(work, timeout, caller), loop)

@@ -17,6 +17,7 @@ from agent_adapter.approval import (
     as_decision,
 )
 from agent_adapter.authoring import checks_types, to_jsonable
+from agent_adapter.authoring.reviews import record_of
 from agent_adapter.errors import (
     AdapterError,
     ApprovalAlreadyDecided,
@@ -263,17 +264,7 @@ class Inbox:
         """
         matching("approval_id", approval_id, ID_PATTERN)
         with failing_closed("the approval store"):
-            try:
-                if self.store is None:
-                    raise ApprovalNotFound(
-                        "this server has no approval store, so it parks no calls"
-                    )
-                return await self.store.get(approval_id)
-            except ApprovalNotFound:  # a call in doubt need not have had an approval
-                for record in await self.executor.in_doubt():
-                    if record.approval_id == approval_id:
-                        return record
-                raise
+            return await record_of(self.executor, self.store, approval_id)
 
     async def may_decide(self, reviewer: Principal, record: ApprovalRecord) -> bool:
         """Whether the host lets `reviewer` decide; a question is for its own caller alone.

@@ -11,6 +11,7 @@ from agno.tools.function import Function, FunctionCall, ToolResult
 
 from agent_adapter import Registry, ToolContext, ToolSpec
 from agent_adapter.authoring import checks_types
+from agent_adapter.authoring.calls import running_loop
 from agent_adapter.errors import SchemaNotPortable
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, exportable, layers_of
 from agent_adapter.schema import inline_refs
@@ -28,18 +29,11 @@ class AgnoFunction(Function):
         super().__setattr__(name, value)
         # Agno gives each run a copy of the function, and then gives that copy the run.
         if name == "_run_context" and value is not None:
-            self._loop = ref(loop) if (loop := _running_loop()) else None
+            self._loop = ref(loop) if (loop := running_loop()) else None
             joined_run(self, self.exported)
 
     def run_and_loop(self) -> tuple[Any, asyncio.AbstractEventLoop | None]:
         return self._run_context, self._loop() if self._loop else None
-
-
-def _running_loop() -> asyncio.AbstractEventLoop | None:
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
 
 
 def _call(fc: FunctionCall, **given: Any) -> ToolResult | str:
@@ -50,7 +44,7 @@ def _call(fc: FunctionCall, **given: Any) -> ToolResult | str:
     run, loop = function.run_and_loop()
     native = bind_context(fc)
     arguments = as_sent(given, native, run.messages if run else None)
-    if loop is not None and loop.is_running() and _running_loop() is None:
+    if loop is not None and loop.is_running() and running_loop() is None:
         # On the agent's loop, to which an async tool's connections belong.
         result = asyncio.run_coroutine_threadsafe(tool.run(arguments, native), loop).result()
     else:

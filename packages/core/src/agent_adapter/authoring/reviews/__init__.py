@@ -13,6 +13,7 @@ from agent_adapter.approval._following import (
 from agent_adapter.approval._ports import GRANT
 from agent_adapter.approval._store import new_record, require_same_answer
 from agent_adapter.exec._call.pause import PAUSES
+from agent_adapter.exec._review.finding import record_of
 from agent_adapter.exec._runs.callers import context_of
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "lapsed",
     "new_record",
     "parking_for",
+    "record_of",
     "require_same_answer",
     "scheduled",
 ]

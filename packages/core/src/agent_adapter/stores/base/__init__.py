@@ -2,8 +2,7 @@
 
 from agent_adapter._open_store import StoreKind, unsupported_kind
 from agent_adapter._sqlite import Database as SQLiteDatabase
-from agent_adapter.approval._store import Change, RecordStore, id_taken, is_purgeable, new_record
-from agent_adapter.approval._store import not_found as approval_not_found
+from agent_adapter.approval._store import Change, RecordStore
 from agent_adapter.state._migrating import Migrations, OldPage
 from agent_adapter.state._old_tables import OLD_TABLES, Statement, old_tables
 from agent_adapter.state._opening import accepts_data_loss, may_lose_data
@@ -27,15 +26,11 @@ __all__ = [
     "StoreKind",
     "accepts_data_loss",
     "applied",
-    "approval_not_found",
     "checked_writes",
     "cursor_of",
     "find_query",
     "freeze_in_sqlite",
-    "id_taken",
-    "is_purgeable",
     "may_lose_data",
-    "new_record",
     "old_tables",
     "other_format",
     "owner_key",

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 from typing import TYPE_CHECKING, Self
 
 from agent_adapter import LLMRequest, Usage
 from agent_adapter.authoring import require_type
-from agent_adapter.authoring.calls import shared_loop
+from agent_adapter.authoring.calls import running_loop, shared_loop
 from agent_adapter.authoring.models import Instruments, ModelCall, ModelHooks
 from agent_adapter.errors import ModelError
 from agent_adapter.exec import Executor, runner_for
@@ -152,12 +151,5 @@ class ModelMeter:
         Args:
             native: What the framework knows of the call: its ids, its user and its live objects.
         """
-        blocks = _is_on_a_loop()
+        blocks = running_loop() is not None
         return shared_loop.run(lambda: self._start(model, native, provider, blocks_a_loop=blocks))
-
-
-def _is_on_a_loop() -> bool:
-    try:
-        return bool(asyncio.get_running_loop())
-    except RuntimeError:
-        return False

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     )
     from ._thought import LeadingThought, without_leading_thought
     from ._tool_loading import DeferredTool, LoadingResult
-    from ._unicode import well_formed, well_formed_reply
+    from ._unicode import well_formed
     from ._usage import (
         normalise_usage,
         usage_anthropic,
@@ -86,7 +86,7 @@ else:
             ],
             "._thought": ["LeadingThought", "without_leading_thought"],
             "._tool_loading": ["DeferredTool", "LoadingResult"],
-            "._unicode": ["well_formed", "well_formed_reply"],
+            "._unicode": ["well_formed"],
             "._watching": ["watch_body"],
             "._usage": [
                 "normalise_usage",
@@ -143,6 +143,5 @@ __all__ = [
     "usage_voyage",
     "watch_body",
     "well_formed",
-    "well_formed_reply",
     "without_leading_thought",
 ]

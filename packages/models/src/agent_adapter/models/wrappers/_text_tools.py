@@ -26,8 +26,9 @@ from agent_adapter.models import (
     TextDelta,
     finalise_output,
 )
-from agent_adapter.models.base import LeadingThought, well_formed_reply, without_leading_thought
+from agent_adapter.models.base import LeadingThought, without_leading_thought
 from agent_adapter.models.base._compressed import generate_compressed, stream_compressed
+from agent_adapter.models.base._unicode import well_formed_reply
 
 from ._text_calls import OPEN, UnreadableCall, read_calls, settled_length
 from ._text_prompt import as_text_request, call_forms
