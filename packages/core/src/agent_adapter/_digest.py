@@ -45,7 +45,7 @@ def digest(obj: Any) -> str:
 
 
 def call_digest(tool: str, arguments: Any, kind: str = "tool") -> str:
-    """What a decision is bound to. Approval stores keep it, so it can never change.
+    """Return the digest that binds a decision to a call. It is stored, so it can never change.
 
     Args:
         tool: The tool's name.

@@ -20,7 +20,7 @@ class AgentResult:
     output: Any
     """The answer, as the agent's `output_type`; None unless the status is `done`."""
     status: Status
-    """Whether the turn is done, waits, or ended in another way."""
+    """Whether the turn is done, waits for a decision, or ran out of steps."""
     messages: tuple[Message, ...] = field(repr=False)
     """The conversation, with this turn as far as it came."""
     usage: Usage

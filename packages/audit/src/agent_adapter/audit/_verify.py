@@ -44,7 +44,7 @@ class AuditVerification:
     last_seq: int = -1
     """With `last_hash`, the latest record of any chain."""
     last_hash: str = ""
-    """The signature of its last record."""
+    """The signature of the latest record of any chain."""
     heads: Mapping[str, Head] = field(default_factory=dict, kw_only=True, repr=False, hash=False)
     """Chain -> the number and signature of its last record."""
     recovered: int = field(default=0, kw_only=True)

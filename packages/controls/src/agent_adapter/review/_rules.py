@@ -67,13 +67,13 @@ class RuleEvidence(Record):
     denied_outside: int
     """Those outside its bounds."""
     deciders: tuple[str, ...]
-    """Who decided."""
+    """Who gave those approvals."""
     first_decided_at: float
-    """When the first was decided, in seconds since 1970."""
+    """When the first of those approvals was given, in seconds since 1970."""
     last_decided_at: float
-    """When the last was decided."""
+    """When the last was given."""
     sample: tuple[str, ...]
-    """The ids of some of those requests."""
+    """The ids of some of the approved requests."""
 
 
 class ProposedRule(Record):

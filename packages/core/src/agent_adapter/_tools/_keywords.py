@@ -35,7 +35,7 @@ class _Rules(TypedDict, total=False):
     parallel_safe: bool
     """Whether a tool loop may run it at the same time as other such calls."""
     retries: int
-    """How many more attempts a failed call gets."""
+    """The most retries of a failed call. Some failures, as of a write, are not retried."""
     cache_ttl: float | None
     """For how many seconds the executor's cache keeps a result."""
     cache_scope: CacheScope

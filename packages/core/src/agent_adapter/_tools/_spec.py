@@ -72,7 +72,7 @@ class ToolSpec:
     timeout: float | None = None
     """How many seconds one attempt may take."""
     retries: int = 0
-    """How many more attempts a failed call gets."""
+    """The most retries of a failed call. Some failures, as of a write, are not retried."""
     cache_ttl: float | None = None
     """For how many seconds the executor's cache keeps a result."""
     prompt_hint: str | None = None

@@ -164,7 +164,7 @@ class StateApprovalStore(RecordStore):
         return _decoded(stored, pointer.body["id"])
 
     def adding(self, record: ApprovalRecord) -> st.Change[tuple[ApprovalRecord, bool]]:
-        """`restore` as part of a larger commit. It comes to the call's record, and if it is new.
+        """`restore` as part of a larger commit. It gives the record, and whether it is new.
 
         Args:
             record: The stored request.

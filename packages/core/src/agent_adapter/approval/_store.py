@@ -280,7 +280,7 @@ def as_decision(answer: object, decided_by: str | Principal = "") -> ApprovalDec
 
     Args:
         answer: What a port or a reviewer gave.
-        decided_by: Who gave it, if the answer does not say.
+        decided_by: Who gave it. This replaces any name that the answer has.
 
     Raises:
         ToolUsageError: It is neither a bool nor a decision.

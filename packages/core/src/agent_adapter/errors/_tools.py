@@ -196,7 +196,7 @@ class BudgetExceeded(AdapterError):
     Args:
         message: What went wrong, and how to mend it.
         budget: The budget's name.
-        scope: Whose share of it ran out.
+        scope: The budget's scope, such as "run" or "user".
         spent_usd: What has been spent.
         max_usd: The limit.
     """

@@ -96,7 +96,7 @@ def call(tool: ToolRef, /, **args: Any) -> Any:
     """`acall`, for sync code.
 
     Args:
-        tool: The tool's name.
-        **args: The arguments, as a mapping or as JSON text.
+        tool: The tool's name, its spec or its function.
+        **args: The tool's arguments.
     """
     return shared_loop.run(lambda: acall(tool, **args))

@@ -40,7 +40,7 @@ class Backoff:
     max_s: float = 30.0
     """The longest wait, in seconds."""
     multiplier: float = 2.0
-    """By how much each wait is longer than the one before."""
+    """Each wait is this many times as long as the one before."""
     jitter: float = 0.25
     """Each wait is longer or shorter by up to this share."""
 

@@ -113,7 +113,7 @@ class Phase:
         """Pass `value` through each hook; one that returns None keeps it.
 
         Args:
-            inv: The call, with its tool and its context.
+            inv: The invocation of a tool, a model or a node.
             value: What the call gave.
         """
         for hook, step in self.steps:
@@ -130,7 +130,7 @@ class Phase:
         """Tell every hook of an outcome that none of them can change.
 
         Args:
-            inv: The call, with its tool and its context.
+            inv: The invocation of a tool, a model or a node.
             outcome: The result, or what ended the call.
         """
         interruption = None
@@ -172,7 +172,7 @@ async def run_before(hooks: Sequence[Hook], method: str, inv: Any) -> ShortCircu
     Args:
         hooks: The hooks, in order.
         method: The name of the phase, such as "before_tool".
-        inv: The call, with its tool and its context.
+        inv: The invocation of a tool, a model or a node.
     """
     return await Phase(hooks, method).first(inv)
 
@@ -182,8 +182,8 @@ async def run_after(hooks: Sequence[Hook], method: str, inv: Any, value: Any) ->
 
     Args:
         hooks: The hooks, in order.
-        method: The name of the phase, such as "before_tool".
-        inv: The call, with its tool and its context.
+        method: The name of the phase, such as "after_tool".
+        inv: The invocation of a tool, a model or a node.
         value: What the call gave.
     """
     return await Phase(hooks, method).thread(inv, value)
@@ -196,8 +196,8 @@ async def run_on_error(
 
     Args:
         hooks: The hooks, in order.
-        method: The name of the phase, such as "before_tool".
-        inv: The call, with its tool and its context.
+        method: The name of the phase, such as "on_tool_error".
+        inv: The invocation of a tool, a model or a node.
         error: What ended the call.
     """
     return await Phase(hooks, method).first(inv, error)

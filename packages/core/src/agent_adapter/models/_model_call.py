@@ -64,7 +64,7 @@ class Instruments:
     model: str
     """The model's name."""
     hooks: ModelHooks
-    """The hooks, in order."""
+    """The hooks of each phase."""
     ledger: LedgerPort | None
     """Records the cost of each call."""
     cache: LLMResponseCache | None

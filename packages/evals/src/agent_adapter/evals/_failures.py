@@ -16,7 +16,7 @@ _log = logging.getLogger("agent_adapter.evals")
 
 
 async def contained(work: Callable[[], Awaitable[Any]], timeout_s: float | None) -> tuple[Any, str]:
-    """The value of `work()` and "", or None and why it has none.
+    """Run `work()`. Return its value and "", or else None and the reason why it failed.
 
     Of a foreign exception only the class and the place are told; its text is in the DEBUG log.
 

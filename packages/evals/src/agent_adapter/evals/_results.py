@@ -28,7 +28,7 @@ class CaseResult(Frozen):
     run_id: str = ""
     """The id of the run."""
     passed: bool
-    """Whether every grader passed it."""
+    """Whether it ran without an error, and every grader passed it."""
     score: float | None
     """The mean of its grades, in which a missing one counts as 0."""
     grades: tuple[GradeResult, ...] = ()

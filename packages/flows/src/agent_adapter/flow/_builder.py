@@ -128,7 +128,7 @@ class Flow(Generic[S]):
         Args:
             source: The node's name.
             route: Picks from the state.
-            max_loops: How many times the route may lead back to `source`.
+            max_loops: How many times the route may lead back into a loop.
             on_exhausted: The node to go to after that. Without one, the run fails with
                 `FlowLoopExceeded`.
         """

@@ -51,7 +51,7 @@ class RouteSpec:
     targets: Mapping[str, str]
     """The node for each label."""
     max_loops: int | None
-    """How many times it may lead back to `source`."""
+    """How many times it may lead back into a loop."""
     on_exhausted: str | None
     """The node to go to after that."""
 

@@ -52,7 +52,7 @@ class RunnerOptions(TypedDict, total=False):
     sink: EventSink | None
     """Also gets the run's events."""
     concurrency: int | None
-    """The most nodes to run at once."""
+    """How many nodes of a step, and items of a `Map`, run at once."""
     seal_encoder: Callable[[object], object] | None
     """Gets each state field's value before it is stored, to make it JSON."""
     seal_decoder: Callable[[str, object], object] | None

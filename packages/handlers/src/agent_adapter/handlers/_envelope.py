@@ -27,7 +27,7 @@ class Envelope:
     run_id: str = ""
     """The id of the run."""
     call_id: str = ""
-    """The id that the call has in the history."""
+    """The call's id. A message that comes again has the same one."""
     approval_id: str = ""
     """The id of the request for approval."""
 

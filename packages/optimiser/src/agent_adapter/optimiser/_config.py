@@ -55,7 +55,7 @@ class OptimiserConfig(Frozen):
     evidence_chars: PositiveInt = 60000
     """How much of the runs a proposer reads; `obs_trunc` is the most of any one text."""
     obs_trunc: PositiveInt = 4000
-    """The most characters of one tool result that a proposer is shown."""
+    """The most characters of any one text in the runs that a proposer is shown."""
     show_scores_to_proposer: bool = False
     """Whether a proposer sees the cases' scores."""
     max_lessons: NonNegativeInt = 8

@@ -39,7 +39,7 @@ class Host(Protocol):
         """What it is measured on."""
 
     def validate(self, tree: HarnessTree, /) -> list[str]:
-        """Why it could not run with `tree`.
+        """Return the reasons why the agent could not run with `tree`, if there are any.
 
         Args:
             tree: The texts that can be edited, by path.
@@ -169,7 +169,7 @@ class RegistryHost(_ExecutorHost):
         hooks: Run on top of the executor's own, which are never tuned. Their configs can be edited.
         domain: Keeps its lessons apart from other hosts'.
         max_steps: The most model calls for one case.
-        executor: Runs the calls; by default, the default executor.
+        executor: Runs the calls; by default, a new one with no hooks, policy or approval port.
         allow_safety_tuning: Whether the configs of hooks that guard safety may be edited too.
     """
 
@@ -230,7 +230,7 @@ class FlowHost(_ExecutorHost):
         judge: A grader; by default, that the output contains `expected`.
         hooks: Run on top of the executor's own, which are never tuned. Their configs can be edited.
         domain: Keeps its lessons apart from other hosts'.
-        executor: Runs the calls; by default, the default executor.
+        executor: Runs the calls; by default, a new one with no hooks, policy or approval port.
         allow_safety_tuning: Whether the configs of hooks that guard safety may be edited too.
     """
 

@@ -38,7 +38,7 @@ class EmbeddingRetriever(GuardedRetriever):
         scope_key: A key that each document's metadata and each search's filters must have.
         name: Its name in events and errors.
         timeout_s: The seconds for each search.
-        capture_content: Whether events hold queries and passages too.
+        capture_content: Whether events hold the queries too.
     """
 
     def __init__(

@@ -42,7 +42,7 @@ class LangChainRetriever(GuardedRetriever):
             `k` may be left.
         name: Its name in events and errors.
         timeout_s: The seconds for each search.
-        capture_content: Whether events hold queries and passages too.
+        capture_content: Whether events hold the queries too.
 
     Raises:
         ConfigError: `retriever` is not one.
@@ -81,7 +81,7 @@ class LlamaIndexRetriever(GuardedRetriever):
         native_filters: Turns the filters into LlamaIndex's, in place of an exact match on each key.
         name: Its name in events and errors.
         timeout_s: The seconds for each search.
-        capture_content: Whether events hold queries and passages too.
+        capture_content: Whether events hold the queries too.
 
     Raises:
         ConfigError: It is neither an index nor a retriever.

@@ -131,7 +131,7 @@ class CallableRetriever(GuardedRetriever):
         fn: Gets `(query, k, filters)`; sync or async.
         name: Its name in events and errors.
         timeout_s: The seconds for each search.
-        capture_content: Whether events hold queries and passages too.
+        capture_content: Whether events hold the queries too.
 
     Raises:
         ConfigError: `fn` cannot be called.

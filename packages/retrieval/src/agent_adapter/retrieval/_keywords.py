@@ -35,7 +35,7 @@ def keywords(text: str, *, is_query: bool = False) -> list[str]:
 
     Args:
         text: Any text.
-        is_query: Whether it is a search's query.
+        is_query: Whether it is a search's query, from which stop words are left out.
     """
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))

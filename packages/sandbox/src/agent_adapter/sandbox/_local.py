@@ -27,7 +27,7 @@ class LocalSubprocessSandbox(GuardedSandbox):
         capture_content: Whether events hold the content too.
 
     Raises:
-        ConfigError: It is not.
+        ConfigError: `allow_unsafe_local` is not True.
     """
 
     isolated = False

@@ -256,7 +256,7 @@ def record(
         source: What made the runs, for the viewer.
         capture_confirm_content: With `capture_content`, also keep that of calls that needed
             approval.
-        keep_days: After how many days a run is deleted.
+        keep_days: After how many days a run's events are deleted, unless it has a tag.
     """
     runner = require_type("executor", runner_for(executor), Executor)
     recorder = Recorder(

@@ -37,7 +37,7 @@ class RunSummary:
     skipped: int = 0
     """Its lines that were torn, or were no events."""
     calls: int = 0
-    """How many calls it made."""
+    """How many tool and model calls it made."""
     tokens: float = 0
     """How many tokens its model calls used."""
     cost_usd: float = 0.0

@@ -63,7 +63,7 @@ def assign_lanes(spans: Iterable[dict[str, Any]]) -> int:
     """Set each span's `lane` to the lowest that is free at its `start`; returns how many.
 
     Args:
-        spans: The spans, in the order of their starts.
+        spans: The spans, in any order.
     """
     busy: list[tuple[float, int]] = []
     free: list[int] = []

@@ -217,7 +217,7 @@ class ToolAgent(AgentExecutor):
                 await runner.decide(approval_id, decision, decided_by=who)
 
     async def give_up(self, task: Task) -> None:
-        """Nobody should approve, or resume, a call whose task is cancelled.
+        """Deny or withdraw the request of a cancelled task, so that its call never runs.
 
         Args:
             task: The task that was cancelled.

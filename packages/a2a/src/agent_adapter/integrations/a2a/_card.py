@@ -50,7 +50,7 @@ def agent_card(
         name: The agent's name.
         description: What it is for.
         version: Its version.
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the policies that hide tools; by default, the default executor.
     """
     card = empty_card(url, name, description, version)
     return with_skills(card, exportable(registry, TARGET, executor, ToolContext()))

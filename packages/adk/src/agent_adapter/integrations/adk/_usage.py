@@ -103,7 +103,7 @@ def adk_meter(executor: Executor | None = None, *, ctx: ToolContext | None = Non
     ADK raises a plug-in's error as a `RuntimeError`, whose `__cause__` is the `BudgetExceeded`.
 
     Args:
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
     """

@@ -56,7 +56,7 @@ def ag2_meter(executor: Executor | None = None, *, ctx: ToolContext | None = Non
     """For `Agent(middleware=[...])`: bills each model call, and raises at the budget.
 
     Args:
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
     """

@@ -28,7 +28,7 @@ class AutoGenCall:
     cancellation_token: Any
     """AutoGen's token, by which the call can be cancelled."""
     tool: Any = None
-    """The exported tool."""
+    """The AutoGen tool that was called."""
 
 
 def bind_context(call: AutoGenCall) -> ToolContext:

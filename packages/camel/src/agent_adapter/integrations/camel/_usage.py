@@ -54,12 +54,12 @@ def camel_meter(model: M, executor: Executor | None = None, *, ctx: ToolContext 
 
     Args:
         model: One that `ModelFactory.create` made.
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
 
     Raises:
-        ToolUsageError: It is something else.
+        ToolUsageError: `model` is not a CAMEL model.
     """
     if not isinstance(model, BaseModelBackend):
         got = type(model).__name__

@@ -143,7 +143,7 @@ def claude_agent_meter(
     """A meter for one session: it bills each model call, and stops the run at the budget.
 
     Args:
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
     """

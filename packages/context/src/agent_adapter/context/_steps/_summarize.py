@@ -140,8 +140,8 @@ class SummarizeLongMessage(BaseCompressionStep):
         model: Writes the summaries.
         bigger_than_tokens: The size past which a text is summarised.
         summary_max_tokens: The longest summary.
-        instructions: Replaces what that model is told.
-        cache: Keeps the summaries.
+        instructions: Added to what that model is told.
+        cache: Keeps the summaries; by default, the policy's cache does.
         cache_for_seconds: For how long it keeps them.
         include_system_prompt: Whether system messages may be shortened too.
     """

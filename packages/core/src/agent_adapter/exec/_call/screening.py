@@ -18,7 +18,7 @@ from .requests import request_for
 async def screen(
     setup: Setup, ask: Ask, ctx: ToolContext, *, is_external: bool
 ) -> Ask | ApprovalRequest:
-    """The request that a policy or a hook wants, or else the call, to go on from where it is.
+    """Check a call up to approval, and return the request that it needs, or else the call.
 
     Nothing is counted or stored, so a call that never goes on leaves nothing behind.
 

@@ -116,7 +116,8 @@ class Calling:
             calls: A model's calls.
             ctx: The run and the caller; by default the current context, or else a new run.
             concurrency: The most calls to run at once.
-            on_error: With "fail_fast", the first error cancels the calls that are not done.
+            on_error: With "fail_fast", the first error cancels the calls that are not done, except
+                approved ones that have started.
         """
         from .._many import batch
 
@@ -144,11 +145,12 @@ class Calling:
             steps: The calls, each with the ids of the steps that it needs.
             ctx: The run and the caller; by default the current context, or else a new run.
             concurrency: The most calls to run at once.
-            on_error: With "fail_fast", the first error cancels the steps that are not done.
+            on_error: With "fail_fast", no more steps start after the first error.
             done: The earlier results, to go on after an approval. Pass the same `ctx` with them.
 
         Raises:
-            PlanInvalid: An id is unknown or repeated, or steps depend on each other in a circle.
+            PlanInvalid: A tool or an id is unknown, an id is repeated, or steps depend on each
+                other in a circle.
         """
         from .._many.plan import run_plan
 

@@ -83,7 +83,7 @@ def checked_context(ctx: ToolContext | None) -> ToolContext | None:
 
 
 def id_in(ctx: ToolContext) -> str:
-    """The call id that the host put in `ctx`; that of a running tool is the parent's instead.
+    """Return the call id that the host put in `ctx`, or "" if it is a running tool's own id.
 
     Args:
         ctx: The run and the caller.

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def mark_untrusted(run: RunState, sources: Iterable[str]) -> None:
-    """Have `ctx.run` count as having read from these tools, as an earlier run did.
+    """Mark a run as having read untrusted content from these tools.
 
     Args:
         run: A context's `run`.

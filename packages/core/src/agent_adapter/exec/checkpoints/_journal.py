@@ -144,7 +144,7 @@ class Journal:
         """Forget the step; `entry` holds what it came to.
 
         Args:
-            entry: JSON data that replaces the step's calls in the log.
+            entry: JSON data to add to the log, if the step made calls or remembered values.
         """
         if self.calls or self.memos:
             self.calls, self.memos = {}, {}
@@ -160,7 +160,7 @@ class Journal:
             raise in_doubt({request.call_id: request for request in self.doubted}.values())
 
     def require_all_reached(self, ctx: ToolContext) -> None:
-        """A call that a crash cut short is in doubt even if the step no longer makes it.
+        """Raise if a crash cut a call short, even one that the step no longer makes.
 
         Args:
             ctx: The run and the caller.

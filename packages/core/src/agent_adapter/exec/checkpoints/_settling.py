@@ -50,7 +50,7 @@ async def settle_call(
         decided_by: Who decides, for the audit log.
 
     Raises:
-        ToolUsageError: Not exactly one of the three was given.
+        ToolUsageError: Not exactly one of `value`, `error` and `rerun` was given.
     """
     if sum((value is not ..., error is not None, rerun)) != 1:
         raise ToolUsageError("settle takes exactly one of value=, error= and rerun=True")

@@ -97,12 +97,12 @@ def crewai_meter(llm: L, executor: Executor | None = None, *, ctx: ToolContext |
 
     Args:
         llm: A `crewai.LLM`.
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
 
     Raises:
-        ToolUsageError: It is something else.
+        ToolUsageError: `llm` is not a CrewAI model.
     """
     if not isinstance(llm, BaseLLM):
         raise ToolUsageError(f"crewai_meter takes a crewai.LLM(...), got {type(llm).__name__}")

@@ -55,7 +55,7 @@ def dspy_tool(
         executor: Runs the calls; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
-        media: Whether results carry their images and files, and not placeholders.
+        media: Whether results carry their images too. Files stay placeholders.
     """
     tool = ExportedTool(spec, TARGET, executor=executor, ctx=ctx, reserved=_RESERVED)
 
@@ -107,7 +107,7 @@ def dspy_tools(
         executor: Runs the calls; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
-        media: Whether results carry their images and files, and not placeholders.
+        media: Whether results carry their images too. Files stay placeholders.
     """
     specs = exportable(registry, TARGET, executor, ctx)
     return [dspy_tool(spec, executor=executor, ctx=ctx, media=media) for spec in specs]

@@ -81,12 +81,12 @@ def dspy_meter(lm: Any, executor: Executor | None = None, *, ctx: ToolContext | 
 
     Args:
         lm: A `dspy.LM`.
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
 
     Raises:
-        ConfigError: It is something else.
+        ConfigError: `lm` is not a `dspy.LM`.
     """
     if not isinstance(lm, dspy.BaseLM):
         raise ConfigError(f"dspy_meter takes a dspy.LM, got {type(lm).__name__}")

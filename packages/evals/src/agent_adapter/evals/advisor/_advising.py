@@ -33,11 +33,11 @@ class StepAdvice(Frozen):
     advice: str
     """Whether to use it, and why."""
     score: float
-    """The eval's score with it."""
+    """The eval's mean score with it."""
     cost_usd: float | None
     """The eval's cost with it, or None if that is unknown."""
     latency_s: float
-    """The eval's latency with it."""
+    """The mean seconds that a case took with it."""
 
 
 class AdvisorReport(Frozen):

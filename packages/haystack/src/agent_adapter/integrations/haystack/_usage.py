@@ -24,12 +24,12 @@ def haystack_meter(
 
     Args:
         generator: One of Haystack's chat generators.
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
 
     Raises:
-        ConfigError: It is something else.
+        ConfigError: `generator` is not a chat generator.
     """
     if not callable(getattr(generator, "run", None)) or isinstance(generator, Executor):
         raise ConfigError(f"haystack_meter takes a chat generator, got {type(generator).__name__}")

@@ -71,7 +71,7 @@ class IntegrationBase:
         return ToolContext()
 
     def bind_approval(self, port: ApprovalPort, registry: Registry) -> Any:
-        """None: without a gate in the framework, the executor's port decides.
+        """Return None, since with no gate in the framework the executor's port decides.
 
         Args:
             port: Decides the calls that need approval.
@@ -91,8 +91,8 @@ def exportable(
     Args:
         registry: The tools.
         target: The integration's name.
-        executor: Runs the calls; by default, the default executor.
-        ctx: The run and the caller.
+        executor: Has the policies; by default, the default executor.
+        ctx: The caller, if one is known.
     """
     runner, specs = runner_for(executor), registry.for_target(target)
     policies = runner.setup.policies if isinstance(runner, Executor) else ()

@@ -29,7 +29,7 @@ async def parked_run(
     Args:
         spec: The tool.
         arguments: The call's arguments, as the framework has them.
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the approval store; by default, the default executor.
         ctx: The run and the caller.
     """
     runner = runner_for(executor)

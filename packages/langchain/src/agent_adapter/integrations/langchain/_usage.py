@@ -90,7 +90,7 @@ def langchain_meter(
     """For `callbacks=[...]`: bills each model call under `stage`, and raises at the budget.
 
     Args:
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
         stage: The name of these calls in the ledger.

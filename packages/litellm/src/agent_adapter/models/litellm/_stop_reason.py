@@ -19,7 +19,7 @@ _LONGEST_FIELD = 128
 
 
 class StopReason:
-    """Reads along with LiteLLM, since it has no other way to tell.
+    """Finds the provider's stop reason in a stream's bytes, since LiteLLM does not tell it.
 
     Attributes:
         value: The reason, or an empty string if none was seen.

@@ -82,7 +82,7 @@ def llamaindex_meter(
     """For a model's `CallbackManager`: bills each model call, and raises at the budget.
 
     Args:
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
     """

@@ -26,7 +26,7 @@ class TaskOptions:
     max_tasks: int = 10000
     """Tasks running in this worker. Past this, or `max_per_principal`, calls stay plain calls."""
     max_per_principal: int = 100
-    """The most live tasks of one caller."""
+    """The most tasks of one caller that run in this worker."""
     store: TaskStore | None = None
     """By default, the executor's state store, or else this process's memory."""
 

@@ -123,7 +123,7 @@ def split_system(messages: Sequence[Message]) -> tuple[list[Message], list[Messa
 
 
 def own_items(message: Message, provider: str, model: str) -> tuple[Json, ...]:
-    """The raw items of a message unless another model wrote it; no other can read them.
+    """Return a message's raw items if this model wrote them, since no other can read them.
 
     Args:
         message: One message of the conversation.

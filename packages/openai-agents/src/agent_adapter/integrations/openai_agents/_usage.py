@@ -90,7 +90,7 @@ def openai_agents_meter(
     model's name as `model`.
 
     Args:
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
         model: The name to price, if it is not the agent's own model.

@@ -139,7 +139,8 @@ class ScriptedStore:
     """The keys under one prefix. Each script must be safe to run twice: clients resend.
 
     Args:
-        client_factory: Makes a `redis.asyncio` client for each event loop.
+        client_factory: A URL, or a function that makes a `redis.asyncio` client for each event
+            loop.
         prefix: Starts each key.
     """
 

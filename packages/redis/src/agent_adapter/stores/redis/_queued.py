@@ -20,7 +20,8 @@ class QueuedStore(ScriptedStore, BatchedStore, ABC, Generic[T]):
     """A thread of its own writes to Redis, in batches.
 
     Args:
-        client_factory: Makes a `redis.asyncio` client for each event loop.
+        client_factory: A URL, or a function that makes a `redis.asyncio` client for each event
+            loop.
         prefix: Starts each key.
         name: What to call it in the log.
         ttl_s: For how many seconds a run's records are kept.

@@ -35,7 +35,8 @@ class RedisApprovalStore(_View, StateApprovalStore):
     None keeps every request.
 
     Args:
-        client_factory: Makes a `redis.asyncio` client for each event loop.
+        client_factory: A URL, or a function that makes a `redis.asyncio` client for each event
+            loop.
         prefix: Starts each key.
         ttl_s: For how many seconds a request is kept after its last change; None is for good.
         accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
@@ -58,7 +59,8 @@ class RedisCheckpointStore(_View, StateCheckpointStore):
     """A `CheckpointStore` on a `RedisStateStore`, whose arguments it takes.
 
     Args:
-        client_factory: Makes a `redis.asyncio` client for each event loop.
+        client_factory: A URL, or a function that makes a `redis.asyncio` client for each event
+            loop.
         prefix: Starts each key.
         accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
     """
@@ -78,7 +80,8 @@ class RedisBudgetStore(_View, StateBudgetStore):
     """A `BudgetStore` on a `RedisStateStore`, whose arguments it takes.
 
     Args:
-        client_factory: Makes a `redis.asyncio` client for each event loop.
+        client_factory: A URL, or a function that makes a `redis.asyncio` client for each event
+            loop.
         prefix: Starts each key.
         accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
     """
@@ -98,7 +101,8 @@ class RedisRateLimitStore(_View, StateRateLimitStore):
     """For `RateLimitHook(store=)`: buckets on a `RedisStateStore`, whose arguments it takes.
 
     Args:
-        client_factory: Makes a `redis.asyncio` client for each event loop.
+        client_factory: A URL, or a function that makes a `redis.asyncio` client for each event
+            loop.
         prefix: Starts each key.
         accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
     """

@@ -40,12 +40,12 @@ def semantic_kernel_meter(
 
     Args:
         service: One of Semantic Kernel's chat completion services.
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
 
     Raises:
-        ToolUsageError: It is something else.
+        ToolUsageError: `service` is not a chat completion service.
     """
     if not isinstance(service, ChatCompletionClientBase):
         got = type(service).__name__

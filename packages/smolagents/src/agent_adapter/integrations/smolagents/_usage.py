@@ -22,7 +22,7 @@ def smolagents_meter(
 
     Args:
         model: The smolagents model.
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
     """

@@ -65,8 +65,8 @@ class SQLAlchemyLedger(BatchedStore, Ledger):
         """The entries of all workers that match, oldest first; None matches anything.
 
         Args:
-            run_id: The id of the run.
-            call_id: The id of the call.
+            run_id: Keeps those of this run.
+            call_id: Keeps those of this call.
             owner: The caller, as `ToolContext.owner` names it.
         """
         where = await self._flushed(run_id=run_id, call_id=call_id, owner=owner)
@@ -80,7 +80,7 @@ class SQLAlchemyLedger(BatchedStore, Ledger):
         """The sum of the known costs of all workers; None matches anything.
 
         Args:
-            run_id: The id of the run.
+            run_id: Keeps those of this run.
             owner: The caller, as `ToolContext.owner` names it.
         """
         where = await self._flushed(run_id=run_id, owner=owner)

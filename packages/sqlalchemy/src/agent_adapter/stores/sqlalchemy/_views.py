@@ -32,7 +32,7 @@ class SQLAlchemyApprovalStore(_View, StateApprovalStore):
     With a `table` of your own, its records are apart from all others, in `<table>_state`.
 
     Args:
-        engine: An async engine, or a URL or a function that gives one.
+        engine: A URL, or a function that makes an async engine for each event loop.
         table: What its table's name starts with.
         create_schema: Whether to create the table if it is missing.
         accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
@@ -55,7 +55,7 @@ class SQLAlchemyCheckpointStore(_View, StateCheckpointStore):
     """A `CheckpointStore` on a `SQLAlchemyStateStore`, whose arguments it takes.
 
     Args:
-        engine: An async engine, or a URL or a function that gives one.
+        engine: A URL, or a function that makes an async engine for each event loop.
         prefix: What its table's name starts with.
         create_schema: Whether to create the table if it is missing.
         accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
@@ -77,7 +77,7 @@ class SQLAlchemyBudgetStore(_View, StateBudgetStore):
     """A `BudgetStore` on a `SQLAlchemyStateStore`, whose arguments it takes.
 
     Args:
-        engine: An async engine, or a URL or a function that gives one.
+        engine: A URL, or a function that makes an async engine for each event loop.
         prefix: What its table's name starts with.
         create_schema: Whether to create the table if it is missing.
         accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.

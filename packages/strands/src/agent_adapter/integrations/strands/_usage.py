@@ -61,7 +61,7 @@ def strands_meter(executor: Executor | None = None, *, ctx: ToolContext | None =
     """For `Agent(plugins=[...])`: bills each model call, and stops the run at the budget.
 
     Args:
-        executor: Runs the calls; by default, the default executor.
+        executor: Has the ledger and the budget; by default, the default executor.
         ctx: The run and the caller of every call; by default, the current context or the
             framework's.
     """
