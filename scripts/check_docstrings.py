@@ -12,7 +12,6 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -38,13 +37,16 @@ class Sources:
         self.by_distribution = modules_by_distribution(root)
         self.files = {m: f for modules in self.by_distribution.values() for m, f in modules.items()}
         self._reexports = reexports_in(self.files)
-        self.ports: dict[str, set[str]] = defaultdict(set)
-        """The parameters that any protocol describes, by the method's name."""
-        for file in self.files.values():
-            for cls in _classes(tree_of(file)):
-                if "Protocol" in map(_name_of, cls.bases):
-                    for method in _functions(cls):
-                        self.ports[method.name] |= _described(method)
+        classes = (cls for file in self.files.values() for cls in _classes(tree_of(file)))
+        self._ports = [cls for cls in classes if "Protocol" in map(_name_of, cls.bases)]
+
+    def port_methods(self, cls: ast.ClassDef, methods: list[Function]) -> Iterator[Function]:
+        """Those of each protocol that `methods` implement, or that the class's docstring names."""
+        names, text = {method.name for method in methods}, ast.get_docstring(cls) or ""
+        for port in self._ports:
+            wanted = [m for m in _functions(port) if "property" not in _decorators(m)]
+            if f"`{port.name}`" in text or all(method.name in names for method in wanted):
+                yield from wanted
 
     def find(self, module: str, name: str) -> tuple[str, Definition] | None:
         """The definition that `name` stands for in `module`, and the module that holds it."""
@@ -185,7 +187,9 @@ def _class_faults(
             else:
                 above = (m for base in classes[index + 1 :] for m in _functions(base))
                 about += [other for other in above if other.name == name]
-                known = set() if "Protocol" in map(_name_of, each.bases) else sources.ports[name]
+                if "Protocol" not in map(_name_of, each.bases):
+                    ported = (m for m in sources.port_methods(each, methods) if m.name == name)
+                    known = set[str]().union(*map(_described, ported))
             for fault in _function_faults(method, name, known, about):
                 yield home, method, fault
 

@@ -52,3 +52,29 @@ def refund(order, amount, **options):
         "does not list ValueError under Raises",
         "hides its keywords behind **options: Any",
     ]
+
+
+def test_only_a_class_that_implements_a_port_may_rely_on_its_docstrings(root, run, tmp_path):
+    shutil.copytree(root / "scripts", tmp_path / "scripts")
+    package = tmp_path / "packages/new/src/agent_adapter/new"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text('''
+__all__ = ["Cache", "Folder"]
+class Port(Protocol):
+    def get(self, key):
+        """Read.
+
+        Args:
+            key: The entry's key.
+        """
+    def clear(self): ...
+class Cache:
+    """A cache."""
+    def get(self, key): ...
+    def clear(self): ...
+class Folder:
+    """A folder."""
+    def get(self, key): ...
+''')
+    printed = run(sys.executable, tmp_path / "scripts/check_docstrings.py", expect=1)
+    assert printed.strip().partition(".py:")[2] == "17: get does not describe key"

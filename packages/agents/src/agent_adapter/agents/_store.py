@@ -28,6 +28,7 @@ class ThreadStore:
 
         Args:
             thread_id: The conversation's id.
+            owner: The caller, as `ToolContext.owner` names it.
         """
         return await self.records(thread_id, owner).load()
 

@@ -118,6 +118,7 @@ class CompressionPolicy:
 
         Args:
             model: The model to ask.
+            request: What the model is asked.
         """
         return await CompressedCall(self, model, request).generate()
 
@@ -126,6 +127,7 @@ class CompressionPolicy:
 
         Args:
             model: The model to ask.
+            request: What the model is asked.
         """
         return CompressedCall(self, model, request).stream()
 

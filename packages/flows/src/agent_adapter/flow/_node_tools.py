@@ -83,6 +83,7 @@ class NodeNotes:
 
         Args:
             name: The note's name.
+            value: JSON data.
         """
         if self._journal is not None:
             self._journal.remember(self._prefix + name, value)

@@ -158,6 +158,7 @@ class Inbox:
 
         Args:
             reviewer: The person whom the host has signed in.
+            approval_id: The id of the request for approval.
             body: The reviewer's answer.
 
         Raises:
@@ -258,6 +259,9 @@ class Inbox:
 
     async def get(self, approval_id: str) -> ApprovalRecord:
         """Return the record of a request, or of a call in doubt.
+
+        Args:
+            approval_id: The id of the request for approval.
 
         Raises:
             ApprovalNotFound: There is none with this id.

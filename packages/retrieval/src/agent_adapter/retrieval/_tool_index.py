@@ -58,6 +58,8 @@ class ToolIndex:
         """Up to `k` tools that pass `where`, the best first. A tool's exact name finds it first.
 
         Args:
+            query: What the tool should do.
+            k: The most to return.
             where: Says which tools may be found.
 
         Raises:

@@ -121,7 +121,11 @@ class RunFolder:
             path.unlink(missing_ok=True)
 
     def delete(self, key: str) -> None:
-        """Delete a run's files and its tags, as of the last `refresh`."""
+        """Delete a run's files and its tags, as of the last `refresh`.
+
+        Args:
+            key: The run's name in its folder.
+        """
         with self._lock:
             paths = [path for path, segment in self._segments.items() if segment.key == key]
         for path in (*paths, self._home / f"{key}{_TAGS}"):

@@ -100,6 +100,7 @@ class ApprovalDesk:
         """Store a decision; the call runs when its worker or its caller comes back to it.
 
         Args:
+            approval_id: The id of the request for approval.
             approved: Whether the call may run.
             edited_args: Replaces all of its arguments.
             reason: Why.

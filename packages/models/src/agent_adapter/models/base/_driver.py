@@ -51,7 +51,11 @@ class Driver(ABC):
 
     @abstractmethod
     def prepare(self, request: LLMRequest) -> tuple[dict[str, Any], ReplyReader]:
-        """The SDK's arguments for `request`, and a reader for its reply."""
+        """The SDK's arguments for `request`, and a reader for its reply.
+
+        Args:
+            request: What the model is asked.
+        """
 
     @abstractmethod
     async def send(self, client: Any, kwargs: dict[str, Any], reader: Any) -> LLMResponse:

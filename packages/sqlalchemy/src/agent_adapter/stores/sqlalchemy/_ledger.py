@@ -88,7 +88,12 @@ class SQLAlchemyLedger(BatchedStore, Ledger):
         return await self._database.read(lambda db: db.scalar(query)) or 0.0
 
     async def purge(self, *, before: float | None = None, owner: str | None = None) -> int:
-        """Delete the stored entries that match every given filter, and count them."""
+        """Delete the stored entries that match every given filter, and count them.
+
+        Args:
+            before: Takes the entries that ended before this time, in seconds since 1970.
+            owner: Takes those of this caller.
+        """
         where = await self._flushed(owner=owner)
         if before is not None:
             where.append(self._table.c.ended_at < before)
