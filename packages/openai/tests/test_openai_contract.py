@@ -5,8 +5,8 @@ import pytest
 
 import agent_adapter as aa
 from agent_adapter import errors
+from agent_adapter.authoring.models import resolve_key_fields
 from agent_adapter.models import Credentials, OpenAIModel, ThrottledModel
-from agent_adapter.models.base import resolve_key_fields
 from agent_adapter.runtime import use_context
 from agent_adapter.testing import Failure, Hang
 from agent_adapter.testing.contracts import ModelPortContract

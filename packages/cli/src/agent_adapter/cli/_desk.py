@@ -14,9 +14,10 @@ from typing import Any
 import click
 
 import agent_adapter as aa
-from agent_adapter.approval import ApprovalRecord, ApprovalStore, login_name
+from agent_adapter.approval import ApprovalRecord, ApprovalStore
 from agent_adapter.authoring.reviews import record_of
 from agent_adapter.errors import ConfigError, MissingDependency
+from agent_adapter.review import login_name
 
 from ._output import json_option
 from ._references import load_executor

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import click
 from packaging.requirements import Requirement
 
-from agent_adapter.integrations.discovery import GROUP, plugin_names
+from agent_adapter.authoring.plugins import plugin_names
+from agent_adapter.integrations.discovery import GROUP
 
 from ._output import FAILED, json_option, say_json, say_table
 

@@ -75,7 +75,7 @@ def load_model_option(name: str) -> Any:
     Args:
         name: What the user gave on the command line.
     """
-    from agent_adapter.integrations.discovery import plugin_names
+    from agent_adapter.authoring.plugins import plugin_names
     from agent_adapter.models import load_model
 
     providers = {"openai", "anthropic", "gemini", "litellm", *plugin_names("agent_adapter.models")}

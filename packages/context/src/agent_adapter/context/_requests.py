@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from agent_adapter import LLMRequest, LLMResponse, Message
+from agent_adapter.authoring.models import closing_stream
 from agent_adapter.errors import ConfigError, ModelContextOverflow
 from agent_adapter.models import CapabilityLookup, LLMPort, StreamDone, StreamEvent
-from agent_adapter.models.base import closing_stream
 
 from ._caps import known_caps, port_name
 from ._plan import CompressionLimits, Plan

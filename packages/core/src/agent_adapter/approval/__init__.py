@@ -55,7 +55,6 @@ if TYPE_CHECKING:
         accept,
         approval_context,
         confirm_from_config,
-        login_name,
         propose_rules,
         verify_webhook,
     )
@@ -78,7 +77,7 @@ else:
                 "AcceptedRule ApprovalContext Condition ConsoleApproval ProposedRule "
                 "Grant Grants Notice Pause Pauses "
                 "RuleConfirm RuleEvidence SimilarDecision WebhookNotifier accept "
-                "approval_context confirm_from_config login_name propose_rules verify_webhook",
+                "approval_context confirm_from_config propose_rules verify_webhook",
             ),
         },
     )
@@ -129,7 +128,6 @@ __all__ = [
     "ask_each",
     "confirm_from_config",
     "evaluate_confirm",
-    "login_name",
     "propose_rules",
     "request_digest",
     "verify_webhook",

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from agent_adapter.backends.nemo import NemoGuard as NemoGuard
     from agent_adapter.backends.presidio import PresidioGuard as PresidioGuard
     from agent_adapter.hooks.builtin import (
-        DEFAULT_STAGES,
         Action,
         BlocklistGuard,
         BudgetHook,
@@ -49,7 +48,7 @@ else:
                 "controls",
                 "agent_adapter.hooks.builtin",
                 "Action BlocklistGuard BudgetHook CallableGuard CircuitBreakerHook ContentGuard "
-                "DEFAULT_STAGES GuardVerdict GuardrailHook LoggingHook PIIGuard Rate "
+                "GuardVerdict GuardrailHook LoggingHook PIIGuard Rate "
                 "RateLimitHook Stage StateRateLimitStore StuckLoopHook TextGuard "
                 "UntrustedContentHook find_injections",
             ),
@@ -58,7 +57,6 @@ else:
 
 __all__ = [
     "DEFAULT_REDACT",
-    "DEFAULT_STAGES",
     "Action",
     "BlocklistGuard",
     "BudgetHook",

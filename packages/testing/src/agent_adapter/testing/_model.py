@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter.authoring.models import closing_stream, compression_of
 from agent_adapter.errors import ModelContentFiltered, ModelUnavailable
 from agent_adapter.models import (
     CallableModel,
@@ -21,12 +22,7 @@ from agent_adapter.models import (
     finalise_output,
     model_error,
 )
-from agent_adapter.models.base import (
-    closing_stream,
-    compression_of,
-    generate_compressed,
-    stream_compressed,
-)
+from agent_adapter.models.base import generate_compressed, stream_compressed
 from agent_adapter.runtime import new_id
 
 from ._script import Failure, Hang, Reply, Script, as_step, pieces

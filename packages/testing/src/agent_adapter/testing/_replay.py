@@ -17,12 +17,12 @@ from pydantic import TypeAdapter
 
 from agent_adapter import AdapterError, LLMRequest, LLMResponse, Registry, ToolSpec, errors
 from agent_adapter.authoring import to_jsonable
+from agent_adapter.authoring.models import response_events
 from agent_adapter.documents import read_stored
 from agent_adapter.errors import ApprovalPending
 from agent_adapter.exec import is_control_flow, register_control_flow
 from agent_adapter.files import write_private
 from agent_adapter.models import LLMPort, StreamEvent
-from agent_adapter.models.base import response_events
 from agent_adapter.runtime import call_off_loop
 
 from ._scrubbing import Scrubber

@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from agent_adapter import Executor, MissingDependency, Principal
-from agent_adapter.approval import login_name
 from agent_adapter.cli import (
     load_executor,
     load_model_option,
@@ -20,6 +19,7 @@ from agent_adapter.cli import (
 )
 from agent_adapter.errors import ConfigError
 from agent_adapter.exec import default_executor
+from agent_adapter.review import login_name
 from agent_adapter.runs import DEFAULT_FOLDER, record
 
 from ._chat import ChatHost

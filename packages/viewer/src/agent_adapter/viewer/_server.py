@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Self
 import uvicorn
 
 from agent_adapter import Principal, run_sync
-from agent_adapter.approval import login_name
 from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base.serving import TokenTable
+from agent_adapter.review import login_name
 from agent_adapter.runs import RunFolder
 
 from ._api import Api

@@ -12,9 +12,10 @@ import anthropic
 
 # isort: split
 from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter.authoring.models import closing_stream
 from agent_adapter.errors import ConfigError, ModelAuthError, ModelError
 from agent_adapter.models import Credentials
-from agent_adapter.models.base import Driver, ReplyReader, closing_stream, family_of
+from agent_adapter.models.base import Driver, ReplyReader, family_of
 
 from ._definitions import Json
 from ._generations import generation_of

@@ -6,8 +6,9 @@ import logging
 from dataclasses import dataclass, field
 
 from agent_adapter import LLMRequest
+from agent_adapter.authoring.models import output_instruction
 from agent_adapter.errors import ModelBadRequest
-from agent_adapter.models.base import family_of, layered, output_instruction, sampling_for
+from agent_adapter.models.base import family_of, layered, sampling_for
 from agent_adapter.schema import safe_name
 
 from ._definitions import Json, output_format, tool_definitions

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, Literal
 
+from agent_adapter.authoring.plugins import load_plugin, plugin_names
 from agent_adapter.errors import AdapterError, ConfigError
-from agent_adapter.integrations.discovery import load_plugin, plugin_names
 
 from ._base import MessageFormat
 

@@ -13,9 +13,10 @@ from google.genai import errors, types
 from pydantic import ValidationError
 
 from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter.authoring.models import closing_stream
 from agent_adapter.errors import ConfigError, ModelAuthError, ModelBadRequest, ModelError
 from agent_adapter.models import Credentials
-from agent_adapter.models.base import Driver, ReplyReader, closing_stream
+from agent_adapter.models.base import Driver, ReplyReader
 
 from ._history import Json
 from ._prompt_cache import GeminiPromptCache, endpoint_of

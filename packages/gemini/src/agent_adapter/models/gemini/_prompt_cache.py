@@ -12,10 +12,11 @@ from typing import Any
 from google.genai import errors
 
 from agent_adapter import LLMRequest, Prices, Usage
+from agent_adapter.authoring.models import bill_attempt
 from agent_adapter.cache import CachePort, MemoryCache, canonical_json, digest, gcache_key
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import CapabilityLookup
-from agent_adapter.models.base import Breakpoint, bill_attempt
+from agent_adapter.models.base import Breakpoint
 from agent_adapter.runtime import LoopLocal, current_context
 
 from ._history import Json

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from google.genai import types
 
 from agent_adapter import LLMRequest, ToolDef
+from agent_adapter.authoring.models import output_instruction
 from agent_adapter.models import OutputSchema
-from agent_adapter.models.base import family_of, layered, output_instruction, per_definition
+from agent_adapter.models.base import family_of, layered, per_definition
 from agent_adapter.schema import gemini_schema, safe_name
 
 from ._history import Json, is_before_3, system_and_contents

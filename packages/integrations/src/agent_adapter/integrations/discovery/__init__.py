@@ -1,7 +1,5 @@
 """Finding integrations, first party and third party alike, through entry points."""
 
-from agent_adapter.authoring.plugins import load_plugin, plugin_names
-
 from ._attach import attach
 from ._govern import govern
 from ._lookup import GROUP, available_integrations, get_integration
@@ -12,6 +10,4 @@ __all__ = [
     "available_integrations",
     "get_integration",
     "govern",
-    "load_plugin",
-    "plugin_names",
 ]

@@ -13,9 +13,10 @@ import openai
 
 # isort: split
 from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter.authoring.models import closing_stream
 from agent_adapter.errors import ModelError
 from agent_adapter.models import Credentials
-from agent_adapter.models.base import Driver, ReplyReader, closing_stream, family_of
+from agent_adapter.models.base import Driver, ReplyReader, family_of
 
 from ._chat import Json, LiteLLMReader, build_request
 from ._sdk import AsyncHTTPHandler, litellm

@@ -5,15 +5,6 @@ from typing import TYPE_CHECKING
 from agent_adapter.authoring import lazy_names
 
 if TYPE_CHECKING:
-    from agent_adapter.authoring.models import (
-        bill_attempt,
-        closing_stream,
-        compression_of,
-        output_instruction,
-        resolve_key_fields,
-        response_events,
-    )
-
     from ._assembler import StreamAssembler
     from ._citations import claude_citation
     from ._compressed import generate_compressed, stream_compressed
@@ -53,14 +44,6 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "agent_adapter.authoring.models": [
-                "bill_attempt",
-                "closing_stream",
-                "compression_of",
-                "output_instruction",
-                "resolve_key_fields",
-                "response_events",
-            ],
             "._assembler": ["StreamAssembler"],
             "._citations": ["claude_citation"],
             "._compressed": ["generate_compressed", "stream_compressed"],
@@ -114,11 +97,8 @@ __all__ = [
     "ReplyReader",
     "StreamAssembler",
     "azure_endpoint",
-    "bill_attempt",
     "checked_client_kwargs",
     "claude_citation",
-    "closing_stream",
-    "compression_of",
     "family_of",
     "generate_compressed",
     "json_arguments",
@@ -126,11 +106,8 @@ __all__ = [
     "load_model",
     "model_error",
     "normalise_usage",
-    "output_instruction",
     "own_items",
     "per_definition",
-    "resolve_key_fields",
-    "response_events",
     "sampling_for",
     "share_out",
     "split_media",

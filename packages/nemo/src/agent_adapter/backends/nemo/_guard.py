@@ -11,7 +11,8 @@ from nemoguardrails.rails.llm.options import RailStatus  # type: ignore[import-u
 
 from agent_adapter.authoring import require_methods
 from agent_adapter.errors import ConfigError
-from agent_adapter.hooks import DEFAULT_STAGES, Action, GuardVerdict, Stage, TextGuard
+from agent_adapter.hooks import Action, GuardVerdict, Stage, TextGuard
+from agent_adapter.hooks.builtin import DEFAULT_STAGES
 
 _INPUT_STAGES = ("args", "llm_request")
 

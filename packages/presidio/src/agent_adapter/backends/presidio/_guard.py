@@ -13,7 +13,8 @@ from presidio_anonymizer import AnonymizerEngine
 
 from agent_adapter.authoring import require_amount, require_methods, suggestion
 from agent_adapter.errors import ConfigError
-from agent_adapter.hooks import DEFAULT_STAGES, Action, GuardVerdict, Stage, TextGuard
+from agent_adapter.hooks import Action, GuardVerdict, Stage, TextGuard
+from agent_adapter.hooks.builtin import DEFAULT_STAGES
 
 # spaCy refuses a million characters, and takes about 100 MB for each hundred thousand.
 _PIECE_CHARS = 50_000

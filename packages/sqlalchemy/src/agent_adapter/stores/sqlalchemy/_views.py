@@ -12,13 +12,27 @@ from ._state import SQLAlchemyStateStore
 
 
 class _View:
-    def _open(
-        self, engine: EngineSource, prefix: str, create_schema: bool, accept_data_loss: bool
-    ) -> SQLAlchemyStateStore:
+    """Opens the state store, and hands it to the base class that follows this one.
+
+    Args:
+        engine: An async engine, or a URL or a function that gives one.
+        prefix: What its table's name starts with.
+        create_schema: Whether to create the table if it is missing.
+        accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
+    """
+
+    def __init__(
+        self,
+        engine: EngineSource,
+        *,
+        prefix: str = "aa",
+        create_schema: bool = True,
+        accept_data_loss: bool = False,
+    ) -> None:
         self._sql = SQLAlchemyStateStore(
             engine, prefix=prefix, create_schema=create_schema, accept_data_loss=accept_data_loss
         )
-        return self._sql
+        super().__init__(self._sql)  # type: ignore[call-arg]
 
     async def aclose(self) -> None:
         """Close the running loop's connections now, rather than when the loop ends."""
@@ -47,7 +61,9 @@ class SQLAlchemyApprovalStore(_View, StateApprovalStore):
         accept_data_loss: bool = False,
     ) -> None:
         prefix = "aa" if table == "aa_approvals" else table
-        super().__init__(self._open(engine, prefix, create_schema, accept_data_loss))
+        super().__init__(
+            engine, prefix=prefix, create_schema=create_schema, accept_data_loss=accept_data_loss
+        )
 
 
 @checks_types
@@ -61,16 +77,6 @@ class SQLAlchemyCheckpointStore(_View, StateCheckpointStore):
         accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
     """
 
-    def __init__(
-        self,
-        engine: EngineSource,
-        *,
-        prefix: str = "aa",
-        create_schema: bool = True,
-        accept_data_loss: bool = False,
-    ) -> None:
-        super().__init__(self._open(engine, prefix, create_schema, accept_data_loss))
-
 
 @checks_types
 class SQLAlchemyBudgetStore(_View, StateBudgetStore):
@@ -82,13 +88,3 @@ class SQLAlchemyBudgetStore(_View, StateBudgetStore):
         create_schema: Whether to create the table if it is missing.
         accept_data_loss: Whether to use a server that can lose writes that it has acknowledged.
     """
-
-    def __init__(
-        self,
-        engine: EngineSource,
-        *,
-        prefix: str = "aa",
-        create_schema: bool = True,
-        accept_data_loss: bool = False,
-    ) -> None:
-        super().__init__(self._open(engine, prefix, create_schema, accept_data_loss))
