@@ -48,7 +48,7 @@ async def _keep(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult
         is_open = not await _use_denial(call, ticket)
     elif ticket.has_started and (record := ticket.record or ticket.effect) is not None:
         await _conclude(call, ticket, record, outcome, result, commit)
-    elif is_open and _is_told_as_final(call, ticket, outcome, result):
+    elif is_open and _is_told_as_final(call, ticket, result):
         assert ticket.record is not None and setup.deferred is not None
         is_open = not await setup.deferred.consume(ticket.record.approval_id)
         if not is_open:
@@ -112,7 +112,7 @@ async def _conclude(
         await setup.approvals.finish(record.approval_id, ended)
 
 
-def _is_told_as_final(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult) -> bool:
+def _is_told_as_final(call: Call, ticket: Ticket, result: ToolResult) -> bool:
     """Whether an approved call was stopped, and must never run now that a model hears so."""
     record, resumed = ticket.record, call.ask.resumed
     assert record is not None
