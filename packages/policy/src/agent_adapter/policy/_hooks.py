@@ -14,7 +14,7 @@ import agent_adapter as aa
 from agent_adapter import hooks
 from agent_adapter.authoring import suggestion
 from agent_adapter.authoring.plugins import load_plugin, plugin_names
-from agent_adapter.errors import ConfigError
+from agent_adapter.errors import ConfigError, ToolUsageError
 from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation, hook_name
 
 from ._callers import Callers
@@ -114,12 +114,20 @@ def rate_for(rule: RateRule) -> Hook:
 def budget_for(
     rule: BudgetRule, given: Mapping[str, BudgetStore], base_dir: Path, callers: Callers
 ) -> BudgetHook:
+    def team_of(ctx: aa.ToolContext) -> str:
+        if team := callers.team(ctx):
+            return team
+        raise ToolUsageError(
+            f"budget {rule.name!r} counts per team, and this caller has no team to charge: give "
+            "the caller a team (on a gateway, in their token), or change the budget's scope"
+        )
+
     return hooks.BudgetHook(
         rule.max_usd,
         on_exceed=rule.on_exceed,
         scope=rule.scope,
         per=rule.per,
-        scope_key=callers.team if rule.scope == "team" else None,
+        scope_key=team_of if rule.scope == "team" else None,
         store=_store(rule, given, base_dir),
         budget=rule.name,
         estimate_usd=_price_per_call,
