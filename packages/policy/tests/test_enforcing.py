@@ -43,6 +43,7 @@ def test_a_policy_denies_by_default_allows_reads_and_explains_itself(registry):
     assert status(executor, "get_weather", city="Oslo") == "denied"
     with pytest.raises(PolicyDenied, match="no rule allows") as denied:
         executor.run_sync("refund", {"amount": 1})
+    assert denied.value.kind == "approval-denied"
     assert [spec.name for spec in executor.visible_tools()] == ["get_weather"]
     assert str(policy.explain("cancel_order")) == "cancel_order: denied\n  default: deny"
     assert "ask for approval when city == 'Oslo'" in str(policy.explain("get_weather"))
@@ -148,7 +149,6 @@ def test_a_teams_budget_stops_a_caller_with_no_team_and_names_the_fix(registry, 
     ledger = aa.Ledger(prices=aa.Prices({"tools": {"refund": {"per_call": 1.0}}}))
     with pytest.raises(aa.AdapterError, match="give the caller a team"):
         under(registry, path, ledger=ledger).run_sync("refund", {"amount": 1})
-    assert denied.value.kind == "approval-denied"
 
 
 @pytest.mark.parametrize("through", ["apply", "constructor"])
