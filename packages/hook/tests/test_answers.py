@@ -196,7 +196,14 @@ def test_a_guard_keeps_a_result_from_the_model(project):
         ("rules: []", "[]", "not a JSON object"),
         ("rules: []", {"session_id": None}, "no session_id"),
         ("rules: []", {"hook_event_name": "pretooluse"}, "not among the events"),
-        ("rules: []", {"tool_input": {"cmd": "ls"}}, "has no command"),
+        ("rules: []", {"tool_input": {"cmd": "ls"}}, "has no command: give one in its argument"),
+        ("rules: []", {"tool_input": {"command": 7}}, "of Bash must be text, not a number"),
+        ("rules: []", {"tool_name": "Grep", "tool_input": {"path": ["a"]}}, "text, not a list"),
+        (
+            "rules: []",
+            {"tool_name": "read_many_files", "tool_input": {"include": "secrets"}},
+            "'include' of read_many_files must be a list, not text",
+        ),
         ("rules: []", {"cwd": 7}, "TypeError"),
     ],
 )

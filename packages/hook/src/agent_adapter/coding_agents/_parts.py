@@ -18,6 +18,7 @@ from ._tools import SUBJECTS, TOOLS, Tool, spec_of
 _PATCHED_FILE = re.compile(
     r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)", re.MULTILINE
 )
+_JSON_TYPES = {str: "text", list: "a list", dict: "an object", bool: "true or false"}
 
 Arguments = dict[str, Any]
 
@@ -35,9 +36,13 @@ def parts_of(event: ToolEvent) -> Parts:
     spec = spec_of(event.tool, _mcp_name(event))
     if tool is None or tool.kind not in SUBJECTS:
         return Parts(spec, [[given]], event.cwd)
+    _check_type(event, tool.source)
     subjects = _subjects(event, tool)
     if not subjects or not all(subject and isinstance(subject, str) for subject, _ in subjects):
-        raise ConfigError(f"the call of {event.tool} has no {SUBJECTS[tool.kind]} in {tool.source}")
+        raise ConfigError(
+            f"the call of {event.tool} has no {SUBJECTS[tool.kind]}: "
+            f"give one in its argument {tool.source!r}"
+        )
     if SUBJECTS[tool.kind] == "path":
         calls = [
             [given | own | {"path": path} for path in _readings(subject, event.cwd)]
@@ -46,6 +51,16 @@ def parts_of(event: ToolEvent) -> Parts:
         return Parts(spec, calls, event.cwd)
     calls = [[given | {SUBJECTS[tool.kind]: subject}] for subject, _ in subjects]
     return Parts(spec, calls, str(Path(event.cwd, given.get("dir_path") or "")))
+
+
+def _check_type(event: ToolEvent, name: str) -> None:
+    value = event.arguments.get(name)
+    wanted = list if event.tool == "read_many_files" else str
+    if value is not None and not isinstance(value, wanted):
+        raise ConfigError(
+            f"the argument {name!r} of {event.tool} must be {_JSON_TYPES[wanted]}, "
+            f"not {_JSON_TYPES.get(type(value), 'a number')}"
+        )
 
 
 def _mcp_name(event: ToolEvent) -> str | None:
