@@ -114,3 +114,10 @@ def test_a_host_that_knows_its_callers_has_a_rule_for_nobody_refused():
     policy.meet_callers([aa.Principal("ada", claims={"groups": ["finanse"]})])
     with pytest.raises(PolicyError, match="did you mean 'finance'"):
         policy.meet_callers([aa.Principal("ada", claims={"groups": ["finance"]})])
+
+
+def test_a_tool_named_without_its_prefix_is_offered_with_it(tmp_path):
+    registry = aa.Registry()
+    registry.wrap(lambda: None, name="meeting_rooms_book", description="Book a room.")
+    said = refusal(tmp_path, registry, "{tools: book, teams: guests, allow: false}")
+    assert "no tool with book; did you mean 'meeting_rooms_book'?" in said

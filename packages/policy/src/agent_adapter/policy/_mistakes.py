@@ -25,6 +25,7 @@ from ._spec import PolicySpec, RateRule, Selection, ToolRule
 
 MAX_SERIES_FOR_A_TOOL = 6
 _IF_ABSENT = "; if it is absent on purpose, add optional: true"
+_ANY_CALLER = dict.fromkeys(("teams", "groups", "users"))
 
 
 @dataclass
@@ -90,12 +91,17 @@ def selection_faults(place: Place, rule: Selection, specs: Sequence[ToolSpec]) -
     for key, names in known.items():
         for position, wanted in enumerate(getattr(rule, key) or ()):
             # A rule for all tools, or all with some effects, can have no misspelling.
-            alone = rule.model_copy(update={key: [wanted]})
+            alone = rule.model_copy(update={key: [wanted], **_ANY_CALLER})
             if wanted != "*" and not any(selects(alone, spec) for spec in specs):
-                hint = suggestion(wanted, names - {wanted}) or _IF_ABSENT
-                yield Fault(
-                    (*place, key, position), f"it matches no tool with {selection(alone)}{hint}"
-                )
+                hint = _prefixed(wanted, names) or suggestion(wanted, names - {wanted})
+                message = f"it matches no tool with {selection(alone)}{hint or _IF_ABSENT}"
+                yield Fault((*place, key, position), message)
+
+
+def _prefixed(wanted: str, names: set[str]) -> str:
+    """A gateway puts a source's name before each tool's, which is too far for `suggestion`."""
+    found = [] if wanted in names else sorted(n for n in names if n.endswith(f"_{wanted}"))
+    return f"; did you mean {' or '.join(map(repr, found[:3]))}?" if found else ""
 
 
 def rate_faults(place: Place, rule: RateRule, specs: Sequence[ToolSpec]) -> Iterator[Fault]:
