@@ -280,3 +280,12 @@ async def test_a_key_makes_loops_durable_in_the_executors_state(tools, store, sh
     await kept["executor"].decide(parked.pending[0].approval_id, True)
     done = await recover_tool_loop(ScriptedModel(["Paid."]), tools, parked.run_id, **kept)
     assert (done.final.text, shop.done) == ("Paid.", ["charge"])
+
+
+async def test_a_loop_with_a_checkpoint_key_and_no_store_does_not_start():
+    model = aa.CallableModel(lambda request: pytest.fail("a crash would lose this run"))
+    asked = [aa.Message(role="user", content="Ship it.")]
+    with pytest.raises(ConfigError, match="give the executor state="):
+        await aa.run_tool_loop(
+            model, aa.Registry(), asked, executor=aa.Executor(), checkpoint_key=b"k" * 16
+        )

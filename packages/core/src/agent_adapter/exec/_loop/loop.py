@@ -132,7 +132,7 @@ async def run_tool_loop(
     require_methods("checkpoints", checkpoints, "create", "append")
     runner = runner_for(executor)
     history = History(messages)
-    if checkpoints is None and checkpoint_key is not None and runner.setup.keeps_runs:
+    if checkpoints is None and checkpoint_key is not None:
         from ..checkpoints._log import checkpoints_on
 
         checkpoints = checkpoints_on(runner.setup)
