@@ -189,7 +189,7 @@ async def test_a_time_that_would_hang_a_temporal_workflow_is_refused(bad):
     from agent_adapter.integrations import temporal as engine
 
     with pytest.raises(ConfigError, match=next(iter(bad))):
-        await engine.start_flow(None, "order", {}, run_id="r", task_queue="q", **bad)
+        await engine.start_flow(SimpleNamespace(), "order", {}, run_id="r", task_queue="q", **bad)
 
 
 @pytest.mark.parametrize("version", ["1", "2"], ids=["restart", "deploy"])

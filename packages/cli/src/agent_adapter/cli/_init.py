@@ -56,7 +56,7 @@ def _requirement(name: str, source: str) -> str:
 
 def _files(template: str, name: str, source: str) -> dict[str, str]:
     is_web = template == "fastapi"
-    own = [*_STANDARD, *([] if is_web else [template, "testing"])]
+    own = [*_STANDARD, *([] if is_web else [template, "testing", "documents"])]
     needs = [*(_requirement(n, source) for n in own), *_NEEDS[template], "pytest"]
     values = {
         "name": name,
