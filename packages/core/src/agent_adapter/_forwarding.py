@@ -20,7 +20,7 @@ def takes_arguments_of(target: Callable[P, Any]) -> Callable[[Callable[..., R]],
     def decorate(function: Callable[..., R]) -> Callable[P, R]:
         returns = function.__annotations__["return"]
         signature = inspect.signature(target).replace(return_annotation=returns)
-        vars(function).update(__signature__=signature, forwards_to=target)
+        vars(function)["__signature__"] = signature
         return function
 
     return decorate
