@@ -24,6 +24,7 @@ EXAMPLES = {
 }
 ALSO_TESTED_WITH = {
     "cli": ("audit", "policy", "viewer"),
+    "gateway": ("apprise", "retrieval", "slack"),
     "nemo": ("policy",),
     "presidio": ("policy",),
 }
