@@ -14,9 +14,15 @@ from functools import cache
 _GAP = r"[ \u00a0\u202f-]"
 _AFTER_ESCAPE = r"(?<=\\[nrt])"  # a line's start in JSON text
 _START, _END = rf"(?:(?<![0-9A-Za-z])(?<!\d\.)|{_AFTER_ESCAPE})", r"(?![0-9A-Za-z])"
+_FOUR = r"\d{4}"
 _CARD = re.compile(
-    rf"(?=[3-6]|2[2-7]){_START}(?:\d{{13,19}}|\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}"
-    rf"|\d{{4}}({_GAP})\d{{4}}\1\d{{4}}\1\d{{1,4}}(?P<tail>\1\d{{3}})?){_END}",
+    rf"(?=[3-6]|2[2-7]){_START}{_FOUR}(?:\d{{9,15}}|{_GAP}\d{{6}}{_GAP}\d{{4,5}}"
+    rf"|({_GAP}){_FOUR}\1{_FOUR}\1\d{{1,4}}(?P<tail>\1\d{{3}})?"
+    # One dot alone is a decimal's, and more or shorter parts are a version's.
+    rf"|\.(?:\d{{6}}\.\d{{4,5}}|{_FOUR}\.{_FOUR}\.{_FOUR}(?P<dotted_tail>\.\d{{3}})?)(?!\.\d)"
+    # Mixed separators count only outside a longer row of such groups, like a list of ranges.
+    rf"|(?<!{_FOUR}{_GAP}{_FOUR})(?:\.{_FOUR}\.{_FOUR}{_GAP}"
+    rf"|{_GAP}{_FOUR}(?:{_GAP}{_FOUR}{_GAP}|\.{_FOUR}\.)){_FOUR}(?!\.\d|{_GAP}{_FOUR})){_END}",
     re.ASCII,
 )
 _IBAN = re.compile(rf"{_START}([A-Za-z]{{2}})\d\d(?={_GAP}?[0-9A-Za-z]{{4}})", re.ASCII)
@@ -44,7 +50,7 @@ _DIGITS = re.compile("[0-9]+")
 # A number with no country code and no usual grouping is tried as one of these countries'.
 _REGIONS = ("US", "CN", "JP", "GB", "DE", "FR", "IN", "BR", "ES", "IT", "KR", "MX", "AU")
 _SHORTEST, _SHORTEST_UNASSIGNED, _MOST_TRIES = 8, 10, 4
-_SEPARATORS = str.maketrans("", "", " \u00a0\u202f-")
+_SEPARATORS = str.maketrans("", "", " \u00a0\u202f-.")
 
 
 def cards(text: str) -> Iterator[tuple[int, int]]:
@@ -52,7 +58,7 @@ def cards(text: str) -> Iterator[tuple[int, int]]:
     while found := _CARD.search(text, position):
         start = found.start()
         # Three more digits are the end of a long number, or else its security code.
-        ends = (found.end(), found.start("tail")) if found["tail"] else (found.end(),)
+        ends = (found.end(), found.start(found.lastgroup)) if found.lastgroup else (found.end(),)
         end = next((end for end in ends if _is_card(text[start:end])), None)
         position = end or start + 4
         if end:
