@@ -217,6 +217,33 @@ def test_a_url_takes_no_credentials(url):
     assert "hunter2" not in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("sort_key", "ttl", "says"),
+    [(("sk", "S"), "ttl", "TTL on 'ttl'.*'expires_at'"), (("sk", "N"), None, r"and sk \(N\), and")],
+)
+async def test_a_table_that_was_made_for_something_else_is_refused_and_left_alone(
+    connect, table, sort_key, ttl, says
+):
+    name, keys = f"{table}-other", {"HASH": ("pk", "S"), "RANGE": sort_key}
+    async with connect() as client:
+        await client.create_table(
+            TableName=name,
+            BillingMode="PAY_PER_REQUEST",
+            KeySchema=[{"AttributeName": key[0], "KeyType": role} for role, key in keys.items()],
+            AttributeDefinitions=[
+                {"AttributeName": n, "AttributeType": t} for n, t in keys.values()
+            ],
+        )
+        if ttl:
+            wanted = {"Enabled": True, "AttributeName": ttl}
+            await client.update_time_to_live(TableName=name, TimeToLiveSpecification=wanted)
+        async with aclosing(DynamoDBStateStore(connect, table=name)) as state:
+            with pytest.raises(ConfigError, match=says):
+                await state.create_table()
+        after = await client.describe_time_to_live(TableName=name)
+        assert after["TimeToLiveDescription"].get("AttributeName") == ttl
+
+
 async def test_a_worker_that_loses_the_race_to_turn_expiry_on_still_starts(connect, table):
     @asynccontextmanager
     async def beaten():

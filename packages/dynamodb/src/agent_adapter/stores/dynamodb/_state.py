@@ -55,7 +55,11 @@ class DynamoDBStateStore:
         self.migrations = Migrations(OldApprovals(self._table).pages, again_s=LOOK_AGAIN_S)
 
     async def create_table(self) -> None:
-        """Create the table if it is missing, billed on demand, with TTL on `expires_at`."""
+        """Create the table if it is missing, billed on demand, with TTL on `expires_at`.
+
+        Raises:
+            ConfigError: The table exists with other keys, or with its TTL on another attribute.
+        """
         await self._table.create()
 
     async def aclose(self) -> None:

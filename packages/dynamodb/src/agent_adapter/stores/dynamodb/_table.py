@@ -103,6 +103,7 @@ class Table:
             )
         waiting = {"Delay": 1, "MaxAttempts": 120}
         await client.get_waiter("table_exists").wait(TableName=self._name, WaiterConfig=waiting)
+        await self._require_our_keys(client)
         if await self._expires_items(client):
             return
         try:
@@ -117,7 +118,29 @@ class Table:
 
     async def _expires_items(self, client: Any) -> bool:
         expiry = await client.describe_time_to_live(TableName=self._name)
-        return bool(expiry["TimeToLiveDescription"]["TimeToLiveStatus"] != "DISABLED")
+        status = expiry["TimeToLiveDescription"]["TimeToLiveStatus"]
+        attribute = expiry["TimeToLiveDescription"].get("AttributeName", EXPIRY)
+        if status == "DISABLING":
+            raise ConfigError(
+                f"the TTL of table {self._name!r} is being turned off, so expired records would "
+                "stay: call create_table again once that is done, which can take an hour"
+            )
+        if status != "DISABLED" and attribute != EXPIRY:
+            raise ConfigError(
+                f"table {self._name!r} has its TTL on {attribute!r}, so expired records would "
+                f"stay: use another table, or move this one's TTL to {EXPIRY!r}"
+            )
+        return bool(status != "DISABLED")
+
+    async def _require_our_keys(self, client: Any) -> None:
+        table = (await client.describe_table(TableName=self._name))["Table"]
+        types = {it["AttributeName"]: it["AttributeType"] for it in table["AttributeDefinitions"]}
+        keys = [key["AttributeName"] for key in table["KeySchema"]]
+        if (found := [f"{name} ({types[name]})" for name in keys]) != ["pk (S)", "sk (S)"]:
+            raise ConfigError(
+                f"table {self._name!r} has the keys {' and '.join(found)}, and the store needs "
+                "pk (S) and sk (S): use another table"
+            )
 
     async def get(self, key: Item, *, formats: Sequence[int] = (STATE_FORMAT,)) -> Item | None:
         if not _can_exist(key["pk"]["S"]):

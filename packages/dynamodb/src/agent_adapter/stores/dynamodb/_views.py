@@ -31,7 +31,11 @@ class DynamoDBApprovalStore(StateApprovalStore):
         super().__init__(self._dynamodb, ttl_s=ttl_s)
 
     async def create_table(self) -> None:
-        """Create the table if it is missing, billed on demand, with TTL on `expires_at`."""
+        """Create the table if it is missing, billed on demand, with TTL on `expires_at`.
+
+        Raises:
+            ConfigError: The table exists with other keys, or with its TTL on another attribute.
+        """
         await self._dynamodb.create_table()
 
     async def aclose(self) -> None:
