@@ -199,6 +199,8 @@ def test_the_guide_holds_the_tested_examples(cli, monkeypatch):
     text = Path("docs/guide.md").read_text()
     examples = list((Path(__file__).parents[3] / "docs/examples").rglob("*.py"))
     assert examples and all(file.read_text().strip() in text for file in examples)
+    saved = [file for file in examples if "tutorials" in file.parts]
+    assert saved and all(f'title="{f.name}"\n{f.read_text().strip()}' in text for f in saved)
     assert "--8<--" not in text and cli("guide", "--section", "policy").out.startswith("# Policies")
     few = [aa.__path__[0], *(p for p in aa.__path__ if Path(p, "policy").is_dir())]  # for speed
     monkeypatch.setattr(aa, "__path__", few)

@@ -49,13 +49,14 @@ def _recipes() -> str:
         "# Recipes\n\nThe tests run each one. `agent-adapter guide --section PAGE` has its page."
     ]
     for name, page in _pages().items():
-        title = ""
+        title = fence = ""
         for line in page.read_text("utf-8").splitlines() if name != "index" else ():
             if line.startswith("#"):
                 title = line.lstrip("# ")
+            elif line.lstrip().startswith("```"):
+                fence = line.strip()  # it has the file's name, by which other examples import it
             elif found := _INCLUDE.search(line):
-                language = Path(found[1]).suffix[1:].replace("py", "python")
-                parts.append(f"## {title} ({name})\n\n```{language}\n{_read(found[1])}\n```")
+                parts.append(f"## {title} ({name})\n\n{fence}\n{_read(found[1])}\n```")
     return "\n\n".join(parts)
 
 
