@@ -1,11 +1,14 @@
 """The commands for teams and operators: votes, answers, grants, pauses and erasure."""
 
+import asyncio
 import json
 
 import pytest
 
 import agent_adapter as aa
 from agent_adapter.audit import read_entries
+from agent_adapter.exec.checkpoints import settle_call
+from agent_adapter.testing import Call, ScriptedModel
 
 KEY = "k" * 32
 
@@ -90,3 +93,41 @@ def test_a_caller_is_exported_and_erased(cli, worker, tmp_path):
     assert held["request"]["arguments"] == {"amount": 77}
     assert cli("caller", "erase", "ray", "--yes", "--json").json["counts"] == {"approval": 1}
     assert [call["caller"] for call in cli("approvals", "list", "--json").json] == ["eve"]
+
+
+async def test_a_durable_runs_call_in_doubt_is_listed_until_it_is_settled(cli, tmp_path):
+    registry, key, started = aa.Registry(), KEY.encode(), asyncio.Barrier(2)
+
+    async def hang(to: str = "", password: str = "") -> None:
+        await started.wait()
+        await asyncio.Event().wait()
+
+    registry.wrap(hang, name="mail", description="Mail.", effects="write")
+    registry.wrap(hang, name="look", description="Look.", effects="read")
+    executor = aa.Executor(registry, state=tmp_path / "state.db")
+    ask = [aa.Message(role="user", content="Go.")]
+    calls = {"B2": Call("mail", {"to": "ray", "password": "hunter2"}), "C3": Call("look", {})}
+    for run_id, call in calls.items():
+        model, ctx = ScriptedModel([call]), executor.context(run_id, user_id="ann")
+        loop = aa.run_tool_loop(
+            model, registry, ask, executor=executor, ctx=ctx, checkpoint_key=key
+        )
+        running = asyncio.create_task(loop)
+        await started.wait()
+        running.cancel()
+        await asyncio.wait([running])
+
+    def approvals(*arguments, **options):
+        return asyncio.to_thread(cli, "approvals", *arguments, "--state", "state.db", **options)
+
+    listed = await approvals("list", "--json")
+    (call,) = listed.json
+    assert call.items() >= {"state": "in-doubt", "run_id": "B2", "caller": "ann"}.items()
+    assert call["arguments"]["to"] == "ray" and "hunter2" not in listed.out
+    id = call["call_id"]
+    assert id in (await approvals("list")).out
+    assert (await approvals("list", "--status", "pending", "--json")).json == []
+    assert f"settle_call('B2', {id!r}" in (await approvals("show", id)).out
+    assert "settle_call(" in (await approvals("settle", id, "--rerun", expect=2)).err
+    await settle_call("B2", id, value="sent", executor=executor, checkpoint_key=key)
+    assert (await approvals("list", "--json")).json == []

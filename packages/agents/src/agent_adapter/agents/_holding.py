@@ -7,11 +7,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from agent_adapter.cache import digest
 from agent_adapter.runtime import new_id, new_run_id
 
 from ._errors import ThreadConflict
-from ._journal import Journal
+from ._journal import Journal, id_of_resumed
 from ._thread import parked_as
 from ._turns import Turn, digest_of_input
 
@@ -35,6 +34,7 @@ async def beginning(turn: Turn, input: Any) -> AsyncIterator[None]:
         if turn.thread.id and turn.journal is None and turn.own is None:
             run_id = turn.caller.run_id or new_run_id()
             listing = {"input": digest_of_input(turn.agent.name, input), "run_id": run_id}
+            listing["thread_id"] = turn.thread.id  # until its first turn ends, it has no snapshot
             turn.journal = Journal(await turn.records(), new_id(), listing)
         yield
     finally:
@@ -47,7 +47,7 @@ async def resuming(turn: Turn) -> AsyncIterator[None]:
     try:
         while turn.journal is None and turn.ended is None:
             parked, records = turn.parked, await turn.records()
-            journal = Journal(records, digest([records.key, parked.run_id, parked.progress]))
+            journal = Journal(records, id_of_resumed(records.key, parked))
             journal.notes.update(copy.deepcopy(parked.progress.get("notes", {})))
             turn.journal = journal
             if not await journal.take(is_patient=True):

@@ -15,6 +15,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, supp
 from typing import Any
 
 from agent_adapter.authoring import log_failure
+from agent_adapter.cache import digest
 from agent_adapter.runtime import uncancelled
 from agent_adapter.state import (
     Delete,
@@ -29,11 +30,17 @@ from agent_adapter.state import (
 
 from ._errors import ThreadConflict
 from ._records import OPEN, STEP, ThreadRecords
+from ._thread import ParkedRun
 
 LEASE_S = 10.0
 """How long after a worker's last sign of life another may take its turn."""
 _READ_AT_ONCE = 50
 _log = logging.getLogger("agent_adapter.agents")
+
+
+def id_of_resumed(thread_key: str, parked: ParkedRun) -> str:
+    """The id of the journal of what a turn does after this pause."""
+    return digest([thread_key, parked.run_id, parked.progress])
 
 
 class Journal:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Mapping
 from typing import Any
 
 from agent_adapter import ApprovalRequest, Executor, Hook, Message, ToolCall, ToolResult, errors
-from agent_adapter.approval import PreparedApproval
+from agent_adapter.approval import Caller, PreparedApproval
 from agent_adapter.authoring import pack, to_text, unpack
 from agent_adapter.cache import digest
 from agent_adapter.errors import (
@@ -52,6 +53,7 @@ class Replay(Hook):
         entry = inv.scratch[self] = {"made": made}
         if inv.spec.effects != "read" and inv.spec.inner is None:
             entry |= {"tool": inv.spec.name, "arguments": inv.spec.shown(dict(inv.arguments))}
+            entry["at"] = time.time()
             self._journal.set(name, entry)
             await self._journal.flush()
         return None
@@ -102,6 +104,23 @@ def carried(notes: Mapping[str, Any]) -> dict[str, Any]:
     """The notes that a turn still needs after a pause, when its progress holds the rest."""
     calls = {name: entry for name, entry in notes.items() if name.startswith(_CALL) and entry}
     return {name: entry for name, entry in calls.items() if entry.keys() & {"tool", "was_replayed"}}
+
+
+def unfinished(notes: Mapping[str, Any], run_id: str, caller: Caller) -> list[ApprovalRequest]:
+    """The calls that started and have no outcome in these notes."""
+    return [
+        ApprovalRequest(
+            approval_id="",
+            run_id=run_id,
+            call_id=name.removeprefix(_CALL),
+            tool=entry["tool"],
+            arguments=entry["arguments"],
+            created_at=entry.get("at", 0.0),
+            caller=caller,
+        )
+        for name, entry in carried(notes).items()
+        if "tool" in entry and "text" not in entry
+    ]
 
 
 def settle(journal: Journal, values: Mapping[str, Any]) -> None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from agent_adapter import ApprovalRequest
 from agent_adapter.authoring import require_count
 from agent_adapter.state import StateLike, failing_closed, migrated, open_state, scan
 
+from ._doubts import calls_in_doubt
 from ._format1 import from_format_1
 from ._records import HEAD, ThreadRecords, checked_name
 from ._thread import Thread
@@ -66,6 +68,15 @@ class ThreadStore:
         with failing_closed():
             heads = scan(self._migrated, HEAD, owner=owner)
             return sorted([head.body["thread"]["id"] async for head in heads])
+
+    async def in_doubt(self) -> list[ApprovalRequest]:
+        """The calls of every caller's turns that started and have no outcome in their turn.
+
+        Running calls are among them. So are calls that the executor records too, until their turn
+        goes on. Each has the thread's id and owner in its `caller`, and no `approval_id`.
+        """
+        with failing_closed():
+            return [call async for call in calls_in_doubt(self._migrated)]
 
     async def delete(self, thread_id: str, *, owner: str = "") -> bool:
         """Erase the thread, its snapshots and its artifacts; true if there was anything.

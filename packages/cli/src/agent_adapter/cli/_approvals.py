@@ -11,8 +11,10 @@ import click
 
 import agent_adapter as aa
 from agent_adapter.approval import ApprovalRecord, approval_context
+from agent_adapter.errors import ApprovalNotFound
 
 from ._desk import Desk, by_option, on_store
+from ._journalled import journalled
 from ._output import FAILED, PENDING, json_value, say, say_json, say_table, shortened
 from ._state import state_option
 
@@ -42,9 +44,10 @@ def _facts(record: ApprovalRecord) -> dict[str, Any]:
         "tool": request.tool,
         "arguments": request.shown_arguments,
         "hint": request.hint,
-        "caller": request.caller.user_id or request.caller.principal_id,
+        "caller": request.caller.user_id or request.caller.principal_id or request.caller.owner,
         "run_id": request.run_id,
-        "created_at": created,
+        "call_id": request.call_id,
+        "created_at": created if request.created_at else None,
         "decided_by": decision and decision.decided_by,
         "reason": decision and decision.reason,
         "edited": decision is not None and decision.edited_args is not None,
@@ -87,17 +90,36 @@ async def list_calls(desk: Desk, statuses: tuple[str, ...], also: list[str], as_
     records = {r.approval_id: r for r in (*stored, *await desk.executor.in_doubt())}.values()
     wanted = _STATES if "all" in states else states or _STATES[:2]
     found = [_facts(record) for record in records if _state(record) in wanted]
+    found += map(_facts, await journalled(desk) if "in-doubt" in wanted else ())
     if as_json:
         say_json(found)
     elif not found:
         say("Nothing is waiting. `--status all` lists every call in the store.")
     else:
-        columns = ("approval_id", "state", "created_at", "caller", "tool")
         rows = (
-            [*(facts[key] or "-" for key in columns), shortened(json.dumps(facts["arguments"]), 60)]
+            [
+                facts["approval_id"] or facts["call_id"],
+                *(facts[key] or "-" for key in ("state", "created_at", "caller", "tool")),
+                shortened(json.dumps(facts["arguments"]), 60),
+            ]
             for facts in found
         )
         say_table(["ID", "STATE", "SINCE", "CALLER", "TOOL", "ARGUMENTS"], rows)
+
+
+async def _named(desk: Desk, id: str) -> ApprovalRecord:
+    """A call that has no approval id goes by its call id."""
+    try:
+        return await desk.get(id)
+    except ApprovalNotFound:
+        found = [record for record in await journalled(desk) if record.request.call_id == id]
+        if len(found) > 1:
+            raise click.UsageError(
+                "Several runs have a call with this id: `list --json` shows each in full."
+            ) from None
+        if found:
+            return found[0]
+        raise
 
 
 @approvals.command()
@@ -106,7 +128,7 @@ async def list_calls(desk: Desk, statuses: tuple[str, ...], also: list[str], as_
 @on_store
 async def show(desk: Desk, approval_id: str, as_json: bool) -> None:
     """Show a call in full, and how similar ones were decided."""
-    record = await desk.get(approval_id)
+    record = await _named(desk, approval_id)
     facts, similar = _facts(record), approval_context(record.request, await desk.store.list())
     if as_json:
         return say_json(facts | {"similar": similar})
@@ -230,7 +252,10 @@ async def settle(
     if sum((value is not None, error is not None, rerun)) != 1:
         raise click.UsageError("Give exactly one of --value, --error and --rerun.")
     given = ... if value is None else json_value("--value", value, is_object=False)
-    record = await desk.executor.settle(
-        approval_id, value=given, error=error, rerun=rerun, decided_by=by
-    )
+    try:
+        record = await desk.executor.settle(
+            approval_id, value=given, error=error, rerun=rerun, decided_by=by
+        )
+    except ApprovalNotFound:
+        raise click.ClickException((await _named(desk, approval_id)).request.hint) from None
     _report(record, as_json, "may run again." if rerun else "is settled.")
