@@ -108,3 +108,16 @@ async def test_a_policy_holds_on(surface, tmp_path):
         assert "refunded to " in allowed and "ada@" not in allowed
     assert "denied" in await told("refund", amount=5000)
     assert (ran, asked) == ([5, 500], [500, 5000])
+
+
+@pytest.mark.parametrize("surface", [plain_code, tool_loop, flow, framework, mcp, http])
+async def test_a_teams_budget_refuses_a_caller_with_no_team_on(surface):
+    registry, ran = aa.Registry(), []
+    registry.wrap(lambda: ran.append("search"), name="search", description="Search.")
+    policy = load_policy({"budgets": [{"max_usd": 1, "scope": "team"}]})
+    try:
+        told = await surface(policy.apply(aa.Executor(registry)), "search", {})
+    except aa.AdapterError as refusal:
+        told = str(refusal)
+    assert "this caller has no team" in told and not ran
+    assert surface is not http or json.loads(told)["status"] == 403

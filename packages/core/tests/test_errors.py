@@ -50,6 +50,7 @@ KINDS = {
     "AuthError": "auth-error",
     "Unauthorized": "unauthorized",
     "Forbidden": "forbidden",
+    "CallerIncomplete": "forbidden",
     "OptimiserError": "optimiser-error",
     "ModelError": "model-error",
     "ModelRateLimited": "model-rate-limited",

@@ -47,6 +47,7 @@ from ._stores import CallsPaused, StateForgotten, StoreFull, StoreUnavailable, U
 from ._tools import (
     AgentDepthExceeded,
     BudgetExceeded,
+    CallerIncomplete,
     CircuitOpen,
     DuplicateTool,
     GuardrailBlocked,
@@ -93,6 +94,7 @@ __all__ = [
     "ApprovalStoreFull",
     "AuthError",
     "BudgetExceeded",
+    "CallerIncomplete",
     "CallsPaused",
     "CheckpointConflict",
     "CheckpointNotFound",

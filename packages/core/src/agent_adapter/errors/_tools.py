@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from ._base import AdapterError
+from ._base import AdapterError, Forbidden
 
 
 class ListsProblems(AdapterError):
@@ -97,6 +97,12 @@ class ToolUsageError(AboutTool):
     """The host's code, not the model, made a mistake."""
 
     kind = "tool-usage-error"
+
+
+class CallerIncomplete(ToolUsageError, Forbidden):
+    """The call does not say whose it is: a budget or a tool needs its user, team or thread."""
+
+    kind = "forbidden"
 
 
 class ToolError(AboutTool):

@@ -14,7 +14,7 @@ import agent_adapter as aa
 from agent_adapter import hooks
 from agent_adapter.authoring import suggestion
 from agent_adapter.authoring.plugins import load_plugin, plugin_names
-from agent_adapter.errors import ConfigError, ToolUsageError
+from agent_adapter.errors import CallerIncomplete, ConfigError
 from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation, hook_name
 
 from ._callers import Callers
@@ -115,9 +115,9 @@ def budget_for(
     rule: BudgetRule, given: Mapping[str, BudgetStore], base_dir: Path, callers: Callers
 ) -> BudgetHook:
     def team_of(ctx: aa.ToolContext) -> str:
-        if team := callers.team(ctx):
+        if (team := callers.team(ctx)) or rule.on_exceed == "warn":
             return team
-        raise ToolUsageError(
+        raise CallerIncomplete(
             f"budget {rule.name!r} counts per team, and this caller has no team to charge: give "
             "the caller a team (on a gateway, in their token), or change the budget's scope"
         )

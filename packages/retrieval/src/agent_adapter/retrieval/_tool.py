@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from agent_adapter import ToolContext, ToolSpec, build_spec
 from agent_adapter.authoring import checks_types, require_count, require_type
-from agent_adapter.errors import ConfigError, ToolUsageError
+from agent_adapter.errors import CallerIncomplete, ConfigError
 from agent_adapter.runtime import call_off_loop
 
 from ._documents import Document, Filters, RetrieverPort, checked_filters, checked_k, matches
@@ -74,7 +74,7 @@ def retriever_tool(
         """
         wanted = checked_filters(await call_off_loop(filters, ctx)) if callable(filters) else fixed
         if callable(filters) and not wanted:
-            raise ToolUsageError(f"the filters of tool {name!r} name no scope for this caller")
+            raise CallerIncomplete(f"the filters of tool {name!r} name no scope for this caller")
         found = await retriever.retrieve(query, k=k, filters=wanted)
         return [shown(document) for document in found if matches(document, wanted)][:k]
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Literal
 
 from agent_adapter import ToolContext
-from agent_adapter.errors import ToolUsageError
+from agent_adapter.errors import CallerIncomplete
 from agent_adapter.hooks.builtin._homes import kept_until
 from agent_adapter.runtime import call_off_loop
 
@@ -39,6 +39,8 @@ class Accounts:
     scope: BudgetScope
     per: Per | None
     scope_key: ScopeKey | None
+    stops: bool = True
+    """If not, the calls that name nobody share one account, since it must refuse none."""
 
     async def of(self, ctx: ToolContext, now: float) -> Account:
         """The account of a call at `now`; it raises if `ctx` does not say whose call it is."""
@@ -73,7 +75,9 @@ class Accounts:
     def _require(self, name: object, source: str) -> str:
         if isinstance(name, str) and name:
             return name
-        raise ToolUsageError(
+        if not self.stops:
+            return ""
+        raise CallerIncomplete(
             f"budget {self.budget!r} counts per {self.scope}, and {source} names none for this "
             "call: make it give a non-empty string"
         )

@@ -44,7 +44,7 @@ class BudgetHook(Hook):
     Args:
         max_usd: The cap.
         on_exceed: "stop" raises `BudgetExceeded`; "warn" logs and lets the call run.
-        scope: Who shares an account. A call that does not say who it is from is refused.
+        scope: Who shares an account. With "stop", a call that names no such caller is refused.
         per: The period after which an account starts from zero.
         scope_key: `ctx` -> the account's name; "team" needs it, and it overrides other scopes.
         store: By default the executor's state store, and without one this hook's memory.
@@ -93,7 +93,7 @@ class BudgetHook(Hook):
             (lambda state: Steps(StateBudgetStore(state))) if store is None else None,
         )
         self._needs_price = on_unpriced == "stop"
-        self._accounts = Accounts(budget, scope, per, scope_key)
+        self._accounts = Accounts(budget, scope, per, scope_key, stops=on_exceed == "stop")
         self._estimate = estimate_usd
         self._prices = checked_prices(prices)
         self._hold_s = require_amount("hold_s", hold_s)
