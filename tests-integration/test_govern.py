@@ -1,6 +1,7 @@
 """`govern` with policy files, stores and the audit log. Each framework has its own tests too."""
 
 import threading
+from contextlib import suppress
 from typing import Annotated
 
 import pytest
@@ -11,7 +12,9 @@ from pydantic_ai import Tool
 
 import agent_adapter as aa
 from agent_adapter.audit import audit, read_entries, verify
+from agent_adapter.backends.cedar import CedarPolicy
 from agent_adapter.errors import ConfigError, IntegrationError, ToolDefinitionError
+from agent_adapter.policy import PolicyError, load_policy
 from agent_adapter.runtime import use_context
 from agent_adapter.state import MemoryStateStore
 from agent_adapter.testing import Call, ScriptedServer
@@ -162,3 +165,46 @@ def test_an_argument_that_only_langchain_injects_is_refused_in_a_plain_function(
 
     with pytest.raises(ToolDefinitionError, match="import_langchain or govern"):
         aa.Registry().wrap(who)
+
+
+def named(name):
+    return tool(name, description="Do it.")(lambda: "done")
+
+
+def test_a_rule_that_matches_no_governed_tool_is_logged_once(refund, caplog):
+    rules = [
+        {"tools": "give_money_back", "allow": False},
+        {"tools": "ship", "confirm": True},
+        {"tools": "cancel", "allow": False, "optional": True},
+    ]
+    policy = load_policy({"rules": rules})
+    (governed,) = aa.govern([refund], policy=policy, traits={"refnud": {"confirm": True}})
+    aa.govern([named("ship")], policy=policy)
+    assert caplog.messages == []
+    assert [governed.invoke({"amount": 1}) for _ in range(2)] == ["refunded"] * 2
+    traits, rule = caplog.messages
+    assert "'refnud'" in traits and "did you mean 'refund'" in traits
+    assert "rules[0]" in rule and "give_money_back" in rule and "optional: true" in rule
+
+
+def test_a_cedar_forbid_that_matches_no_governed_tool_is_logged(refund, caplog):
+    text = """permit (principal, action, resource);
+    forbid (principal, action == Action::"refnud", resource);"""
+    (governed,) = aa.govern([refund], policy=CedarPolicy(text))
+    assert [governed.invoke({"amount": 1}) for _ in range(2)] == ["refunded"] * 2
+    (said,) = caplog.messages
+    assert "did you mean 'refund'" in said
+
+
+def test_a_rules_name_in_another_case_stops_the_tool(refund, ran):
+    (governed,) = aa.govern([refund], policy={"rules": [{"tools": "Refund", "allow": False}]})
+    with suppress(PolicyError):
+        assert "did you mean 'refund'" in governed.invoke({"amount": 1})
+    assert ran == []
+
+
+def test_a_tool_is_not_taken_for_a_misspelling_of_its_neighbour(caplog):
+    policy = {"rules": [{"tools": "get_order", "allow": False}]}
+    several, one = aa.govern([named("get_orders"), named("get_order")], policy=policy)
+    assert several.invoke({}) == "done" and "denied" in str(one.invoke({}))
+    assert caplog.messages == []

@@ -15,7 +15,7 @@ from mcp import StdioServerParameters
 from starlette.responses import JSONResponse
 
 import agent_adapter as aa
-from agent_adapter.audit import verify
+from agent_adapter.audit import read_entries, verify
 from agent_adapter.integrations.mcp import (
     APPROVAL_ID_META,
     ERROR_KIND_META,
@@ -161,6 +161,9 @@ async def test_every_kind_of_source_is_under_one_policy_and_fails_alone(
                 for name, status in {"shop_stock": 200, "shop_clear": 202, "wipe": 404}.items():
                     answer = await http.post(f"/tools/{name}/call", json={}, headers=login)
                     assert answer.status_code == status
+    entries = read_entries(".agent_adapter/audit")
+    applied = [entry["data"] for entry in entries if entry.get("action") == "policy.applied"]
+    assert [facts["source"] for facts in applied] == ["gateway.yaml"]
 
 
 async def test_tool_search_keeps_approvals_and_the_policy(home, decide):

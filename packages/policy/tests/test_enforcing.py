@@ -5,6 +5,7 @@ from agent_adapter.errors import BudgetExceeded, GuardrailBlocked, RunLimitExcee
 from agent_adapter.hooks import CallableGuard
 from agent_adapter.policy import PolicyChain, PolicyDenied, PolicyError, load_policy
 from agent_adapter.testing import ScriptedModel
+from agent_adapter.tracing import CallbackEventSink
 
 MAIL = "ada@example.com"
 
@@ -149,6 +150,20 @@ def test_a_teams_budget_stops_a_caller_with_no_team_and_names_the_fix(registry, 
     ledger = aa.Ledger(prices=aa.Prices({"tools": {"refund": {"per_call": 1.0}}}))
     with pytest.raises(aa.AdapterError, match="give the caller a team"):
         under(registry, path, ledger=ledger).run_sync("refund", {"amount": 1})
+
+
+@pytest.mark.parametrize("scope", ["team", "user", "principal", "thread"])
+def test_a_budget_on_trial_stops_no_caller_whom_it_cannot_place(registry, scope):
+    policy = load_policy({"mode": "shadow", "budgets": [{"max_usd": 1, "scope": scope}]})
+    call = aa.ToolCall(name="refund", arguments={"amount": 1})
+    assert policy.apply(aa.Executor(registry)).run_call_sync(call).ok
+
+
+def test_a_policy_with_no_file_is_recorded_as_inline(registry):
+    executor, events = aa.Executor(registry), []
+    executor.add_sink(CallbackEventSink(events.append))
+    load_policy({"default": "deny"}).apply(executor)
+    assert [event.data["source"] for event in events] == ["inline"]
 
 
 @pytest.mark.parametrize("through", ["apply", "constructor"])

@@ -55,6 +55,13 @@ class PolicyBase:
             tools: The executor's tools.
         """
 
+    def expect(self, spec: ToolSpec, /) -> None:
+        """Learn of a tool that `govern` has found. It is in no registry, and more may follow.
+
+        Args:
+            spec: The tool.
+        """
+
     def check(self, inv: ToolInvocation, /) -> Awaitable[None] | None:
         """Raise `ApprovalDenied` to refuse the call, or call `inv.require_approval(reason)`.
 

@@ -174,7 +174,8 @@ class Gateway:
         tell(self._root, "settings.loaded", **facts, digest=settings.digest)
         if policy is not None:
             content = digest(policy.spec.model_dump(mode="json"))
-            facts = {"source": policy.source, "env": policy.env, "digest": content}
+            source = policy.source or self._file.name  # its rules are written in the settings
+            facts = {"source": source, "env": policy.env, "digest": content}
             tell(self._root, EventType.POLICY_APPLIED, **facts)
         return replaced
 

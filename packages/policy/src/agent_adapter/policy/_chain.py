@@ -46,6 +46,10 @@ class PolicyChain(PolicyBase):
         for part in self._full:
             part.meet(tools)
 
+    def expect(self, spec: ToolSpec, /) -> None:
+        for part in self._full:
+            part.expect(spec)
+
     def visible(self, spec: ToolSpec, ctx: ToolContext, /) -> bool:
         return all(part.visible(spec, ctx) is True for part in self.parts)
 

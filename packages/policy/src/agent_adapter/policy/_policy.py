@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import operator
 import os
 import time
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _NEAR = 0.9
+_log = logging.getLogger("agent_adapter.policy")
 _MAX_PLANS = 20_000
 _TRAITS = ("kinds", "tags", "effects")
 
@@ -101,6 +103,8 @@ class Policy(PolicyBase):
         )
         self._plans: dict[str, Plan] = {}
         self._met: list[ToolSpec] = []
+        self._expected: dict[str, ToolSpec] = {}
+        self._has_warned = False
         faults = [*environment_faults(spec, self.env), *self._world.facts.faults()]
         faults += _mistakes.own_faults(spec, self._world.facts.signatures({}))
         if spec.relax and not allow_relax:
@@ -139,7 +143,8 @@ class Policy(PolicyBase):
         for tool in executor.registry:
             _resources.limit_retention(self.spec, tool, self.source)
         content = digest(self.spec.model_dump(mode="json"))
-        facts: dict[str, Any] = {"source": self.source, "env": self.env, "digest": content}
+        source = self.source or "inline"
+        facts: dict[str, Any] = {"source": source, "env": self.env, "digest": content}
         emit(governed.sink, make_event(EventType.POLICY_APPLIED, **facts))
         return governed
 
@@ -155,6 +160,11 @@ class Policy(PolicyBase):
             raise PolicyError.listing(self.source, faults, self._line_of)
         self._met = specs
         self._world.facts.tools |= _by_name(specs)
+
+    def expect(self, spec: ToolSpec, /) -> None:
+        """Learn of a governed tool. The first call logs the rules that match no such tool."""
+        if len(self._expected) < _MAX_PLANS:
+            self._expected[spec.name] = spec
 
     def meet_callers(self, principals: Iterable[Principal], /) -> None:
         """For a host that knows all its callers: refuse a team, group or user that none is in.
@@ -323,6 +333,8 @@ class Policy(PolicyBase):
                 self._plans.clear()
             _resources.limit_retention(self.spec, spec, self.source)
             self._refuse_near_miss(spec)
+            if self._expected and not (self._met or self._has_warned):
+                self._warn_of_unmatched([*self._expected.values(), spec])
             plan = self._plans[spec.name] = self._new_plan(spec)
         return plan
 
@@ -358,10 +370,11 @@ class Policy(PolicyBase):
         """Where tools come one by one, only a name that is nearly a rule's shows a misspelling."""
         for index, rule in () if self._met else self._section("rules"):
             for position, name in enumerate(() if rule.optional else rule.tools):
-                is_near = SequenceMatcher(None, name, spec.name).ratio() >= _NEAR
+                is_near = SequenceMatcher(None, name.lower(), spec.name.lower()).ratio() >= _NEAR
                 if (
                     is_near
                     and name not in self._plans
+                    and name not in self._expected
                     and not selects(rule, spec)
                     and name != spec.name
                     and "*" not in name
@@ -371,6 +384,18 @@ class Policy(PolicyBase):
                         ("rules", index, "tools", position), f"no tool {name!r} has been met; {fix}"
                     )
                     raise PolicyError.listing(self.source, [fault], self._line_of)
+
+    def _warn_of_unmatched(self, specs: list[ToolSpec]) -> None:
+        """Not a refusal: the tool may be another agent's, or one that this agent gets later."""
+        self._has_warned, name = True, self.source or "a policy"
+        faults = [
+            fault
+            for section in ("rules", "guards")
+            for index, rule in self._section(section)
+            for fault in _mistakes.selection_faults((section, index), rule, specs)
+        ]
+        for problem in PolicyError.listing(self.source, faults, self._line_of).problems:
+            _log.warning("a rule of %s governs nothing so far: %s", name, problem)
 
     def _section(self, name: str) -> Iterator[tuple[int, Any]]:
         rules = enumerate(getattr(self.spec, name))

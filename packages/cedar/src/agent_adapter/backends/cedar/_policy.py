@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from agent_adapter.hooks import ToolInvocation
 _ESCAPES = frozenset({"__entity", "__extn", "__expr"})
 _LONGS = range(-(2**63), 2**63)
 _FAILED_POLICY = re.compile(r"policy `(\w+)`")
+_log = logging.getLogger("agent_adapter.policy")
 
 
 @checks_types
@@ -54,6 +56,7 @@ class CedarPolicy(PolicyBase):
         self._prefix = f"{namespace}::" if namespace else ""
         uids = (entity["uid"].get("__entity", entity["uid"]) for entity in entities)
         self._given = {(uid["type"], uid["id"]) for uid in uids}
+        self._expected: set[str] | None = set()  # None once they have been checked
 
     def meet(self, tools: Iterable[ToolSpec], /) -> None:
         """Refuse a `forbid` for an action that is no tool, unless it has `@optional`.
@@ -61,8 +64,18 @@ class CedarPolicy(PolicyBase):
         Raises:
             ConfigError: There is such a `forbid`.
         """
-        names = {spec.name for spec in tools}
-        for id, policy in self._parsed.items() if names else ():
+        if names := {spec.name for spec in tools}:
+            for problem in self._unmatched(names):
+                raise ConfigError(problem)
+            self._expected = None
+
+    def expect(self, spec: ToolSpec, /) -> None:
+        """Learn of a governed tool. The first call logs each `forbid` that names no such tool."""
+        if (expected := self._expected) is not None:
+            expected.add(spec.name)
+
+    def _unmatched(self, names: set[str]) -> Iterator[str]:
+        for id, policy in self._parsed.items():
             if policy["effect"] != "forbid" or "optional" in policy.get("annotations", ()):
                 continue
             scope = policy["action"]
@@ -71,7 +84,7 @@ class CedarPolicy(PolicyBase):
                 is_known = action["id"] in names or (action["type"], action["id"]) in self._given
                 if is_ours and not is_known:
                     hint = suggestion(action["id"], names) or "; if that is meant, add @optional"
-                    raise ConfigError(
+                    yield (
                         f"the Cedar policy {self._name(id)} forbids {action['id']!r}, "
                         f"which is no tool{hint}"
                     )
@@ -83,6 +96,10 @@ class CedarPolicy(PolicyBase):
             PolicyDenied: It does not allow the call, or cannot decide it.
         """
         spec = inv.spec
+        if expected := self._expected:
+            self._expected = None
+            for problem in self._unmatched(expected | {spec.name}):
+                _log.warning("%s", problem)
         try:
             answer = self._answer(spec, inv.arguments, inv.ctx)
         except ValueError:

@@ -48,6 +48,7 @@ class GovernedTool(ExportedTool):
     ) -> None:
         super().__init__(spec, target, executor=executor, stable_runs=stable_runs)
         self._manner, self.stands_in = manner, stands_in
+        self.before_call: Callable[[], None] | None = None
 
     def own_names(self, arguments: Arguments) -> Arguments:
         """`arguments` as JSON data, where the framework has made objects of them.
@@ -75,6 +76,8 @@ class GovernedTool(ExportedTool):
             turn: A digest that tells the call from others to which a model gave the same id.
             cut_off: Whether the model's reply ended early, so that the call must not run.
         """
+        if self.before_call is not None:
+            self.before_call()
         ask, ctx, lent = self._ask(arguments, native, False, turn, cut_off)
         admission = await admit(self.executor.setup, ask, ctx)
         host = host_context(None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import threading
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Mapping
@@ -11,9 +12,10 @@ from typing import Any, TypedDict
 
 from agent_adapter import ToolError, ToolSpec, spec_from_schema
 from agent_adapter.approval import Approvers
+from agent_adapter.authoring import suggestion
 from agent_adapter.authoring.calls import ConfirmRule, Effects
 from agent_adapter.errors import ConfigError, IntegrationError, ToolDefinitionError
-from agent_adapter.exec import Executor, runner_for
+from agent_adapter.exec import Executor, PolicyBase, runner_for
 
 from ._exported import ExportedTool
 from ._governed import GovernedTool
@@ -24,6 +26,7 @@ MAX_TOOLS = 10_000
 _PLAIN = Manner()
 _MARKS_OF_A_SECRET = ("format", "writeOnly")
 _lock = threading.Lock()
+_log = logging.getLogger("agent_adapter.integrations")
 
 
 class Traits(TypedDict, total=False):
@@ -73,6 +76,7 @@ class Governor:
         self.traits = dict(traits or {})
         self._tools: OrderedDict[tuple[str, str], GovernedTool] = OrderedDict()
         self._ours: dict[str, ToolSpec] = {}
+        self._unused_traits = set(self.traits)
         for name, given in self.traits.items():
             if unknown := sorted(given.keys() - Traits.__optional_keys__):
                 known = sorted(Traits.__optional_keys__)
@@ -111,6 +115,10 @@ class Governor:
                 shown = _names_only(schema or {}) if is_validated else schema or {}
                 spec = self._spec(name, description or "", shown, alias)
                 spec = replace(spec, original_name=alias) if alias else spec
+            if schema is not None:  # or else the framework shows each tool only when it is called
+                for policy in self.executor.setup.policies:
+                    if isinstance(policy, PolicyBase):
+                        policy.expect(spec)
             made = GovernedTool(
                 spec,
                 self.target,
@@ -119,6 +127,8 @@ class Governor:
                 stable_runs=stable_runs,
                 stands_in=ours is not None,
             )
+            if self._unused_traits and schema is not None:
+                made.before_call = self._warn_of_unused_traits
             with _lock:
                 known = self._tools.setdefault(key, made)
                 if len(self._tools) > MAX_TOOLS:
@@ -168,6 +178,18 @@ class Governor:
                 f"tool {name!r} cannot be governed, since {reason}: remove it, or pass "
                 f"accept=[{name!r}] to let it run with no policy, approval or audit"
             )
+
+    def _warn_of_unused_traits(self) -> None:
+        """At the first call, by when an agent has listed its toolsets' tools too."""
+        if not self._unused_traits:
+            return
+        with _lock:
+            given, self._unused_traits = self._unused_traits, set()
+            specs = [tool.spec for tool in self._tools.values()]
+        names = {name for spec in specs for name in (spec.name, spec.original_name) if name}
+        for name in sorted(given - names):
+            hint = suggestion(name, names)
+            _log.warning("traits= names %r, which is no governed tool so far%s", name, hint)
 
     def _our_spec(self, name: str, description: str, schema: Mapping[str, Any]) -> ToolSpec | None:
         """A sub-agent may have another tool of the same name, and `traits` need another spec."""
