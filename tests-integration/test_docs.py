@@ -1,5 +1,6 @@
 import re
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,27 @@ def test_the_pages_show_every_example_and_no_python_that_is_not_run():
     assert [block for block in blocks if "--8<--" not in block] == []
     shown = set(re.findall(r'--8<-- "docs/(examples/[\w/-]+\.py)', pages))
     assert shown == {file.relative_to(DOCS).as_posix() for file in DOCS.glob("examples/**/*.py")}
+
+
+def test_each_page_names_the_extras_that_its_examples_import(root):
+    """Python's own error for a missing module cannot name the extra."""
+    project = tomllib.loads((root / "pyproject.toml").read_text())["project"]
+    homes = {
+        ".".join(file.relative_to(root).parts[3:-1]): file.relative_to(root).parts[1]
+        for file in root.glob("packages/*/src/**/__init__.py")
+    }
+    unnamed = {}
+    for page in DOCS.rglob("*.md"):
+        parts = (text := page.read_text()).split("\n\n")
+        advice = " ".join(part for part in parts if re.search("extra|pip install", part))
+        needs = list(project["dependencies"])
+        for extra, brought in project["optional-dependencies"].items():
+            needs += brought if re.search(rf"[`\[,]{extra}[`\],]", advice) else []
+        code = "".join((root / f).read_text() for f in re.findall(r'--8<-- "(.+\.py)"', text))
+        used = set(map(homes.get, re.findall(r"(?:from|import) (agent_adapter[\w.]*)", code)))
+        if missing := used - {None, *(need.rpartition("/")[2] for need in needs)}:
+            unnamed[page.name] = missing
+    assert unnamed == {}
 
 
 def test_the_readme_shows_tested_examples(root):
