@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import distributions, entry_points
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import click
 
@@ -61,6 +61,10 @@ class _Root(click.Group):
             formatter.write_dl(list(summaries().items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name == "hook" and (own := next(iter(distributions(name=_HOOK)), None)):
+            # It runs twice for each tool call, so it is spared the scan and the imports below.
+            return cast("click.Command", own.entry_points[cmd_name].load())
+
         from agent_adapter.authoring import suggestion
         from agent_adapter.authoring.plugins import load_plugin, plugin_names
         from agent_adapter.errors import ConfigError, MissingDependency
@@ -69,9 +73,6 @@ class _Root(click.Group):
             command = getattr(
                 import_module(f"._{cmd_name.removeprefix('un')}", __package__), cmd_name
             )
-        elif cmd_name == "hook" and (own := next(iter(distributions(name=_HOOK)), None)):
-            # It runs twice for each tool call, so it is spared the scan of every distribution.
-            command = own.entry_points[cmd_name].load()
         elif cmd_name in plugin_names(GROUP):
             command = load_plugin(GROUP, cmd_name, what="command")
         elif cmd_name in _ELSEWHERE:

@@ -25,7 +25,7 @@ from ._logs import FOLDER
 _TIMEOUT_S = 600
 # To look for them, pydantic reads the entry points of every installed distribution.
 _NO_PLUGINS = "PYDANTIC_DISABLE_PLUGINS=__all__"
-_OURS = re.compile(r"agent[-_]adapter['\"]? hook ")
+_OURS = re.compile(r"agent[-_]adapter(['\"]? hook|\.coding_agents) ")
 _OTHER_SETTINGS = (".claude/settings.local.json", ".codex")
 
 
@@ -72,7 +72,7 @@ def uninstall(agent: Agent, project: Path) -> Iterator[str]:
 
 def _command(agent: Agent, policy: Path, state: str | None, inbox_only: bool) -> str:
     # With -P, no module of the project is taken for one of ours.
-    words = [sys.executable, "-P", "-m", "agent_adapter", "hook", str(policy)]
+    words = [sys.executable, "-P", "-m", "agent_adapter.coding_agents", str(policy)]
     words += ["--agent", agent.name, "--timeout", str(_TIMEOUT_S)]
     words += ["--state", state] if state else []
     words += ["--confirm", "inbox"] * inbox_only

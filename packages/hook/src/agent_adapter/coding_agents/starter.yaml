@@ -75,7 +75,7 @@ rules:
       any(under(p, $own)
       or matches(p, ['*/.claude', '*/.gemini']) for p in as_typed(command).changes)
       or any((c.program == 'agent-adapter' or 'agent_adapter' in c.args) and any(a in ['hook', 'approvals', 'ui'] for a in c.args)
-      for c in as_typed(command).commands)
+      or 'agent_adapter.coding_agents' in c.args for c in as_typed(command).commands)
     reason: Only the user changes the policy, its state and the hook's settings, or approves calls.
   - name: other-commands-near-the-guard
     kinds: shell
