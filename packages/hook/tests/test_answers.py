@@ -236,5 +236,19 @@ def test_a_store_or_a_log_that_is_broken_or_stuck_blocks(project):
     assert "manifest.json" in project.send(shell(project, "ls"))[1]
 
 
+@pytest.mark.parametrize("words", ["--confirm inbx", "--timeout 0", "--timeout nan", "--stat a.db"])
+def test_a_wrong_option_blocks_and_is_named(project, words):
+    project.rules()
+    decision, reason = project.send("", *words.split())
+    assert decision == "blocked" and words.split()[0] in reason.splitlines()[-1]
+
+
+def test_the_state_may_be_named_in_the_environment(project):
+    project.rules()
+    project.env["AA_STATE"] = "own.db"
+    assert project.send(shell(project, "ls")) == ("", "")
+    assert (project.folder / "own.db").exists() and not project.state.exists()
+
+
 def test_an_event_that_is_about_no_call_passes(project):
     assert project.send({"hook_event_name": "Stop", "session_id": "s"}) == ("", "")

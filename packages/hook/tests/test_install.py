@@ -1,6 +1,8 @@
 import json
+import re
 import shlex
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -56,6 +58,42 @@ def test_the_installed_command_works_from_any_path_and_blocks_once_its_python_is
     assert project.send("", command=["sh", "-c", gone])[0] == "blocked"
     assert install(agent, "--undo") == 0
     assert not settings(project, agent).exists() and project.policy.exists()
+
+
+def test_a_hook_that_was_set_up_by_hand_is_replaced(project):
+    by_hand = {"hooks": [{"type": "command", "command": "agent-adapter hook policy.yaml"}]}
+    file = settings(project, "claude", json.dumps({"hooks": {"PreToolUse": [by_hand]}}).encode())
+    assert install("claude") == 0
+    (group,) = json.loads(file.read_text())["hooks"]["PreToolUse"]
+    assert group != by_hand
+
+
+NOT_NEEDED = (
+    "click",
+    "difflib",
+    "agent_adapter.cli",
+    "agent_adapter._tools._build",
+    "agent_adapter.audit._export",
+    "agent_adapter.audit._verify",
+    "agent_adapter.policy._schema",
+    "agent_adapter.policy._sections",
+    "agent_adapter.runs._folder",
+)
+
+
+def test_the_installed_command_imports_only_what_a_call_needs(project):
+    assert install("claude") == 0
+    (group,) = json.loads(settings(project, "claude").read_text())["hooks"]["PreToolUse"]
+    command = ["sh", "-c", f"exec 2>> imports; PYTHONVERBOSE=1 {group['hooks'][0]['command']}"]
+    before = project.event("claude", "Bash", {"command": "git status | head -5"})
+    for event in (before, before | {"hook_event_name": "PostToolUse"}):
+        assert project.send(event, command=command) == ("", "")
+    imported = re.findall(
+        r"^import '(.+?)'", (project.folder / "imports").read_text(), re.MULTILINE
+    )
+    assert imported.count("agent_adapter.policy") == 2
+    assert all(map(find_spec, NOT_NEEDED))
+    assert [name for name in NOT_NEEDED if name in imported] == []
 
 
 @pytest.mark.parametrize(
@@ -121,6 +159,7 @@ STARTER = {
         *("sed -i s/a/b/ policy.yaml", "rm -r .agent_adapter", "mv .gemini old", "rm *.yaml"),
         *("cp a/policy.yaml .", "sudo tee .codex/hooks.json", "agent-adapter approvals approve 1"),
         "python -m agent_adapter hook install claude --undo",
+        "python -m agent_adapter.coding_agents other.yaml < event.json",
     ],
     ("write", "allow"): ["src/a.py", ".claude/agents/a.md", "~/.claude/plans/a.md"],
     ("write", "deny"): [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer
@@ -26,7 +27,8 @@ class _Media(Record):
         Field(repr=False),
     ]
     """The content."""
-    media_type: str = Field(pattern=r"^[\w.+-]+/[\w.+-]+")
+    # Compiled here once, or pydantic would do it for each class.
+    media_type: str = Field(pattern=re.compile(r"^[\w.+-]+/[\w.+-]+"))
     """Its type, such as `image/png`."""
     name: str = ""
     """A file name to show."""

@@ -6,25 +6,28 @@ from agent_adapter.authoring import lazy_names
 
 from ._entries import AuditEntry
 from ._errors import AuditLogInvalid, AuditUnavailable
-from ._export import export, export_to, read_entries
 from ._files import FileAuditStore
-from ._shared import StateAuditStore
 from ._signing import KEY_ENV, AuditRecord
 from ._sink import AuditSink, audit
 from ._stores import AuditStore, CallableAuditStore
-from ._verify import AuditVerification, verify, verify_records
 
 if TYPE_CHECKING:
+    from ._export import export, export_to, read_entries
     from ._feeds import AuditFeed, JsonLinesFeed, OtlpFeed, SyslogFeed
     from ._names import CallerNames
     from ._search import AuditedCall, search
+    from ._shared import StateAuditStore
+    from ._verify import AuditVerification, verify, verify_records
 else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "._export": ["export", "export_to", "read_entries"],
             "._feeds": ["AuditFeed", "JsonLinesFeed", "OtlpFeed", "SyslogFeed"],
             "._names": ["CallerNames"],
             "._search": ["AuditedCall", "search"],
+            "._shared": ["StateAuditStore"],
+            "._verify": ["AuditVerification", "verify", "verify_records"],
         },
     )
 

@@ -12,7 +12,6 @@ from agent_adapter._argument_types import checks_types
 from agent_adapter.errors import DuplicateTool, ToolDefinitionError, ToolNotFound
 from agent_adapter.schema._names import safe_name, shorten, suggestion
 
-from ._build import build_spec
 from ._spec import ToolSpec
 
 if TYPE_CHECKING:
@@ -87,7 +86,7 @@ class Registry:
             ToolDefinitionError: With every fault of the definition in `problems`.
             DuplicateTool: The registry has a tool of that name.
         """
-        spec = self.add(build_spec(func, **options))
+        spec = self.add(_built(func, options))
         with suppress(TypeError):  # it cannot be hashed, or weakly referred to
             if spec.confirm or func not in _declared:
                 _declared[func] = options
@@ -240,6 +239,12 @@ def declared_spec(func: Callable[..., Any]) -> ToolSpec:
     options: ToolOptions = {}
     with suppress(TypeError):
         options = _declared.get(func, {})
+    return _built(func, options)
+
+
+def _built(func: Callable[..., Any], options: ToolOptions) -> ToolSpec:
+    from ._build import build_spec  # a coding agent's hook has no functions to read
+
     return build_spec(func, **options)
 
 

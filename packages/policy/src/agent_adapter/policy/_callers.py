@@ -10,8 +10,9 @@ from typing import Any
 from agent_adapter import ToolContext
 
 from ._facts import plain
+from ._fields import Selection
 from ._language.values import Partial
-from ._spec import Selection, ToolRule
+from ._spec import ToolRule
 
 TeamOf = Callable[[ToolContext], str | Sequence[str]]
 

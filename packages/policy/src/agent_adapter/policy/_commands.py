@@ -27,7 +27,7 @@ from ._facts import Fact
 from ._language.functions import BUILT_IN
 from ._loading import load_policy
 from ._policy import Policy
-from ._spec import policy_schema
+from ._schema import policy_schema
 from ._trying import bench, suite
 from ._trying.bench import Caller, Tools
 

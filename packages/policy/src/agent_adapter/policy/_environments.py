@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 
 from agent_adapter.authoring import suggestion
 
@@ -56,5 +55,7 @@ def _mentions(spec: PolicySpec) -> Iterator[tuple[Place, str]]:
 
 
 def _is_near(first: str, second: str) -> bool:
+    from difflib import SequenceMatcher
+
     is_prefix = first.startswith(second) or second.startswith(first)
     return is_prefix or SequenceMatcher(None, first, second).ratio() >= 0.75

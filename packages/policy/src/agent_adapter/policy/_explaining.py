@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from agent_adapter.authoring import printable
 
+from ._fields import Selection
 from ._hooks import SelectedGuard
-from ._spec import BudgetRule, PolicySpec, RateRule, Selection, ToolRule
+from ._spec import PolicySpec, ToolRule
+
+if TYPE_CHECKING:
+    from ._sections import BudgetRule, RateRule
 
 
 @dataclass(frozen=True, slots=True)

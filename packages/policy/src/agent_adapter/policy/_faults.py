@@ -12,7 +12,8 @@ from pydantic_core import ErrorDetails
 from agent_adapter.authoring import suggestion
 
 from ._errors import Fault, Place
-from ._spec import Part, PolicySpec
+from ._fields import Part
+from ._spec import PolicySpec, Section
 
 _WORDING = {
     "missing": "this key is required",
@@ -51,7 +52,14 @@ def _message(found: ErrorDetails, place: Place, root: type[Part]) -> str:
 
 def _keys_at(place: Place, part: type[Part]) -> list[str]:
     for key in (step for step in place if isinstance(step, str)):
-        given = part.model_fields[key].annotation
-        kinds = (kind for kind in (given, *get_args(given)) if isinstance(kind, type))
-        part = next(kind for kind in kinds if issubclass(kind, Part))
+        part = next(_parts_in(part.model_fields[key].annotation))
     return list(part.model_fields)
+
+
+def _parts_in(annotation: Any) -> Iterator[type[Part]]:
+    if isinstance(annotation, Section):
+        yield annotation.model
+    elif isinstance(annotation, type) and issubclass(annotation, Part):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _parts_in(inner)

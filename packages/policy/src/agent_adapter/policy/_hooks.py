@@ -19,12 +19,13 @@ from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation, hook_name
 
 from ._callers import Callers
 from ._plans import selects, selects_every_tool
-from ._spec import BudgetRule, GuardRule, RateRule
 
 if TYPE_CHECKING:
     from agent_adapter import LLMResponse
     from agent_adapter.hooks import BudgetHook, ContentGuard
     from agent_adapter.hooks.builtin.budgets import BudgetStore
+
+    from ._sections import BudgetRule, GuardRule, RateRule
 
 GUARDS = "agent_adapter.guards"
 _TOOL_STAGES = frozenset({"args", "result"})

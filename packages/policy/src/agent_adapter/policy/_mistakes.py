@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 from agent_adapter import Principal, ToolContext, ToolSpec
 from agent_adapter.authoring import suggestion
@@ -15,21 +15,24 @@ from ._conditions import Condition
 from ._errors import Fault, Place
 from ._explaining import selection
 from ._facts import result_type
+from ._fields import Selection
 from ._history.series import Series
 from ._language.checking import Checker, Signature
 from ._language.past import Use
 from ._language.types import ANY, Type, of_kind, of_schema, union
 from ._language.values import OBJECT, TEXT, TIME
 from ._plans import selects
-from ._spec import PolicySpec, RateRule, Selection, ToolRule
+from ._spec import PolicySpec, ToolRule
+
+if TYPE_CHECKING:
+    from ._sections import RateRule
 
 MAX_SERIES_FOR_A_TOOL = 6
 _IF_ABSENT = "; if it is absent on purpose, add optional: true"
 _ANY_CALLER = dict.fromkeys(("teams", "groups", "users"))
 
 
-@dataclass
-class Known:
+class Known(NamedTuple):
     """The facts and the tools that conditions are checked against."""
 
     facts: Mapping[str, Signature]

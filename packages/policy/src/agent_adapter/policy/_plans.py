@@ -12,11 +12,12 @@ from agent_adapter import ToolContext, ToolSpec
 from ._callers import Callers, is_for_everyone
 from ._cases import CallCase
 from ._conditions import Condition
+from ._fields import Selection
 from ._history.series import Series
 from ._language.functions import BUILT_IN
 from ._language.types import decimals_in, of_schema
 from ._language.values import Undecided
-from ._spec import Selection, ToolRule
+from ._spec import ToolRule
 from ._verdicts import Ask, Verdict
 
 DEFAULT = "default"

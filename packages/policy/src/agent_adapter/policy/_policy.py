@@ -9,11 +9,10 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from agent_adapter import Executor, Principal, RunLimits, ToolContext, ToolSpec, build_spec
+from agent_adapter import Executor, Principal, RunLimits, ToolContext, ToolSpec
 from agent_adapter.authoring import printable, require_type
 from agent_adapter.cache import digest
 from agent_adapter.errors import AdapterError, PolicyDenied
@@ -259,6 +258,8 @@ class Policy(PolicyBase):
         Args:
             tool: The tool, or its name.
         """
+        from agent_adapter import build_spec
+
         known = tool if isinstance(tool, ToolSpec) else _by_name(self._met).get(tool)
         spec = known or build_spec(
             lambda: None, name=safe_name(str(tool)), description="Known by its name alone."
@@ -368,7 +369,11 @@ class Policy(PolicyBase):
 
     def _refuse_near_miss(self, spec: ToolSpec) -> None:
         """Where tools come one by one, only a name that is nearly a rule's shows a misspelling."""
-        for index, rule in () if self._met else self._section("rules"):
+        if self._met:
+            return
+        from difflib import SequenceMatcher
+
+        for index, rule in self._section("rules"):
             for position, name in enumerate(() if rule.optional else rule.tools):
                 is_near = SequenceMatcher(None, name.lower(), spec.name.lower()).ratio() >= _NEAR
                 if (

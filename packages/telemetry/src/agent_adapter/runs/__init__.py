@@ -1,10 +1,17 @@
 """Recorded runs: the recorder that writes their files, and the reader of a folder of them."""
 
-from ._endings import RUN_FAILED
-from ._files import DEFAULT_FOLDER, imported_file, run_key, write_run
-from ._folder import RunFolder
+from typing import TYPE_CHECKING
+
+from agent_adapter.authoring import lazy_names
+
+from ._files import DEFAULT_FOLDER, RUN_FAILED, imported_file, run_key, write_run
 from ._recorder import Recorder, record
-from ._summary import RunSummary
+
+if TYPE_CHECKING:
+    from ._folder import RunFolder
+    from ._summary import RunSummary
+else:
+    __getattr__ = lazy_names(__name__, {"._folder": ["RunFolder"], "._summary": ["RunSummary"]})
 
 __all__ = [
     "DEFAULT_FOLDER",

@@ -7,10 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ._files import Line
-
-RUN_FAILED = "custom.run.failed"
-"""The event by which a host fails a run whose calls went well; it takes `message`."""
+from ._files import RUN_FAILED, Line
 
 _CONTAINERS = ("flow.", "loop.")
 _SILENT_FOR_S = 900

@@ -16,6 +16,8 @@ from agent_adapter.files import write_private
 DEFAULT_FOLDER = ".agent_adapter/runs"
 FORMAT, VERSION = "aa-run", 1
 SEGMENT = re.compile(r"([0-9a-f]{20})\.\w+\.jsonl")
+RUN_FAILED = "custom.run.failed"
+"""The event by which a host fails a run whose calls went well; it takes `message`."""
 Line = dict[str, Any]
 
 

@@ -30,8 +30,7 @@ from agent_adapter.exec import Executor, PolicyBase, ToolPolicy, runner_for
 from agent_adapter.tracing import Event, EventType, SinkHub
 
 from ._content import ContentFilter
-from ._endings import RUN_FAILED
-from ._files import DEFAULT_FOLDER, SEGMENT, encoded, header, run_key
+from ._files import DEFAULT_FOLDER, RUN_FAILED, SEGMENT, encoded, header, run_key
 
 _log = logging.getLogger("agent_adapter.runs")
 _MAX_KNOWN_RUNS, _MAX_BATCH = 10_000, 5000

@@ -48,7 +48,7 @@ class Admission(Record):
     """The call's `ToolResult`, if it must not run: it was refused, waits, or has already run."""
     may_run: bool
     """Whether to run the call. If not, `result` is its outcome."""
-    _live: list[tuple[Call, Ticket] | None] = PrivateAttr(default_factory=list)
+    _live: list[tuple[Call, Ticket] | None] = PrivateAttr(default_factory=list[Any])
 
     @property
     def live(self) -> list[Any]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent_adapter import ToolContext, ToolSpec
 from agent_adapter.authoring import to_jsonable
@@ -61,8 +61,7 @@ class Series:
         return Place(Key(HEAD, id), owner, ttl, self.keep_s)
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(NamedTuple):
     key: Key
     owner: str
     ttl: float | None
@@ -72,7 +71,7 @@ class Place:
         """The same place, with its calls kept for at least this long."""
         if keep_s is None or self.keep_s is None or self.ttl is None or keep_s <= self.keep_s:
             return self
-        return replace(self, ttl=self.ttl + keep_s - self.keep_s, keep_s=keep_s)
+        return self._replace(ttl=self.ttl + keep_s - self.keep_s, keep_s=keep_s)
 
     def chunk(self, epoch: str, number: int) -> Key:
         return Key("history-chunk", f"{self.key.id}.{epoch}.{number}")

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent_adapter import ToolResult
 from agent_adapter.authoring import to_jsonable
@@ -27,8 +26,7 @@ from .series import HEAD, Place, kept_of
 SEALED_AT = 16
 
 
-@dataclass(slots=True)
-class Addition:
+class Addition(NamedTuple):
     place: Place
     entry: dict[str, Any]
     reads: set[tuple[str, ...]]

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from agent_adapter.authoring import suggestion
 
@@ -36,8 +35,7 @@ _GIVES = {
 _READ_FROM_TEXT = {v.TIME: v.as_time, v.DURATION: v.as_duration}
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(NamedTuple):
     """What a fact takes and gives. `names` is None if it takes any arguments."""
 
     names: tuple[str, ...] | None = None
@@ -63,16 +61,14 @@ class Surroundings(Protocol):
         """That of an earlier call of the tools that `use` names."""
 
 
-@dataclass
 class Checker:
-    arguments: Type
-    whose: str
-    around: Surroundings
-    faults: list[str] = field(default_factory=list)
-    misfits: list[str] = field(default_factory=list)
-    """Calls of a function with arguments that it does not take, which cannot be evaluated."""
-    uses: dict[Node, Use] = field(default_factory=dict)
-    _names: dict[str, Type] = field(default_factory=dict)
+    def __init__(self, arguments: Type, whose: str, around: Surroundings) -> None:
+        self.arguments, self.whose, self.around = arguments, whose, around
+        self.faults: list[str] = []
+        self.misfits: list[str] = []
+        """Calls of a function with arguments that it does not take, which cannot be evaluated."""
+        self.uses: dict[Node, Use] = {}
+        self._names: dict[str, Type] = {}
 
     def check(self, tree: Node) -> None:
         self.faults += constant_faults(tree)
@@ -82,9 +78,10 @@ class Checker:
     def value(self, node: Node) -> Type:
         """The type of a value that is used whole, so that all of it has to be kept."""
         known = self._type(node)
-        if known.origin:
-            self.uses[known.origin[0]].reads.add(known.origin[1:])
-        return replace(known, origin=())
+        if not known.origin:
+            return known
+        self.uses[known.origin[0]].reads.add(known.origin[1:])
+        return known._replace(origin=())
 
     def _type(self, node: Node) -> Type:
         known: Type = getattr(self, f"_{node.kind}")(node)
@@ -146,7 +143,7 @@ class Checker:
             if fields is None
             else fields.get(name) or self._lacks(node, name, fields, owner)
         )
-        return replace(known, origin=owner.origin and (*owner.origin, name))
+        return known._replace(origin=owner.origin and (*owner.origin, name))
 
     def _lacks(self, node: Node, name: str, fields: Mapping[str, Type], owner: Type) -> Type:
         hint = (suggestion(name, fields) or _listed(fields)) if fields else f": it is {owner}"
@@ -354,7 +351,7 @@ class Checker:
             around, self._names = self._names, {}  # it is worked out for each recorded call too
             self.value(use.by)
             self._names = around
-        return of_kind(v.LIST, item=replace(self.around.entry_of(use), origin=(node,)))
+        return of_kind(v.LIST, item=self.around.entry_of(use)._replace(origin=(node,)))
 
 
 def _listed(names: Any) -> str:

@@ -163,10 +163,11 @@ class _Parser:
         if self._take("not"):
             self._require("in")
             return "not in"
-        after = [token for _, token, _ in self._tokens[self._at : self._at + 3]]
-        if after[0] == "is" and {*after[1 + (after[1] == "not") :][:1]} & {"None", "null"}:
-            self._at += 1
-            return "!=" if self._take("not") else "=="
+        if self._tokens[self._at][1] == "is":
+            after = [token for _, token, _ in self._tokens[self._at + 1 : self._at + 3]]
+            if {*after[after[0] == "not" :][:1]} & {"None", "null"}:
+                self._at += 1
+                return "!=" if self._take("not") else "=="
         return self._one_of(_COMPARISONS)
 
     def _sum(self) -> Node:
@@ -291,7 +292,8 @@ class _Parser:
         return self._tokens[self._at - 1][1]
 
     def _one_of(self, tokens: tuple[str, ...]) -> str:
-        return next((token for token in tokens if self._take(token)), "")
+        token = self._tokens[self._at][1]
+        return token if token in tokens and self._take(token) else ""
 
     def _take(self, token: str) -> bool:
         is_next = self._tokens[self._at][1] == token

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
@@ -45,13 +44,13 @@ _FOLDER = re.compile(r'^"?\$(\{(HOME|PWD)\}|(HOME|PWD)\b)')
 _BUILT_IN = ("declaration_command", "unset_command", "test_command")
 
 
-@dataclass
 class _Reading:
-    commands: list[Words] = field(default_factory=list)
-    files: dict[str, list[str | None]] = field(default_factory=lambda: {"reads": [], "writes": []})
-    doubt: str = ""
-    keeps_patterns: bool = False
-    """Words with globs or the home folder are kept, and redirections are among the commands."""
+    def __init__(self, *, keeps_patterns: bool = False) -> None:
+        self.commands: list[Words] = []
+        self.files: dict[str, list[str | None]] = {"reads": [], "writes": []}
+        self.doubt = ""
+        self.keeps_patterns = keeps_patterns
+        """Words with globs or the home folder are kept, and redirections are among the commands."""
 
     def word(self, node: Node) -> str | None:
         return _as_typed(node) if self.keeps_patterns else _literal(node)

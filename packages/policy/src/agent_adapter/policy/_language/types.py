@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -21,8 +20,7 @@ _KINDS = {
 _MAX_DEPTH = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Type:
+class Type(NamedTuple):
     kinds: frozenset[str] | None = None
     """None when it may be anything."""
     fields: Mapping[str, Type] | None = None
@@ -100,7 +98,7 @@ def union(options: list[Type]) -> Type:
     kinds = frozenset().union(*(option.kinds or () for option in options))
     valued = [option for option in options if option.kinds != frozenset({NULL})]
     if len(valued) == 1:
-        return replace(valued[0], kinds=kinds)
+        return valued[0]._replace(kinds=kinds)
     return Type(kinds, is_decimal=any(option.is_decimal for option in options))
 
 

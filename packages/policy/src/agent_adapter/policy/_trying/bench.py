@@ -15,7 +15,8 @@ from agent_adapter.authoring import printable, to_jsonable
 from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import redact
 
-from .._spec import Names, Part, PolicySpec
+from .._fields import Names, Part
+from .._spec import PolicySpec
 from .._verdicts import Finding, Verdict
 
 _MAX_SHOWN = 200

@@ -19,9 +19,9 @@ from .._documents import read_document
 from .._errors import Fault, LineOf, PolicyError
 from .._facts import Fact
 from .._faults import faults_in
+from .._fields import Part, Text
 from .._language.values import Undecided, as_duration, as_time
 from .._policy import Policy
-from .._spec import Part, Text
 from .._verdicts import Decision, Verdict
 from .bench import Caller, Tools, no_answer
 
