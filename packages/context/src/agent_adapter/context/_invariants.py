@@ -5,12 +5,13 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 from agent_adapter import Message
 from agent_adapter.errors import ConfigError
 
 from ._matching import match
-from ._units import Protection, Unit, split_units
+from ._units import Protection, Unit, unit_edges, units_in
 
 log = logging.getLogger("agent_adapter.context")
 
@@ -40,12 +41,12 @@ def enforce_invariants(
     """
     if not isinstance(after, list | tuple) or not all(map(_is_message, after)):
         raise ConfigError(f"step {step!r} must return a list of Message objects")
-    units = split_units(before, protection)
-    if not units:
+    if not before:
         return []
-    unit_of = [number for number, unit in enumerate(units) for _ in unit.messages]
-    last = len(units) - 1
-    gap = opening = next((n for n, unit in enumerate(units) if unit.kind != "system"), last)
+    edges = unit_edges(before, protection)
+    unit_of = [number for number, span in enumerate(pairwise(edges)) for _ in range(*span)]
+    last, units = unit_of[-1], enumerate(units_in(before, protection, edges))
+    gap = opening = next((n for n, unit in units if unit.kind != "system"), last)
     kept: dict[int, Message] = {}
     added: dict[int, list[Message]] = defaultdict(list)
     for message, place in zip(after, match(before, after, protection), strict=True):
@@ -58,7 +59,7 @@ def enforce_invariants(
 
     result: list[Message] = []
     dropped_prompt: Unit | None = None
-    for number, unit in enumerate(units):
+    for number, unit in enumerate(units_in(before, protection, edges)):
         result += added.get(number, ())
         places = range(unit.start, unit.stop)
         if not unit.protected and not any(place in kept for place in places):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from agent_adapter import Message
@@ -114,7 +115,21 @@ def split_units(messages: Sequence[Message], protection: Protection | None = Non
         messages: The conversation.
         protection: Knows the messages that must stay.
     """
-    protection = protection or Protection(messages)
+    return list(units_in(messages, protection or Protection(messages)))
+
+
+def units_in(
+    messages: Sequence[Message], protection: Protection, edges: list[int] | None = None
+) -> Iterator[Unit]:
+    """One at a time: to hold all those of a long conversation sets off the garbage collector."""
+    for start, stop in pairwise(edges or unit_edges(messages, protection)):
+        members = tuple(messages[start:stop])
+        protected = stop == len(messages) or any(map(protection.is_protected, members))
+        yield Unit(start, stop, _kind(members), protected, members)
+
+
+def unit_edges(messages: Sequence[Message], protection: Protection) -> list[int]:
+    """Where each unit starts, and then where the last one stops."""
     starts: list[int] = []
     asked_at: dict[str, int] = {}
     for index, message in enumerate(messages):
@@ -126,12 +141,7 @@ def split_units(messages: Sequence[Message], protection: Protection | None = Non
             starts.append(index)
         for call in message.tool_calls:
             asked_at[call.id] = index
-    units = []
-    for start, stop in zip(starts, [*starts[1:], len(messages)], strict=False):
-        members = tuple(messages[start:stop])
-        protected = stop == len(messages) or any(map(protection.is_protected, members))
-        units.append(Unit(start, stop, _kind(members), protected, members))
-    return units
+    return [*starts, len(messages)]
 
 
 def _kind(members: tuple[Message, ...]) -> UnitKind:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
 from typing import Literal
 
 from agent_adapter import Message
@@ -13,7 +12,7 @@ from .. import _checks
 from .._scorers import Scorer, checked_scores
 from .._step import BaseCompressionStep, Excess, StepContext, joined
 from .._text import text_of
-from .._units import Unit, is_from_user, split_units
+from .._units import Unit, is_from_user, split_units, units_in
 
 _SIMILAR_REACH = 50
 _A_SCORER = "a scorer (wrap a function in MyScorer)"
@@ -39,7 +38,7 @@ class RemoveOldMessages(BaseCompressionStep):
         excess, recent = Excess(messages, context), len(messages) - self.keep_last
         kept: list[Unit] = []
         spoken, follows_gap, last_role = 0, False, "system"
-        for unit in split_units(messages, context.protection):
+        for unit in units_in(messages, context.protection):
             may_go = not unit.protected and spoken >= self.keep_first and unit.stop <= recent
             # A reply whose question has gone would open the conversation, or follow another.
             is_stranded = follows_gap and unit.kind != "user" and last_role not in ("user", "tool")
@@ -85,8 +84,7 @@ class RemoveDuplicates(BaseCompressionStep):
     async def apply(self, messages: list[Message], context: StepContext, /) -> list[Message]:
         units = split_units(messages, context.protection)
         # As they came: two results that differ can be the same once they are cut.
-        originals = [list(map(context.protection.original, unit.messages)) for unit in units]
-        keys = [_identity(members) for members in originals]
+        keys = [_identity([*map(context.protection.original, unit.messages)]) for unit in units]
         latest = {key: number for number, key in enumerate(keys)}
         texts: dict[str, list[str]] = defaultdict(list)
         ranks = []
@@ -112,9 +110,11 @@ class RemoveDuplicates(BaseCompressionStep):
         return max(scores) > self.same_if_score_above
 
 
-def _identity(messages: list[Message]) -> tuple[str, Hashable]:
-    rest = tuple((m.role, m.name, *(part.data for part in m.parts)) for m in messages)
-    return text_of(messages), rest
+def _identity(messages: list[Message]) -> tuple[str, *tuple[str | bytes, ...]]:
+    rest: list[str | bytes] = []
+    for message in messages:
+        rest += message.role, message.name, *(part.data for part in message.parts)
+    return text_of(messages), *rest
 
 
 class KeepMostRelevant(BaseCompressionStep):
@@ -150,6 +150,6 @@ class KeepMostRelevant(BaseCompressionStep):
             return messages
         texts = [text_of(unit.messages) for unit in free]
         scores = checked_scores(await self.scorer.score(query, texts), texts)
-        ranked = sorted(zip(scores, (unit.start for unit in free), strict=True), reverse=True)
-        best = {start for _, start in ranked[: self.keep_count]}
+        ranked = sorted(range(len(free)), key=scores.__getitem__)  # a tie goes to the later one
+        best = {free[number].start for number in ranked[len(free) - self.keep_count :]}
         return joined(unit for unit in units if unit.protected or unit.start in best)

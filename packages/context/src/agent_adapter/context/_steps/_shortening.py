@@ -9,7 +9,7 @@ from .. import _checks
 from .._recall import result_id, save
 from .._step import BaseCompressionStep, Excess, StepContext
 from .._text import Keep, cut, text_of
-from .._units import split_units
+from .._units import units_in
 
 _PREVIEW_TOKENS = 200
 
@@ -75,10 +75,11 @@ class ShrinkToolResults(BaseCompressionStep):
 
     async def apply(self, messages: list[Message], context: StepContext, /) -> list[Message]:
         excess, result = Excess(messages, context), list(messages)
-        units = split_units(messages, context.protection)
-        turns = [unit for unit in units if unit.kind in ("assistant", "tool_round")]
-        for unit in turns[: max(0, len(turns) - self.older_than_turns)]:
-            for index, message in enumerate(unit.messages, unit.start):
+        units = units_in(messages, context.protection)
+        turns = [range(u.start, u.stop) for u in units if u.kind in ("assistant", "tool_round")]
+        for turn in turns[: max(0, len(turns) - self.older_than_turns)]:
+            for index in turn:
+                message = messages[index]
                 is_due = excess and message.role == "tool"
                 if is_due and may_shorten(message, self.bigger_than_tokens, context):
                     result[index] = excess.replace(message, await self._preview(message, context))
