@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from ag_ui.core import BaseEvent, RunAgentInput, StateSnapshotEvent, ToolCallResultEvent
 
@@ -32,7 +32,7 @@ class LoopOptions(TypedDict, total=False):
 
     max_steps: int
     output_schema: OutputSchema | None
-    tool_choice: str
+    tool_choice: Literal["auto", "none", "required"] | str
     concurrency: int | None
     stage: str
     request_options: Mapping[str, Any] | None
