@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache, wraps
 from numbers import Number
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 from agent_adapter.errors._base import AdapterError, ConfigError
 
@@ -44,7 +44,22 @@ def checks_types(target: C) -> C:
     return _checking(target, target.__qualname__, [target])  # type: ignore[return-value]
 
 
-def _checking(function: Callable[..., Any], name: str, homes: Iterable[Any]) -> Callable[..., Any]:
+def checks_types_except(*own: str) -> Callable[[C], C]:
+    """`checks_types` for a function that has better errors of its own for some arguments.
+
+    Args:
+        *own: The parameters that the function checks itself.
+    """
+
+    def decorate(target: C) -> C:
+        return cast(C, _checking(target, target.__qualname__, [target], own))
+
+    return decorate
+
+
+def _checking(
+    function: Callable[..., Any], name: str, homes: Iterable[Any], own: tuple[str, ...] = ()
+) -> Callable[..., Any]:
     @cache
     def prepared() -> tuple[list[str], dict[str, list[_Rule]]]:
         # A dataclass's fields may come from the modules of its bases.
@@ -54,7 +69,8 @@ def _checking(function: Callable[..., Any], name: str, homes: Iterable[Any]) -> 
         every = inspect.signature(function).parameters.values()
         by_place = [p.name for p in every if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         named = (p for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
-        return by_place, {p.name: _rules(_resolved(p.annotation, names)) for p in named}
+        checked = (p for p in named if p.name not in own)
+        return by_place, {p.name: _rules(_resolved(p.annotation, names)) for p in checked}
 
     def check(args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         by_place, rules = prepared()

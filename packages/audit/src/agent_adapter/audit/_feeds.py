@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from agent_adapter.authoring import to_jsonable
+from agent_adapter.authoring import checks_types, to_jsonable
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime import in_thread
 
@@ -39,6 +39,7 @@ class AuditFeed(Protocol):
         """
 
 
+@checks_types
 class JsonLinesFeed:
     """Adds a line of JSON to a file for each entry.
 
@@ -67,6 +68,7 @@ class JsonLinesFeed:
             file.write(text.encode())
 
 
+@checks_types
 class SyslogFeed:
     """Sends each entry as an RFC 5424 message.
 
@@ -112,6 +114,7 @@ class SyslogFeed:
             await writer.wait_closed()
 
 
+@checks_types
 class OtlpFeed:
     """Posts entries as OTLP log records in JSON.
 

@@ -172,6 +172,7 @@ def _check_chain(
     check.finish()
 
 
+@checks_types
 def verify_records(
     records: Iterable[Mapping[str, Any]], key: str | bytes | None = None
 ) -> AuditVerification:

@@ -1,7 +1,7 @@
 """Compressing long conversations, and converting them between formats."""
 
 from ._approvals import carries_approval_state, has_approval_marker
-from ._compress import compress, compress_for, compress_for_sync
+from ._compress import Compressor, compress, compress_for, compress_for_sync
 from ._custom import MyOwnStep
 from ._engine import CompressionReport, SkipReason, StepFailure
 from ._formats._base import MessageFormat
@@ -31,6 +31,7 @@ __all__ = [
     "CompressionPolicy",
     "CompressionReport",
     "CompressionStep",
+    "Compressor",
     "ContextSummary",
     "CutLongMessages",
     "EmbeddingScorer",

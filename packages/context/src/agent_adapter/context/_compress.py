@@ -100,5 +100,43 @@ def compress_for_sync(
     )
 
 
+@checks_types
+class Compressor:
+    """`compress_for` with its settings fixed and checked, for a framework's hook on each request.
+
+    Args:
+        policy: When and how to shorten the conversation.
+        format: The name of the messages' format.
+        pinned: Says which further messages must stay as they are.
+        model_max_tokens: The model's context window, if the policy has none.
+    """
+
+    def __init__(
+        self,
+        policy: CompressionPolicy,
+        format: str,
+        pinned: Pinned | None = None,
+        model_max_tokens: int | None = None,
+    ) -> None:
+        self._policy = checked_policy(policy)
+        self._how: dict[str, Any] = {
+            "format": format,
+            "pinned": pinned,
+            "model_max_tokens": model_max_tokens,
+        }
+
+    async def __call__(self, messages: Sequence[T]) -> list[T]:
+        """The messages to send."""
+        return (await compress_for(messages, self._policy, **self._how))[0]
+
+    def sync(self, messages: Sequence[T]) -> list[T]:
+        """The same, from sync code.
+
+        Args:
+            messages: The conversation.
+        """
+        return compress_for_sync(messages, self._policy, **self._how)[0]
+
+
 def checked_policy(policy: CompressionPolicy) -> CompressionPolicy:
     return _checks.having("policy", policy, "limits", "a CompressionPolicy")

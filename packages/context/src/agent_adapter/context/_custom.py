@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 
 from agent_adapter import Message
+from agent_adapter.authoring import checks_types
 from agent_adapter.runtime import call_off_loop
 
 from . import _checks
@@ -13,6 +14,7 @@ from ._step import BaseCompressionStep, StepContext
 StepFunction = Callable[[list[Message]], Sequence[Message] | Awaitable[Sequence[Message]]]
 
 
+@checks_types
 class MyOwnStep(BaseCompressionStep):
     """A step from `function(messages)`, which is async or else runs in a thread.
 

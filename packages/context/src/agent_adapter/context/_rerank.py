@@ -12,6 +12,7 @@ from typing import Any, Protocol, runtime_checkable
 from pydantic import BaseModel, ConfigDict, Field
 
 from agent_adapter import LedgerEntry, ToolContext, Usage
+from agent_adapter.authoring import checks_types
 from agent_adapter.cost import LedgerPort
 from agent_adapter.errors import ErrorInfo, ModelError, ModelOutputInvalid, ModelTimeout
 from agent_adapter.runtime import call_off_loop, current_context, new_id
@@ -61,6 +62,7 @@ def numbers(scores: Iterable[float], expected: int) -> list[float]:
     return values
 
 
+@checks_types
 class CallableReranker:
     """A reranker from a function, billed and traced like a model call.
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from agent_adapter.approval import ApprovalDecision, ApprovalRecord, ApprovalRequest
-from agent_adapter.authoring import Record, require_amount, require_count
+from agent_adapter.authoring import Record, checks_types, require_amount, require_count
 
 
 class SimilarDecision(Record):
@@ -47,6 +47,7 @@ class ApprovalContext(Record):
     """The closest of them."""
 
 
+@checks_types
 def approval_context(
     request: ApprovalRequest,
     records: Iterable[ApprovalRecord],

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 from pydantic import FiniteFloat, ValidationError, model_validator
 
 from agent_adapter import ToolCall, ToolContext
-from agent_adapter.authoring import Record, printable, require_type
+from agent_adapter.authoring import Record, checks_types, printable, require_type
 from agent_adapter.errors import ConfigError
 
 from ._history import is_number, is_same
@@ -156,6 +156,7 @@ class _Config(Record):
     review_by: FiniteFloat
 
 
+@checks_types
 def accept(rule: ProposedRule, *, accepted_by: str) -> AcceptedRule:
     """Record that a person accepts `rule`. No tool changes until it is given the `confirm`.
 

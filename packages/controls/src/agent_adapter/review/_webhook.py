@@ -16,7 +16,13 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 from agent_adapter.approval import ApprovalRequest
-from agent_adapter.authoring import checks_types, require_amount, require_count
+from agent_adapter.authoring import (
+    checks_types,
+    checks_types_except,
+    require_amount,
+    require_count,
+    require_methods,
+)
 from agent_adapter.errors import ConfigError, Unauthorized
 from agent_adapter.runtime import in_thread
 
@@ -121,6 +127,7 @@ class _NoRedirects(http.HTTPRedirectHandler):
         return None
 
 
+@checks_types_except("headers")  # those of Flask and http.server are no `Mapping`
 def verify_webhook(
     body: bytes, headers: Mapping[str, str], secret: str | bytes, *, tolerance_s: float = 300.0
 ) -> dict[str, Any]:
@@ -135,6 +142,7 @@ def verify_webhook(
     Raises:
         Unauthorized: The signature is wrong, or was not made within `tolerance_s` of now.
     """
+    require_methods("headers", headers, "items")
     given = {name.lower(): value for name, value in headers.items()}
     sent = given.get("webhook-timestamp", "")
     expected = _signature(_key_of(secret), given.get("webhook-id", ""), sent, body).encode()

@@ -12,7 +12,7 @@ from hashlib import sha256
 from typing import Any
 
 from agent_adapter import state as st
-from agent_adapter._checks import require_amount, require_count
+from agent_adapter._checks import require_amount, require_count, require_type
 from agent_adapter._digest import digest
 from agent_adapter.errors import ApprovalStoreCorrupt, StateForgotten
 from agent_adapter.runtime._ids import ttl_of_run
@@ -52,7 +52,8 @@ class StateApprovalStore(RecordStore):
     ) -> None:
         self._most = None if max_records is None else require_count("max_records", max_records)
         self._ttl_s = None if ttl_s is None else require_amount("ttl_s", ttl_s)
-        self._kind, self._count = kind, st.Key(f"{kind}-count", "all")
+        self._kind = require_type("kind", kind, str)
+        self._count = st.Key(f"{kind}-count", "all")
         self.state = st.open_state(state)
         if kind == "approval":
             st.migrated(self.state, "approvals", self._from_format_1)

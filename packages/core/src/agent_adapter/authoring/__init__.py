@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from agent_adapter._argument_types import checks_types
+from agent_adapter._argument_types import checks_types, checks_types_except
 from agent_adapter._checks import require_amount, require_count, require_methods, require_type
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter._encoding import to_jsonable, to_text
@@ -45,6 +45,7 @@ __all__ = [
     "ToolOptions",
     "Turns",
     "checks_types",
+    "checks_types_except",
     "declared_spec",
     "is_control_flow",
     "lazy_names",

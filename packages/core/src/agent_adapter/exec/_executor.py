@@ -225,7 +225,6 @@ class Executor(SyncTwins):
             return self
         return Executor.of(self.setup.forwarded_by(call.setup))
 
-    @checks_types
     def context(
         self,
         run_id: str | None = None,
@@ -254,8 +253,8 @@ class Executor(SyncTwins):
         ctx = ToolContext(
             run_id=require_type("run_id", run_id or new_run_id(), str),
             call_id=require_type("call_id", call_id, str),
-            state={} if state is None else state,
-            extras={} if extras is None else extras,
+            state={} if state is None else require_type("state", state, Mapping),
+            extras={} if extras is None else require_type("extras", extras, Mapping),
             thread_id=require_type("thread_id", thread_id, str),
             user_id=require_type("user_id", user_id, str),
             principal=principal and require_type("principal", principal, Principal),

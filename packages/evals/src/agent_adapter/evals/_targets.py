@@ -12,7 +12,7 @@ from typing import Any, Protocol, runtime_checkable
 from pydantic import BaseModel
 
 from agent_adapter import Executor, Flow, FlowRunner, Message, Registry, ToolContext, run_tool_loop
-from agent_adapter.authoring import require_type, to_text
+from agent_adapter.authoring import checks_types, require_type, to_text
 from agent_adapter.chat import ChatMessage, ChatSession, reply_pieces
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import LLMPort, OutputSchema
@@ -98,6 +98,7 @@ class ChatTarget:
         return "".join([piece async for piece in pieces])
 
 
+@checks_types
 @dataclass(frozen=True)
 class ToolLoopTarget:
     """The tool loop on `registry`. The output is the answer; with a schema, its JSON."""
@@ -135,6 +136,7 @@ class ToolLoopTarget:
         return Outcome(output, why[result.finish])
 
 
+@checks_types
 class FlowTarget:
     """A flow as the target of an eval.
 

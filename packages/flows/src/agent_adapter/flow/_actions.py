@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from agent_adapter import ToolContext, ToolSpec
-from agent_adapter.authoring import require_amount
+from agent_adapter.authoring import checks_types, require_amount
 from agent_adapter.authoring.runners import CacheScope
 from agent_adapter.errors import ConfigError
 
@@ -82,6 +82,7 @@ class Graphed(Protocol):
     def graph(self) -> object: ...
 
 
+@checks_types
 class SubFlow:
     """Run another flow as one node.
 
@@ -105,6 +106,7 @@ class SubFlow:
         self.into = into
 
 
+@checks_types
 class NodeCache:
     """Reuses a node's updates for equal input. By default the input is the whole state.
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from agent_adapter import Principal, ToolContext
-from agent_adapter.authoring import Record, log_failure, to_jsonable
+from agent_adapter.authoring import Record, checks_types, log_failure, to_jsonable
 from agent_adapter.authoring.runners import FINISHED, RunLog, fields_of, is_passing
 from agent_adapter.errors import (
     AdapterError,
@@ -22,14 +22,14 @@ from agent_adapter.errors import (
 )
 
 from . import _answers, _starts
+from ._builder import Flow
 from ._driver import drive
+from ._runner import FlowRunner
 
 if TYPE_CHECKING:
     from agent_adapter.approval import ApprovalRequest
 
-    from ._builder import Flow
     from ._position import FlowResult
-    from ._runner import FlowRunner
 
 _log = logging.getLogger("agent_adapter.flow")
 _IN_DOUBT = "the call is in doubt: settle it, then notify the run"
@@ -113,6 +113,7 @@ class FlowStepReport(Record):
     """Why it failed. The message, which a tool may have written, is only in the worker's log."""
 
 
+@checks_types
 class DurableFlows:
     """The flows that an engine's worker can run, on a runner with a checkpoint store.
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from pydantic import BaseModel, ValidationError
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.authoring.runners import values_of
 from agent_adapter.errors import FlowError
 
@@ -88,6 +89,7 @@ class Merge:
     min: MergeRule = _Rule("min", _extreme(min))
 
 
+@checks_types
 def keyed(by: str) -> MergeRule:
     """For a list of mappings or models: an item replaces any with the same `by`, or is added.
 

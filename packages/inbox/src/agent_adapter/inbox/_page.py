@@ -10,7 +10,7 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from agent_adapter.authoring import to_jsonable
+from agent_adapter.authoring import checks_types, to_jsonable
 
 _STYLES = ("base.css", "inbox.css")
 _SCRIPTS = ("dom.js", "deciding.js", "request.js", "inbox.js")
@@ -31,6 +31,7 @@ def _read(*names: str) -> str:
     return "\n".join((folder / name).read_text("utf-8") for name in names)
 
 
+@checks_types
 def inbox_page(
     *, style: str = "", script: str | None = None, data: Mapping[str, Any] | None = None
 ) -> Page:

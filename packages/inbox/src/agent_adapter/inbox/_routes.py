@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
 from agent_adapter import Principal
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base.serving import body_as, decode_json
 
 from ._bodies import DecisionBody, SettlementBody
@@ -37,6 +38,7 @@ class InboxRoute(NamedTuple):
     """Gives the JSON of the reply."""
 
 
+@checks_types
 def routes_of(inbox: Inbox) -> list[InboxRoute]:
     """Every route that the page needs. Their errors are `AdapterError`s.
 

@@ -48,8 +48,6 @@ class CallableMemory(GuardedMemory):
         super().__init__(retention_days=retention_days, capture_content=capture_content)
         given = {"add": add, "search": search, "get": get, "delete": delete, "export": export}
         self._functions = {name: fn for name, fn in given.items() if fn is not None}
-        if not all(map(callable, (add, search, *self._functions.values()))):
-            raise ConfigError("CallableMemory takes a function for each operation")
         self.backend = backend
 
     async def _call(self, name: str, *arguments: Any) -> Any:

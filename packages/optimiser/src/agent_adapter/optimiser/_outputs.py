@@ -7,6 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.documents import read_stored
 from agent_adapter.errors import OptimiserError
 from agent_adapter.evals import markdown_table
@@ -77,6 +78,7 @@ def write(folder: Path, result: OptimiseResult) -> None:
         write_private(folder / name, text.encode(errors="replace"))
 
 
+@checks_types
 def load_harness(out_dir: str | os.PathLike[str]) -> HarnessTree:
     """The tree that a run chose, or the original if it chose none.
 

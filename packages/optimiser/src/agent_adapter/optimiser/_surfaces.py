@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from agent_adapter import Registry
+from agent_adapter.authoring import checks_types
 from agent_adapter.cache import PromptLayout
 from agent_adapter.hooks import (
     BudgetHook,
@@ -39,6 +40,7 @@ def tool_files(registry: Registry) -> dict[str, str]:
     return {f"tools/{spec.name}/description": spec.description for spec in registry} | hints
 
 
+@checks_types
 def apply_tree(registry: Registry, tree: HarnessTree) -> Registry:
     """A copy of `registry` with the descriptions and hints of `tree`; nothing else changes.
 
@@ -56,6 +58,7 @@ def apply_tree(registry: Registry, tree: HarnessTree) -> Registry:
     )
 
 
+@checks_types
 def layout_from_tree(base: PromptLayout, tree: HarnessTree) -> PromptLayout:
     """The prompt in `tree`, with its tools' hints as a last section, and `base.dynamic`.
 

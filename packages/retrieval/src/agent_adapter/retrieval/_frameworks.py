@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.cache import digest
 from agent_adapter.errors import ConfigError
 from agent_adapter.runtime import call_off_loop
@@ -32,6 +33,7 @@ def _document(id: object, text: str, metadata: Mapping[str, Any], score: Any) ->
     )
 
 
+@checks_types
 class LangChainRetriever(GuardedRetriever):
     """A LangChain retriever.
 
@@ -72,6 +74,7 @@ class LangChainRetriever(GuardedRetriever):
         return [_document(d.id, d.page_content, d.metadata, None) for d in found]
 
 
+@checks_types
 class LlamaIndexRetriever(GuardedRetriever):
     """A LlamaIndex index or retriever.
 

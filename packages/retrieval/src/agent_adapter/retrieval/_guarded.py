@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from agent_adapter import AdapterError
-from agent_adapter.authoring import log_failure, require_amount
+from agent_adapter.authoring import checks_types, log_failure, require_amount
 from agent_adapter.errors import ConfigError, ToolUsageError
 from agent_adapter.runtime import call_off_loop, current_context, run_sync
 from agent_adapter.tracing import EventType, emit, make_event
@@ -124,6 +124,7 @@ class GuardedRetriever:
         return inside[:k]
 
 
+@checks_types
 class CallableRetriever(GuardedRetriever):
     """A retriever that is a function. Its results need the metadata that is filtered on.
 

@@ -32,6 +32,7 @@ class DockerStatus:
     """Why they cannot."""
 
 
+@checks_types
 def docker_status(docker: str = "docker", *, timeout_s: float = 10.0) -> DockerStatus:
     """Ask the client and its engine for their versions; any failure is in the answer.
 

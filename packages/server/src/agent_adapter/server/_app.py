@@ -13,7 +13,7 @@ from starlette.routing import BaseRoute, Match, NoMatchFound
 from starlette.types import Receive, Scope, Send
 
 from agent_adapter import Registry
-from agent_adapter.authoring import suggestion
+from agent_adapter.authoring import checks_types, suggestion
 from agent_adapter.errors import ConfigError
 
 from ._asgi import body_of, request_in, respond
@@ -21,6 +21,7 @@ from ._lifespan import Lifespan, Readiness
 from ._service import ServiceOptions, ToolService, failure_response
 
 
+@checks_types
 def create_app(
     registry: Registry,
     *,

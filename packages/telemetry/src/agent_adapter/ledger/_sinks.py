@@ -112,6 +112,7 @@ class JsonlSink:
         return open(self.path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600))
 
 
+@checks_types
 def read_jsonl(path: str | os.PathLike[str]) -> list[LedgerEntry]:
     """The entries in a `JsonlSink` file; of lines with the same identity, the last counts.
 

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 
 from agent_adapter import Principal
+from agent_adapter.authoring import require_type
 from agent_adapter.errors import ConfigError, Forbidden
 from agent_adapter.integrations.base.serving import HostCheck, RequestRefused
 from agent_adapter.server import APPROVER_SCOPE, BrowserLogin, RequestInfo, ServiceResponse
@@ -14,7 +15,8 @@ from agent_adapter.server import APPROVER_SCOPE, BrowserLogin, RequestInfo, Serv
 
 class Login:
     def __init__(self, browser: BrowserLogin) -> None:
-        self._browser, self.url = browser, browser.sign_in.url
+        self._browser = require_type("login", browser, BrowserLogin)
+        self.url = browser.sign_in.url
         if not browser.sign_in.approver_groups:
             raise ConfigError("only approvers may open the viewer: give its SignIn approver_groups")
         if (parts := urlsplit(self.url)).path:

@@ -17,7 +17,13 @@ from agent_adapter.approval import (
     ApprovalDecision,
     ApprovalStore,
 )
-from agent_adapter.authoring import log_failure, require_count, require_methods, require_type
+from agent_adapter.authoring import (
+    checks_types,
+    log_failure,
+    require_count,
+    require_methods,
+    require_type,
+)
 from agent_adapter.errors import (
     AdapterError,
     ApprovalAlreadyDecided,
@@ -245,6 +251,7 @@ def _context_of(context: RequestContext, ids: TaskUpdater) -> ToolContext:
     return ToolContext(ids.context_id, ids.task_id, thread_id=ids.context_id, principal=principal)
 
 
+@checks_types
 def a2a_executor(
     registry: Registry,
     *,

@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from agent_adapter import Registry, ToolContext
 from agent_adapter.approval import ApprovalStore
-from agent_adapter.authoring import require_amount, require_count, require_methods
+from agent_adapter.authoring import checks_types, require_amount, require_count, require_methods
 from agent_adapter.errors import ConfigError, Unavailable
 from agent_adapter.exec import default_executor
 from agent_adapter.integrations.base import ToolRunner
@@ -39,6 +39,7 @@ from ._task_store import bounded_task_store
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 
+@checks_types
 def a2a_app(
     registry: Registry,
     *,

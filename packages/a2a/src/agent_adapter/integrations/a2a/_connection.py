@@ -13,7 +13,7 @@ from a2a.client.card_resolver import parse_agent_card
 from a2a.types import AgentCard
 from google.protobuf.json_format import ParseError
 
-from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.authoring import checks_types, require_amount, require_count
 from agent_adapter.errors import ConfigError, IntegrationError
 
 from ._card import CARD_PATH
@@ -84,6 +84,7 @@ def _a2a_client(card: AgentCard, http: httpx.AsyncClient) -> Client:
     return ClientFactory(config).create(card)
 
 
+@checks_types
 async def connect_a2a(
     url: str,
     *,

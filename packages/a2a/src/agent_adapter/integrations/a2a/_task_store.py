@@ -14,7 +14,7 @@ from a2a.server.tasks import InMemoryTaskStore, TaskStore
 from a2a.types import ListTasksRequest, ListTasksResponse, Task, TaskState
 from a2a.utils.errors import A2AError, InternalError
 
-from agent_adapter.authoring import log_failure, require_amount, require_count
+from agent_adapter.authoring import checks_types, log_failure, require_amount, require_count
 
 T = TypeVar("T")
 LIVE = (
@@ -95,6 +95,7 @@ class BoundedTaskStore(InMemoryTaskStore):
         await self.delete(slot.id, slot.context)
 
 
+@checks_types
 def bounded_task_store(
     *,
     ttl: float = 86400.0,

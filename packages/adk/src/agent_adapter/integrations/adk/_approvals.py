@@ -10,6 +10,7 @@ from google.genai import types
 
 from agent_adapter import Registry, ToolContext
 from agent_adapter.approval import ApprovalPort
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import IntegrationError
 from agent_adapter.integrations.base import ExportedTool, GateAnswer, GateCall, ask_paused
 from agent_adapter.runtime import current_context
@@ -20,6 +21,7 @@ from ._tools import PAYLOAD_KEY, TARGET, AdkTool, turn_of
 _CONFIRMATION = "adk_request_confirmation"
 
 
+@checks_types
 async def resolve_confirmations(
     events: Iterable[Event],
     port: ApprovalPort,

@@ -11,6 +11,7 @@ from google.adk.events.request_input import RequestInput
 from google.genai import types
 
 from agent_adapter import ApprovalDecision, ApprovalRequest
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ToolUsageError
 
 VERSION = 1
@@ -36,6 +37,7 @@ def question(request: ApprovalRequest, error: str) -> RequestInput:
     )
 
 
+@checks_types
 def resume_message(
     interrupt_id: str, decision: ApprovalDecision | bool | None, *, key: bytes | None = None
 ) -> types.Content:

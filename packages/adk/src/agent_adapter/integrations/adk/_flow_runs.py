@@ -12,6 +12,7 @@ from google.adk.sessions import BaseSessionService
 from google.adk.workflow import Workflow
 from google.genai import types
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import (
     AdapterError,
     ApprovalNotFound,
@@ -28,6 +29,7 @@ _APP = "agent_adapter"
 _busy: dict[tuple[str, str, str], object] = {}
 
 
+@checks_types
 async def run_workflow(
     workflow: Workflow,
     state: Any,

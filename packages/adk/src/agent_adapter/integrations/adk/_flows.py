@@ -19,6 +19,7 @@ from pydantic import Field, InstanceOf
 from pydantic_core import to_jsonable_python
 
 from agent_adapter import Executor
+from agent_adapter.authoring import checks_types_except
 from agent_adapter.errors import AdapterError, FlowCompileError, FlowError
 from agent_adapter.exec import default_executor
 from agent_adapter.exec.checkpoints import CheckpointStore
@@ -135,6 +136,7 @@ def _initial_state(given: object) -> object:
         raise FlowError("the message that starts a flow is its state, as a JSON object") from None
 
 
+@checks_types_except("flow")
 def compile_flow(
     flow: Flow[Any],
     *,

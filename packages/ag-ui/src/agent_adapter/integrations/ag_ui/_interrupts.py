@@ -10,7 +10,7 @@ from time import monotonic, time
 from typing import Any, Self
 
 from agent_adapter import Message, Principal, ToolContext
-from agent_adapter.authoring import require_amount, require_count, to_jsonable
+from agent_adapter.authoring import checks_types, require_amount, require_count, to_jsonable
 from agent_adapter.cache import digest
 from agent_adapter.errors import ApprovalNotFound, ApprovalStoreFull
 from agent_adapter.runtime import new_id
@@ -62,6 +62,7 @@ class PendingCall:
     """The tool has asked its user something, and waits for no approval."""
 
 
+@checks_types
 class InterruptTable:
     """Open interrupts. Only its owner can take one, and only once.
 

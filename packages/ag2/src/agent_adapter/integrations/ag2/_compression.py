@@ -40,7 +40,7 @@ class CompressAssemblyPolicy:
             events: The conversation.
             context: AG2's context.
         """
-        from agent_adapter.context import compress_for
+        from agent_adapter.context import Compressor
 
         from ._format import SPEAKING
 
@@ -59,13 +59,8 @@ class CompressAssemblyPolicy:
         pinned = self.pinned
         if pinned is not None and not callable(pinned):
             pinned = [n for n, place in enumerate(places) if place in pinned]
-        messages, _ = await compress_for(
-            [events[place] for place in places],
-            self.policy,
-            format=TARGET,
-            pinned=pinned,
-            model_max_tokens=self.model_max_tokens,
-        )
+        compressor = Compressor(self.policy, TARGET, pinned, self.model_max_tokens)
+        messages = await compressor([events[place] for place in places])
         kept = [e for m in messages for e in (*before.pop((type(m), m.created_at), ()), m)]
         return prompts, [*kept, *silent]
 
@@ -81,7 +76,8 @@ def ag2_compress_policy(
         model_max_tokens: The model's context window, if the policy has none.
     """
     try:
-        import agent_adapter.context  # noqa: F401
+        from agent_adapter.context import Compressor
     except ImportError as error:
         raise MissingDependency.for_extra("context", "ag2_compress_policy") from error
+    Compressor(policy, TARGET, pinned, model_max_tokens)  # refuses a wrong setting now
     return CompressAssemblyPolicy(policy, pinned, model_max_tokens)

@@ -105,6 +105,7 @@ def _gate(tool: ExportedTool, port: ApprovalPort) -> ToolMiddleware:
     return approval
 
 
+@checks_types
 def ag2_tool(
     spec: ToolSpec,
     *,

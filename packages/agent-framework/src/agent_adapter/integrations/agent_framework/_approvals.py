@@ -9,6 +9,7 @@ from agent_framework import AgentResponse, AgentSession, Content
 
 from agent_adapter import Registry, ToolContext
 from agent_adapter.approval import ApprovalPort
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import IntegrationError
 from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
 from agent_adapter.runtime import current_context
@@ -17,6 +18,7 @@ from ._pauses import PAUSED_KEY, TARGET
 from ._tools import AgentFrameworkTool, used_in_a_context
 
 
+@checks_types
 async def resolve_approvals(
     response: AgentResponse[Any],
     port: ApprovalPort,

@@ -11,6 +11,7 @@ from agno.models.response import ToolExecution
 
 from agent_adapter import Registry, ToolContext
 from agent_adapter.approval import ApprovalPort
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
 from agent_adapter.runtime import current_context, use_context
 
@@ -20,6 +21,7 @@ from ._runs import Holder, recall
 from ._tools import AgnoFunction
 
 
+@checks_types
 async def resolve_requirements(
     output: Any,
     port: ApprovalPort,

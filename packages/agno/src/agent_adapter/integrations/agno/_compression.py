@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from agent_adapter import MissingDependency
 
@@ -31,19 +31,19 @@ def agno_compressed_model(
         model_max_tokens: The model's context window, if the policy has none.
     """
     try:
-        from agent_adapter.context import compress_for, compress_for_sync
+        from agent_adapter.context import Compressor
     except ImportError as error:
         raise MissingDependency.for_extra("context", "agno_compressed_model") from error
-    how: dict[str, Any] = {"format": TARGET, "pinned": pinned, "model_max_tokens": model_max_tokens}
+    compressor = Compressor(policy, TARGET, pinned, model_max_tokens)
 
     @contextmanager
     def around(call: ProviderCall) -> Iterator[None]:
-        call.options["messages"], _ = compress_for_sync(call.options["messages"], policy, **how)
+        call.options["messages"] = compressor.sync(call.options["messages"])
         yield
 
     @asynccontextmanager
     async def around_async(call: ProviderCall) -> AsyncIterator[None]:
-        call.options["messages"], _ = await compress_for(call.options["messages"], policy, **how)
+        call.options["messages"] = await compressor(call.options["messages"])
         yield
 
     return intercepted(model, around, around_async)

@@ -14,6 +14,7 @@ from agent_adapter.models.anthropic._definitions import tool_definitions
 from agent_adapter.models.anthropic._history import result_block
 
 
+@checks_types
 def anthropic_tool(spec: ToolSpec, *, strict: bool = False) -> dict[str, Any]:
     """One tool. Strict ones share limits in a request, which `anthropic_tools` keeps to.
 
@@ -35,6 +36,7 @@ def anthropic_tools(registry: Registry, *, strict: bool = False) -> list[dict[st
     return _definitions(registry.for_target(INTEGRATION.name), strict)
 
 
+@checks_types
 def tool_result_blocks(results: Sequence[ToolResult]) -> list[dict[str, Any]]:
     """The content of the user message that answers a turn's `tool_use` blocks.
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from agent_adapter import LLMRequest
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.models.base import Breakpoint
 
@@ -14,6 +15,7 @@ from ._definitions import Json
 _MAX_BREAKPOINTS = 4
 
 
+@checks_types
 class AnthropicPromptCache:
     """Sets `cache_control` after the tools and system text, at marked messages, and at the end.
 

@@ -9,6 +9,7 @@ from autogen_core.model_context import ChatCompletionContext
 from autogen_core.models import LLMMessage
 
 from agent_adapter import MissingDependency
+from agent_adapter.authoring import checks_types
 
 from ._tools import TARGET
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from agent_adapter.context import CompressionPolicy, Pinned
 
 
+@checks_types
 def autogen_model_context(
     policy: CompressionPolicy,
     *,
@@ -32,19 +34,13 @@ def autogen_model_context(
         model_max_tokens: The model's context window, if the policy has none.
     """
     try:
-        from agent_adapter.context import compress_for
+        from agent_adapter.context import Compressor
     except ImportError as error:
         raise MissingDependency.for_extra("context", "autogen_model_context") from error
+    compressor = Compressor(policy, TARGET, pinned, model_max_tokens)
 
     class CompressingContext(ChatCompletionContext):
         async def get_messages(self) -> list[LLMMessage]:
-            compressed, _ = await compress_for(
-                self._messages,
-                policy,
-                format=TARGET,
-                pinned=pinned,
-                model_max_tokens=model_max_tokens,
-            )
-            return compressed
+            return await compressor(self._messages)
 
     return CompressingContext(list(initial_messages or ()))

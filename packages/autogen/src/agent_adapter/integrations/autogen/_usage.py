@@ -16,6 +16,7 @@ from autogen_core.models import (
 )
 
 from agent_adapter import Executor, ToolContext, Usage
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ModelMeter
 
 from ._tools import TARGET
@@ -86,6 +87,7 @@ def _model_of(client: ChatCompletionClient) -> str:
     return str(config.get("client", {}).get("config", config).get("model", ""))
 
 
+@checks_types
 def autogen_meter(
     client: ChatCompletionClient,
     executor: Executor | None = None,

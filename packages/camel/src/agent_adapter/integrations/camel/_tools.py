@@ -49,6 +49,7 @@ def _schema(tool: ExportedTool, strict: bool) -> dict[str, Any]:
     return {"type": "function", "function": {**function, "strict": wire.strict}}
 
 
+@checks_types
 def openai_tool_schema(spec: ToolSpec, *, strict: bool = True) -> dict[str, Any]:
     """`spec` as CAMEL shows it to a model; strict only if OpenAI's strict mode can express it.
 
@@ -59,6 +60,7 @@ def openai_tool_schema(spec: ToolSpec, *, strict: bool = True) -> dict[str, Any]
     return _schema(ExportedTool(spec, reserved=_RESERVED), strict)
 
 
+@checks_types
 def camel_tool(
     spec: ToolSpec,
     *,

@@ -19,6 +19,7 @@ from claude_agent_sdk.types import HookEvent
 
 from agent_adapter import Registry, ToolContext
 from agent_adapter.approval import ApprovalDecision, ApprovalPort, ApprovalRequest
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import GateCall, ToolRunner, ask_inline
 from agent_adapter.runtime import new_id, new_run_id
 
@@ -46,6 +47,7 @@ def _not_ours(name: str) -> PermissionResultDeny:
     return PermissionResultDeny(message=f"The host has not allowed the tool {name}.")
 
 
+@checks_types
 def claude_sdk_bridge(
     registry: Registry,
     port: ApprovalPort,
@@ -103,6 +105,7 @@ class _NotingEdits:
         return decision
 
 
+@checks_types
 def can_use_tool(port: ApprovalPort, registry: Registry, *, server: str = SERVER) -> CanUseTool:
     """A check in front of a server that has no bridge. It denies other tools.
 

@@ -97,6 +97,7 @@ def claude_sdk_server(
     return serve(name, exported(registry, executor, ctx))
 
 
+@checks_types
 def claude_sdk_tool(
     spec: ToolSpec, *, executor: ToolRunner | None = None, ctx: ToolContext | None = None
 ) -> SdkMcpTool[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from agent_adapter import Message
+from agent_adapter.authoring import checks_types
 from agent_adapter.cache import CachePort
 
 from .. import _checks
@@ -14,6 +15,7 @@ from .._units import units_in
 _PREVIEW_TOKENS = 200
 
 
+@checks_types
 class CutLongMessages(BaseCompressionStep):
     """Cuts texts down to `max_tokens_per_message`, oldest first, until the conversation fits.
 

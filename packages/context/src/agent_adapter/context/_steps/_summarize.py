@@ -133,6 +133,7 @@ def _with_summary(units: list[Unit], covered: int, summary: str) -> list[Message
     return [*joined(units[:first]), note, *joined(kept), *joined(units[covered:])]
 
 
+@checks_types
 class SummarizeLongMessage(BaseCompressionStep):
     """Replaces long texts with summaries, oldest first, until the conversation fits.
 

@@ -46,7 +46,7 @@ class RateLimitHook(Hook):
     ) -> None:
         is_mapping = isinstance(per_kind, Mapping)
         if not is_mapping or not all(isinstance(rate, Rate) for rate in per_kind.values()):
-            raise ConfigError('RateLimitHook takes a Rate for each kind: {"tool": Rate(10, 1.0)}')
+            raise ConfigError('per_kind must hold a Rate for each kind: {"tool": Rate(10, 1.0)}')
         self._rates = dict(per_kind)
         self._sleep = sleep
         require_methods("store", store, "take")

@@ -98,6 +98,7 @@ class _Line:
         return self.origin - self.now + (number - calls + 1) * self.rate.per / calls
 
 
+@checks_types
 class StateRateLimitStore:
     """A `RateLimitStore` on any `StateStore`, by that store's clock.
 

@@ -6,20 +6,20 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from agent_adapter._argument_types import checks_types
+from agent_adapter._context import ToolContext
 from agent_adapter._messages import OutputSchema
+from agent_adapter._tools._registry import Registry
 
 from .._default import runner_for
+from .._executor import Executor
 from ..checkpoints._journal import Journal
 from ..checkpoints._log import Durability, RunLog, checkpoints_on
 from .durable import TAKEN, stored_messages
 from .loop import ToolLoopResult, run_tool_loop
 
 if TYPE_CHECKING:
-    from agent_adapter._context import ToolContext
-    from agent_adapter._tools._registry import Registry
     from agent_adapter.models import LLMPort
 
-    from .._executor import Executor
     from ..checkpoints import CheckpointStore
     from .replies import EventCallback, TextCallback
 

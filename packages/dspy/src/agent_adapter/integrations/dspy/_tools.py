@@ -39,6 +39,7 @@ class _Tool(dspy.Tool):  # type: ignore[misc]
         return await self.async_func(**kwargs)
 
 
+@checks_types
 def dspy_tool(
     spec: ToolSpec,
     *,

@@ -11,6 +11,7 @@ import dspy  # type: ignore[import-untyped]
 from dspy.utils.usage_tracker import UsageTracker  # type: ignore[import-untyped]
 
 from agent_adapter import Executor, ToolContext, Usage
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base import ModelMeter
 from agent_adapter.models import normalise_usage
@@ -76,6 +77,7 @@ def _metered(base: Any) -> type:
     return Metered
 
 
+@checks_types
 def dspy_meter(lm: Any, executor: Executor | None = None, *, ctx: ToolContext | None = None) -> Any:
     """A copy of a `dspy.LM` that bills each call, and raises at the budget.
 

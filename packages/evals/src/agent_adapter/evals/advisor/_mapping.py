@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import LLMPort, StreamEvent
 
@@ -29,6 +30,7 @@ class _ByStep:
         return {"step_model": getattr(port, "model", ""), "fields": port.cache_key_fields(request)}
 
 
+@checks_types
 def apply_mapping(
     model: LLMPort, mapping: Mapping[str, str], candidates: Mapping[str, LLMPort]
 ) -> LLMPort:

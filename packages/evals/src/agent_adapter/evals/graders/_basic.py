@@ -175,6 +175,7 @@ def max_latency(seconds: float) -> Grader:
     return _at_most("max_latency", "latency_s", seconds, "s")
 
 
+@checks_types
 def tools_called(*names: str, in_order: bool = False, never: Iterable[str] = ()) -> Grader:
     """Make a grader of the tools that a run asked for. With no names, it takes `expected`.
 

@@ -13,6 +13,7 @@ from google.genai import types
 from pydantic import BaseModel
 
 from agent_adapter import Message, Registry, ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ErrorInfo, ToolNotFound, ToolUsageError
 from agent_adapter.exec import default_executor
 from agent_adapter.integrations.base import ToolRunner, exportable, model_visible_error, run_tool
@@ -98,6 +99,7 @@ def afc_callable(
     return call
 
 
+@checks_types
 def afc_callables(
     registry: Registry, *, executor: ToolRunner | None = None
 ) -> list[Callable[..., Awaitable[Any]]]:

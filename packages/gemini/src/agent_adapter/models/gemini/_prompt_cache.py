@@ -12,6 +12,7 @@ from typing import Any
 from google.genai import errors
 
 from agent_adapter import LLMRequest, Prices, Usage
+from agent_adapter.authoring import checks_types
 from agent_adapter.authoring.models import bill_attempt
 from agent_adapter.cache import CachePort, MemoryCache, canonical_json, digest, gcache_key
 from agent_adapter.errors import ConfigError
@@ -30,6 +31,7 @@ _SECONDS_AFTER_FAILURE = 60
 _NO_CACHE = b"-"
 
 
+@checks_types
 class GeminiPromptCache:
     """Stores a long prefix with the provider, and sends later requests without it.
 

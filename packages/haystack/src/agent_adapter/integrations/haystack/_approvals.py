@@ -9,6 +9,7 @@ from haystack.dataclasses import ChatMessage, ToolCall
 
 from agent_adapter import Registry
 from agent_adapter.approval import ApprovalPort
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import GateCall, ask_inline
 from agent_adapter.runtime import LoopRunner, new_id
 
@@ -59,6 +60,7 @@ def _asking(reply: ChatMessage, calls: list[ToolCall]) -> ChatMessage:
     )
 
 
+@checks_types
 def confirmation_hook(port: ApprovalPort, registry: Registry) -> Any:
     """For `Agent(hooks={"before_tool": [...]})`: asks `port` about `registry`'s gated calls.
 

@@ -86,6 +86,7 @@ class AdapterTool(Tool):
 _taking_turns = threading.Lock()
 
 
+@checks_types
 def haystack_tool(
     spec: ToolSpec,
     *,

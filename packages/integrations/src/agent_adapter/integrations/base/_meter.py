@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from agent_adapter import LLMRequest, Usage
+from agent_adapter import LLMRequest, ToolContext, Usage
 from agent_adapter.authoring import require_type
 from agent_adapter.authoring.calls import running_loop, shared_loop
 from agent_adapter.authoring.models import Instruments, ModelCall, ModelHooks
@@ -13,9 +13,6 @@ from agent_adapter.exec import Executor, runner_for
 from agent_adapter.models import make_response
 
 from ._contexts import call_context
-
-if TYPE_CHECKING:
-    from agent_adapter import ToolContext
 
 
 class MeteredCall:
@@ -102,7 +99,7 @@ class ModelMeter:
         self, executor: Executor | None = None, *, ctx: ToolContext | None = None, stage: str = ""
     ) -> None:
         self._executor = executor and require_type("executor", executor, Executor)
-        self._ctx = ctx
+        self._ctx = ctx and require_type("ctx", ctx, ToolContext)
         self._request = LLMRequest(messages=(), stage=stage)
 
     def __deepcopy__(self, memo: dict[int, object]) -> ModelMeter:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from agent_adapter import Executor, Registry
-from agent_adapter.authoring import require_type
+from agent_adapter.authoring import checks_types_except, require_type
 from agent_adapter.errors import ConfigError, IntegrationError, MissingDependency
 from agent_adapter.integrations.base import Governor, IntegrationBase, Traits
 
@@ -23,6 +23,7 @@ T = TypeVar("T")
 _GOVERNED_BY = {"langgraph": "langchain"}
 
 
+@checks_types_except("executor", "policy")
 def govern(
     target: T,
     executor: Executor | None = None,
@@ -64,9 +65,6 @@ def govern(
         >>> "denied" in str(governed.invoke({"path": "notes.txt"}))
         True
     """
-    require_type("accept", accept, Iterable)
-    require_type("traits", traits or {}, Mapping)
-    require_type("framework", framework, str)
     executor = _executor(executor, policy, state)
     is_list = isinstance(target, list | tuple)
     items: list[Any] = list(target) if isinstance(target, list | tuple) else [target]

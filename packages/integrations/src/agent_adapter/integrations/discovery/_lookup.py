@@ -6,6 +6,7 @@ import logging
 from functools import cache
 from importlib.util import find_spec
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.authoring.plugins import INTEGRATIONS, load_plugin, plugin_names, rescan
 from agent_adapter.errors import AdapterError, IntegrationError, MissingDependency
 from agent_adapter.integrations.base import Integration
@@ -14,6 +15,7 @@ GROUP = INTEGRATIONS
 _log = logging.getLogger("agent_adapter.integrations")
 
 
+@checks_types
 def get_integration(name: str) -> Integration:
     """The integration registered as `name`; no other one is loaded.
 

@@ -58,6 +58,7 @@ def _with_call_id(options: dict[str, Any]) -> dict[str, Any]:
     return {**options, "config": config}
 
 
+@checks_types
 def structured_tool(
     spec: ToolSpec,
     *,

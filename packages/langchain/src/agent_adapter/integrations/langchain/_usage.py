@@ -11,6 +11,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 
 from agent_adapter import Executor, ToolContext, Usage
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import MeteredCall, ModelMeter
 from agent_adapter.models import normalise_usage
 
@@ -84,6 +85,7 @@ def _usage(response: LLMResult) -> Usage | None:
     )
 
 
+@checks_types
 def langchain_meter(
     executor: Executor | None = None, *, ctx: ToolContext | None = None, stage: str = TARGET
 ) -> BaseCallbackHandler:

@@ -32,20 +32,14 @@ class LangGraphCompressor:
         model_max_tokens: int | None = None,
     ) -> None:
         try:
-            from agent_adapter.context import compress_for, compress_for_sync
+            from agent_adapter.context import Compressor
         except ImportError as error:
             raise MissingDependency.for_extra("context", "LangGraphCompressor") from error
-        self._compress, self._compress_sync, self._policy = compress_for, compress_for_sync, policy
-        self._options: dict[str, Any] = {
-            "format": TARGET,
-            "pinned": pinned,
-            "model_max_tokens": model_max_tokens,
-        }
+        self._compressor = Compressor(policy, TARGET, pinned, model_max_tokens)
 
     async def __call__(self, messages: Iterable[Any]) -> list[BaseMessage]:
         """The messages to send."""
-        natives = convert_to_messages(messages)
-        return (await self._compress(natives, self._policy, **self._options))[0]
+        return await self._compressor(convert_to_messages(messages))
 
     def sync(self, messages: Iterable[Any]) -> list[BaseMessage]:
         """The same, for a sync node.
@@ -53,7 +47,7 @@ class LangGraphCompressor:
         Args:
             messages: The messages in the graph's state.
         """
-        return self._compress_sync(convert_to_messages(messages), self._policy, **self._options)[0]
+        return self._compressor.sync(convert_to_messages(messages))
 
 
 def langgraph_compressor(

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from agent_adapter import DeferredApproval, Executor
+from agent_adapter.authoring import checks_types, checks_types_except
 from agent_adapter.errors import ConfigError, FlowCompileError, FlowError, ToolUsageError
 from agent_adapter.exec import default_executor
 from agent_adapter.exec.checkpoints import CheckpointStore
@@ -36,6 +37,7 @@ class FlowStateGraph(StateGraph[Any, Any, Any, Any]):
     max_steps: int
 
 
+@checks_types_except("flow")
 def compile_flow(
     flow: Flow[Any],
     *,
@@ -120,6 +122,7 @@ def _sync_and_async(
     return RunnableLambda(run, node, name=name)
 
 
+@checks_types
 async def run_compiled(app: Any, state: Any, config: Mapping[str, Any]) -> FlowResult[Any]:
     """Run `compile_flow(...).compile(...)` until the flow is done, paused or denied.
 

@@ -10,6 +10,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langgraph.types import Send
 
 from agent_adapter import ToolContext, ToolResult, ToolSpec
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ToolUsageError
 from agent_adapter.integrations.base import ExportedTool, ToolRunner, model_visible_error
 
@@ -70,6 +71,7 @@ def _native() -> ToolContext:
     return native
 
 
+@checks_types
 def tool_task(
     spec: ToolSpec, *, executor: ToolRunner | None = None, into: str, ctx: ToolContext | None = None
 ) -> ToolTask:
@@ -85,6 +87,7 @@ def tool_task(
     return ToolTask(spec, executor, into, ctx=ctx)
 
 
+@checks_types
 def fan_out(
     target: str, over: str | Callable[[Any], Iterable[Mapping[str, Any]]]
 ) -> Callable[[Any], list[Any]]:

@@ -15,7 +15,7 @@ from mcp.server import MCPServer, Server
 from mcp.types import CONNECTION_CLOSED, CallToolResult, ListToolsResult
 
 from agent_adapter import ToolContext
-from agent_adapter.authoring import require_amount, require_count
+from agent_adapter.authoring import checks_types_except, require_amount, require_count
 from agent_adapter.errors import ConfigError, IntegrationError, ToolError
 from agent_adapter.runtime import call_off_loop
 
@@ -219,6 +219,7 @@ class ManagedClient(Client):
         return Client(target, **self._options_for(user, connection))
 
 
+@checks_types_except("auth")  # httpx also takes a name and a password, or a function
 def mcp_client(
     target: Any,
     *,

@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 
 from agent_adapter import Registry
 from agent_adapter.approval import ApprovalStore
-from agent_adapter.authoring import require_amount, require_count, suggestion
+from agent_adapter.authoring import checks_types, require_amount, require_count, suggestion
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base import ToolRunner
 from agent_adapter.integrations.base.serving import (
@@ -38,6 +38,7 @@ _SDK_OPTIONS = inspect.signature(Server.streamable_http_app).parameters.keys() -
 }
 
 
+@checks_types
 def streamable_http_app(
     registry: Registry,
     *,

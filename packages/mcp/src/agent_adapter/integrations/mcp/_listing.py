@@ -7,12 +7,14 @@ import logging
 from mcp import Client, MCPError
 from mcp.types import Tool
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError, IntegrationError
 
 MAX_PAGES = 1000
 _log = logging.getLogger("agent_adapter.mcp")
 
 
+@checks_types
 async def list_mcp_tools(client: Client) -> dict[str, Tool]:
     """The definitions of an open client's tools as they are now, by name, from every page.
 

@@ -14,7 +14,7 @@ from mcp.shared.auth import (
     OAuthToken,
 )
 
-from agent_adapter.authoring import require_methods
+from agent_adapter.authoring import checks_types, require_methods
 from agent_adapter.errors import ConfigError
 from agent_adapter.integrations.base.serving import is_loopback
 
@@ -49,6 +49,7 @@ class MemoryTokenStorage:
         self._client = client_info
 
 
+@checks_types
 def client_metadata_document(
     client_metadata_url: str,
     *,
@@ -87,6 +88,7 @@ def client_metadata_document(
     } | ({"scope": scope} if scope else {})
 
 
+@checks_types
 def oauth_client(
     server_url: str,
     *,

@@ -159,6 +159,7 @@ def _seal(keys: Sequence[bytes | str] | None, audience: str) -> RequestStateBoun
     return RequestStateBoundary(security, default_audience=audience)
 
 
+@checks_types
 async def serve_stdio(server: Server[Any]) -> None:
     """Serve one client on standard input and output, until it leaves.
 

@@ -9,7 +9,7 @@ from typing import Any
 from nemoguardrails import LLMRails, RailsConfig  # type: ignore[import-untyped]
 from nemoguardrails.rails.llm.options import RailStatus  # type: ignore[import-untyped]
 
-from agent_adapter.authoring import require_methods
+from agent_adapter.authoring import checks_types, require_methods
 from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import Action, GuardVerdict, Stage, TextGuard
 from agent_adapter.hooks.builtin import DEFAULT_STAGES
@@ -17,6 +17,7 @@ from agent_adapter.hooks.builtin import DEFAULT_STAGES
 _INPUT_STAGES = ("args", "llm_request")
 
 
+@checks_types
 class NemoGuard(TextGuard):
     """Input rails check arguments and requests; output rails check results and replies.
 

@@ -8,12 +8,14 @@ from agents import FunctionTool, RunResult, RunResultStreaming, RunState, ToolAp
 
 from agent_adapter import ToolContext
 from agent_adapter.approval import ApprovalPort
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
 
 from ._govern import GovernedInvoker, known_tool
 from ._tools import TARGET, Invoker, turn_of
 
 
+@checks_types
 async def resolve_interruptions(
     result: RunResult | RunResultStreaming | RunState[Any], port: ApprovalPort, *, run_id: str = ""
 ) -> RunState[Any]:

@@ -66,6 +66,7 @@ def _output(part: Image | File) -> ToolOutputImage | ToolOutputFileContent:
     return ToolOutputFileContent(file_data=part.data_url, filename=part.name or "file")
 
 
+@checks_types
 def function_tool(
     spec: ToolSpec,
     *,

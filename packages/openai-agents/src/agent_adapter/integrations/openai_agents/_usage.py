@@ -11,6 +11,7 @@ from agents import Agent, ModelResponse, RunContextWrapper, RunHooks, TResponseI
 from agents.models import get_default_model
 
 from agent_adapter import Executor, ToolContext, Usage
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import MeteredCall, ModelMeter
 from agent_adapter.runtime import new_run_id
 
@@ -81,6 +82,7 @@ def _usage(response: ModelResponse) -> Usage | None:
     )
 
 
+@checks_types
 def openai_agents_meter(
     executor: Executor | None = None, *, ctx: ToolContext | None = None, model: str = ""
 ) -> RunHooks[Any]:

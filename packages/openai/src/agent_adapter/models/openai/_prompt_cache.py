@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from agent_adapter import LLMRequest, Prices
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import CapabilityLookup
 from agent_adapter.runtime import current_context
@@ -20,6 +21,7 @@ _log = logging.getLogger("agent_adapter.models")
 _MAX_BREAKPOINTS = 3  # beside the one that the provider sets
 
 
+@checks_types
 class OpenAIPromptCache:
     """Raises the hit rate of OpenAI's prompt cache, with the settings that the model supports.
 

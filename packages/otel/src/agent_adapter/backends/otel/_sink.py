@@ -9,7 +9,7 @@ from typing import Any
 from opentelemetry import metrics, trace
 
 from agent_adapter import Event, __version__
-from agent_adapter.authoring import require_methods, reset_after_fork
+from agent_adapter.authoring import checks_types, require_methods, reset_after_fork
 
 from . import _conventions, _current
 from ._conventions import ERROR_TYPE, LABELS, OPERATION, TOKENS
@@ -26,6 +26,7 @@ class _Open:
     frame: _current.Frame | None
 
 
+@checks_types
 class OTelSink:
     """An `EventSink` that makes a span of each tool call, model call, loop, flow and node.
 

@@ -11,7 +11,7 @@ from presidio_analyzer import AnalyzerEngine
 from presidio_analyzer.nlp_engine import NlpEngineProvider
 from presidio_anonymizer import AnonymizerEngine
 
-from agent_adapter.authoring import require_amount, require_methods, suggestion
+from agent_adapter.authoring import checks_types, require_amount, require_methods, suggestion
 from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import Action, GuardVerdict, Stage, TextGuard
 from agent_adapter.hooks.builtin import DEFAULT_STAGES
@@ -22,6 +22,7 @@ _OVERLAP_CHARS = 500
 _BEST_FIRST = ("lg", "md", "sm", "trf")
 
 
+@checks_types
 class PresidioGuard(TextGuard):
     """Finds names, places, numbers and more with Presidio.
 

@@ -9,12 +9,14 @@ from pydantic_ai import DeferredToolRequests, DeferredToolResults, Tool, ToolDen
 
 from agent_adapter import ToolContext
 from agent_adapter.approval import ApprovalPort
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import IntegrationError
 from agent_adapter.integrations.base import ExportedTool, GateCall, ask_paused
 
 from ._tools import METADATA_KEY, TARGET
 
 
+@checks_types
 async def resolve_deferred(
     requests: DeferredToolRequests,
     port: ApprovalPort,

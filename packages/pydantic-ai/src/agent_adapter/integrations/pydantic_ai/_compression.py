@@ -26,14 +26,12 @@ def pydantic_ai_history_processor(
         model_max_tokens: The model's context window, if the policy has none.
     """
     try:
-        from agent_adapter.context import compress_for
+        from agent_adapter.context import Compressor
     except ImportError as error:
         raise MissingDependency.for_extra("context", "pydantic_ai_history_processor") from error
+    compressor = Compressor(policy, TARGET, pinned, model_max_tokens)
 
     async def process(messages: list[ModelMessage]) -> list[ModelMessage]:
-        compressed, _ = await compress_for(
-            messages, policy, format=TARGET, pinned=pinned, model_max_tokens=model_max_tokens
-        )
-        return compressed
+        return await compressor(messages)
 
     return process

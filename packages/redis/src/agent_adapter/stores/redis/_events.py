@@ -7,7 +7,13 @@ import json
 import threading
 from collections.abc import AsyncIterator
 
-from agent_adapter.authoring import require_amount, require_count, reset_after_fork, to_jsonable
+from agent_adapter.authoring import (
+    checks_types,
+    require_amount,
+    require_count,
+    reset_after_fork,
+    to_jsonable,
+)
 from agent_adapter.runtime import new_id
 from agent_adapter.tracing import CONTENT_KEYS, Event
 
@@ -39,6 +45,7 @@ return redis.call('ZRANGEBYSCORE', key, '(' .. after, '+inf')
 """)
 
 
+@checks_types
 class RedisEventStream(QueuedStore[tuple[int, str, str]]):
     """The HTTP server's `EventStream`, shared by every worker.
 

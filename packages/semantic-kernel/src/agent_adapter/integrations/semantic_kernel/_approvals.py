@@ -10,6 +10,7 @@ from semantic_kernel.functions import FunctionResult
 
 from agent_adapter import Registry
 from agent_adapter.approval import ApprovalPort
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import GateCall, ask_inline
 from agent_adapter.runtime import new_id
 
@@ -19,6 +20,7 @@ Next = Callable[[AutoFunctionInvocationContext], Awaitable[None]]
 Filter = Callable[[AutoFunctionInvocationContext, Next], Coroutine[Any, Any, None]]
 
 
+@checks_types
 def approval_filter(
     port: ApprovalPort, registry: Registry, *, plugin: str | None = PLUGIN
 ) -> Filter:

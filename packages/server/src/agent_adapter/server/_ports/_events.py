@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Protocol, runtime_checkable
 
-from agent_adapter.authoring import require_count, reset_after_fork
+from agent_adapter.authoring import checks_types, require_count, reset_after_fork
 from agent_adapter.tracing import CONTENT_KEYS, Event
 
 _Run = tuple[str, str]
@@ -40,6 +40,7 @@ class EventStream(Protocol):
         """
 
 
+@checks_types
 class MemoryEventStream:
     """An `EventStream` for one process: the latest events of the runs that were active last.
 

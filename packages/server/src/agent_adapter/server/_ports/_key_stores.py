@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from agent_adapter.authoring import require_count
+from agent_adapter.authoring import checks_types, require_count
 from agent_adapter.cache import CachePort
 from agent_adapter.errors import ConfigError, MissingDependency
 from agent_adapter.runtime import LoopLocal, new_id
@@ -34,6 +34,7 @@ class MemoryIdempotencyStore(StateIdempotencyStore):
         super().__init__(MemoryStateStore(max_records=most, clock=clock))
 
 
+@checks_types
 class RedisIdempotencyStore(StateIdempotencyStore):
     """An `IdempotencyStore` on Redis.
 

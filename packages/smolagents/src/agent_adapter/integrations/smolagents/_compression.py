@@ -32,15 +32,13 @@ def smolagents_compressed_model(
         model_max_tokens: The model's context window, if the policy has none.
     """
     try:
-        from agent_adapter.context import compress_for_sync
+        from agent_adapter.context import Compressor
     except ImportError as error:
         raise MissingDependency.for_extra("context", "smolagents_compressed_model") from error
+    compressor = Compressor(policy, TARGET, pinned, model_max_tokens)
 
     def generate(inner: Callable[..., Any], /, messages: Any, *args: Any, **kwargs: Any) -> Any:
         natives = [ChatMessage.from_dict(dict(m)) if isinstance(m, dict) else m for m in messages]
-        shorter, _ = compress_for_sync(
-            natives, policy, format=TARGET, pinned=pinned, model_max_tokens=model_max_tokens
-        )
-        return inner(shorter, *args, **kwargs)
+        return inner(compressor.sync(natives), *args, **kwargs)
 
     return wrapped(model, generate, generate)

@@ -18,6 +18,7 @@ from sqlalchemy import (
     text,
 )
 
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ConfigError
 from agent_adapter.stores.base import StateRow
 
@@ -32,10 +33,13 @@ def _required(kind: Any, *names: str) -> list[Column[Any]]:
 def checked_name(name: str) -> str:
     # Short, since Postgres cuts the names of its indexes at 63 bytes.
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,39}", name):
-        raise ConfigError(f"table must be 1 to 40 letters, digits and underscores, got {name!r}")
+        raise ConfigError(
+            f"table or prefix must be 1 to 40 letters, digits and underscores, got {name!r}"
+        )
     return name
 
 
+@checks_types
 def state_table(into: MetaData, prefix: str) -> Table:
     """Define the table `<prefix>_state` of a state store, for a migration tool.
 

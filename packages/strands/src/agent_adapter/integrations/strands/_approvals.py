@@ -8,11 +8,13 @@ from strands.hooks import BeforeToolCallEvent
 
 from agent_adapter import Registry
 from agent_adapter.approval import ApprovalPort
+from agent_adapter.authoring import checks_types
 from agent_adapter.integrations.base import GateCall, ask_inline
 
 from ._tools import StrandsTool, bind_context, turn_of
 
 
+@checks_types
 def strands_approval_hook(
     port: ApprovalPort, registry: Registry
 ) -> Callable[[BeforeToolCallEvent], Awaitable[None]]:

@@ -27,18 +27,12 @@ def strands_compress_middleware(
         model_max_tokens: The model's context window, if the policy has none.
     """
     try:
-        from agent_adapter.context import compress_for
+        from agent_adapter.context import Compressor
     except ImportError as error:
         raise MissingDependency.for_extra("context", "strands_compress_middleware") from error
+    compressor = Compressor(policy, TARGET, pinned, model_max_tokens)
 
     async def compress(context: InvokeModelContext) -> InvokeModelContext:
-        messages, _ = await compress_for(
-            context.messages,
-            policy,
-            format=TARGET,
-            pinned=pinned,
-            model_max_tokens=model_max_tokens,
-        )
-        return replace(context, messages=messages)
+        return replace(context, messages=await compressor(context.messages))
 
     return compress

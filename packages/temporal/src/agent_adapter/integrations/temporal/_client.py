@@ -86,6 +86,7 @@ def _seconds(name: str, value: float) -> float:
     return min(require_amount(name, value), _LONGEST_S)
 
 
+@checks_types
 async def notify(handle: WorkflowHandle[Any, Any], approval_id: str, *, wait: bool = True) -> None:
     """Wake a run after deciding in the approval store; with `wait`, until it has looked there.
 
@@ -115,6 +116,7 @@ async def _update(handle: WorkflowHandle[Any, Any], notice: dict[str, Any]) -> N
         await asyncio.sleep(_ASK_AGAIN_S)
 
 
+@checks_types
 async def pending(handle: WorkflowHandle[Any, Any]) -> PendingApproval | None:
     """What the run waits for, or None.
 
@@ -125,6 +127,7 @@ async def pending(handle: WorkflowHandle[Any, Any]) -> PendingApproval | None:
     return None if found is None else PendingApproval.model_validate(found)
 
 
+@checks_types
 async def result(handle: WorkflowHandle[Any, Any]) -> FlowStepReport:
     """Wait until the run is done or denied; one that failed is a `FlowError`.
 

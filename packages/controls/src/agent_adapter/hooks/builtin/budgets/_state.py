@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
-from agent_adapter.authoring import Turns
+from agent_adapter.authoring import Turns, checks_types
 from agent_adapter.state import (
     Change,
     Delete,
@@ -25,6 +25,7 @@ T = TypeVar("T")
 WHAT = "the budget's store"
 
 
+@checks_types
 class StateBudgetStore:
     """A `BudgetStore` on any `StateStore`.
 

@@ -10,6 +10,7 @@ from typing import Any
 from mcp import MCPError
 
 from agent_adapter import ToolContext, ToolSpec, spec_from_schema
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import ToolError
 
 from .._remote import CONTEXT, failure_of
@@ -53,6 +54,7 @@ class RemoteResources:
         return await _read(self.upstream, "resources/read", params, arguments[CONTEXT])
 
 
+@checks_types
 def relayed_prompt(
     upstream: Upstream,
     definition: Mapping[str, Any],
@@ -86,6 +88,7 @@ def relayed_prompt(
     return _spec(name, about, schema, remote, "prompt", tags, timeout)
 
 
+@checks_types
 def relayed_resources(
     upstream: Upstream,
     *,

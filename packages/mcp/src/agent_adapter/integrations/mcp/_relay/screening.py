@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agent_adapter import ToolContext
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import GuardrailBlocked
 from agent_adapter.hooks import Hook, ToolInvocation, run_after, run_before
 
@@ -17,6 +18,7 @@ from .media import with_media, without_media
 _KEY = "agent_adapter.mcp.screen:"
 
 
+@checks_types
 class GuardedQuestions(Hook):
     """Has guards read the elicitation and the sampling of the calls that a `Relay` passes on.
 

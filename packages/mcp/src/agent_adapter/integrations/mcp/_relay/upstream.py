@@ -18,6 +18,7 @@ from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
 from mcp.types import LOG_LEVEL_META_KEY, METHOD_NOT_FOUND, RootsListChangedNotification, Tool
 
 from agent_adapter import ToolContext
+from agent_adapter.authoring import checks_types
 from agent_adapter.errors import IntegrationError, ToolError
 from agent_adapter.state import wait_for
 
@@ -39,6 +40,7 @@ _SWEEP_S = 1.0
 _RETRY_S = 5.0
 
 
+@checks_types
 class Upstream(ManagedClient):
     """An unopened client, like `mcp_client`'s, for a server whose every feature is passed on.
 
