@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from agent_adapter import LLMRequest, LLMResponse
-from agent_adapter.authoring.models import closing_stream, compression_of
+from agent_adapter.authoring.models import compression_of
 from agent_adapter.errors import ModelContentFiltered, ModelUnavailable
 from agent_adapter.models import (
     CallableModel,
@@ -22,7 +22,7 @@ from agent_adapter.models import (
     finalise_output,
     model_error,
 )
-from agent_adapter.models.base import generate_compressed, stream_compressed
+from agent_adapter.models.base import compresses_first, generate_compressed
 from agent_adapter.runtime import new_id
 
 from ._script import Failure, Hang, Reply, Script, as_step, pieces
@@ -79,13 +79,9 @@ class ScriptedModel:
         _play(step, assembler)
         return self._finish(request, step, assembler)
 
+    @compresses_first
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The next reply, a few characters at a time."""
-        if compression_of(request) is not None:
-            async with closing_stream(stream_compressed(self, request)) as events:
-                async for event in events:
-                    yield event
-            return
         step = await self._next_step(request)
         if not isinstance(step, Reply):
             async for event in self._answering(step).stream(request):

@@ -7,7 +7,7 @@ from agent_adapter.authoring import lazy_names
 if TYPE_CHECKING:
     from ._assembler import StreamAssembler
     from ._citations import claude_citation
-    from ._compressed import generate_compressed, stream_compressed
+    from ._compressed import compresses_first, generate_compressed
     from ._credentials import Credentials, CredentialsCallback
     from ._driver import Driver, azure_endpoint, checked_client_kwargs
     from ._families import family_of, sampling_for
@@ -46,7 +46,7 @@ else:
         {
             "._assembler": ["StreamAssembler"],
             "._citations": ["claude_citation"],
-            "._compressed": ["generate_compressed", "stream_compressed"],
+            "._compressed": ["generate_compressed", "compresses_first"],
             "._credentials": ["Credentials", "CredentialsCallback"],
             "._driver": ["Driver", "azure_endpoint", "checked_client_kwargs"],
             "._families": ["family_of", "sampling_for"],
@@ -99,6 +99,7 @@ __all__ = [
     "azure_endpoint",
     "checked_client_kwargs",
     "claude_citation",
+    "compresses_first",
     "family_of",
     "generate_compressed",
     "json_arguments",
@@ -112,7 +113,6 @@ __all__ = [
     "share_out",
     "split_media",
     "split_system",
-    "stream_compressed",
     "usage_anthropic",
     "usage_gemini",
     "usage_openai_chat",

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from functools import wraps
+from typing import TypeVar
 
 from agent_adapter import LLMRequest, LLMResponse
-from agent_adapter.authoring.models import closing_stream, compression_of
+from agent_adapter.authoring.models import compression_of
 from agent_adapter.models import LLMPort, StreamEvent
+
+M = TypeVar("M")
+_Stream = Callable[[M, LLMRequest], AsyncIterator[StreamEvent]]
 
 
 async def generate_compressed(model: LLMPort, request: LLMRequest) -> LLMResponse:
@@ -20,13 +25,16 @@ async def generate_compressed(model: LLMPort, request: LLMRequest) -> LLMRespons
     return reply
 
 
-async def stream_compressed(model: LLMPort, request: LLMRequest) -> AsyncIterator[StreamEvent]:
-    """`generate_compressed` for a stream.
+def compresses_first(stream: _Stream[M]) -> _Stream[M]:
+    """Have a port's `stream` method hand a request that has a `compression` to that policy.
 
     Args:
-        model: The port that got the request.
-        request: What the model is asked.
+        stream: The method, which then gets only requests without one.
     """
-    async with closing_stream(compression_of(request).stream(model, request)) as events:
-        async for event in events:
-            yield event
+
+    @wraps(stream)
+    def compressing(model: M, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
+        policy = compression_of(request)
+        return stream(model, request) if policy is None else policy.stream(model, request)
+
+    return compressing

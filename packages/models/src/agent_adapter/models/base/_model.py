@@ -18,7 +18,7 @@ from agent_adapter.models import StreamDone, StreamEvent
 from agent_adapter.runtime import LoopLocal
 
 from ._clients import ClientPool
-from ._compressed import generate_compressed, stream_compressed
+from ._compressed import compresses_first, generate_compressed
 from ._credentials import CredentialsCallback, ask_credentials
 from ._driver import Driver
 from ._http_errors import masked
@@ -103,33 +103,9 @@ class ProviderModel:
             except ModelBadRequest as error:
                 request = self._refusals.after(error, request)
 
+    @compresses_first
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The reply in pieces; a stream that breaks off raises `ModelUnavailable`."""
-        source = (
-            self._stream if compression_of(request) is None else partial(stream_compressed, self)
-        )
-        async with closing_stream(source(request)) as events:
-            async for event in events:
-                yield event
-
-    def cache_key_fields(self, request: LLMRequest, /) -> Mapping[str, Any]:
-        """The server, the model and the settings that change a reply; never the API key."""
-        model, plugin = request.model or self.model, self._cache_plugin
-        fields = {
-            **self._driver.key_fields(self._given_client),
-            "model": model,
-            "prompt_cache": dict(plugin.key_fields(request)) if plugin else {},
-        }
-        if self._credentials is not None:
-            ask = partial(ask_credentials, self._credentials, self.provider, model)
-            fields["account"] = AccountField.of(ask)
-        return fields
-
-    async def aclose(self) -> None:
-        """Close this event loop's clients now; otherwise they close with the loop."""
-        await self._pools.aclose()
-
-    async def _stream(self, request: LLMRequest) -> AsyncIterator[StreamEvent]:
         started, request = time.perf_counter(), self._refusals.fitted(request)
         response, has_begun = None, False
         while response is None:
@@ -149,6 +125,23 @@ class ProviderModel:
                 request = self._refusals.after(error, request)
         for event in (*loading.last_events(), StreamDone(response=response)):
             yield event
+
+    def cache_key_fields(self, request: LLMRequest, /) -> Mapping[str, Any]:
+        """The server, the model and the settings that change a reply; never the API key."""
+        model, plugin = request.model or self.model, self._cache_plugin
+        fields = {
+            **self._driver.key_fields(self._given_client),
+            "model": model,
+            "prompt_cache": dict(plugin.key_fields(request)) if plugin else {},
+        }
+        if self._credentials is not None:
+            ask = partial(ask_credentials, self._credentials, self.provider, model)
+            fields["account"] = AccountField.of(ask)
+        return fields
+
+    async def aclose(self) -> None:
+        """Close this event loop's clients now; otherwise they close with the loop."""
+        await self._pools.aclose()
 
     def _loading(self, request: LLMRequest) -> ToolLoading:
         is_supported = self._driver.loads_tools(request.model or self.model)

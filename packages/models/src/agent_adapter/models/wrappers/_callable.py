@@ -33,7 +33,7 @@ from agent_adapter.models import (
     finalise_output,
 )
 from agent_adapter.models.base._assembler import StreamAssembler
-from agent_adapter.models.base._compressed import generate_compressed, stream_compressed
+from agent_adapter.models.base._compressed import compresses_first, generate_compressed
 from agent_adapter.models.base._http_errors import model_error
 from agent_adapter.models.base._unicode import well_formed_reply
 from agent_adapter.models.base._usage import host_usage
@@ -94,13 +94,9 @@ class CallableModel:
         response = well_formed_reply(read_reply(reply, self.provider, model, host_usage))
         return response if request.output_schema is None else finalise_output(request, response)
 
+    @compresses_first
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The reply in pieces, ending with `StreamDone` even if `stream_fn` sends none."""
-        if compression_of(request) is not None:
-            async with closing_stream(stream_compressed(self, request)) as events:
-                async for event in events:
-                    yield event
-            return
         if self._stream_fn is None:
             for event in response_events(request, await self.generate(request)):
                 yield event

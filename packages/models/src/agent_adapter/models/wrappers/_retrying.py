@@ -12,7 +12,7 @@ from agent_adapter.authoring import checks_types, require_amount, require_count
 from agent_adapter.authoring.models import closing_stream, compression_of
 from agent_adapter.errors import ModelError
 from agent_adapter.models import LLMPort, StreamEvent
-from agent_adapter.models.base._compressed import generate_compressed, stream_compressed
+from agent_adapter.models.base._compressed import compresses_first, generate_compressed
 
 from ._wrapping import Wrapper, bill_discarded, checked_errors
 
@@ -64,13 +64,9 @@ class RetryingModel(Wrapper):
             except ModelError as error:
                 await self._wait_or_raise(attempt, error)
 
+    @compresses_first
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The first stream that starts; an error after more than reasoning is raised."""
-        if compression_of(request) is not None:
-            async with closing_stream(stream_compressed(self, request)) as events:
-                async for event in events:
-                    yield event
-            return
         for attempt in itertools.count(1):
             started = False
             try:

@@ -27,7 +27,7 @@ from agent_adapter.models import (
     finalise_output,
 )
 from agent_adapter.models.base import LeadingThought, without_leading_thought
-from agent_adapter.models.base._compressed import generate_compressed, stream_compressed
+from agent_adapter.models.base._compressed import compresses_first, generate_compressed
 from agent_adapter.models.base._unicode import well_formed_reply
 
 from ._text_calls import OPEN, UnreadableCall, read_calls, settled_length
@@ -56,13 +56,9 @@ class TextToolModel(Wrapper):
         asked = as_text_request(request)
         return await self._repaired(request, asked, await self.models[0].generate(asked))
 
+    @compresses_first
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """Plain text as it is written; calls, and structured output, once they have been read."""
-        if compression_of(request) is not None:
-            async with closing_stream(stream_compressed(self, request)) as events:
-                async for event in events:
-                    yield event
-            return
         asked, first = as_text_request(request), None
         is_live = request.output_schema is None and request.tool_choice in ("auto", "none")
         shown: list[str] = []

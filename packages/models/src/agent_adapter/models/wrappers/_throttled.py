@@ -19,7 +19,7 @@ from agent_adapter.authoring import (
 from agent_adapter.authoring.models import closing_stream, compression_of
 from agent_adapter.errors import ConfigError
 from agent_adapter.models import LLMPort, StreamDone, StreamEvent
-from agent_adapter.models.base._compressed import generate_compressed, stream_compressed
+from agent_adapter.models.base._compressed import compresses_first, generate_compressed
 
 from ._wrapping import Wrapper
 
@@ -72,13 +72,9 @@ class ThrottledModel(Wrapper):
         async with self._turn():
             return await self.models[0].generate(request)
 
+    @compresses_first
     async def stream(self, request: LLMRequest, /) -> AsyncIterator[StreamEvent]:
         """The reply in pieces, once it is this call's turn."""
-        if compression_of(request) is not None:
-            async with closing_stream(stream_compressed(self, request)) as events:
-                async for event in events:
-                    yield event
-            return
         done = None
         async with self._turn(), closing_stream(self.models[0].stream(request)) as events:
             async for event in events:
