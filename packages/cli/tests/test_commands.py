@@ -1,6 +1,8 @@
 import asyncio
+import re
 import subprocess
 import sys
+import tomllib
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -206,6 +208,17 @@ def test_the_guide_holds_the_tested_examples(cli, monkeypatch):
     monkeypatch.setattr(aa, "__path__", few)
     full = cli("guide", "--full", "--json").json["api"]
     assert "  - `async run(self, name: str, " in full and " at 0x" not in full
+
+
+@pytest.mark.parametrize("template", ["fastapi", "pydantic-ai", "adk", "agno", "strands", "crewai"])
+def test_a_starter_project_has_the_address_of_every_distribution_that_it_needs(cli, template):
+    checkout, ours = Path(__file__).parents[3], re.compile(r"^agent-adapter-([\w-]+)", re.MULTILINE)
+    cli("init", template, "app", "--source", str(checkout))
+    listed = ours.findall(Path("app/requirements.txt").read_text())
+    assert "core" in listed
+    for name in listed:
+        project = tomllib.loads((checkout / f"packages/{name}/pyproject.toml").read_text())
+        assert set(ours.findall("\n".join(project["project"]["dependencies"]))) <= set(listed), name
 
 
 def test_init_overwrites_nothing(cli):

@@ -17,7 +17,10 @@ from agent_adapter.errors import ConfigError
 from ._output import json_option, say, say_json
 
 _TEMPLATES = Path(__file__).with_name("_templates")
+# pip needs the address of each distribution of ours, also of one that another only depends on.
+# They are listed, since their metadata may be in a repository that has not been fetched yet.
 _STANDARD = ["core", "controls", "flows", "integrations", "models", "telemetry", "cli"]
+_FOR_TESTS = ["testing", "documents"]
 _NEEDS = {  # template -> what it needs besides our distribution of that name
     "fastapi": ["fastapi", "uvicorn"],
     "pydantic-ai": ["pydantic-ai-slim[openai]"],
@@ -56,7 +59,7 @@ def _requirement(name: str, source: str) -> str:
 
 def _files(template: str, name: str, source: str) -> dict[str, str]:
     is_web = template == "fastapi"
-    own = [*_STANDARD, *([] if is_web else [template, "testing", "documents"])]
+    own = [*_STANDARD, *([] if is_web else [template, *_FOR_TESTS])]
     needs = [*(_requirement(n, source) for n in own), *_NEEDS[template], "pytest"]
     values = {
         "name": name,
