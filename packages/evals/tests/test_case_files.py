@@ -37,6 +37,12 @@ def test_each_form_gives_the_same_cases(tmp_path, kind, text, encoding):
     assert load_cases(path) == tuple(EvalCase(**row) for row in ROWS)
 
 
+def test_files_that_each_begin_with_a_byte_order_mark_can_be_joined(tmp_path):
+    parts = [f'{{"input": "{word}"}}\n'.encode("utf-8-sig") for word in "ab"]
+    (path := tmp_path / "cases.jsonl").write_bytes(b"".join(parts))
+    assert [case.input for case in load_cases(path)] == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("kind", "text", "says"),
     [

@@ -77,6 +77,12 @@ def test_yaml_is_read_as_json_data(text, tmp_path, encoding):
     assert spec.parameters["properties"] == {"mode": expected, "other": expected}
 
 
+@pytest.mark.parametrize("gap", ["\n\t", ""], ids=["indented", "on one line"])
+def test_json_text_may_keep_the_byte_order_mark_of_its_file(gap):
+    text = f'\ufeff{{{gap}"openapi": "3.0.0",{gap}"paths": {{"/a": {{"get": {{}}}}}}}}'
+    assert len(import_openapi(aa.Registry(), text, base_url="https://api.invalid")) == 1
+
+
 def aliases(levels):
     lines = (f"a{n}: &a{n} [{f'*a{n - 1},' * 10}]\n" for n in range(1, levels))
     return "a0: &a0 []\n" + "".join(lines)

@@ -54,6 +54,7 @@ class Document:
     """Other files are read only inside `folder`, and only for a document that is a file itself."""
 
     def __init__(self, source: Source, max_bytes: int, folder: Path | None = None) -> None:
+        source = source.removeprefix("\ufeff") if isinstance(source, str) else source
         self.name, text = _text_of(source, max_bytes)
         self._path = Path(self.name).expanduser().resolve() if _is_path(source) else None
         self._folder = folder.expanduser().resolve() if folder else self._path and self._path.parent
@@ -201,7 +202,7 @@ def _text_of(source: Source, max_bytes: int) -> tuple[str, str]:
     if isinstance(source, Mapping):
         text = _dumped(source, max_bytes)
     elif isinstance(source, str) and not _is_path(source):
-        text = source.removeprefix("\ufeff")
+        text = source
     elif isinstance(source, str) and re.match(r"https?://", source, re.IGNORECASE):
         raise ConfigError("a document is not fetched: download it, and pass its path or its data")
     elif isinstance(source, str | os.PathLike):
