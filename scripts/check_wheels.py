@@ -24,7 +24,7 @@ EXAMPLES = {
 }
 ALSO_TESTED_WITH = {
     "cli": ("audit", "policy", "viewer"),
-    "gateway": ("apprise", "retrieval", "slack"),
+    "gateway": ("apprise", "redis", "retrieval", "slack", "sqlalchemy"),
     "nemo": ("policy",),
     "presidio": ("policy",),
 }
@@ -64,10 +64,11 @@ def check(name, wheels, scratch):
     run(*offline, "imports.py", cwd=scratch)
     needed = (name, "testing", *ALSO_TESTED_WITH.get(name, ()))
     ours = {wheel_of(each, wheels) for wanted in needed for each in with_siblings(wanted)}
+    clients = [client for each in needed for client in distributions()[each].clients]
     if (expected := example_of(name)) is None:
-        uv(*install, *ours, *own.clients, *PROJECT["dependency-groups"]["test"])
+        uv(*install, *ours, *clients, *PROJECT["dependency-groups"]["test"])
         return run(python, "-m", "pytest", "-q", *TESTS.get(name, [own.folder])).splitlines()[-1]
-    uv(*install, *ours, *own.clients)
+    uv(*install, *ours, *clients)
     printed = run(*offline, example := expected.with_suffix(".py"), cwd=scratch)
     if printed != expected.read_text("utf-8"):
         raise subprocess.CalledProcessError(1, example, f"{example.name} printed:\n{printed}", "")
