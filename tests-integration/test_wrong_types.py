@@ -11,16 +11,20 @@ import pytest
 from pydantic import BaseModel
 
 import agent_adapter as aa
-from agent_adapter.agents import Agent
+from agent_adapter.agents import Agent, MemoryThreadStore
 from agent_adapter.context import CompressionPolicy
 from agent_adapter.errors import ConfigError
+from agent_adapter.review import Grants, Pauses
+from agent_adapter.state import MemoryStateStore
 
 ROOT = Path(__file__).parent.parent
 MODEL = aa.CallableModel(lambda request: "done")
 EXECUTOR = aa.Executor(aa.Registry())
 AGENT = Agent("helper", model=MODEL)
 METHODS = [EXECUTOR.derive, EXECUTOR.context, EXECUTOR.model, EXECUTOR.resume, AGENT.run]
-METHODS += [aa.Registry().subset]
+STORED = aa.Executor(aa.Registry(), state=MemoryStateStore())
+METHODS += [aa.Registry().subset, aa.Ledger().summary, MemoryThreadStore().delete]
+METHODS += [Grants(STORED).revoke, Pauses(STORED).unpause, aa.FlowRunner(EXECUTOR).status]
 APART = {"camel", "crewai", "semantic-kernel"}  # each needs an environment of its own
 TAKE_NUMBERS = {"int", "float", "bool", "ConfirmRule", "Estimate"}
 OUTWARD = ("socket.socket.connect", "socket.socket.bind", "subprocess.Popen.__init__")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agent_adapter import ApprovalRequest
-from agent_adapter.authoring import require_count
+from agent_adapter.authoring import checks_types, require_count
 from agent_adapter.state import StateLike, failing_closed, migrated, open_state, scan
 
 from ._doubts import calls_in_doubt
@@ -78,6 +78,7 @@ class ThreadStore:
         with failing_closed():
             return [call async for call in calls_in_doubt(self._migrated)]
 
+    @checks_types
     async def delete(self, thread_id: str, *, owner: str = "") -> bool:
         """Erase the thread, its snapshots and its artifacts; true if there was anything.
 

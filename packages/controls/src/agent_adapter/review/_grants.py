@@ -21,7 +21,7 @@ from agent_adapter.approval import (
     StateApprovalStore,
     as_decision,
 )
-from agent_adapter.authoring import require_amount, require_type
+from agent_adapter.authoring import checks_types, require_amount, require_type
 from agent_adapter.authoring.reviews import GRANT, context_of, decided, new_record
 from agent_adapter.cache import digest
 from agent_adapter.errors import ApprovalForbidden, ConfigError, ToolUsageError
@@ -158,6 +158,7 @@ class Grants:
         with st.failing_closed():
             return [Grant(**record.body) async for record in st.scan(self._state, GRANT)]
 
+    @checks_types
     async def revoke(self, grant_id: str, *, by: str | Principal = "") -> bool:
         """End a grant on every worker at once; false if it had ended. Any reviewer may.
 

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from agent_adapter import Executor, Principal
 from agent_adapter import state as st
 from agent_adapter.approval import as_decision
-from agent_adapter.authoring import require_type
+from agent_adapter.authoring import checks_types, require_type
 from agent_adapter.authoring.reviews import PAUSES
 from agent_adapter.errors import ConfigError
 from agent_adapter.tracing import Event, EventType, emit
@@ -69,6 +69,7 @@ class Pauses:
         self._announce(EventType.CALLS_PAUSED, new, new.paused_by)
         return new
 
+    @checks_types
     async def unpause(self, *, tool: str = "", caller: str = "", by: str | Principal = "") -> bool:
         """End the pause with just this `tool` and `caller`; false if there is none. Others stay.
 

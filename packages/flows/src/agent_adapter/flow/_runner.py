@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from pydantic import BaseModel
 
+from agent_adapter import ToolContext
 from agent_adapter.authoring import checks_types, require_count, require_type
 from agent_adapter.authoring.runners import (
     DEFAULT_LEASE_S,
@@ -31,7 +32,7 @@ from ._position import FlowCheckpoint, FlowResult
 from ._run import Rules
 
 if TYPE_CHECKING:
-    from agent_adapter import Principal, ToolContext
+    from agent_adapter import Principal
     from agent_adapter.approval import ApprovalDecision, ApprovalPort
     from agent_adapter.exec.checkpoints import CheckpointStore
     from agent_adapter.hooks import Hook
@@ -246,6 +247,7 @@ class FlowRunner:
                 _log.warning("run %r was not recovered: %s", head.run_id, error)
         return results
 
+    @checks_types
     async def status(
         self, flow: Flow[S], run_id: str, *, ctx: ToolContext | None = None
     ) -> FlowResult[S]:

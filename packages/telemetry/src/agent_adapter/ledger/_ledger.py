@@ -122,6 +122,7 @@ class Ledger:
         with self._lock:
             return sum([run.total_usd for run in self._runs.select(run_id, owner)], 0.0)
 
+    @checks_types
     def summary(self, run_id: str | None = None, *, owner: str | None = None) -> LedgerSummary:
         """The totals of a run, or of all the kept runs, by stage and by kind.
 
