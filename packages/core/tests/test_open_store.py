@@ -93,7 +93,7 @@ async def test_a_plug_in_that_has_only_a_state_store_gets_the_views(otherwise, m
             raise unsupported_kind("Acme", kind, ["state"])
         return state
 
-    monkeypatch.setattr("agent_adapter.state._opening.load_plugin", lambda *_, **__: opener)
+    monkeypatch.setattr("agent_adapter._plugins.load_plugin", lambda *_, **__: opener)
     approvals, runs, budgets = (
         aa.open_store("acme://host", kind) for kind in ("approvals", "checkpoints", "budgets")
     )

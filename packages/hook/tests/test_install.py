@@ -71,6 +71,7 @@ def test_a_hook_that_was_set_up_by_hand_is_replaced(project):
 NOT_NEEDED = (
     "click",
     "difflib",
+    "importlib.metadata",
     "agent_adapter.cli",
     "agent_adapter._tools._build",
     "agent_adapter.audit._export",
@@ -81,19 +82,36 @@ NOT_NEEDED = (
 )
 
 
-def test_the_installed_command_imports_only_what_a_call_needs(project):
+def installed(project):
     assert install("claude") == 0
     (group,) = json.loads(settings(project, "claude").read_text())["hooks"]["PreToolUse"]
-    command = ["sh", "-c", f"exec 2>> imports; PYTHONVERBOSE=1 {group['hooks'][0]['command']}"]
+    return group["hooks"][0]["command"]
+
+
+def test_the_installed_command_imports_only_what_a_call_needs(project):
+    command = ["sh", "-c", f"exec 2>> imports; PYTHONVERBOSE=1 {installed(project)}"]
     before = project.event("claude", "Bash", {"command": "git status | head -5"})
     for event in (before, before | {"hook_event_name": "PostToolUse"}):
         assert project.send(event, command=command) == ("", "")
-    imported = re.findall(
-        r"^import '(.+?)'", (project.folder / "imports").read_text(), re.MULTILINE
-    )
+    imported = re.findall(r"(?m)^import '(.+?)'", (project.folder / "imports").read_text())
     assert imported.count("agent_adapter.policy") == 2
     assert all(map(find_spec, NOT_NEEDED))
     assert [name for name in NOT_NEEDED if name in imported] == []
+
+
+def test_the_installed_command_still_finds_plug_ins(project):
+    command = ["sh", "-c", installed(project)]
+    info = project.home / "mine-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[agent_adapter.guards]\nmine = mine:guard\n")
+    (project.home / "mine.py").write_text(
+        "from agent_adapter.hooks import BlocklistGuard\nguard = lambda: BlocklistGuard(['zebra'])"
+    )
+    project.env["PYTHONPATH"] = str(project.home)
+    project.rules(guards=[{"guard": "mine", "on": "args"}])
+    events = (project.event("claude", "Bash", {"command": f"ls {a}"}) for a in ("ant", "zebra"))
+    assert [project.send(event, command=command)[0] for event in events] == ["", "deny"]
 
 
 @pytest.mark.parametrize(

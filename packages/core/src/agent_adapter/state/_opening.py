@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from typing import cast
 
-from agent_adapter._plugins import STORES, load_plugin, plugin_names
 from agent_adapter.errors import ConfigError
 
 from ._memory import MemoryStateStore
@@ -66,6 +65,8 @@ def located(url: str | os.PathLike[str]) -> tuple[str, str]:
 
 
 def open_plugin(scheme: str, rest: str, kind: str) -> object:
+    from agent_adapter._plugins import STORES, load_plugin, plugin_names
+
     # `postgresql+asyncpg` is served by `postgresql`, unless it has an entry of its own.
     is_whole = scheme in plugin_names(STORES) or scheme.startswith("sqlite+")
     opener = load_plugin(STORES, scheme if is_whole else scheme.split("+")[0], what="store scheme")

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, cast
 import agent_adapter as aa
 from agent_adapter import hooks
 from agent_adapter.authoring import suggestion
-from agent_adapter.authoring.plugins import load_plugin, plugin_names
 from agent_adapter.errors import CallerIncomplete, ConfigError
 from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation, hook_name
 
@@ -101,6 +100,8 @@ def guard_for(rule: GuardRule, given: Mapping[str, ContentGuard], base_dir: Path
 def _factory(name: str, given: Mapping[str, ContentGuard]) -> Callable[..., ContentGuard]:
     if name in _BUILT_IN:
         return _BUILT_IN[name]
+    from agent_adapter.authoring.plugins import load_plugin, plugin_names
+
     known = sorted({*_BUILT_IN, "presidio", "nemo", *plugin_names(GUARDS), *given})
     if name not in known:
         hint = suggestion(name, known) or f"; known: {', '.join(known)}"
