@@ -13,7 +13,7 @@ from agent_adapter.tracing import Event, EventType
 
 _DECISION = ("tool", "approval_id", "approved", "decided_by", "edited", "approvers", "grant_id")
 _GUARD = ("tool", "guard", "stage", "action", "kinds", "count")
-_OUTCOME = ("tool", "approval_id", "status", "error_kind", "exception", "attempts", "replayed")
+_OUTCOME = ("tool", "status", "error_kind", "exception", "attempts", "replayed")
 # Named keys only, so that a new key of an event cannot bring content into the log.
 _KEPT: dict[str, tuple[str, ...]] = {
     EventType.AGENT_RUN: ("agent", "status", "error_kind", "model_calls", "cached_calls", "tokens"),
@@ -78,21 +78,12 @@ class Selector:
     def entry_for(self, event: Event) -> AuditEntry | None:
         action, facts = event.type, event.data
         if action in _ENDS:
-            with self._lock:
-                approval_id = self._approved.pop((event.owner, event.run_id, event.call_id), None)
-            if facts.get("status") == "denied":
-                action = "tool.denied"
-            elif not (approval_id or self._all_calls or facts.get("error_kind") in _REFUSED_KINDS):
-                return None
-            facts = {**facts, "approval_id": approval_id}
-        elif action not in _KEPT or (facts.get("decision") == "allow" and not self._all_calls):
+            return self._outcome(event)
+        if action not in _KEPT or (facts.get("decision") == "allow" and not self._all_calls):
             return None
         if action == EventType.APPROVAL_DECIDED and facts.get("approved"):
             self._follow(event)
-        kept = _KEPT.get(action, _OUTCOME)
-        data = {key: facts[key] for key in kept if facts.get(key) is not None}
-        if event.owner:
-            data["caller"] = self._digest(event.owner)
+        data = self._facts(event, _KEPT[action])
         if action == EventType.LOGIN_FAILED and facts.get("client"):
             data["client"] = self._digest(facts["client"])
         if isinstance(scope := facts.get("scope"), Mapping):
@@ -101,6 +92,28 @@ class Selector:
             if key in facts:
                 data[f"{key}_digest"] = self._digest(canonical_json(to_jsonable(facts[key])))
         return AuditEntry(action, event.ts, event.run_id, event.call_id, data, owner=event.owner)
+
+    def _outcome(self, event: Event) -> AuditEntry | None:
+        facts, approval_id = event.data, None
+        if self._approved:
+            with self._lock:
+                approval_id = self._approved.pop((event.owner, event.run_id, event.call_id), None)
+        is_denied = facts.get("status") == "denied"
+        is_wanted = is_denied or approval_id or self._all_calls
+        if not (is_wanted or facts.get("error_kind") in _REFUSED_KINDS):
+            return None
+        data = self._facts(event, _OUTCOME)
+        if approval_id:
+            data["approval_id"] = approval_id
+        action = "tool.denied" if is_denied else event.type
+        return AuditEntry(action, event.ts, event.run_id, event.call_id, data, owner=event.owner)
+
+    def _facts(self, event: Event, kept: tuple[str, ...]) -> dict[str, Any]:
+        facts = event.data
+        data = {key: value for key in kept if (value := facts.get(key)) is not None}
+        if event.owner:
+            data["caller"] = self._digest(event.owner)
+        return data
 
     def _follow(self, event: Event) -> None:
         with self._lock:

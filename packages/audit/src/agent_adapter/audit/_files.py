@@ -7,8 +7,9 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from itertools import count
 
 from filelock import FileLock, Timeout
@@ -24,6 +25,7 @@ from ._signing import Key, parsed
 
 _log = logging.getLogger("agent_adapter.audit")
 _DAY_S = 86400
+_MOST_UNWRITTEN = 500
 
 
 @checks_types
@@ -76,11 +78,49 @@ class FileAuditStore:
         if self._writer is not None:
             self._writer.close_file()  # the chain stays with the parent process
         self._lock, self._writer, self._is_batching = threading.RLock(), None, False
+        self._unwritten: list[AuditEntry] = []
 
     def write(self, entry: AuditEntry, /) -> None:
         with self._lock:
             if not self._is_batching:
-                self._leave_if_gone()
+                with self.batch():
+                    self._append([entry])
+                return
+            if len(self._unwritten) >= _MOST_UNWRITTEN:
+                self._append(self._unwritten)
+            self._unwritten.append(entry)
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """Write the block's entries together, and wait for the disk once.
+
+        Those that the disk refuses are kept in memory, and written before any later one.
+        """
+        with self._lock:
+            self._leave_if_gone()
+            self._append(self._unwritten)
+            self._is_batching = True
+            try:
+                yield
+            finally:
+                self._is_batching = False
+                self._append(self._unwritten)
+            if self._syncs and self._writer is not None:
+                self._writer.sync()
+
+    def digest(self, text: str, /) -> str:
+        return self._folder.key.digest(text)
+
+    def close(self) -> None:
+        with self._lock:
+            self._append(self._unwritten)
+            writer, self._writer = self._writer, None
+            if writer is not None:
+                writer.end(seals=not self._keeps_open)
+
+    def _append(self, entries: list[AuditEntry]) -> None:
+        """Move `entries` into the log. After an exception, the list holds those that are not."""
+        while entries:
             if self._writer is None:
                 self._folder.prepare()
                 self._writer = _Writer.of_a_free_chain(self._folder, self._keeps_open)
@@ -92,31 +132,7 @@ class FileAuditStore:
                 writer.open()
                 if self._keep_days is not None:
                     self._folder.drop_older(time.time() - self._keep_days * _DAY_S)
-            writer.chain.add_entry(entry, writer.append)
-            if self._syncs and not self._is_batching:
-                writer.sync()
-
-    @contextmanager
-    def batch(self) -> Iterator[None]:
-        """Wait for the disk once, for all the entries that are written inside the block."""
-        with self._lock:
-            self._leave_if_gone()
-            self._is_batching = True
-            try:
-                yield
-            finally:
-                self._is_batching = False
-            if self._syncs and self._writer is not None:
-                self._writer.sync()
-
-    def digest(self, text: str, /) -> str:
-        return self._folder.key.digest(text)
-
-    def close(self) -> None:
-        with self._lock:
-            writer, self._writer = self._writer, None
-            if writer is not None:
-                writer.end(seals=not self._keeps_open)
+            del entries[: writer.fill(entries, self._max_bytes)]
 
     def _leave_if_gone(self) -> None:
         """Entries in a file that was deleted or moved away would be in no log."""
@@ -215,6 +231,17 @@ class _Writer:
             raise
         self._number += 1
         self._publish()
+
+    def fill(self, entries: Sequence[AuditEntry], max_bytes: int) -> int:
+        """Append entries until the segment is full, in one write, and return how many."""
+        chain, size, lines = copy(self.chain), self.size, list[bytes]()
+        for entry in entries:
+            chain.add_entry(entry, lines.append)
+            if (size := size + len(lines[-1])) >= max_bytes:
+                break
+        self.append(b"".join(lines))
+        self.chain = chain
+        return len(lines)
 
     def seal(self, **facts: object) -> None:
         self.chain.add(SEAL, self.append, **facts)

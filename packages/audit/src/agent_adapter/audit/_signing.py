@@ -20,7 +20,7 @@ _MIN_KEY_BYTES = 16
 _MAC_START, _MAC_END = b',"mac":"', b'"}\n'
 _MAC_BYTES = len(_MAC_START) + 64 + len(_MAC_END)
 # ASCII only, so that no text in a record can break its line or drive a terminal.
-_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
+canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
 
 
 class Key:
@@ -42,9 +42,12 @@ class Key:
 
     def sign(self, record: Mapping[str, Any]) -> tuple[bytes, str]:
         """The record's line, which ends with its signature; and that signature."""
-        body = _encode(record).encode()
-        mac = self._sign(body)
-        return body[:-1] + _MAC_START + mac.encode() + _MAC_END, mac
+        return self.sign_text(canonical(record))
+
+    def sign_text(self, text: str) -> tuple[bytes, str]:
+        """`sign`, for a record that is already written as `canonical` would write it."""
+        mac = self._sign(text.encode())
+        return f'{text[:-1]},"mac":"{mac}"}}\n'.encode(), mac
 
     def signed(self, line: bytes) -> bool:
         """Whether each byte of `line` is as `sign` gave it."""

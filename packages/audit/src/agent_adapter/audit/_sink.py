@@ -63,6 +63,8 @@ class AuditSink(RequiredSink):
         feeds: Each gets a copy of what is stored. One that fails is tried again, and stops no call.
     """
 
+    wants_starts = False
+
     def __init__(
         self,
         store: AuditStore,
@@ -84,14 +86,15 @@ class AuditSink(RequiredSink):
 
     def _reset(self) -> None:
         self._selector = Selector(self.store.digest, self._all_calls)
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._queue: deque[AuditEntry] = deque()
         self._thread: threading.Thread | None = None
         self._accepted = self._written = self._stored = self._lost = 0
         self._must_store = 0  # how many entries no tool may start without
         self._behind_since = 0.0
         self._failure = ""
-        self._is_lingering = self._is_hurried = False
+        self._is_idle = self._is_lingering = self._is_hurried = False
         self._unfed: list[AuditEntry] = []
         self._waiting: dict[asyncio.Future[None], int] = {}  # for so many entries to be stored
 
@@ -116,7 +119,7 @@ class AuditSink(RequiredSink):
         self._accept(entry)
 
     def _accept(self, entry: AuditEntry) -> None:
-        with self._changed:
+        with self._lock:
             if self._is_stopped:
                 raise AuditUnavailable("the audit log was stopped: start another")
             if self._stored == self._accepted:
@@ -132,7 +135,8 @@ class AuditSink(RequiredSink):
                 self._thread = threading.Thread(target=self._work, name="aa-audit", daemon=True)
                 self._thread.start()
                 at_childs_exit(self.stop)
-            if not (self._failure or self._is_lingering):
+            if self._is_idle:
+                self._is_idle = False
                 self._changed.notify_all()
         if may_end_abruptly(self._pid):
             self.flush(self._timeout_s)
@@ -148,6 +152,9 @@ class AuditSink(RequiredSink):
             self._hurry()
             self._changed.wait_for(lambda: self._stored >= wanted or self._failure, timeout)
             return self._stored >= wanted
+
+    def is_ready(self) -> bool:
+        return not (self._is_stopped or self._is_behind())
 
     async def ready(self) -> None:
         """Return once a tool may start.
@@ -245,9 +252,9 @@ class AuditSink(RequiredSink):
     def _wait_for_work(self) -> None:
         if self._is_lingering:  # one call's outcome shares a write with the next call's start
             self._changed.wait_for(lambda: self._is_hurried or self._is_stopped, _LINGER_S)
-        self._is_lingering = False
+        self._is_lingering, self._is_idle = False, True
         self._changed.wait_for(lambda: self._queue or self._lost or self._unfed or self._is_stopped)
-        self._is_lingering = self._is_strict
+        self._is_lingering, self._is_idle = self._is_strict, False
 
     def _store_waiting(self) -> str:
         """The class of the store's failure, if it fails."""

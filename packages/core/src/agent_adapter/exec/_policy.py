@@ -47,6 +47,8 @@ class PolicyBase:
     """They run after the executor's own."""
     checks_again: bool = False
     """Whether `check` also runs after a port's decision, since its answer can change meanwhile."""
+    needs_loop: bool = True
+    """Set it to False if the sync methods can also run in a thread that has no event loop."""
 
     def meet(self, tools: Iterable[ToolSpec], /) -> None:
         """Raise `ConfigError` if the policy does not fit the tools of an executor that gets it.

@@ -7,14 +7,15 @@ import atexit
 import concurrent.futures
 import inspect
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from agent_adapter.errors import ToolUsageError
 
 from ._fork import reset_after_fork
+from ._in_place import run_in_place, running_loop
 
 T = TypeVar("T")
 Work = Awaitable[T] | Callable[[], Awaitable[T]]
@@ -26,14 +27,6 @@ _blocked: ContextVar[tuple[asyncio.AbstractEventLoop, ...]] = ContextVar(
 _SHUTDOWN_SECONDS = 5.0
 # A forked child keeps the parent's loop alive: finalising it would close shared descriptors.
 _inherited: list[object] = []
-
-
-def running_loop() -> asyncio.AbstractEventLoop | None:
-    """The event loop that is running in this thread, if there is one."""
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
 
 
 async def _finish(
@@ -155,4 +148,12 @@ def _serve(loop: asyncio.AbstractEventLoop) -> None:
             runner.close()
 
 
-shared_loop = LoopRunner()
+class _SharedLoop(LoopRunner):
+    def run_call(self, call: Callable[[], Coroutine[Any, Any, T]], timeout: float | None) -> T:
+        """`run`, for a tool call: the call path says when it needs the loop."""
+        if timeout is None and not _blocked.get() and running_loop() is None:
+            return run_in_place(call(), self._loop)
+        return self.run(call, timeout=timeout)
+
+
+shared_loop = _SharedLoop()

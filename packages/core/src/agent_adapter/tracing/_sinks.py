@@ -32,6 +32,8 @@ class RequiredSink(ABC):
     """A sink without which no tool may run, such as an audit log that fails closed."""
 
     is_required: bool = True
+    wants_starts: bool = True
+    """With False, it may be sent no `tool.start`, which spares calls the making of that event."""
 
     @abstractmethod
     def emit(self, event: Event, /) -> None:
@@ -40,6 +42,10 @@ class RequiredSink(ABC):
         Args:
             event: What happened.
         """
+
+    def is_ready(self) -> bool:
+        """Return True only if `ready` would return at once; a call then need not await it."""
+        return False
 
     @abstractmethod
     async def ready(self) -> None:
@@ -99,7 +105,7 @@ class SinkHub(FanoutSink):
     def __init__(self, base: EventSink | None = None, extra: tuple[EventSink, ...] = ()) -> None:
         super().__init__(*(() if base is None else (base,)), *extra)
         self._lock = threading.Lock()
-        self.required = tuple(_required_among(self.sinks))
+        self._use(self.sinks)
 
     def add(self, sink: EventSink) -> None:
         """Send later events to `sink` too; adding it again changes nothing.
@@ -109,8 +115,7 @@ class SinkHub(FanoutSink):
         """
         with self._lock:
             if not any(known is sink for known in self.sinks):
-                self.sinks = (*self.sinks, _checked(sink))
-                self.required = tuple(_required_among(self.sinks))
+                self._use((*self.sinks, _checked(sink)))
 
     def remove(self, sink: EventSink) -> None:
         """Stop sending events to `sink`.
@@ -119,13 +124,16 @@ class SinkHub(FanoutSink):
             sink: One that was added.
         """
         with self._lock:
-            self.sinks = tuple(known for known in self.sinks if known is not sink)
-            self.required = tuple(_required_among(self.sinks))
+            self._use(tuple(known for known in self.sinks if known is not sink))
 
     async def ready(self) -> None:
         """Wait for each `RequiredSink`."""
         for sink in self.required:
             await sink.ready()
+
+    def _use(self, sinks: tuple[EventSink, ...]) -> None:
+        self.wants_starts = any(not isinstance(s, RequiredSink) or s.wants_starts for s in sinks)
+        self.sinks, self.required = sinks, tuple(_required_among(sinks))
 
 
 def _required_among(sinks: tuple[EventSink, ...]) -> Iterator[RequiredSink]:

@@ -90,6 +90,8 @@ class Rules:
             self.allowed = False
         elif self._allows is None and not self._denials:
             self.allowed = True
+        is_open = self._allows is None or any(is_general for _, is_general, _ in self._allows)
+        self.hides_from_nobody = is_open and all(tests for _, _, tests in self._denials)
         self.is_settled = self.allowed is False or (self.allowed is True and not self._confirms)
 
     def refusal(self, callers: Callers, ctx: ToolContext) -> Verdict | None:

@@ -65,6 +65,8 @@ class Policy(PolicyBase):
         line_of: Gives the line in the file for a path of keys.
     """
 
+    needs_loop = False
+
     def __init__(
         self,
         spec: PolicySpec,
@@ -294,7 +296,7 @@ class Policy(PolicyBase):
 
     def visible(self, spec: ToolSpec, ctx: ToolContext, /) -> bool:
         rules = self._plan(spec).enforced
-        return rules.allowed or rules.refusal(self._world.callers, ctx) is None
+        return rules.hides_from_nobody or rules.refusal(self._world.callers, ctx) is None
 
     def denial(self, spec: ToolSpec, ctx: ToolContext, /) -> PolicyDenied:
         verdict = self._plan(spec).enforced.refusal(self._world.callers, ctx)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from agent_adapter.errors import ApprovalPending
+from agent_adapter.runtime._in_place import to_loop
 
 from .call import Call, Ticket
 from .routes import stage
@@ -15,6 +16,7 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
     if call.ask.resumed is not None and call.ask.resumed.is_unsaved:
         return await stage("asking").store_edit(call, ticket)  # type: ignore[no-any-return]
     if ticket.decision is None and (inv.approval_reasons or rule is not False):
+        await to_loop()
         return await stage("asking").decide(call, ticket)  # type: ignore[no-any-return]
     if call.ask.behind:
         raise ApprovalPending(*call.ask.behind)

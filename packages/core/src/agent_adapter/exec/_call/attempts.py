@@ -11,6 +11,7 @@ from agent_adapter._control_flow import is_control_flow
 from agent_adapter._logs import log_failure
 from agent_adapter._results import ToolResult
 from agent_adapter.errors import AdapterError, ApprovalPending, ToolError, ToolFailed, ToolTimeout
+from agent_adapter.runtime._in_place import is_in_place, to_loop
 from agent_adapter.runtime._threads import TOOL_THREADS, call_off_loop
 from agent_adapter.tracing import EventType
 
@@ -36,6 +37,8 @@ async def attempt(call: Call, ticket: Ticket) -> Outcome:
                     value = await _within_timeout(call, ticket, spec.timeout)
                 elif spec.is_async:
                     value = await spec.invoke(ticket.bound, call.ctx)
+                elif is_in_place():
+                    value = spec.invoke(ticket.bound, call.ctx)
                 else:
                     value = await TOOL_THREADS.start(spec.invoke, ticket.bound, call.ctx)
                 if type(value) not in _PLAIN:
@@ -81,6 +84,7 @@ async def _prepare_retry(call: Call, ticket: Ticket, error: BaseException, attem
 async def _awaited(value: Any) -> Any:
     # A sync decorator around an async function hands back a coroutine.
     while inspect.isawaitable(value):
+        await to_loop()
         value = await value
     return value
 

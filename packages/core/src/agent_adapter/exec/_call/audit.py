@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from agent_adapter.runtime._in_place import to_loop
+
 from .call import Call, Ticket
 
 
 async def admit(call: Call, ticket: Ticket) -> Ticket:
-    await call.setup.hub.ready()
+    for sink in call.setup.hub.required:
+        if not sink.is_ready():
+            await to_loop()
+            await sink.ready()
     return ticket

@@ -185,6 +185,8 @@ class Route:
     is_audited: bool
     is_reviewed: bool
     """Hooks see its value or its error."""
+    needs_loop: bool
+    """False if a sync caller's thread can run it, for as long as no stage has to wait."""
     caps: tuple[tuple[str, int], ...]
     """The concurrency caps on it, as the kind that each is for and its size."""
     admitting: tuple[Callable[[Call, Ticket], Awaitable[Ticket]], ...] = ()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from agent_adapter._context import ToolContext
 from agent_adapter._results import ToolResult
 from agent_adapter.runtime._current import CURRENT
+from agent_adapter.runtime._in_place import is_in_place, to_loop
 
 from .._setup import Setup
 from . import attempts, hooks, resolve, results, telemetry
@@ -58,6 +59,8 @@ async def admit(call: Call) -> Ticket:
     """Take the call through its stages, until one gives it an outcome or all have passed it."""
     ticket = _BLANK
     try:
+        if call.route.needs_loop and is_in_place():  # a sync caller's call starts in its thread
+            await to_loop()
         for step in call.route.admitting:
             ticket = await step(call, ticket)
             if ticket.outcome is not None:
@@ -87,6 +90,7 @@ async def record(call: Call, ticket: Ticket, outcome: Outcome) -> ToolResult:
         telemetry.charge(call, result)
     try:
         if call.route.is_on_record or ticket.decision or call.inv.ending or outcome.is_waiting:
+            await to_loop()
             await stage("keep").keep(call, ticket, outcome, result)  # one commit
     finally:
         if call.sinks:

@@ -6,6 +6,7 @@ import inspect
 
 from agent_adapter._control_flow import is_control_flow
 from agent_adapter.errors import AdapterError, PolicyDenied
+from agent_adapter.runtime._in_place import to_loop
 
 from .._policy import NOT_ALLOWED, broken
 from .call import Call, Ticket
@@ -16,6 +17,7 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
         try:
             answer: object = policy.check(call.inv)
             if answer is not None and inspect.isawaitable(answer):
+                await to_loop()
                 answer = await answer
         except Exception as error:
             if isinstance(error, AdapterError) or is_control_flow(error):

@@ -9,6 +9,7 @@ from agent_adapter._control_flow import is_control_flow
 from agent_adapter._logs import log_failure
 from agent_adapter._results import ToolResult, ToolStatus
 from agent_adapter.errors import AdapterError, ApprovalDenied, ApprovalPending, ToolCancelled
+from agent_adapter.runtime._in_place import is_in_place
 
 from .._runs.trust import mark_untrusted
 from .call import Call, Outcome, Ticket
@@ -26,6 +27,8 @@ def passes_through(error: BaseException) -> bool:
     """Whether the caller gets `error` itself, and not a result."""
     if isinstance(error, asyncio.CancelledError):
         # Otherwise the tool raised it of its own accord, which fails only that call.
+        if is_in_place():
+            return False
         task = asyncio.current_task()
         return task is None or task.cancelling() > 0
     return not isinstance(error, Exception) or is_control_flow(error)

@@ -10,7 +10,7 @@ from types import ModuleType
 
 from agent_adapter._tools._spec import UNTRUSTED, ToolSpec
 
-from .._policy import settled
+from .._policy import PolicyBase, ToolPolicy, settled
 from .._setup import Setup
 from .call import AGENT_KIND, Route
 
@@ -60,6 +60,7 @@ def route_for(
         is_on_record=is_on_record,
         is_shared=setup.state is not None,
         is_audited=bool(setup.hub.required),
+        needs_loop=in_run or _needs_loop(setup, spec, policies),
         is_reviewed=bool(setup.after_tool or setup.on_tool_error or spec.cache_ttl is not None),
     )
     needed = tuple(stage(name).admit for name, is_needed in stages if is_needed(route))
@@ -67,3 +68,14 @@ def route_for(
         setup.routes.clear()
     route = setup.routes[key] = replace(route, admitting=needed)
     return route
+
+
+def _needs_loop(setup: Setup, spec: ToolSpec, policies: tuple[ToolPolicy, ...]) -> bool:
+    hooks = (setup.before_tool, setup.after_tool, setup.on_tool_error, setup.on_tool_end)
+    options = (spec.timeout, spec.retries or None, spec.cache_ttl, spec.result, setup.state)
+    return (
+        spec.is_async
+        or any(hooks)
+        or any(option is not None for option in options)
+        or any(not isinstance(policy, PolicyBase) or policy.needs_loop for policy in policies)
+    )

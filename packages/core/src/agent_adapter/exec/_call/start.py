@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from agent_adapter.runtime._in_place import to_loop
+
 from .._runs.standing import is_unsaved
 from .._runs.trust import mark_untrusted
 from .call import Call, Ticket
@@ -14,5 +16,6 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
         mark_untrusted(run, [call.name])
     is_due = ticket.decision or ticket.owes_count or call.inv.starting
     if is_due or (route.in_run and (call.setup.records(call.spec) or is_unsaved(run))):
+        await to_loop()
         return await stage("starting").start(call, ticket)  # type: ignore[no-any-return]
     return ticket

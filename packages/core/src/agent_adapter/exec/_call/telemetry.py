@@ -29,7 +29,10 @@ def announce(call: Call, *, is_screened: bool = False) -> None:
     ctx, who = call.ctx, call.identity
     if who.is_announced:
         return
-    who.is_announced, data = True, {"tool": who.name}
+    who.is_announced, hub = True, call.setup.hub
+    if call.sinks is hub.sinks and not hub.wants_starts:
+        return
+    data = {"tool": who.name}
     if (bound := call.inv.bound) is not None:
         data["kind"] = call.spec.kind
         if is_screened or not call.setup.screens_arguments:

@@ -27,7 +27,8 @@ class SyncTwins(Calling, Reviewing):
     """Each method waits for its async twin, on one event loop that the process shares.
 
     They are safe in any thread, inside a tool, and where a loop already runs. Past `timeout`
-    seconds the work is cancelled and `TimeoutError` is raised.
+    seconds the work is cancelled and `TimeoutError` is raised. A single call of a sync tool that
+    has nothing to wait for stays in the caller's thread.
     """
 
     def run_sync(
@@ -43,7 +44,7 @@ class SyncTwins(Calling, Reviewing):
         Args:
             timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
         """
-        return shared_loop.run(lambda: self.run(name, args, ctx), timeout=timeout)
+        return shared_loop.run_call(lambda: self.run(name, args, ctx), timeout)
 
     def run_call_sync(
         self, call: ToolCall, ctx: ToolContext | None = None, *, timeout: float | None = None
@@ -53,7 +54,7 @@ class SyncTwins(Calling, Reviewing):
         Args:
             timeout: After this many seconds the work is cancelled and `TimeoutError` is raised.
         """
-        return shared_loop.run(lambda: self.run_call(call, ctx), timeout=timeout)
+        return shared_loop.run_call(lambda: self.run_call(call, ctx), timeout)
 
     def run_many_sync(
         self,
