@@ -25,6 +25,14 @@ class Gate:
         self._lock = threading.Lock()
         self._waiting: OrderedDict[asyncio.Future[None], None] = OrderedDict()
 
+    def try_acquire(self) -> bool:
+        """Take a place if one is free, and return whether one was."""
+        with self._lock:
+            if not self._free:
+                return False
+            self._free -= 1
+            return True
+
     async def acquire(self) -> None:
         with self._lock:
             if self._free:

@@ -109,8 +109,10 @@ class Selector:
         return AuditEntry(action, event.ts, event.run_id, event.call_id, data, owner=event.owner)
 
     def _facts(self, event: Event, kept: tuple[str, ...]) -> dict[str, Any]:
-        facts = event.data
-        data = {key: value for key in kept if (value := facts.get(key)) is not None}
+        facts, data = event.data, {}
+        for key in kept:
+            if key in facts and facts[key] is not None:
+                data[key] = facts[key]
         if event.owner:
             data["caller"] = self._digest(event.owner)
         return data

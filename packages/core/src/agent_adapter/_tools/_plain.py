@@ -27,6 +27,7 @@ class PlainArguments:
     def __init__(
         self, fields: PlainFields, max_bytes: int, is_valid: Callable[[Any], bool] | None = None
     ) -> None:
+        self.names = frozenset(fields)
         self._types = [(name, types) for name, (types, _) in fields.items()]
         self._defaults = {name: default for name, (_, default) in fields.items()}
         overhead = sum(_BYTES_PER_FIELD + _BYTES_PER_CHARACTER * len(name) for name in fields)

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from agent_adapter._context import ToolContext
-from agent_adapter._redaction import DEFAULT_REDACT, redact, secret_properties
+from agent_adapter._redaction import DEFAULT_REDACT, is_secret, redact, secret_properties
 from agent_adapter.errors import ToolDefinitionError
 from agent_adapter.runtime._threads import is_async_callable
 
@@ -242,6 +242,12 @@ class ToolSpec:
     def has_secret_parameter(self) -> bool:
         """Whether a parameter, at any depth, is a secret by its type or its name."""
         return any(secret_properties(self.parameters, by_name=True))
+
+    @cached_property
+    def is_flat_and_public(self) -> bool:
+        """Whether valid arguments are scalars of which none is secret, so none needs masking."""
+        plain = self._plain
+        return plain is not None and self.inner is None and not any(map(is_secret, plain.names))
 
     @cached_property
     def writes(self) -> bool:

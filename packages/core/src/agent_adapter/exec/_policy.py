@@ -100,6 +100,14 @@ class PolicyBase:
         """
         return None
 
+    def may_hide(self, spec: ToolSpec, /) -> bool:
+        """False if the tool is `visible` to every caller. An executor asks once.
+
+        Args:
+            spec: The tool.
+        """
+        return True
+
     def hand_over(self, inv: ToolInvocation, notes: dict[str, Any], /) -> None:
         """After `Executor.admit`: put in `notes`, as JSON, what ending the call will need.
 
@@ -146,6 +154,10 @@ def settled(policy: ToolPolicy, spec: ToolSpec) -> bool | None:
         spec: The tool.
     """
     return policy.settled(spec) if isinstance(policy, PolicyBase) else None
+
+
+def may_hide(policy: ToolPolicy, spec: ToolSpec) -> bool:
+    return not isinstance(policy, PolicyBase) or policy.may_hide(spec)
 
 
 def refusal(

@@ -22,6 +22,7 @@ _COMMON_KEYS = frozenset({"text", "tool_calls", "usage", "finish_reason"})
 _KEYS = _COMMON_KEYS | {*_LABELS, "parsed", "raw"}
 _FINISH_REASONS = get_args(FinishReason)
 _CALL_KEYS = frozenset({"name", "arguments", "id", "call_id", "type", "index", "malformed"})
+_WHOLE_CALL = frozenset({"name", "arguments", "id"})
 _validate_call = ToolCall.__pydantic_validator__.validate_python  # without `__init__` around it
 
 
@@ -112,6 +113,11 @@ def _read_calls(calls: Any, cut_off: bool) -> list[ToolCall]:
 
 
 def _read_call(call: Any, cut_off: bool) -> ToolCall:
+    read: ToolCall
+    is_whole = type(call) is dict and call.keys() == _WHOLE_CALL
+    if is_whole and call["id"] and type(call["arguments"]) is dict:
+        read = _validate_call(call)
+        return read
     if type(call) is not dict and hasattr(call, "model_dump"):
         call = call.model_dump()
     if type(call) is not dict and not isinstance(call, Mapping):
@@ -128,7 +134,7 @@ def _read_call(call: Any, cut_off: bool) -> ToolCall:
         return ToolCall.from_json(name, arguments, id=call_id, cut_off=cut_off)
     fields = {"name": name, "id": call_id, "malformed": call.get("malformed", "")}
     fields["arguments"] = {} if arguments is None else arguments
-    read: ToolCall = _validate_call(fields)
+    read = _validate_call(fields)
     return read
 
 

@@ -33,8 +33,8 @@ def finalise_output(request: LLMRequest, response: LLMResponse) -> LLMResponse:
         ModelOutputInvalid: The text is not JSON, or does not match; `usage` is what it cost.
     """
     response = with_sources(response)
-    schema, is_final = request.output_schema, not (response.tool_calls or can_go_on(response))
-    if schema is None or not is_final or response.parsed is not None:
+    schema = request.output_schema
+    if schema is None or response.tool_calls or can_go_on(response) or response.parsed is not None:
         return with_calls_held(response)
     if not is_finished(response):
         raise unfinished_error(response)

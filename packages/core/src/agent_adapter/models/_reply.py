@@ -65,7 +65,8 @@ def make_response(
     reply["raw_finish_reason"] = raw_finish_reason
     if usage is not None:
         reply["usage"] = usage
-    return with_calls_held(unvalidated(LLMResponse, reply))
+    response = unvalidated(LLMResponse, reply)
+    return response if finish_reason == "stop" else with_calls_held(response)
 
 
 def response_events(request: LLMRequest, response: LLMResponse) -> Iterator[StreamEvent]:

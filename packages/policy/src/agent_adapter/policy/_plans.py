@@ -83,7 +83,7 @@ class Rules:
             (rule for rule, is_general, tests in allows if is_general and not tests), None
         )
         self._allows = None if by_default or always else allows
-        self._allowance = _BY_DEFAULT if always is None else Verdict("allow", always.label)
+        self.allowance = _BY_DEFAULT if always is None else Verdict("allow", always.label)
         self.allowed: bool | None = None
         """None when it depends on the caller or the call."""
         if self._allows == [] or any(general and not tests for _, general, tests in self._denials):
@@ -92,6 +92,11 @@ class Rules:
             self.allowed = True
         is_open = self._allows is None or any(is_general for _, is_general, _ in self._allows)
         self.hides_from_nobody = is_open and all(tests for _, _, tests in self._denials)
+        # For most calls no rule's condition holds, and that needs no look at the rules.
+        tested = [tests for _, _, tests in (*self._denials, *self._confirms)]
+        is_simple = all(tests and not tests[-1].functions for tests in tested)
+        is_simple = is_simple and self._allows is None
+        self._triggers = [tests[-1].decide for tests in tested] if is_simple else None
         self.is_settled = self.allowed is False or (self.allowed is True and not self._confirms)
 
     def refusal(self, callers: Callers, ctx: ToolContext) -> Verdict | None:
@@ -104,7 +109,19 @@ class Rules:
         return Verdict("deny", DEFAULT, NO_RULE_ALLOWS)
 
     def judge(self, case: CallCase) -> Verdict:
-        callers, ctx, verdict, doubtful = case.world.callers, case.ctx, self._allowance, None
+        if self._triggers is not None:
+            try:
+                for trigger in self._triggers:
+                    if trigger(case):
+                        break
+                else:
+                    return self.allowance
+            except Undecided:
+                pass
+        return self._weigh(case)
+
+    def _weigh(self, case: CallCase) -> Verdict:
+        callers, ctx, verdict, doubtful = case.world.callers, case.ctx, self.allowance, None
         for rule, is_general, tests in self._denials:
             if (is_general or callers.include(rule.given, ctx)) and (answer := holds(tests, case)):
                 if answer is True:  # a sure reason tells a model more than a doubt does
@@ -157,6 +174,7 @@ class Plan:
         self.may_wait = bool(self.kept_in or self.reads_past or called - BUILT_IN)
         has_conditions = self.kept_in or any(rule.conditions for rule in self.rules)
         self._decimals = decimals_in(of_schema(spec.parameters)) if has_conditions else None
+        self.has_decimals = self._decimals is not None
         self.judge = self._with_its_shadow if has_shadow else self.enforced.judge
 
     @property

@@ -31,7 +31,7 @@ from ._facts import Fact, Facts
 from ._history.sealed import Shelf
 from ._history.series import series_of
 from ._hooks import SelectedGuard, budget_for, guard_for, rate_for
-from ._plans import Plan, Rule, selects
+from ._plans import DEFAULT, Plan, Rule, selects
 from ._spec import PolicySpec, ToolRule
 from ._verdicts import Verdict
 
@@ -294,6 +294,9 @@ class Policy(PolicyBase):
     def settled(self, spec: ToolSpec, /) -> bool | None:
         return self._plan(spec).settled
 
+    def may_hide(self, spec: ToolSpec, /) -> bool:
+        return not self._plan(spec).enforced.hides_from_nobody
+
     def visible(self, spec: ToolSpec, ctx: ToolContext, /) -> bool:
         rules = self._plan(spec).enforced
         return rules.hides_from_nobody or rules.refusal(self._world.callers, ctx) is None
@@ -306,8 +309,12 @@ class Policy(PolicyBase):
         plan = self._plan(inv.spec)
         if plan.may_wait:
             return _enforcing.check(self._world, plan, inv)
-        case = CallCase(self._world, plan.typed(inv.arguments), inv.ctx)
-        _enforcing.enforce(plan.judge(case), inv)
+        ctx, arguments = inv.ctx, plan.typed(inv.arguments) if plan.has_decimals else inv.arguments
+        verdict = plan.judge(CallCase(self._world, arguments, ctx))
+        # An allowance leaves nothing to do but to tell the sinks, and a hub may have none.
+        is_plain = verdict is plan.enforced.allowance
+        if not is_plain or (verdict.rule != DEFAULT and getattr(ctx.sink, "sinks", True)):
+            _enforcing.enforce(verdict, inv)
         return None
 
     def hand_over(self, inv: ToolInvocation, notes: dict[str, Any], /) -> None:

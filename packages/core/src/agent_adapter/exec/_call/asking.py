@@ -15,7 +15,7 @@ from agent_adapter.state import commit_all, failing_closed
 from agent_adapter.tracing import EventType
 
 from . import hooks, limits, past, policy, telemetry
-from .call import Call, Outcome, Ticket
+from .call import Call, Outcome, Ticket, passed
 from .commit import Commit
 from .requests import request_for
 from .results import ended_by
@@ -96,10 +96,10 @@ async def _screened_again(call: Call, ticket: Ticket) -> Ticket:
     inv.keep_for(None)
     if ticket.decision is not None and ticket.decision.edited_args is not None:
         inv.starting = inv.ending = ()  # the hooks say again what the call needs
-        return await hooks.admit(call, await policy.admit(call, ticket))
+        return await hooks.admit(call, await passed(policy.admit(call, ticket)))
     inv.approved = "as asked"
     if any(getattr(rules, "checks_again", False) for rules in call.route.policies):
-        return await policy.admit(call, ticket)
+        return await passed(policy.admit(call, ticket))
     return ticket
 
 

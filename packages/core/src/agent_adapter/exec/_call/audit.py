@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from agent_adapter.runtime._in_place import to_loop
-
-from .call import Call, Ticket
+from .call import Call, Passage, Ticket
 
 
-async def admit(call: Call, ticket: Ticket) -> Ticket:
+def admit(call: Call, ticket: Ticket) -> Passage:
     for sink in call.setup.hub.required:
         if not sink.is_ready():
-            await to_loop()
-            await sink.ready()
+            return _once_ready(call, ticket)
+    return ticket
+
+
+async def _once_ready(call: Call, ticket: Ticket) -> Ticket:
+    await call.setup.hub.ready()
     return ticket

@@ -153,11 +153,23 @@ class Ticket(NamedTuple):
         """The ticket after a commit that has paid what it owed."""
         return self._replace(owes_count=False, has_counted=self.has_counted or self.owes_count)
 
+    def holding(self, places: tuple[Gate, ...]) -> Ticket:
+        return self._make((*self[:-1], places))  # a third of the time of `_replace`
+
     @property
     def bound(self) -> BoundArguments:
         """`arguments`, for the stages after validation."""
         assert self.arguments is not None
         return self.arguments
+
+
+Passage = Ticket | Awaitable[Ticket]
+"""What a stage returns: the ticket, or an awaitable for it if the stage has to wait."""
+
+
+async def passed(passage: Passage) -> Ticket:
+    """For a stage that is called from somewhere other than the path."""
+    return passage if isinstance(passage, Ticket) else await passage
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -167,6 +179,8 @@ class Route:
     spec: ToolSpec
     policies: tuple[ToolPolicy, ...]
     """Those that do not let every call of the tool pass."""
+    may_be_hidden: bool
+    """Some callers may not see the tool."""
     in_run: bool
     """False for a call that is a run of its own, and so has no past."""
     is_journalled: bool
@@ -186,10 +200,10 @@ class Route:
     is_reviewed: bool
     """Hooks see its value or its error."""
     needs_loop: bool
-    """False if a sync caller's thread can run it, for as long as no stage has to wait."""
+    """Running or recording it needs an event loop, even if no stage of admission waits."""
     caps: tuple[tuple[str, int], ...]
     """The concurrency caps on it, as the kind that each is for and its size."""
-    admitting: tuple[Callable[[Call, Ticket], Awaitable[Ticket]], ...] = ()
+    admitting: tuple[Callable[[Call, Ticket], Passage], ...] = ()
 
 
 @dataclass(slots=True)

@@ -23,7 +23,7 @@ from .._policy import PolicyBase
 from .._runs.callers import caller_of, context_for
 from .._setup import Setup
 from . import path, places, recall, resolve
-from .call import Ask, Call, Outcome, Ticket
+from .call import Ask, Call, Outcome, Ticket, passed
 from .results import ended_by
 
 
@@ -129,7 +129,7 @@ async def run_admitted(admission: Admission) -> ToolResult:
         call.setup.runs.enter((call.identity.owner, call.ctx.run_id), call.ctx.run)
     with _inside(call):
         try:
-            ticket = await places.admit(call, ticket)
+            ticket = await passed(places.admit(call, ticket))
             outcome = await path.run(call, ticket)
         except BaseException as error:
             outcome = ended_by(error)

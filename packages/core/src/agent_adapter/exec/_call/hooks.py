@@ -18,7 +18,7 @@ from agent_adapter.hooks._dispatch import Phase
 from agent_adapter.hooks._hook import hook_name
 
 from . import policy, telemetry
-from .call import Call, Outcome, Ticket
+from .call import Call, Outcome, Ticket, passed
 from .results import ended_by
 from .routes import stage
 
@@ -36,11 +36,12 @@ _NEVER_RECOVERED = (
 async def admit(call: Call, ticket: Ticket) -> Ticket:
     if (skip := await call.setup.before_tool.first(call.inv)) is not None:
         return ticket._replace(outcome=Outcome(skip.value))
-    if call.sinks:
+    if call.sinks and not call.identity.is_announced:
         telemetry.announce(call, is_screened=True)
     if call.inv.bound is ticket.arguments:
         return ticket
-    return await policy.admit(call, policy.with_replacement(call, ticket))  # it has not seen these
+    # The policy has not seen these arguments.
+    return await passed(policy.admit(call, policy.with_replacement(call, ticket)))
 
 
 async def review(call: Call, ticket: Ticket, outcome: Outcome) -> Outcome:

@@ -10,7 +10,7 @@ from .identity import quick_hash
 from .reuse import is_first_use
 
 
-async def admit(call: Call, ticket: Ticket) -> Ticket:
+def admit(call: Call, ticket: Ticket) -> Ticket:
     run, route = call.ctx.run, call.route
     # A record or a turn has settled whose id it is.
     if call.ask.id and ticket.record is None and not call.identity.turn:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable
+
 from agent_adapter._context import ToolContext
 from agent_adapter._results import ToolResult
 from agent_adapter.runtime._current import CURRENT
@@ -57,12 +59,18 @@ async def perform(setup: Setup, ask: Ask, ctx: ToolContext | None) -> ToolResult
 
 async def admit(call: Call) -> Ticket:
     """Take the call through its stages, until one gives it an outcome or all have passed it."""
-    ticket = _BLANK
+    ticket, is_here = _BLANK, is_in_place()  # a sync caller's call starts in the caller's thread
     try:
-        if call.route.needs_loop and is_in_place():  # a sync caller's call starts in its thread
+        if is_here and call.route.needs_loop:
             await to_loop()
         for step in call.route.admitting:
-            ticket = await step(call, ticket)
+            if (passage := step(call, ticket)) is ticket:
+                continue
+            if not isinstance(passage, Ticket):
+                if is_here:
+                    await to_loop()
+                passage = await passage
+            ticket = passage
             if ticket.outcome is not None:
                 break
     except BaseException as error:
@@ -72,11 +80,15 @@ async def admit(call: Call) -> Ticket:
     return ticket
 
 
-async def run(call: Call, ticket: Ticket) -> Outcome:
+def run(call: Call, ticket: Ticket) -> Awaitable[Outcome]:
     """The cache's value, or else the function's, under its timeout and retries."""
-    if call.spec.cache_ttl is not None and (hit := await stage("caching").read(call, ticket)):
-        return hit  # type: ignore[no-any-return]
-    return await attempts.attempt(call, ticket)
+    if call.spec.cache_ttl is None:
+        return attempts.attempt(call, ticket)
+    return _run_unless_cached(call, ticket)
+
+
+async def _run_unless_cached(call: Call, ticket: Ticket) -> Outcome:
+    return await stage("caching").read(call, ticket) or await attempts.attempt(call, ticket)
 
 
 async def record(call: Call, ticket: Ticket, outcome: Outcome) -> ToolResult:

@@ -5,24 +5,29 @@ from __future__ import annotations
 from agent_adapter._gate import Gate
 
 from .._runs.standing import gate_of
-from .call import AGENT_KIND, Call, Ticket
+from .call import AGENT_KIND, Call, Passage, Ticket
 from .identity import Identity
 
-_NONE: tuple[Gate, ...] = ()
+
+def admit(call: Call, ticket: Ticket) -> Passage:
+    run, parent = call.ctx.run, call.identity.parent
+    holder, caps = run if parent is None else _holder(call, parent) or run, call.route.caps
+    if len(caps) == 1 and (gate := gate_of(run, holder, caps[0])).try_acquire():
+        return ticket.holding((gate,))
+    return _wait_at([gate_of(run, holder, cap) for cap in caps], ticket)
 
 
-async def admit(call: Call, ticket: Ticket) -> Ticket:
-    run, parent, held = call.ctx.run, call.identity.parent, _NONE
+async def _wait_at(gates: list[Gate], ticket: Ticket) -> Ticket:
+    held: tuple[Gate, ...] = ()
     try:
-        for cap in call.route.caps:
-            gate = gate_of(run, run if parent is None else _holder(call, parent) or run, cap)
+        for gate in gates:
             await gate.acquire()
             held += (gate,)
     except BaseException:
         for gate in held:
             gate.release()
         raise
-    return Ticket(*ticket[:-1], held)  # a third of the time of `_replace`
+    return ticket.holding(held)
 
 
 def _holder(call: Call, parent: Identity) -> Identity | None:

@@ -38,7 +38,7 @@ def begin(
             spec = unknown_tool()
     name = str(ask.name) if spec.kind == "unknown" else spec.name
     outer = current if given is None else given
-    is_named = outer is not None and outer.run_id and ask.id
+    is_named = ask.id and outer is not None and outer.run_id
     call_id, run_id = ("", "") if is_named else quick_ids()
     identity = Identity(ask.id or call_id, run_id, setup, spec, name, ask.arguments)
     if outer is None:
@@ -60,6 +60,8 @@ def begin(
         ctx = child_context(setup, outer, identity.run_id, identity.id, run, identity)
         sink = ctx.sink
         sinks = setup.hub.sinks if sink is setup.hub or sink is None else (sink,)
+    if sinks and sinks is setup.hub.sinks and not setup.hub.wants_starts:
+        identity.is_announced = True
     inv = ToolInvocation(spec, None, ctx, name)
     return Call(ask, setup, route, spec, ctx, identity, inv, sinks, began)
 

@@ -10,7 +10,7 @@ from types import ModuleType
 
 from agent_adapter._tools._spec import UNTRUSTED, ToolSpec
 
-from .._policy import PolicyBase, ToolPolicy, settled
+from .._policy import PolicyBase, ToolPolicy, may_hide, settled
 from .._setup import Setup
 from .call import AGENT_KIND, Route
 
@@ -50,6 +50,7 @@ def route_for(
         caps=tuple(caps),
         spec=spec,
         policies=policies,
+        may_be_hidden=bool(spec.requires) or any(may_hide(policy, spec) for policy in policies),
         in_run=in_run,
         is_journalled=is_journalled,
         is_external=is_external,
@@ -71,8 +72,8 @@ def route_for(
 
 
 def _needs_loop(setup: Setup, spec: ToolSpec, policies: tuple[ToolPolicy, ...]) -> bool:
-    hooks = (setup.before_tool, setup.after_tool, setup.on_tool_error, setup.on_tool_end)
-    options = (spec.timeout, spec.retries or None, spec.cache_ttl, spec.result, setup.state)
+    hooks = (setup.after_tool, setup.on_tool_error, setup.on_tool_end)
+    options = (spec.timeout, spec.retries or None, spec.cache_ttl, spec.result)
     return (
         spec.is_async
         or any(hooks)

@@ -43,7 +43,7 @@ async def screen(
     finally:
         resolve.leave(call)
 
-    async def go_on(call: Call, blank: Ticket) -> Ticket:
+    def go_on(call: Call, blank: Ticket) -> Ticket:
         if call.sinks and half and ticket.outcome is None:
             telemetry.announce(call, is_screened=True)
         return ticket

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from agent_adapter.runtime._in_place import to_loop
-
 from .._runs.standing import is_unsaved
 from .._runs.trust import mark_untrusted
-from .call import Call, Ticket
+from .call import Call, Passage, Ticket
 from .routes import stage
 
 
-async def admit(call: Call, ticket: Ticket) -> Ticket:
-    route, run = call.route, call.ctx.run
+def admit(call: Call, ticket: Ticket) -> Passage:
+    route = call.route
     if route.is_marking:  # before it runs, for the calls that it makes with what it has read
-        mark_untrusted(run, [call.name])
+        mark_untrusted(call.ctx.run, [call.name])
     is_due = ticket.decision or ticket.owes_count or call.inv.starting
-    if is_due or (route.in_run and (call.setup.records(call.spec) or is_unsaved(run))):
-        await to_loop()
-        return await stage("starting").start(call, ticket)  # type: ignore[no-any-return]
+    if is_due or (route.in_run and (call.setup.records(call.spec) or is_unsaved(call.ctx.run))):
+        return stage("starting").start(call, ticket)  # type: ignore[no-any-return]
     return ticket

@@ -29,14 +29,12 @@ def announce(call: Call, *, is_screened: bool = False) -> None:
     ctx, who = call.ctx, call.identity
     if who.is_announced:
         return
-    who.is_announced, hub = True, call.setup.hub
-    if call.sinks is hub.sinks and not hub.wants_starts:
-        return
-    data = {"tool": who.name}
+    who.is_announced, data = True, {"tool": who.name}
     if (bound := call.inv.bound) is not None:
         data["kind"] = call.spec.kind
         if is_screened or not call.setup.screens_arguments:
-            data["arguments"] = call.spec.shown(bound.json)
+            spec, given = call.spec, bound.json
+            data["arguments"] = given.copy() if spec.is_flat_and_public else spec.shown(given)
     start = Event(
         EventType.TOOL_START, ctx.run_id, who.id, ctx.parent_call_id, time(), data, who.owner
     )

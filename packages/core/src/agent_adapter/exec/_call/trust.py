@@ -6,7 +6,7 @@ from .._runs.trust import untrusted_sources
 from .call import Call, Ticket
 
 
-async def admit(call: Call, ticket: Ticket) -> Ticket:
+def admit(call: Call, ticket: Ticket) -> Ticket:
     if sources := untrusted_sources(call.ctx.run):
         call.inv.require_approval(
             f"this run has read untrusted content from {', '.join(map(repr, sources))}, "

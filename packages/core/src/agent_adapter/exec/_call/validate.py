@@ -9,13 +9,11 @@ from . import resolve, telemetry
 from .call import Call, Ticket
 
 
-async def admit(call: Call, ticket: Ticket) -> Ticket:
+def admit(call: Call, ticket: Ticket) -> Ticket:
     ask, spec, identity = call.ask, call.spec, call.identity
     if spec.kind == "unknown" and spec is resolve.unknown_tool():
         _refuse_unknown(call)
-    if (call.route.policies or spec.requires) and (
-        denial := refusal(call.route.policies, spec, call.ctx)
-    ):
+    if call.route.may_be_hidden and (denial := refusal(call.route.policies, spec, call.ctx)):
         raise denial
     if ask.refusal is not None:
         raise ask.refusal
@@ -23,7 +21,7 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
     identity.made, identity.keyed = bound.json, (spec.name, bound.json)
     if call.route.is_on_record:
         return ticket._replace(arguments=bound)
-    if call.sinks and not call.setup.screens_arguments:
+    if call.sinks and not (identity.is_announced or call.setup.screens_arguments):
         telemetry.announce(call)
     return Ticket(bound)
 

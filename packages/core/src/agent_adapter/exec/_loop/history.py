@@ -42,26 +42,24 @@ class History:
         self, reply: LLMResponse, id_for: Callable[[ToolCall, bool], str], taken: Container[str]
     ) -> LLMResponse:
         """Append `reply`, with a new id for each call whose own is empty or already in use."""
-        calls = []
-        for call in reply.tool_calls:
-            unused = id_for(call, not call.id or call.id in self._ids or call.id in taken)
-            while unused in self._ids:
+        calls, asked, ids = [], reply.tool_calls, self._ids
+        for call in asked:
+            own = call.id
+            unused = id_for(call, not own or own in ids or own in taken)
+            while unused in ids:
                 unused = id_for(call, True)
-            if unused != call.id:
-                call = call.copy_with(id=unused)
-            self._ids.add(call.id)
-            calls.append(call)
-        unique = tuple(calls)
-        if unique != reply.tool_calls or unique != reply.message.tool_calls:
-            reply = reply.copy_with(
-                tool_calls=unique, message=reply.message.copy_with(tool_calls=unique)
-            )
-        self.untrusted.update(reply.message.untrusted)
+            ids.add(unused)
+            calls.append(call if unused == own else call.copy_with(id=unused))
+        unique, message = tuple(calls), reply.message
+        if unique != asked or unique != message.tool_calls:
+            message = message.copy_with(tool_calls=unique)
+            reply = reply.copy_with(tool_calls=unique, message=message)
+        self.untrusted.update(message.untrusted)
         if self.untrusted:
-            marked = reply.message.copy_with(untrusted=tuple(sorted(self.untrusted)))
-            reply = reply.copy_with(message=marked)
-        self.messages.append(reply.message)
-        self.added.append(reply.message)
+            message = message.copy_with(untrusted=tuple(sorted(self.untrusted)))
+            reply = reply.copy_with(message=message)
+        self.messages.append(message)
+        self.added.append(message)
         self.unanswered = calls
         return reply
 

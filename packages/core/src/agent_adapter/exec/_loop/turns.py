@@ -84,10 +84,11 @@ class Turns:
                 if self.waiting or self.in_doubt:
                     await self._ask_ahead(group)
                     continue
-                asks = [ask_for(call, self._registry) for call in group]
-                if len(asks) == 1:
-                    self._note(await perform(self._setup, asks[0], self.ctx))
+                if len(group) == 1:
+                    ask = ask_for(group[0], self._registry)
+                    self._note(await perform(self._setup, ask, self.ctx))
                 else:
+                    asks = [ask_for(call, self._registry) for call in group]
                     for result in await run_batch(self._setup, asks, self.ctx, self._concurrency):
                         self._note(result)
                 if self._outage is not None:

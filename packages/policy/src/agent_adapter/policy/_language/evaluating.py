@@ -137,7 +137,18 @@ class Compiler:
                 raise Undecided(f"{sign!r} cannot compare {_sides(node, first, second)}")
             return not answer if sign == "not in" else bool(answer)
 
-        return decide
+        argument, limit = node.parts
+        is_argument = argument.kind == "name" and argument.value not in self._bound
+        is_whole = limit.kind == "constant" and type(limit.value) is int
+        if plain is None or self._explains or not (is_argument and is_whole):
+            return decide
+        name, number = argument.value, limit.value
+
+        def against_a_limit(case: Case) -> Any:  # as `amount > 100`, the commonest test
+            value = case.arguments.get(name)
+            return plain(value, number) if type(value) is int else decide(case)
+
+        return against_a_limit
 
     def _call(self, node: Node) -> Evaluate:
         name, positional = node.value, node.positional
