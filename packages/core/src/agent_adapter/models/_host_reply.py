@@ -23,7 +23,8 @@ _KEYS = _COMMON_KEYS | {*_LABELS, "parsed", "raw"}
 _FINISH_REASONS = get_args(FinishReason)
 _CALL_KEYS = frozenset({"name", "arguments", "id", "call_id", "type", "index", "malformed"})
 _WHOLE_CALL = frozenset({"name", "arguments", "id"})
-_validate_call = ToolCall.__pydantic_validator__.validate_python  # without `__init__` around it
+# Without `__init__` around it.
+_validate_call: Callable[[Any], ToolCall] = ToolCall.__pydantic_validator__.validate_python
 
 
 class _Unreadable(Exception):
@@ -113,11 +114,9 @@ def _read_calls(calls: Any, cut_off: bool) -> list[ToolCall]:
 
 
 def _read_call(call: Any, cut_off: bool) -> ToolCall:
-    read: ToolCall
     is_whole = type(call) is dict and call.keys() == _WHOLE_CALL
     if is_whole and call["id"] and type(call["arguments"]) is dict:
-        read = _validate_call(call)
-        return read
+        return _validate_call(call)
     if type(call) is not dict and hasattr(call, "model_dump"):
         call = call.model_dump()
     if type(call) is not dict and not isinstance(call, Mapping):
@@ -134,8 +133,7 @@ def _read_call(call: Any, cut_off: bool) -> ToolCall:
         return ToolCall.from_json(name, arguments, id=call_id, cut_off=cut_off)
     fields = {"name": name, "id": call_id, "malformed": call.get("malformed", "")}
     fields["arguments"] = {} if arguments is None else arguments
-    read = _validate_call(fields)
-    return read
+    return _validate_call(fields)
 
 
 def _unknown_keys(given: Mapping[str, Any], known: frozenset[str]) -> str:

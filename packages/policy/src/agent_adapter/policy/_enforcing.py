@@ -30,8 +30,8 @@ def enforce(verdict: Verdict, inv: ToolInvocation) -> None:
         _announce(verdict.shadow, inv, is_shadow=True)
     if verdict.decision == "deny":
         raise denial(verdict, inv.spec)  # the executor announces it
-    sink = inv.ctx.sink  # a hub may have no sinks
-    if verdict.rule != DEFAULT and getattr(sink, "sinks", sink) and not inv.approved:
+    is_heard = getattr(inv.ctx.sink, "sinks", inv.ctx.sink)  # a hub may have none
+    if is_heard and verdict.rule != DEFAULT and not inv.approved:
         _announce(verdict, inv, is_shadow=False)
     for ask in verdict.asks:
         inv.require_approval(ask.reason, approvers=ask.approvers)

@@ -21,8 +21,9 @@ from agent_adapter.exec._policy import refusal, settled
 from agent_adapter.exec._runs.callers import RUN_NOTE, caller_of, context_for, owners_named
 from agent_adapter.exec._runs.contexts import checked_context, id_in, in_run
 from agent_adapter.exec._runs.standing import restore, snapshot
-from agent_adapter.runtime._bridge import running_loop, shared_loop
+from agent_adapter.runtime._bridge import shared_loop
 from agent_adapter.runtime._current import CURRENT
+from agent_adapter.runtime._in_place import running_loop
 
 __all__ = [
     "CURRENT",

@@ -154,7 +154,7 @@ class Ticket(NamedTuple):
         return self._replace(owes_count=False, has_counted=self.has_counted or self.owes_count)
 
     def holding(self, places: tuple[Gate, ...]) -> Ticket:
-        return self._make((*self[:-1], places))  # a third of the time of `_replace`
+        return Ticket(*self[:-1], places)  # a third of the time of `_replace`
 
     @property
     def bound(self) -> BoundArguments:

@@ -29,7 +29,8 @@ def announce(call: Call, *, is_screened: bool = False) -> None:
     ctx, who = call.ctx, call.identity
     if who.is_announced:
         return
-    who.is_announced, data = True, {"tool": who.name}
+    who.is_announced = True
+    data: dict[str, Any] = {"tool": who.name}
     if (bound := call.inv.bound) is not None:
         data["kind"] = call.spec.kind
         if is_screened or not call.setup.screens_arguments:
