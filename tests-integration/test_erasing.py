@@ -13,6 +13,7 @@ from agent_adapter.approval import Grants
 from agent_adapter.audit import audit, read_entries, verify
 from agent_adapter.cache import MemoryCache
 from agent_adapter.errors import ApprovalNotFound, ToolUsageError
+from agent_adapter.exec.checkpoints import StateCheckpointStore, StoredRun
 from agent_adapter.policy import load_policy
 from agent_adapter.runs import record
 from agent_adapter.state import MemoryStateStore
@@ -183,3 +184,13 @@ async def test_what_the_first_release_stored_is_found_too(tmp_path):
         executor, user, principal=principal.rstrip("/"), stores=[tmp_path / "old.db"]
     )
     assert held.counts["approval"]
+
+
+async def test_the_last_steps_of_a_run_under_way_are_exported_with_secrets_masked():
+    executor = aa.Executor(state=(state := MemoryStateStore()))
+    store, run = StateCheckpointStore(state), StoredRun(run_id="r", owner="user:ann", name="flow")
+    await store.create(run.model_copy(update={"length": 1}), ["{}"])
+    step = json.dumps({"note": "ann-private", "password": "hunter2"})
+    await store.append(run.model_copy(update={"length": 2}), [step])
+    held = json.dumps((await aa.export_caller(executor, "ann")).data)
+    assert "ann-private" in held and "hunter2" not in held

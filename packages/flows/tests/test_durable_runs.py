@@ -209,6 +209,36 @@ async def test_a_wrong_key_or_an_edit_is_refused_and_changes_nothing(edit, site)
     assert await site.kept["checkpoints"].list() == before
 
 
+async def test_an_edit_of_the_last_steps_of_a_run_that_crashed_is_refused(site):
+    flow = chain("mail", "wire")
+    await site.crash(site.runner().run(flow, {}, aa.ToolContext("r")))
+    edit = "UPDATE aa_state SET body = replace(body, 'sent', 'lost') WHERE kind = 'checkpoint'"
+    sql(site.path, edit)
+    with pytest.raises(CheckpointStoreCorrupt):
+        await site.runner().recover(flow, "r")
+
+
+@pytest.mark.parametrize("has_arrived", [False, True])
+async def test_a_run_that_is_cancelled_during_a_write_keeps_that_step(has_arrived, site, shop):
+    class Hanging(SQLiteCheckpointStore):
+        async def append(self, run, entries):
+            if hung.is_set() or not any("ends_step" in entry for entry in entries):
+                return await super().append(run, entries)
+            if has_arrived:
+                await super().append(run, entries)
+            hung.set()
+            await asyncio.Event().wait()
+
+    flow, hung = chain("mail", "mail"), asyncio.Event()
+    runner = site.runner(checkpoints=Hanging(site.path))
+    running = asyncio.create_task(runner.run(flow, {}, aa.ToolContext("r")))
+    await hung.wait()
+    running.cancel()
+    await asyncio.wait([running])
+    result = await site.runner().recover(flow, "r")
+    assert (result.status, len(result.state.trail), len(shop.done)) == ("done", 2, 2)
+
+
 async def test_a_flow_may_gain_nodes_and_fields_but_not_lose_those_in_use(site):
     class More(State):
         extra: int = 1

@@ -55,11 +55,21 @@ async def grown(store, length, **changes):
         await store.append(head(length=size, **changes), ["entry"])
 
 
-async def test_an_append_is_one_commit_of_one_size_and_no_read():
-    await grown(store := StateCheckpointStore(state := Watched()), 500)
-    assert (state.reads, len(state.sizes)) == (0, 500)
-    assert state.sizes[-1] < 1.1 * state.sizes[1]
-    assert await store.load("run") == (head(length=500), ["entry"] * 500)
+async def test_an_append_is_one_commit_of_bounded_size_and_no_read():
+    await grown(store := StateCheckpointStore(state := Watched()), 1500)
+    assert (state.reads, len(state.sizes)) == (0, 1500)
+    assert max(state.sizes[750:]) < 1.1 * max(state.sizes[:750])
+    assert await store.load("run") == (head(length=1500), ["entry"] * 1500)
+
+
+async def test_small_entries_wait_in_the_head_until_the_run_stops():
+    await grown(store := StateCheckpointStore(state := Watched()), 20)
+    assert len((await state.find("checkpoint-part")).records) == 1
+    assert await store.claim(head(), lease_until=0)
+    assert (await StateCheckpointStore(state).load("run"))[1] == ["entry"] * 20
+    await store.append(head(length=21, epoch=head().epoch + 1, status="done"), ["last"])
+    parts = [part.body for part in (await state.find("checkpoint-part")).records]
+    assert parts == [["entry"], [*["entry"] * 19, "last"]]
 
 
 async def test_a_late_copy_of_a_write_takes_nothing_back():

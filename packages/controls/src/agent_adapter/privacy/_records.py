@@ -79,6 +79,8 @@ def readable(record: st.Record) -> Any:
             body = redact(call.model_dump(mode="json"), match=call.request.hides)
         elif record.key.kind == "checkpoint-part":
             body = [json.loads(entry) for entry in body]
+        elif record.key.kind == "checkpoint":
+            body = body | {"tail": [json.loads(entry) for entry in body["tail"]]}
     return redact(body)
 
 

@@ -6,6 +6,7 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -51,7 +52,7 @@ class StateRow(NamedTuple):
             record: A record of the state store.
         """
         (kind, id), version, body, owner, labels, _, expiry = record
-        indexed = (json.dumps(owner), owner_key(owner), cursor_of(record), *labels)
+        indexed = (*_owner_columns(owner), cursor_of(record), *labels)
         return cls(kind, id, version, json.dumps(body), expiry, *indexed)
 
     @property
@@ -73,6 +74,11 @@ def owner_key(owner: str) -> str:
         owner: The caller, as `ToolContext.owner` names it.
     """
     return sha256(owner.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+@lru_cache(maxsize=256)
+def _owner_columns(owner: str) -> tuple[str, str]:
+    return json.dumps(owner), owner_key(owner)
 
 
 def _loaded(text: str) -> Any:

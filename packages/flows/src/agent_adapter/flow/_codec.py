@@ -66,17 +66,18 @@ class Codec:
 
 def changes(old: Any, new: Any) -> Any:
     """What turns `old` into `new`. Text, lists and dicts that only grew give only their growth."""
-    if type(old) is type(new) is dict and list(old) == list(new)[: len(old)]:
-        differing = (key for key in new if key not in old or not _same(old[key], new[key]))
-        return {
-            "in": {k: changes(old[k], new[k]) if k in old else {"to": new[k]} for k in differing}
-        }
-    if (
-        type(old) is type(new)
-        and isinstance(new, list | str)
-        and old
-        and _same(new[: len(old)], old)
-    ):
+    kind = type(new)
+    if kind is not type(old):
+        return {"to": new}
+    if kind is dict and list(old) == list(new)[: len(old)]:
+        inner = {}
+        for key, value in new.items():
+            if key not in old:
+                inner[key] = {"to": value}
+            elif not _same(old[key], value):
+                inner[key] = changes(old[key], value)
+        return {"in": inner}
+    if kind in (list, str) and old and _same(new[: len(old)], old):
         return {"add": new[len(old) :]}
     return {"to": new}
 
@@ -103,7 +104,7 @@ def spliced(old: Any, piece: Any, replaced: tuple[int, ...]) -> tuple[Any, Any] 
 
 def _same(old: Any, new: Any) -> bool:
     # By repr too, because 1 == 1.0 == True.
-    return bool(old == new) and (type(old) is str or repr(old) == repr(new))
+    return bool(old == new) and (old is new or type(old) is str or repr(old) == repr(new))
 
 
 def changed(old: Any, change: Any) -> Any:

@@ -15,6 +15,7 @@ from agent_adapter.approval._store import finished
 from agent_adapter.errors import Unavailable
 from agent_adapter.runtime._cancelling import uncancelled
 
+from .._runs.standing import holds_of, is_unsaved
 from . import accounts, past, telemetry
 from .attempts import may_run_again
 from .call import Call, Outcome, Ticket
@@ -27,6 +28,8 @@ _log = logging.getLogger("agent_adapter.exec.pipeline")
 
 async def keep(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult) -> None:
     """If this fails the caller still gets the result, and a call that started stays in doubt."""
+    if _leaves_nothing(call, ticket, outcome):
+        return
     work = _keep(call, ticket, outcome, result)
     try:
         await (
@@ -37,6 +40,15 @@ async def keep(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult)
     finally:
         if call.route.is_journalled:
             await stage("journal").finish(call, ticket, outcome, result)
+
+
+def _leaves_nothing(call: Call, ticket: Ticket, outcome: Outcome) -> bool:
+    """As most reads do: it has no record, owes nothing, and its run holds nothing to settle."""
+    is_open = ticket.record or ticket.effect or ticket.decision or ticket.owes_count
+    is_inner = call.route.is_journalled or call.identity.around is not None
+    if is_open or is_inner or call.inv.ending or outcome.error is not None:
+        return False
+    return not (is_unsaved(call.ctx.run) or holds_of(call.ctx.run))
 
 
 async def _keep(call: Call, ticket: Ticket, outcome: Outcome, result: ToolResult) -> None:

@@ -106,8 +106,9 @@ def marks_of(call: Call) -> list[str]:
 def may_have_parked(call: Call) -> bool:
     """Whether a call with no id may have been made before, by what is known of its run."""
     is_apart = call.setup.deferred is not None and call.setup.state is None
-    has_waiting = any(hold.startswith(WAITING) for hold in holds_of(call.ctx.run))
-    return is_apart or has_waiting or bool(marks_of(call))
+    holds = holds_of(run := call.ctx.run)
+    has_waiting = holds and any(hold.startswith(WAITING) for hold in holds)
+    return bool(is_apart or has_waiting or (run.marks and marks_of(call)))
 
 
 def _outcome_of(call: Call, record: ApprovalRecord) -> Outcome:

@@ -14,12 +14,17 @@ from .._runs import stored
 from .._runs.callers import made_as, restore_run
 from .._runs.standing import WAITING, holds_of
 from . import past, recall, telemetry
-from .call import Call, Outcome, Ticket
+from .call import Call, Outcome, Passage, Ticket
 from .reuse import TURN
 from .routes import stage
 
 
-async def admit(call: Call, ticket: Ticket) -> Ticket:
+def admit(call: Call, ticket: Ticket) -> Passage:
+    # `recall` has found that it has no past, and its commit will prove that.
+    return _announced(call, ticket) if ticket.is_unread else look_back(call, ticket)
+
+
+async def look_back(call: Call, ticket: Ticket) -> Ticket:
     identity, had_id = call.identity, call.identity.has_id
     if not had_id:
         _give_id(call)
@@ -40,6 +45,10 @@ async def admit(call: Call, ticket: Ticket) -> Ticket:
         ticket = past.take_up(call, ticket)
     else:
         stored.require_remembered(call.ctx)
+    return _announced(call, ticket)
+
+
+def _announced(call: Call, ticket: Ticket) -> Ticket:
     if call.sinks and not call.setup.screens_arguments:
         telemetry.announce(call)
     return ticket

@@ -63,7 +63,7 @@ async def _committed(call: Call, ticket: Ticket) -> Ticket:
     try:
         theirs = await _commit(call, ticket)
     except _MayHavePast:
-        ticket = await replay.admit(call, ticket._replace(is_unread=False, owes_count=False))
+        ticket = await replay.look_back(call, ticket._replace(is_unread=False, owes_count=False))
         owes_count = not limits.was_counted(call, ticket)
         return (
             ticket

@@ -281,8 +281,12 @@ class RunLog:
         lease_s = None if release else self._kept.lease_s
         self.head, self._chain = self._next_head(texts, status, waiting, lease_s)
         self.is_held = not release
-        # A cancelled write would leave it unknown what the store holds.
-        await uncancelled(self._append(self.head, texts))
+        try:
+            await self._append(self.head, texts)
+        except asyncio.CancelledError:
+            # Nobody knows what the store holds now, and the same write twice changes nothing.
+            await uncancelled(self._append(self.head, texts))
+            raise
         if self.failure is not None:
             raise self.failure
 
@@ -303,15 +307,15 @@ class RunLog:
         self, texts: list[str], status: RunStatus, waiting: tuple[str, ...], lease_s: float | None
     ) -> tuple[StoredRun, bytes]:
         now, chain = time.time(), _seal.extend(self._chain, texts)
-        head = self.head.copy_with(
+        head, length = self.head, self.head.length + len(texts)
+        text = _seal.sealed_text(head, chain, status, waiting, length)
+        return head.copy_with(
             status=status,
             waiting=waiting,
-            length=self.head.length + len(texts),
+            length=length,
             lease_until=0.0 if lease_s is None else now + lease_s,
             updated_at=now,
-        )
-        return head.copy_with(
-            seal=_seal.sign(self._kept.key, _seal.sealed_text(head, chain))
+            seal=_seal.sign(self._kept.key, text),
         ), chain
 
 

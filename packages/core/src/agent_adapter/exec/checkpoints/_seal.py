@@ -60,16 +60,17 @@ def extend(chain: bytes, entries: Iterable[str]) -> bytes:
     return chain
 
 
-def sealed_text(run: StoredRun, chain: bytes) -> str:
-    return json.dumps(
-        [run.owner, run.run_id, run.name, run.status, run.waiting, run.length, chain.hex()]
-    )
+def sealed_text(
+    run: StoredRun, chain: bytes, status: str, waiting: tuple[str, ...], length: int
+) -> str:
+    return json.dumps([run.owner, run.run_id, run.name, status, waiting, length, chain.hex()])
 
 
 def opened(key: bytes, run: StoredRun, entries: list[str]) -> tuple[list[dict[str, Any]], bytes]:
     """The entries as data and their hash chain, if the seal holds."""
     chain = extend(b"", entries)
-    if len(entries) != run.length or not is_signed(key, sealed_text(run, chain), run.seal):
+    text = sealed_text(run, chain, run.status, run.waiting, run.length)
+    if len(entries) != run.length or not is_signed(key, text, run.seal):
         raise corrupt(f"run {run.run_id!r}")
     data: list[dict[str, Any]] = list(map(json.loads, entries))
     require_known_format(data[0].get("format"), f"run {run.run_id!r}")

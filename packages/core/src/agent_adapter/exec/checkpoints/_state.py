@@ -19,6 +19,7 @@ from ._store import FINISHED, RunStatus, StoredRun, exists, not_found, taken_ove
 
 _HEAD, _PART, _PURGED = "checkpoint", "checkpoint-part", "checkpoint-purged"
 _PARTS_PER_READ = 100
+_TAIL_CHARACTERS = 1500
 _HEADS_REMEMBERED = 4096
 _CLOCK_GOOD_FOR_S = 60.0
 _SAME_CLOCK_S = 0.1
@@ -28,8 +29,9 @@ _label_of = lru_cache(maxsize=256)(digest)
 class StateCheckpointStore:
     """A `CheckpointStore` on any state store.
 
-    A run is a head, and a part for each write of entries, so that a write never rereads or rewrites
-    the run. Leases follow the store's clock.
+    A run is a head and parts, so that a write never rereads or rewrites the run. While it is
+    running, its last few entries stay in the head, so that most steps write one record. Leases
+    follow the store's clock.
 
     Args:
         state: A file's path, a store's URL or a store.
@@ -53,7 +55,7 @@ class StateCheckpointStore:
             # A part that is missing under the same head is damage, which the seal shows.
             if None not in parts or await self._read(head.key) == head:
                 texts = (part.body for part in parts if part and isinstance(part.body, list))
-                return run, [entry for some in texts for entry in some]
+                return run, [*(entry for some in texts for entry in some), *_tail_of(head)]
         raise not_found(run_id)
 
     async def claim(
@@ -172,18 +174,28 @@ def _part_keys(head: st.Record) -> list[st.Key]:
 def _writes(head: st.Record, run: StoredRun, entries: Sequence[str], ahead: float) -> list[st.Put]:
     """Those that make `run` the head and add `entries`; the head's comes last."""
     serial, parts = head.body["serial"], head.body["parts"]
-    body = vars(run) | {"serial": serial, "parts": parts + bool(entries)}
+    tail, writes = [*_tail_of(head), *entries], []
+    is_under_way = parts and run.status == "running"
+    if tail and not (is_under_way and sum(map(len, tail)) <= _TAIL_CHARACTERS):
+        writes.append(st.Put(st.Key(_PART, f"{serial}:{parts}"), tail, owner=run.owner))
+        tail, parts = [], parts + 1
+    body = vars(run) | {"serial": serial, "parts": parts, "tail": tail}
     body["lease_until"] = run.lease_until and run.lease_until + ahead
     labels = (run.status, _label_of(run.run_id))
-    put = st.Put(head.key, body, head.version, owner=run.owner, labels=labels)
-    if not entries:
-        return [put]
-    return [st.Put(st.Key(_PART, f"{serial}:{parts}"), [*entries], owner=run.owner), put]
+    return [*writes, st.Put(head.key, body, head.version, owner=run.owner, labels=labels)]
+
+
+def _tail_of(head: st.Record) -> list[str]:
+    """The entries that are in no part yet."""
+    tail: list[str] = head.body.get("tail", [])
+    return tail
 
 
 def _run_in(head: st.Record, ahead: float) -> StoredRun:
     try:
         if not isinstance(head.body["parts"], int) or not isinstance(head.body["serial"], str):
+            raise TypeError
+        if not isinstance(tail := _tail_of(head), list) or {*map(type, tail)} - {str}:
             raise TypeError
         return _run_of(head.body, ahead)
     except (ValueError, LookupError, TypeError):
