@@ -227,7 +227,7 @@ async def test_a_run_that_is_cancelled_during_a_write_keeps_that_step(has_arrive
             if has_arrived:
                 await super().append(run, entries)
             hung.set()
-            await asyncio.Event().wait()
+            return await asyncio.Event().wait()
 
     flow, hung = chain("mail", "mail"), asyncio.Event()
     runner = site.runner(checkpoints=Hanging(site.path))

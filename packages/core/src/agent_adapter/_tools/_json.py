@@ -93,6 +93,8 @@ class JsonCopier:
         if kind is str:
             if not (value.isascii() or is_unicode(value)):
                 raise NotJson("Input should be valid Unicode text")
+        elif kind is dict:
+            return self._object(value, level)
         elif kind is float:
             if not math.isfinite(value):
                 raise NotJson("Input should be a finite number")
@@ -112,11 +114,22 @@ class JsonCopier:
             self.instances += is_instance(value)
             self.secrets += isinstance(value, SECRETS)
             return self.copy(simplify(value), level)
+        if not isinstance(value, list):
+            return self._object(value, level)
         if level > self._max_depth:
             raise too_many_levels(self._max_depth)
-        if isinstance(value, list):
-            return [self.copy(item, level + 1) for item in value]
-        copied = {self._key(key): self.copy(item, level + 1) for key, item in value.items()}
+        return [self.copy(item, level + 1) for item in value]
+
+    def _object(self, value: Mapping[Any, Any], level: int) -> dict[str, Any]:
+        if level > self._max_depth:
+            raise too_many_levels(self._max_depth)
+        copied = {}
+        for key, item in value.items():
+            if type(key) is str and key.isascii():
+                self._remaining -= len(key) + 1
+            else:
+                key = self._key(key)
+            copied[key] = self.copy(item, level + 1)
         if len(copied) < len(value):
             raise NotJson("Input should have keys that stay distinct as text")
         return copied
