@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
     GetJsonSchemaHandler,
-    PlainSerializer,
-    PlainValidator,
+    GetPydanticSchema,
     WithJsonSchema,
     model_validator,
 )
@@ -92,16 +92,25 @@ def _when(value: Any) -> Condition | None:
     return value if value is None or isinstance(value, Condition) else Condition(value)
 
 
+def _as_written(value: Any) -> Any:
+    return value.text if isinstance(value, Condition) else value
+
+
+def _condition(read: Callable[[Any], Any]) -> GetPydanticSchema:
+    write = core_schema.plain_serializer_function_ser_schema(_as_written)
+    return GetPydanticSchema(
+        lambda *_: core_schema.no_info_plain_validator_function(read, serialization=write)
+    )
+
+
 Confirm = Annotated[
     Literal[True] | Condition | None,
-    PlainValidator(_confirm),
-    PlainSerializer(lambda value: value.text if isinstance(value, Condition) else value),
+    _condition(_confirm),
     WithJsonSchema({"anyOf": [{"const": True}, {"type": "string"}, {"type": "null"}]}),
 ]
 When = Annotated[
     Condition | None,
-    PlainValidator(_when),
-    PlainSerializer(lambda value: None if value is None else value.text),
+    _condition(_when),
     WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "null"}]}),
 ]
 Mode = Literal["enforce", "shadow"]

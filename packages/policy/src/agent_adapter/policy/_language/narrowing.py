@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from .case import Case
 from .functions import BUILT_IN, OF_THE_CALL
@@ -15,8 +14,7 @@ from .parsing import Node, free_names
 Evaluate = Callable[[Case], Any]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Narrowing:
+class Narrowing(NamedTuple):
     """The parts of a generator that read only its own item, which is called `name`."""
 
     name: str
