@@ -12,7 +12,7 @@ import agent_adapter as aa
 from agent_adapter.audit import audit
 from agent_adapter.policy import load_policy
 
-BATCH = 500
+BATCH, KEY = 500, "k" * 32
 OTHERS = [
     {"tools": f"other_{n}_*", "allow": n % 2 == 0, "teams": [f"t{n}"], "optional": True}
     for n in range(99)
@@ -44,15 +44,17 @@ async def rows():
 async def _beside_the_toolkit():
     theirs = govern(f_sync, policy=TOOLKIT_POLICY)
     rules = [{"tools": "f*", "allow": False, "when": "a > 100"}]
-    ours = aa.Executor(registry(), policy=load_policy({"rules": rules}))
+    ours, by_default = (
+        aa.Executor(registry(), policy=load_policy({"rules": rules})) for _ in range(2)
+    )
 
     async def governed():
         for _ in range(BATCH):
             theirs(**ARGUMENTS)
 
-    async def audited():
+    async def audited(executor, log):
         for _ in range(BATCH):
-            await ours.run("f", ARGUMENTS)
+            await executor.run("f", ARGUMENTS)
         log.flush()  # or a part of the writing would fall outside the round
 
     def sync_calls():
@@ -62,13 +64,20 @@ async def _beside_the_toolkit():
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        audit(ours, folder=folder, key="k" * 32, all_calls=True) as log,
+        audit(ours, folder=f"{folder}/all", key=KEY, all_calls=True) as log,
+        audit(by_default, folder=f"{folder}/default", key=KEY) as default_log,
     ):
-        # The last in a thread, since sync code has no running loop.
-        times = await race(audited, governed, lambda: asyncio.to_thread(sync_calls), rounds=10)
-    own, other, from_sync = (time / BATCH for time in times)
+        times = await race(
+            partial(audited, by_default, default_log),
+            partial(audited, ours, log),
+            partial(asyncio.to_thread, sync_calls),  # since sync code has no running loop
+            governed,
+            rounds=20,
+        )
+    default, every, from_sync, other = (time / BATCH for time in times)
     peer = "Agent Governance Toolkit `govern`"
-    yield Row("A call under a condition, audited", peer, own, other, 0.2)
+    yield Row("A call under a condition, audited with the defaults", peer, default, other, 0.2)
+    yield Row("The same, with every call in the log", peer, every, other, 0.2)
     yield Row("The same from sync code, with a sync tool", peer, from_sync, other, 0.5)
 
 

@@ -70,7 +70,9 @@ class History:
     def _answer(self, message: Message) -> None:
         self.messages.append(message)
         self.added.append(message)
-        self.unanswered = [call for call in self.unanswered if call.id != message.tool_call_id]
+        answered, waiting = message.tool_call_id, self.unanswered
+        is_last = len(waiting) == 1 and waiting[0].id == answered
+        self.unanswered = [] if is_last else [call for call in waiting if call.id != answered]
         if self._later and not self.unanswered:
             self.messages += self._later
             self._later = []

@@ -36,6 +36,7 @@ class Steps:
         self._model = instrumented
         self._streams = template.stream or on_text is not None or on_event is not None
         self._template = template.copy_with(stream=self._streams)
+        self._is_forced = template.tool_choice not in ("auto", "none")
         self._history = history
         self._listeners = (on_text, on_event)
         self.reply: LLMResponse | None = None
@@ -57,7 +58,11 @@ class Steps:
             handed = self._handoffs is not None and self._handoffs.has_answer(history.messages)
             if not handed and len(self.usages) == max_steps:
                 return "max_steps"
-            reply = await self._ask(self._handoffs if handed and self._handoffs else self._model)
+            model = self._handoffs if handed and self._handoffs else self._model
+            if self._streams:
+                reply = await streamed_reply(model, self._request(), *self._listeners)
+            else:
+                reply = finalise_output(request := self._request(), await model.generate(request))
             if not (is_finished(reply) or can_go_on(reply)):
                 self.usages.append(reply.usage)
                 raise unfinished_error(reply)
@@ -71,12 +76,9 @@ class Steps:
             if not (history.unanswered or can_go_on(reply)):
                 return "stop"
 
-    async def _ask(self, model: LLMPort) -> LLMResponse:
-        messages = self._history.messages
-        choice = self._template.tool_choice
-        if choice != "none" and messages[-1].role == "tool":
-            choice = "auto"  # forcing a call on every step would never let the model answer
-        request = self._template.copy_with(messages=tuple(messages), tool_choice=choice)
-        if self._streams:
-            return await streamed_reply(model, request, *self._listeners)
-        return finalise_output(request, await model.generate(request))
+    def _request(self) -> LLMRequest:
+        messages, template = self._history.messages, self._template
+        # Forcing a call on every step would never let the model answer.
+        if self._is_forced and messages[-1].role == "tool":
+            return template.copy_with(messages=tuple(messages), tool_choice="auto")
+        return template.copy_with(messages=tuple(messages))
