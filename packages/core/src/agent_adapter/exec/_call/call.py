@@ -97,6 +97,8 @@ class Ask:
     """The request that the call goes on with."""
     watch: Watch | None = None
     """Tells a batch how far the call has come."""
+    holds_run: bool = False
+    """Its maker made its context with `in_run`, and stays in that block until the call ends."""
     screened: Call | None = None
     """The call as `screen` left it; it goes on from there."""
 
@@ -154,7 +156,7 @@ class Ticket(NamedTuple):
         return self._replace(owes_count=False, has_counted=self.has_counted or self.owes_count)
 
     def holding(self, places: tuple[Gate, ...]) -> Ticket:
-        return Ticket(*self[:-1], places)  # a third of the time of `_replace`
+        return tuple.__new__(Ticket, (*self[:-1], places))  # a fifth of the time of `_replace`
 
     @property
     def bound(self) -> BoundArguments:

@@ -53,8 +53,9 @@ def begin(
         is_inner, is_journalled = identity.around is not None, identity.journal is not None
         in_run = bool(outer.run_id)
         route = route_for(setup, spec, stages, in_run, is_inner, is_journalled, is_external)
-        key = (identity.owner, identity.run_id)
-        run = setup.runs.enter(key, outer.run) if in_run else RunState()
+        run = outer.run if in_run else RunState()
+        if in_run and not ask.holds_run:
+            run = setup.runs.enter((identity.owner, identity.run_id), run)
         if identity.turn and in_run and not is_first_use(run, ask.id, identity.turn):
             identity.id = id_in_turn(ask.id, identity.turn)
         ctx = child_context(setup, outer, identity.run_id, identity.id, run, identity)
@@ -67,7 +68,7 @@ def begin(
 
 
 def leave(call: Call) -> None:
-    if call.route.in_run:
+    if call.route.in_run and not call.ask.holds_run:
         call.setup.runs.leave((call.identity.owner, call.identity.run_id))
 
 

@@ -86,6 +86,7 @@ class Turns:
                     continue
                 if len(group) == 1:
                     ask = ask_for(group[0], self._registry)
+                    ask.holds_run = True
                     self._note(await perform(self._setup, ask, self.ctx))
                 else:
                     asks = [ask_for(call, self._registry) for call in group]

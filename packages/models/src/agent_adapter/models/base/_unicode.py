@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from typing import Any
 
 from pydantic_core import to_json
@@ -9,6 +10,7 @@ from pydantic_core import to_json
 from agent_adapter import LLMResponse, ToolCall
 from agent_adapter.authoring import Record
 
+_SAID = itemgetter("text", "reasoning", "id", "raw_finish_reason", "parsed")
 _NOT_TEXT = "the arguments hold text that is not valid Unicode"
 
 
@@ -43,9 +45,10 @@ def well_formed_reply(reply: LLMResponse) -> LLMResponse:
     """
     try:
         # Plain replies, field by field: that is several times faster than the whole model.
-        is_plain = not (reply.message.raw or reply.citations or reply.server_tool_calls)
-        said = (reply.text, reply.reasoning, reply.id, reply.raw_finish_reason, reply.parsed)
-        to_json((said, *map(vars, reply.tool_calls)) if is_plain else reply, serialize_unknown=True)
+        fields = vars(reply)
+        is_plain = not (fields["message"].raw or fields["citations"] or fields["server_tool_calls"])
+        said = (_SAID(fields), *map(vars, fields["tool_calls"]))
+        to_json(said if is_plain else reply, serialize_unknown=True)
     except ValueError:
         mended: LLMResponse = well_formed(reply)
         return mended
