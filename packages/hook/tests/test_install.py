@@ -73,6 +73,7 @@ NOT_NEEDED = (
     "difflib",
     "importlib.metadata",
     "agent_adapter.cli",
+    "agent_adapter._media",
     "agent_adapter._tools._build",
     "agent_adapter.audit._export",
     "agent_adapter.audit._verify",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+from abc import abstractmethod
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any
@@ -12,12 +13,26 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from agent_adapter._media import File, Image, media_in
-
 _MAX_DEPTH = 100
 # Python refuses to write longer integers as text.
 _MAX_INT_BITS = 14_000
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Media:
+    """A base of `Image` and `File`, by which they are known without building their models."""
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def placeholder(self) -> str:
+        """What stands for it where only text fits."""
+
+
+def _has_media(value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) else (value,)
+    return any(isinstance(item, Media) for item in items)
 
 
 def to_jsonable(value: Any) -> Any:
@@ -37,7 +52,7 @@ def to_text(value: Any) -> str:
     """
     if type(value) is str:
         return _well_formed(value)
-    if isinstance(value, list | tuple) and media_in(value):
+    if isinstance(value, list | tuple) and _has_media(value):
         return "\n".join(map(to_text, value))
     data = _convert(value, ())
     return data if isinstance(data, str) else _to_json(data)
@@ -79,7 +94,7 @@ def _convert_object(value: Any, parents: tuple[int, ...]) -> Any:
         return [_convert(item, parents) for item in value]
     if isinstance(value, set | frozenset):
         return sorted((_convert(item, parents) for item in value), key=_to_json)
-    if isinstance(value, Image | File):
+    if isinstance(value, Media):
         return value.placeholder
     if isinstance(value, bytes | bytearray | memoryview):
         try:
@@ -111,7 +126,7 @@ def simplified(value: Any) -> Any:
 
 
 def _model_fields(model: BaseModel) -> Any:
-    if not any(media_in(field) for field in model.__dict__.values()):
+    if not any(_has_media(field) for field in model.__dict__.values()):
         try:
             return model.model_dump(mode="json", by_alias=True, warnings=False)
         except ValueError:

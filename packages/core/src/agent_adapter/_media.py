@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer
 
+from agent_adapter._encoding import Media
 from agent_adapter._record import Record
 
 
@@ -19,7 +20,7 @@ def _to_base64(data: bytes) -> str:
     return base64.b64encode(data).decode("ascii")
 
 
-class _Media(Record):
+class _Media(Record, Media):
     data: Annotated[
         bytes,
         BeforeValidator(_from_base64),

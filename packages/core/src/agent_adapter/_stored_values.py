@@ -20,8 +20,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter
 
-from agent_adapter._encoding import simplified, to_jsonable, to_text
-from agent_adapter._media import File, Image
+from agent_adapter._encoding import Media, simplified, to_jsonable, to_text
 
 _TAG = "$aa"
 _MAX_DEPTH = 110  # above that of `to_jsonable`, so its output always packs
@@ -46,8 +45,12 @@ def _read_datetime(data: list[str]) -> datetime:
         return value
 
 
-def _write_media(media: Image | File) -> list[str]:
-    return [media.base64, media.media_type, media.name]
+def _media_class(tag: str) -> type | None:
+    if tag not in ("image", "file"):
+        return None
+    from agent_adapter._media import File, Image
+
+    return Image if tag == "image" else File
 
 
 _LEAVES: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -66,8 +69,6 @@ _LEAVES: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     timedelta: (lambda d: [d.days, d.seconds, d.microseconds], lambda data: timedelta(*data)),
     Decimal: (str, Decimal),
     UUID: (str, UUID),
-    Image: (_write_media, lambda data: Image(*data)),
-    File: (_write_media, lambda data: File(*data)),
 }
 _READERS = {kind.__name__.lower(): read for kind, (_, read) in _LEAVES.items()}
 
@@ -130,6 +131,8 @@ def _pack(value: Any, parents: tuple[int, ...]) -> Any:
     kind = type(value)
     if kind in _LEAVES:
         return {_TAG: kind.__name__.lower(), "v": _LEAVES[kind][0](value)}
+    if issubclass(kind, Media) and kind is _media_class(tag := kind.__name__.lower()):
+        return {_TAG: tag, "v": [value.base64, value.media_type, value.name]}
     if id(value) in parents or len(parents) > _MAX_DEPTH:
         raise RecursionError
     parents = (*parents, id(value))
@@ -174,6 +177,8 @@ def _unpack(data: Any, objects: list[str]) -> Any:
     tag = data[_TAG]
     if tag in _READERS:
         return _READERS[tag](data["v"])
+    if media := _media_class(tag):
+        return media(*data["v"])
     inner = _unpack(data["v"], objects)
     if tag == "object":
         objects.append(data["type"])

@@ -10,7 +10,6 @@ from agent_adapter._forwarding import takes_arguments_of
 from agent_adapter._gate import Gate, Turns
 from agent_adapter._lazy import lazy_names
 from agent_adapter._logs import log_failure
-from agent_adapter._media import media_in
 from agent_adapter._once import Once
 from agent_adapter._printing import printable
 from agent_adapter._record import Record
@@ -21,6 +20,7 @@ from agent_adapter.runtime._fork import reset_after_fork
 from agent_adapter.schema._names import suggestion
 
 if TYPE_CHECKING:
+    from agent_adapter._media import media_in
     from agent_adapter._retry_after import retry_after_of
     from agent_adapter._stored_values import pack, unpack
     from agent_adapter._tools._keywords import ImportOptions, OperationOptions, ToolOptions
@@ -28,6 +28,7 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "agent_adapter._media": "media_in",
             "agent_adapter._retry_after": "retry_after_of",
             "agent_adapter._stored_values": "pack unpack",
             "agent_adapter._tools._keywords": "ImportOptions OperationOptions ToolOptions",

@@ -6,7 +6,9 @@ from threading import Lock
 from types import ModuleType
 from typing import Any
 
-from ._answering import answer
+# Others import these, and a call uses none of them: pydantic the first, even with its plug-ins
+# switched off, and `shutil` and `traceback` the rest.
+_SELDOM_USED = ("importlib.metadata", "bz2", "lzma", "textwrap", "tokenize")
 
 
 def import_on_use(name: str) -> None:
@@ -27,5 +29,8 @@ def import_on_use(name: str) -> None:
 
 
 if __name__ == "__main__":
-    import_on_use("importlib.metadata")  # pydantic imports it even with its plug-ins switched off
+    for module in _SELDOM_USED:
+        import_on_use(module)
+    from ._answering import answer
+
     answer(sys.argv[1:])

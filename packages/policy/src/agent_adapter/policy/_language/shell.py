@@ -94,6 +94,7 @@ def _analysed(command: str | tuple[str, ...]) -> dict[str, Any]:
     return {name: Partial(items, doubt) if doubt else items for name, items in lists.items()}
 
 
+@lru_cache(maxsize=64)
 def typed_commands(command: str) -> list[Words]:
     """The commands that can be made out, in order; a redirection is `[">", file]` or with `<`."""
     if len(command) > MAX_CHARACTERS:
