@@ -181,3 +181,29 @@ def test_ctrl_c_cancels_a_call_that_has_moved_to_the_loop():
         assert cancelled.wait(10)
     finally:
         signal.signal(signal.SIGUSR1, before)
+
+
+class TimeLimit(Exception):
+    pass
+
+
+@pytest.mark.parametrize("raised", [SystemExit, TimeLimit])
+@pytest.mark.parametrize("named", [True, False])
+def test_what_a_signal_handler_raises_is_the_callers_and_not_a_failure_of_the_tool(raised, named):
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("only the main thread gets signals")
+
+    def stop(*_):
+        raise raised
+
+    def slow():
+        """Be running when the signal comes."""
+        signal.raise_signal(signal.SIGUSR1)
+
+    before = signal.signal(signal.SIGUSR1, (lambda number, frame: stop()) if named else stop)
+    try:
+        with pytest.raises(raised):
+            executor_of(slow, sink=(log := EventLog())).run_call_sync(aa.ToolCall(name="tool"))
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert [event.data.get("status") for event in log] == [None, "cancelled"]

@@ -7,9 +7,12 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import inspect
+import traceback
 import types
 from collections.abc import Callable, Coroutine, Generator
 from contextvars import Context, ContextVar, copy_context
+from itertools import pairwise
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -28,6 +31,18 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
 def is_in_place() -> bool:
     """Whether this code runs in the thread of a sync caller, where there is no loop."""
     return _started_in_place.get() and running_loop() is None
+
+
+def is_from_signal(error: BaseException) -> bool:
+    """Whether a signal handler raised it, as one does to stop the caller or end its time."""
+    frames = traceback.walk_tb(error.__traceback__) if is_in_place() else ()
+    for (interrupted, _), (frame, _) in pairwise(frames):
+        names, rest, _, values = inspect.getargvalues(frame)
+        # Python gives a handler the frame that it interrupts.
+        others = more if type(more := values.get(rest or "")) is tuple else ()
+        if any(given is interrupted for given in (*map(values.get, names), *others)):
+            return True
+    return False
 
 
 @types.coroutine

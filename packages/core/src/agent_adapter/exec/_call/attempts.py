@@ -11,7 +11,7 @@ from agent_adapter._control_flow import is_control_flow
 from agent_adapter._logs import log_failure
 from agent_adapter._results import ToolResult
 from agent_adapter.errors import AdapterError, ApprovalPending, ToolError, ToolFailed, ToolTimeout
-from agent_adapter.runtime._in_place import is_in_place, to_loop
+from agent_adapter.runtime._in_place import is_from_signal, is_in_place, to_loop
 from agent_adapter.runtime._threads import TOOL_THREADS, call_off_loop
 from agent_adapter.tracing import EventType
 
@@ -45,7 +45,7 @@ async def attempt(call: Call, ticket: Ticket) -> Outcome:
                     value = await _awaited(value)
                 break
             except (Exception, SystemExit) as error:
-                if is_control_flow(error):
+                if is_control_flow(error) or is_from_signal(error):
                     raise
                 is_cut_short = isinstance(error, ToolTimeout)
                 await _prepare_retry(call, ticket, error, attempts)

@@ -9,7 +9,7 @@ from agent_adapter._control_flow import is_control_flow
 from agent_adapter._logs import log_failure
 from agent_adapter._results import ToolResult, ToolStatus
 from agent_adapter.errors import AdapterError, ApprovalDenied, ApprovalPending, ToolCancelled
-from agent_adapter.runtime._in_place import is_in_place
+from agent_adapter.runtime._in_place import is_from_signal, is_in_place
 
 from .._runs.trust import mark_untrusted
 from .call import Call, Outcome, Ticket
@@ -31,7 +31,11 @@ def passes_through(error: BaseException) -> bool:
             return False
         task = asyncio.current_task()
         return task is None or task.cancelling() > 0
-    return not isinstance(error, Exception) or is_control_flow(error)
+    return _is_no_failure(error)
+
+
+def _is_no_failure(error: BaseException) -> bool:
+    return not isinstance(error, Exception) or is_control_flow(error) or is_from_signal(error)
 
 
 def result_of(call: Call, ticket: Ticket, outcome: Outcome) -> ToolResult:
@@ -96,7 +100,7 @@ def _ours(call: Call, raised: BaseException, attempts: int) -> AdapterError:
     error: AdapterError
     if isinstance(raised, AdapterError):
         error = raised
-    elif not isinstance(raised, Exception) or is_control_flow(raised):
+    elif _is_no_failure(raised):
         when = "while it ran; it may have had an effect" if attempts else "before it ran"
         error = ToolCancelled(f"tool {call.name!r} was cancelled {when}", tool=call.name)
     else:
