@@ -179,6 +179,37 @@ def test_a_child_process_loses_no_entry(how, tmp_path):
     assert (actions.count("approval.decided"), actions.count("tool.finish")) == (3, 3)
 
 
+SPAWNED = """
+import multiprocessing, sys, time
+import agent_adapter as aa
+from agent_adapter.audit import AuditEntry, FileAuditStore, audit
+
+class SlowDisk(FileAuditStore):
+    def write(self, entry):
+        time.sleep(0.05)
+        super().write(entry)
+
+aa.wrap(lambda: 1, name="look", description="Look.")
+executor = aa.Executor()
+log = audit(executor, store=SlowDisk("log", key=sys.argv[1]), all_calls=True)
+log.record(AuditEntry("app.started", 1.0))
+
+def work():
+    executor.run_sync("look")
+
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(work)
+"""
+
+
+def test_a_spawned_worker_loses_no_entry_if_it_logged_one_while_it_was_imported(tmp_path):
+    (tmp_path / "app.py").write_text(SPAWNED)
+    subprocess.run([sys.executable, "app.py", KEY], cwd=tmp_path, check=True)
+    actions = [entry.get("action") for entry in read_entries(tmp_path / "log", KEY)]
+    assert actions.count("tool.finish") == 1
+
+
 async def test_a_slow_store_stops_a_call_in_time(registry):
     gate = threading.Event()
     store = CallableAuditStore(lambda record: gate.wait(), key=KEY)

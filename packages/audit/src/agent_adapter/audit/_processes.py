@@ -22,14 +22,20 @@ def at_childs_exit(stop: Callable[[], None]) -> None:
         Finalize(None, stop, exitpriority=0)
 
 
-def is_child(first_pid: int) -> bool:
-    return os.getpid() != first_pid or _is_multiprocessing_child()
+def may_be_child(first_pid: int) -> bool:
+    # While a spawned child imports the main module, it has its name but no parent yet.
+    module = sys.modules.get("multiprocessing")
+    is_named = module is not None and module.current_process().name != "MainProcess"
+    return is_named or os.getpid() != first_pid or _is_multiprocessing_child()
 
 
-def may_end_abruptly() -> bool:
-    """Whether this child may be ended as soon as its call returns, as a pool's worker is."""
-    if _is_multiprocessing_child() and sys.modules["multiprocessing"].current_process().daemon:
-        return True
+def may_end_abruptly(first_pid: int) -> bool:
+    """Whether this is a worker that may be ended as soon as its call returns, as a pool's is."""
+    if _is_multiprocessing_child():
+        if sys.modules["multiprocessing"].current_process().daemon:
+            return True
+    elif os.getpid() == first_pid:
+        return False
     try:
         asyncio.get_running_loop()
     except RuntimeError:

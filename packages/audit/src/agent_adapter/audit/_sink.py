@@ -31,7 +31,7 @@ from ._entries import AuditEntry, Selector, is_refusal
 from ._errors import AuditUnavailable
 from ._files import FileAuditStore
 from ._folder import DEFAULT_FOLDER
-from ._processes import at_childs_exit, is_child, may_end_abruptly
+from ._processes import at_childs_exit, may_be_child, may_end_abruptly
 from ._stores import AuditStore
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class AuditSink(RequiredSink):
         self._must_store = 0  # how many entries no tool may start without
         self._behind_since = 0.0
         self._failure = ""
-        self._is_idle = self._is_lingering = self._is_hurried = self._is_in_child = False
+        self._is_idle = self._is_lingering = self._is_hurried = self._may_be_child = False
         self._unfed: list[AuditEntry] = []
         self._waiting: dict[asyncio.Future[None], int] = {}  # for so many entries to be stored
 
@@ -135,11 +135,11 @@ class AuditSink(RequiredSink):
                 self._thread = threading.Thread(target=self._work, name="aa-audit", daemon=True)
                 self._thread.start()
                 at_childs_exit(self.stop)
-                self._is_in_child = is_child(self._pid)
+                self._may_be_child = may_be_child(self._pid)
             if self._is_idle:
                 self._is_idle = False
                 self._changed.notify_all()
-        if self._is_in_child and may_end_abruptly():
+        if self._may_be_child and may_end_abruptly(self._pid):
             self.flush(self._timeout_s)
 
     def flush(self, timeout: float | None = None) -> bool:
