@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import subprocess
 import sys
 from importlib.util import find_spec
 
@@ -87,6 +88,16 @@ def installed(project):
     assert install("claude") == 0
     (group,) = json.loads(settings(project, "claude").read_text())["hooks"]["PreToolUse"]
     return group["hooks"][0]["command"]
+
+
+def test_a_library_can_use_the_module_whose_import_is_put_off():
+    source = """
+from agent_adapter.coding_agents.__main__ import import_on_use
+import_on_use("importlib.metadata")
+import importlib.metadata
+assert importlib.metadata.version("pydantic")
+"""
+    subprocess.run([sys.executable, "-c", source], check=True)
 
 
 def test_the_installed_command_imports_only_what_a_call_needs(project):

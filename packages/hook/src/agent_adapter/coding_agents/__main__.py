@@ -25,7 +25,8 @@ def import_on_use(name: str) -> None:
 
     stand_in, lock = ModuleType(name), Lock()
     vars(stand_in)["__getattr__"] = read
-    sys.modules.setdefault(name, stand_in)
+    package, _, last = name.rpartition(".")
+    setattr(import_module(package), last, sys.modules.setdefault(name, stand_in))
 
 
 if __name__ == "__main__":
