@@ -19,7 +19,7 @@ _MAX_TEXT = 256
 _SCALARS = frozenset({str, int, float, bool})
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Chain:
     """Where a chain stands: `seq` and `mac` are those of its last record."""
 

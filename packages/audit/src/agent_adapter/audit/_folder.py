@@ -23,8 +23,10 @@ _LOCK_TIMEOUT_S = 30
 _MAX_MANIFEST_BYTES = 16 * 1024 * 1024
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Manifest:
+    """The signed list of a log's chains."""
+
     log_id: str
     heads: dict[str, Head] = field(default_factory=dict)
     """Chain -> the number and signature of its latest opening or seal."""

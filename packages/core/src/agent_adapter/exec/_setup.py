@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 OUTCOMES_KEPT_S = 7 * 86400.0
 
 
-@dataclass(slots=True, kw_only=True, eq=False)
+@dataclass(slots=True, kw_only=True, eq=False, repr=False)
 class Setup:
     registry: Registry
     hooks: tuple[Hook, ...]

@@ -27,7 +27,7 @@ T = TypeVar("T")
 MAX_FACTS = 100
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class World:
     """What all the calls under one policy share."""
 

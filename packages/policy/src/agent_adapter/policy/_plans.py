@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent_adapter import ToolContext, ToolSpec
 
@@ -39,8 +39,7 @@ def selects_every_tool(rule: Selection) -> bool:
     return "*" in rule.tools and rule.kinds is rule.tags is rule.effects is None
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     """A rule of the file, or one that a section implies."""
 
     given: ToolRule

@@ -69,7 +69,7 @@ class Watch:
     result: ToolResult | None = None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Ask:
     """A call as its maker hands it in."""
 
@@ -174,7 +174,7 @@ async def passed(passage: Passage) -> Ticket:
     return passage if isinstance(passage, Ticket) else await passage
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Route:
     """What one tool's calls need under one executor, worked out when the two first meet."""
 
@@ -208,7 +208,7 @@ class Route:
     admitting: tuple[Callable[[Call, Ticket], Passage], ...] = ()
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Call:
     """A call that has found its tool and its run. No stage changes it."""
 

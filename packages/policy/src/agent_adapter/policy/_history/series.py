@@ -23,7 +23,7 @@ HEAD = "history"
 _SLACK_S = 3600.0
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Series:
     """The calls that all the `calls(...)` with one `per` and `by` read, with a window or without.
 

@@ -33,7 +33,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", "'": "'", '"': '"'}
 _INSTEAD = {"=": "==", "&&": "and", "||": "or", "!": "not", "is": "==", "AND": "and", "OR": "or"}
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Node:
     """A part of a condition.
 
@@ -57,10 +57,9 @@ class Node:
     height: int = field(init=False)
 
     def __post_init__(self) -> None:
-        height = 1 + max((part.height for part in self.parts), default=0)
-        if height > MAX_HEIGHT:
+        self.height = 1 + max(part.height for part in self.parts) if self.parts else 1
+        if self.height > MAX_HEIGHT:
             raise ConditionError(f"a condition may chain {MAX_HEIGHT} operations: split the rule")
-        object.__setattr__(self, "height", height)
 
     def walk(self) -> Iterator[Node]:
         yield self

@@ -13,8 +13,10 @@ from .values import as_duration
 SCOPES = ("run", "thread", "user", "principal", "team", "global")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Use:
+    """What one `calls(...)` asks for."""
+
     tools: tuple[str, ...]
     per: str
     within_s: float | None
