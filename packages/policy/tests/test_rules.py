@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 
 import agent_adapter as aa
-from agent_adapter.policy import PolicyDenied, load_policy
+from agent_adapter.policy import Policy, PolicyDenied, load_policy
 from agent_adapter.tracing import CallbackEventSink
 
 PENDING = {"tools": "refund", "allow": False, "when": "order(order_id).status != 'pending'"}
@@ -195,3 +195,15 @@ async def test_a_call_can_be_decided_without_being_made(shop):
     cap, pending = verdict.findings
     assert (cap.holds, cap.seen) == (True, {"amount": 6, "amount * 2": 12})
     assert (pending.holds, pending.seen["order(order_id).status"]) == (False, "pending")
+
+
+def test_a_subclass_that_hides_more_is_asked_on_every_call():
+    class Hiding(Policy):
+        def visible(self, spec, ctx, /):
+            return ctx.user_id != "eve"
+
+    shop, rules = Shop(), [{"tools": "refund", "confirm": "amount > 100"}]
+    executor = aa.Executor(shop.registry, policy=Hiding(load_policy({"rules": rules}).spec))
+    with pytest.raises(PolicyDenied):
+        executor.run_sync("refund", {}, aa.ToolContext(user_id="eve"))
+    assert shop.paid == []

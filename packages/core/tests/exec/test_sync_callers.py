@@ -82,7 +82,9 @@ def approving():
     ids=["timeout", "result", "confirm", "asked", "async policy", "hook", "audit log", "store"],
 )
 def test_a_call_that_waits_moves_to_the_loop(make):
-    assert make().run_sync("tool") not in (None, threading.get_ident())
+    executor = make()
+    for _ in range(2):
+        assert executor.run_sync("tool") not in (None, threading.get_ident())
 
 
 def test_a_policy_finds_a_loop_unless_it_says_that_it_needs_none():

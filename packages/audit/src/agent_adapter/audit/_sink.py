@@ -124,8 +124,9 @@ class AuditSink(RequiredSink):
                 raise AuditUnavailable("the audit log was stopped: start another")
             if self._stored == self._accepted:
                 self._behind_since = time.monotonic()
-            self._accepted += 1
-            if len(self._queue) >= self._max_queue + _MOST_REFUSALS and is_refusal(entry):
+            is_lost = len(self._queue) >= self._max_queue + _MOST_REFUSALS and is_refusal(entry)
+            self._accepted += 1  # with no call before it is queued, so Ctrl-C cannot come between
+            if is_lost:
                 self._lost += 1
             else:
                 self._queue.append(entry)

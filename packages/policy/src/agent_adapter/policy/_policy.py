@@ -295,7 +295,8 @@ class Policy(PolicyBase):
         return self._plan(spec).settled
 
     def may_hide(self, spec: ToolSpec, /) -> bool:
-        return not self._plan(spec).enforced.hides_from_nobody
+        is_own = getattr(self.visible, "__func__", None) is Policy.visible
+        return not (is_own and self._plan(spec).enforced.hides_from_nobody)
 
     def visible(self, spec: ToolSpec, ctx: ToolContext, /) -> bool:
         rules = self._plan(spec).enforced

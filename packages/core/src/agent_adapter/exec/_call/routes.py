@@ -73,7 +73,7 @@ def route_for(
 
 def _needs_loop(setup: Setup, spec: ToolSpec, policies: tuple[ToolPolicy, ...]) -> bool:
     hooks = (setup.after_tool, setup.on_tool_error, setup.on_tool_end)
-    options = (spec.timeout, spec.retries or None, spec.cache_ttl, spec.result)
+    options = (spec.timeout, spec.retries or None, spec.cache_ttl, spec.result, setup.state)
     return (
         spec.is_async
         or any(hooks)
