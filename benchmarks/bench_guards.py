@@ -34,7 +34,9 @@ async def rows():
 
         found = []
         for piece in HOSTILE:
+            scan(piece * 100)  # a warm-up at full size would double the run
             texts = (piece * (size * MEGABYTE // len(piece)) for size in (10, 1))
-            found.append(await race(*(partial(work, text) for text in texts), rounds=1))
+            works = (partial(work, text) for text in texts)
+            found.append(await race(*works, rounds=1, is_warm=True))
         large, small = max(found)
         yield Row(f"{name}, its slowest 10 MB", "ours on 1 MB", large / 1e3, small / 1e3, 13, "ms")

@@ -41,10 +41,12 @@ def _cpu_seconds() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-async def race(*works: Work, calls: int = 1, rounds: int = 25) -> list[float]:
+async def race(
+    *works: Work, calls: int = 1, rounds: int = 25, is_warm: bool = False
+) -> list[float]:
     """The CPU microseconds of one call of each work: the best of interleaved rounds."""
     best = [float("inf")] * len(works)
-    for work in works:
+    for work in () if is_warm else works:
         await work()
     for _ in range(rounds):
         for index, work in enumerate(works):
