@@ -25,8 +25,10 @@ def import_on_use(name: str) -> None:
 
     stand_in, lock = ModuleType(name), Lock()
     vars(stand_in)["__getattr__"] = read
+    module = sys.modules.setdefault(name, stand_in)
     package, _, last = name.rpartition(".")
-    setattr(import_module(package), last, sys.modules.setdefault(name, stand_in))
+    if package:
+        setattr(import_module(package), last, module)
 
 
 if __name__ == "__main__":
