@@ -8,7 +8,7 @@ from agent_adapter._redaction import DEFAULT_REDACT, redact
 
 from ._dispatch import run_after, run_before, run_on_error
 from ._hook import Hook, ShortCircuit, hook_name
-from ._invocations import LLMInvocation, NodeInvocation, ToolInvocation
+from ._invocations import ToolInvocation
 
 # The built-in hooks are another distribution's.
 __path__ = extend_path(__path__, __name__)
@@ -37,10 +37,11 @@ if TYPE_CHECKING:
         find_injections,
     )
 
+    from ._model_and_node import LLMInvocation, NodeInvocation
 else:
     __getattr__ = lazy_names(
         __name__,
-        {},
+        {"._model_and_node": "LLMInvocation NodeInvocation"},
         {
             "NemoGuard": ("nemo", "agent_adapter.backends.nemo"),
             "PresidioGuard": ("presidio", "agent_adapter.backends.presidio"),

@@ -6,11 +6,13 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ._invocations import LLMInvocation, NodeInvocation, ToolInvocation
+from ._invocations import ToolInvocation
 
 if TYPE_CHECKING:
     from agent_adapter._messages import LLMResponse
     from agent_adapter._results import ToolResult
+
+    from ._model_and_node import LLMInvocation, NodeInvocation
 
 
 @dataclass(frozen=True, slots=True)

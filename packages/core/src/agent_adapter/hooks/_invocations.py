@@ -1,26 +1,21 @@
-"""What hooks see of a call."""
+"""What hooks see of a tool call."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from agent_adapter.errors import ApprovalDenied, GuardrailBlocked
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from agent_adapter._approvers import Approvers
     from agent_adapter._calls import ToolCall
     from agent_adapter._context import ToolContext
-    from agent_adapter._messages import LLMRequest, LLMResponse
     from agent_adapter._results import ToolResult
     from agent_adapter._tools._arguments import BoundArguments
     from agent_adapter._tools._spec import ToolSpec
     from agent_adapter.approval._records import ApprovalDecision
-    from agent_adapter.cost import LedgerEntry
     from agent_adapter.state import Change, StateStore
 
 
@@ -160,43 +155,3 @@ class ToolInvocation:
             make_change: Gets the call's result, and returns the change.
         """
         self.ending += ((store, make_change),)
-
-
-@dataclass(slots=True, eq=False)
-class LLMInvocation:
-    """A model call; `before_llm` may assign another `request`."""
-
-    request: LLMRequest
-    """What the model is asked."""
-    provider: str
-    """The provider's name, such as "openai"."""
-    model: str
-    """The model's name."""
-    ctx: ToolContext
-    """The run and the caller."""
-    scratch: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
-    """For a hook to carry data between the phases of this call, keyed by itself."""
-    cost_usd: float | None = field(default=None, init=False)
-    """In `on_llm_end`: what the ledger charged; None when unknown or without a ledger."""
-    was_sent: bool = field(default=False, init=False, repr=False)
-    """In `on_llm_end`: whether the model was asked."""
-    blocks_a_loop: bool = field(default=False, init=False, repr=False)
-    """An event loop stands still until the hooks return, so they must not wait for its calls."""
-    billed: LLMResponse | None = field(default=None, init=False, repr=False)
-    """In `on_llm_end`: the reply that the provider billed, even if a hook then blocked it."""
-    earlier_attempts: tuple[LedgerEntry, ...] = field(default=(), init=False, repr=False)
-    """In `on_llm_end`: what a wrapper spent besides, such as a cascade's rejected replies."""
-
-
-@dataclass(slots=True, eq=False)
-class NodeInvocation:
-    """A run of a flow node."""
-
-    flow: str
-    """The flow's name."""
-    node: str
-    """The node's name."""
-    state: BaseModel
-    """The state that the node gets."""
-    ctx: ToolContext
-    """The run and the caller."""

@@ -14,7 +14,7 @@ from agent_adapter._run_state import RunState
 from agent_adapter._scope import Scope
 from agent_adapter.errors import ErrorInfo, GuardrailBlocked, ModelError, ToolUsageError
 from agent_adapter.hooks._dispatch import Phase
-from agent_adapter.hooks._invocations import LLMInvocation
+from agent_adapter.hooks._model_and_node import LLMInvocation
 from agent_adapter.runtime._current import CURRENT
 from agent_adapter.runtime._ids import quick_id, quick_ids
 from agent_adapter.tracing._events import EventType, make_event

@@ -1,5 +1,6 @@
 """What `hook install` has an agent run: `agent-adapter hook`, without loading the command line."""
 
+import gc
 import sys
 from importlib import import_module
 from threading import Lock
@@ -32,6 +33,7 @@ def import_on_use(name: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # as `answer` does, but before its imports
     for module in _SELDOM_USED:
         import_on_use(module)
     from ._answering import answer

@@ -10,15 +10,15 @@ from ._conditions import Condition
 from ._documents import read_document
 from ._environments import ENV_VAR
 from ._errors import ConditionError, PolicyError
-from ._explaining import Explanation
 from ._facts import Fact
 from ._loading import PolicySource, load_policy
 from ._policy import Policy
 from ._spec import PolicySpec, ToolRule
-from ._verdicts import Ask, Finding, Verdict
+from ._verdicts import Ask, Verdict
 
 if TYPE_CHECKING:
     from ._chain import PolicyChain
+    from ._reports import Explanation, Finding
     from ._schema import policy_schema
     from ._sections import (
         Approvers,
@@ -34,6 +34,7 @@ else:
         __name__,
         {
             "._chain": "PolicyChain",
+            "._reports": "Explanation Finding",
             "._schema": "policy_schema",
             "._sections": "Approvers BudgetRule GuardRule LimitsRule "
             "MemoryRule RateRule SandboxRule",

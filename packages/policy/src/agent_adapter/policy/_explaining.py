@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
-
-from agent_adapter.authoring import printable
 
 from ._fields import Selection
 from ._hooks import SelectedGuard
@@ -14,25 +11,6 @@ from ._spec import PolicySpec, ToolRule
 
 if TYPE_CHECKING:
     from ._sections import BudgetRule, RateRule
-
-
-@dataclass(frozen=True, slots=True)
-class Explanation:
-    """The rules for one tool."""
-
-    tool: str
-    """The tool's name."""
-    env: str
-    """The environment that the policy was loaded for."""
-    allowed: bool | None
-    """Whether it may be called, or None if that depends on the caller or the call."""
-    lines: tuple[str, ...]
-    """Each rule that concerns it, in words."""
-
-    def __str__(self) -> str:
-        verdict = {True: "allowed", False: "denied", None: "depends"}[self.allowed]
-        title = f"{self.tool}{f' in {self.env}' if self.env else ''}: {verdict}"
-        return "\n".join(map(printable, [title, *(f"  {line}" for line in self.lines)]))
 
 
 def selection(rule: Selection) -> str:

@@ -14,14 +14,14 @@ import agent_adapter as aa
 from agent_adapter import hooks
 from agent_adapter.authoring import suggestion
 from agent_adapter.errors import CallerIncomplete, ConfigError
-from agent_adapter.hooks import Hook, LLMInvocation, ToolInvocation, hook_name
+from agent_adapter.hooks import Hook, ToolInvocation, hook_name
 
 from ._callers import Callers
 from ._plans import selects, selects_every_tool
 
 if TYPE_CHECKING:
     from agent_adapter import LLMResponse
-    from agent_adapter.hooks import BudgetHook, ContentGuard
+    from agent_adapter.hooks import BudgetHook, ContentGuard, LLMInvocation
     from agent_adapter.hooks.builtin.budgets import BudgetStore
 
     from ._sections import BudgetRule, GuardRule, RateRule

@@ -21,12 +21,11 @@ from agent_adapter.hooks import ToolInvocation
 from agent_adapter.schema import safe_name
 from agent_adapter.tracing import EventType, emit, make_event
 
-from . import _enforcing, _explaining, _mistakes, _resources, _trials
+from . import _enforcing, _explaining, _mistakes, _resources
 from ._callers import Callers, TeamOf, team_from
 from ._cases import CallCase, World
 from ._environments import ENV_VAR, allows_by_default, environment_faults, holds_in
 from ._errors import Fault, LineOf, PolicyError
-from ._explaining import Explanation
 from ._facts import Fact, Facts
 from ._history.sealed import Shelf
 from ._history.series import series_of
@@ -38,6 +37,8 @@ from ._verdicts import Verdict
 if TYPE_CHECKING:
     from agent_adapter.hooks import ContentGuard
     from agent_adapter.hooks.builtin.budgets import BudgetStore
+
+    from ._reports import Explanation
 
 T = TypeVar("T")
 _NEAR = 0.9
@@ -230,6 +231,8 @@ class Policy(PolicyBase):
         Raises:
             ToolArgsInvalid: The arguments do not fit the tool, and `validate` is on.
         """
+        from . import _trials
+
         given = spec.bind(arguments).json if validate else arguments
         return await _trials.decide(self._world, self._plan(spec), given, ctx)
 
@@ -251,6 +254,8 @@ class Policy(PolicyBase):
             result: What the call gave, for conditions that read it.
             validate: Whether to check the arguments against the tool first.
         """
+        from . import _trials
+
         given = spec.bind(arguments).json if validate else arguments
         await _trials.remember(self._world, self._plan(spec), given, ctx, result)
 
@@ -261,6 +266,8 @@ class Policy(PolicyBase):
             tool: The tool, or its name.
         """
         from agent_adapter import build_spec
+
+        from ._reports import Explanation
 
         known = tool if isinstance(tool, ToolSpec) else _by_name(self._met).get(tool)
         spec = known or build_spec(

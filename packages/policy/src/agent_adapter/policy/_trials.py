@@ -15,7 +15,8 @@ from ._explaining import rule_line
 from ._history.visit import Visit
 from ._language.values import Undecided
 from ._plans import Plan, Rule, holds
-from ._verdicts import Finding, Verdict
+from ._reports import Finding
+from ._verdicts import Verdict
 
 
 async def decide(

@@ -2,33 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from agent_adapter.approval import Approvers
 
+if TYPE_CHECKING:
+    from ._reports import Finding
+
 Decision = Literal["allow", "confirm", "deny"]
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    """What one rule made of a call."""
-
-    rule: str
-    """Its `name`, or else its place in the file, such as `rules[2]`."""
-    line: str
-    """The rule in words."""
-    is_for_caller: bool
-    """Whether the rule concerns this caller."""
-    holds: bool | None
-    """Whether its conditions hold; None when they are undecided."""
-    why: str = ""
-    """What left them undecided."""
-    seen: Mapping[str, Any] = field(default_factory=dict)
-    """The value of each part of the conditions that was read. Secrets are not masked."""
-    is_shadow: bool = False
-    """Whether the rule is only tried out, and not enforced."""
 
 
 class Ask(NamedTuple):

@@ -13,11 +13,12 @@ from agent_adapter.runtime._cancelling import uncancelled
 from agent_adapter.state import Change, NotYet, failing_closed
 
 from .._runs.standing import Standing, is_unsaved
-from . import asking, limits, past, replay, telemetry
+from . import limits, past, replay, telemetry
 from .call import Call, Outcome, Ticket
 from .commit import Commit, joinable
 from .requests import effect_of
 from .reuse import id_in_turn, is_another_turns
+from .routes import stage
 
 
 class _MayHavePast(AdapterError):
@@ -35,9 +36,10 @@ async def start(call: Call, ticket: Ticket) -> Ticket:
         except NotYet as later:
             wait = later.wait
         except _NeedsApproval:
-            ticket = await asking.decide(call, ticket)
-            if ticket.outcome is not None:
-                return ticket
+            decided: Ticket = await stage("asking").decide(call, ticket)
+            if decided.outcome is not None:
+                return decided
+            ticket = decided
             continue
         await wait()  # out here, where it can be cancelled and holds up no other commit
 

@@ -16,8 +16,9 @@ from agent_adapter.errors import ConfigError
 from agent_adapter.hooks import redact
 
 from .._fields import Names, Part
+from .._reports import Finding
 from .._spec import PolicySpec
-from .._verdicts import Finding, Verdict
+from .._verdicts import Verdict
 
 _MAX_SHOWN = 200
 
