@@ -72,7 +72,7 @@ def test_a_hook_that_was_set_up_by_hand_is_replaced(project):
 NOT_NEEDED = (
     "click",
     "difflib",
-    "importlib.metadata",
+    "agent_adapter._plugins",
     "agent_adapter.cli",
     "agent_adapter._media",
     "agent_adapter._tools._build",
